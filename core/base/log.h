@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace lamina {
+
+/// Tells the user, on standard error, of a choice that Lamina made for them. `--quiet` hides it.
+void notice(const std::string& message);
+
+/// Tells the user, on standard error, of something that may make the result worse than they expect.
+void warn(const std::string& message);
+
+}  // namespace lamina

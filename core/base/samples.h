@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+namespace lamina {
+
+/// 8-bit values, such as pixels, that stay 8-bit in memory. Each stands for `byte / divide_by`.
+struct Bytes {
+  std::vector<std::uint8_t> values;
+  double divide_by = 1;
+};
+
+using Numbers = std::variant<std::vector<float>, std::vector<double>, Bytes>;
+
+/// `width` neighbouring numbers for each sample. Runs may overlap, so windows over a series are never stored.
+struct Segment {
+  std::shared_ptr<const Numbers> numbers;
+  int width = 0;
+  /// Where each sample's run begins in `numbers`. Empty for a plain matrix, where sample i begins at i * width.
+  std::vector<std::int64_t> starts = {};
+
+  std::int64_t start(std::int64_t sample) const { return starts.empty() ? sample * width : starts[sample]; }
+};
+
+/// Rows after preprocessing, as a model takes them.
+struct Samples {
+  std::int64_t count = 0;
+  /// A sample's input is these segments side by side.
+  std::vector<Segment> inputs = {};
+  /// Dense targets, or else `labels`. Rows to be predicted have neither.
+  Segment targets = {};
+  std::vector<std::int32_t> labels = {};
+  /// Empty where every sample weighs 1.
+  std::vector<double> weights = {};
+
+  bool has_targets() const { return targets.width > 0 || !labels.empty(); }
+};
+
+/// What one input of the model means, for layers that treat columns differently.
+struct InputColumn {
+  enum class Kind {
+    number,
+    /// 0 or 1: a boolean, one place of a one-hot row, a mark for a missing value.
+    flag,
+    /// An index below `categories`. Only for a model that takes category indices.
+    category,
+  };
+  Kind kind = Kind::number;
+  int categories = 0;
+};
+
+/// All that a model needs to know about its data in order to have a shape.
+struct DataShape {
+  std::vector<InputColumn> inputs;
+  /// The number of classes where the targets are labels, otherwise 0.
+  int classes = 0;
+  /// The width of dense targets, otherwise 0.
+  int targets = 0;
+  /// Training rows of each class, for `class_weights: balanced`. May be empty for a stored model.
+  std::vector<std::int64_t> class_counts = {};
+};
+
+}  // namespace lamina

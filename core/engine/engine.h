@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/samples.h"
+#include "plan/job.h"
+
+namespace lamina {
+
+/// The sets of values, each shaped like `Model::tensors`, that an engine holds for each trial.
+/// With the step count they are the whole state of training.
+enum class Slot { weights, first_moment, second_moment, best_weights };
+
+/// A job in training on one device. It starts with each trial's seeded weights and fitted statistics.
+///
+/// Steps count from 0 across epochs, and an epoch has ceil(rows / batch_size) of them. A step's batch and noise follow
+/// from its number and the trial's seed, so no result depends on how the steps are split between calls.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// Runs the steps from `first_step` on, one for each row of `rates` ([step][trial]), and waits only at the end.
+  /// Returns each batch's mean loss, also as [step][trial]. A trial that turns NaN touches no other.
+  virtual std::vector<double> train(std::int64_t first_step, std::span<const Rates> rates) = 0;
+
+  /// Each trial's mean loss over the validation rows, in inference mode at the job's precision.
+  virtual std::vector<double> validation_loss() = 0;
+
+  /// Copies these trials' weights to their best weights, on the device.
+  virtual void keep_best(std::span<const int> trials) = 0;
+
+  /// `second_moment` exists only under Adam's rules, and `best_weights` only with validation rows.
+  virtual Weights read(int trial, Slot slot) = 0;
+  virtual void write(int trial, Slot slot, const Weights& values) = 0;
+
+  /// Remembers every trial's weights and moments on the device, so that `rewind` can return to them.
+  virtual void mark() = 0;
+  virtual void rewind() = 0;
+};
+
+/// What a model makes of some rows.
+struct Predictions {
+  /// [trial][row][output], after the loss's link: probabilities, or values on the scale of the samples' targets.
+  std::vector<double> outputs;
+  /// [trial][row], where the samples have targets: each row's loss, before its sample weight.
+  std::vector<double> losses;
+};
+
+/// Trained models of one structure, in inference mode.
+class Predictor {
+ public:
+  virtual ~Predictor() = default;
+  virtual Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) = 0;
+};
+
+/// How a device would run a job, for `runner check`.
+struct Explanation {
+  /// The name of the path that the planner picks, and the rule that picked it.
+  std::string path;
+  std::string reason;
+  /// A line for each group of layers that runs as one, with why it ends there.
+  std::vector<std::string> stages;
+  /// Of device memory, data included.
+  std::int64_t bytes = 0;
+};
+
+/// A CPU or a GPU. Different engines of one device may be made and used from different threads at once.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// "cpu" or "cuda:0".
+  virtual std::string id() const = 0;
+  /// The processor's model, and the threads in use on a CPU.
+  virtual std::string description() const = 0;
+  /// What `precision: auto` means here.
+  virtual Precision preferred_precision() const = 0;
+  virtual std::int64_t free_bytes() const = 0;
+
+  virtual Explanation explain(const Job& job, const Samples& train, const Samples* validation) const = 0;
+
+  /// `validation` may be null. A job that does not fit is refused with the bytes needed and free.
+  virtual std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,
+                                              std::shared_ptr<const Samples> validation) = 0;
+
+  /// Uses the job's models, precision and fusion. `weights` has an entry for each trial.
+  virtual std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) = 0;
+};
+
+/// The mean loss as training defines it, from one trial's `Predictions::losses` over all of `samples`.
+double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses);
+
+}  // namespace lamina

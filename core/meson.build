@@ -1,0 +1,23 @@
+core_includes = include_directories('.', 'include')
+
+# Each folder adds its sources and the libraries that they need. A folder includes only from those above it.
+core_sources = []
+core_dependencies = [fmt, threads, dl]
+
+subdir('include')
+subdir('base')
+subdir('data')
+subdir('registry')
+subdir('model')
+subdir('plan')
+subdir('engine')
+subdir('cpu')
+subdir('cuda')
+subdir('config')
+subdir('train')
+
+core = declare_dependency(
+  link_with: static_library('lamina_core', core_sources, include_directories: core_includes, dependencies: core_dependencies),
+  include_directories: core_includes,
+  dependencies: core_dependencies,
+)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "model/model.h"
+
+namespace lamina {
+
+enum class Precision { fp64, fp32, bf16 };
+
+enum class UpdateRule { sgd, sgd_nesterov, sgd_delta, adam, adamw };
+
+/// One of the models that train together, with the settings that may differ between them.
+struct Trial {
+  std::shared_ptr<const Model> model;
+  /// Decides the starting weights, the batch order and all noise.
+  std::uint64_t seed = 0;
+  double weight_decay = 0;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  /// 0 for no clipping.
+  double clip_norm = 0;
+};
+
+/// What the schedule gives one trial for one step.
+struct Rates {
+  double lr = 0;
+  /// SGD's momentum, or Adam's first beta.
+  double momentum = 0;
+};
+
+/// Trials with one `structure_key`, trained on the same rows. A single run is a job of one trial.
+struct Job {
+  std::vector<Trial> trials;
+  UpdateRule rule = UpdateRule::sgd;
+  Precision precision = Precision::fp32;
+  std::int64_t batch_size = 1;
+  bool shuffle = true;
+  bool fusion = true;
+
+  const Model& model() const { return *trials.front().model; }
+};
+
+}  // namespace lamina

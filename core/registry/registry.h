@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+
+struct LaminaPlugin;
+
+namespace lamina {
+
+/// One layer or loss type. Its library stays loaded until the process ends.
+struct Plugin {
+  ComponentSpec spec;
+  /// "pointwise", "row", "general" or "loss".
+  std::string kind;
+  int version = 1;
+  std::filesystem::path library;
+  bool built_in = false;
+  const LaminaPlugin* abi = nullptr;
+
+  bool is_loss() const { return kind == "loss"; }
+};
+
+/// Opens one library and checks its ABI.
+std::vector<Plugin> load_library(const std::filesystem::path& library);
+
+/// The folder of the built-in plugins, found from the place of the running program.
+std::filesystem::path built_in_plugin_folder();
+
+class Registry {
+ public:
+  /// Loads the built-in folder, the folders in LAMINA_PLUGIN_PATH, and then `libraries`.
+  explicit Registry(std::span<const std::filesystem::path> libraries = {},
+                    const std::filesystem::path& built_in = built_in_plugin_folder());
+
+  /// Sorted by name.
+  const std::vector<Plugin>& plugins() const { return plugins_; }
+
+  /// The plugin that `T` or `{type: T, ...}` names.
+  const Plugin& layer(const Value& component) const;
+  const Plugin& loss(const Value& component) const;
+
+ private:
+  const Plugin& find(const Value& component, bool is_loss) const;
+
+  std::vector<Plugin> plugins_;
+};
+
+}  // namespace lamina

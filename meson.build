@@ -1,0 +1,18 @@
+project(
+  'lamina', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false'],
+)
+
+cpp = meson.get_compiler('cpp')
+fmt = dependency('fmt')
+threads = dependency('threads')
+dl = dependency('dl')
+
+subdir('core')
+subdir('layers')
+subdir('losses')
+subdir('runner')
+subdir('tests')

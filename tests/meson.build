@@ -1,0 +1,21 @@
+gtest = dependency('gtest', main: true, required: get_option('tests'))
+if not gtest.found()
+  subdir_done()
+endif
+
+# Each folder adds one suite: its name and its sources.
+suites = {}
+subdir('data')
+subdir('train')
+subdir('engine')
+
+foreach name, sources : suites
+  program = executable(
+    name + '_tests', sources,
+    dependencies: [core, gtest],
+    # Test code is not hot, and compiles several times faster without the optimiser.
+    override_options: ['optimization=0'],
+    build_by_default: false,
+  )
+  test(name, program, workdir: meson.project_source_root(), timeout: 900)
+endforeach
