@@ -10,4 +10,10 @@ void notice(const std::string& message);
 /// Tells the user, on standard error, of something that may make the result worse than they expect.
 void warn(const std::string& message);
 
+void set_quiet(bool quiet);
+bool is_quiet();
+
+/// Shows `line` at the foot of a terminal, in place of the last such line. Messages scroll above it. Empty clears it.
+void show_status(const std::string& line);
+
 }  // namespace lamina

@@ -63,4 +63,6 @@ bool same_name(std::string_view a, std::string_view b);
 /// " Did you mean 'x'?" for the nearest of `names`, or nothing where none is near.
 std::string suggestion(std::string_view wrong, std::span<const std::string> names);
 
+std::string join(std::span<const std::string> words, std::string_view separator = ", ");
+
 }  // namespace lamina

@@ -25,6 +25,7 @@ class Value {
   Value(std::string text);
   static Value list(std::vector<Value> items = {});
   static Value map();
+  static Value map(std::vector<Entry> entries);
 
   Kind kind() const { return kind_; }
   bool is_null() const { return kind_ == Kind::null; }
@@ -52,12 +53,17 @@ class Value {
   Value& set(std::string key, Value value);
   void erase(std::string_view key);
 
+  /// For messages: "the text 'abc'", "a list".
+  std::string describe() const;
+
   /// Compares content, not places.
   bool operator==(const Value& other) const;
 
   Location location;
 
  private:
+  void expect(bool holds, const char* wanted) const;
+
   Kind kind_ = Kind::null;
   std::int64_t integer_ = 0;
   double real_ = 0;
@@ -69,10 +75,10 @@ class Value {
 struct Value::Entry {
   std::string key;
   Value value;
-  Location key_location;
+  Location key_location = {};
 };
 
-/// One line of JSON, or indented by `indent` spaces. Numbers read back exactly.
+/// One line of JSON, or indented by `indent` spaces. Numbers read back exactly; NaN and infinities become null.
 std::string to_json(const Value& value, int indent = -1);
 
 /// `source` names the text in errors and becomes each node's location.

@@ -1,0 +1,41 @@
+#include "base/log.h"
+
+#include <atomic>
+#include <cstdio>
+#include <mutex>
+
+namespace lamina {
+namespace {
+
+constexpr const char* erase_line = "\r\033[K";
+
+std::atomic<bool> quiet_mode = false;
+std::mutex output_mutex;
+std::string status_line;
+
+void print(const std::string& message) {
+  const std::lock_guard lock(output_mutex);
+  const std::string text = (status_line.empty() ? "" : erase_line) + message + "\n" + status_line;
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace
+
+void notice(const std::string& message) {
+  if (!quiet_mode) print(message);
+}
+
+void warn(const std::string& message) { print("Warning: " + message); }
+
+void set_quiet(bool quiet) { quiet_mode = quiet; }
+
+bool is_quiet() { return quiet_mode; }
+
+void show_status(const std::string& line) {
+  const std::lock_guard lock(output_mutex);
+  if (line == status_line) return;
+  status_line = line;
+  std::fputs((erase_line + line).c_str(), stderr);
+}
+
+}  // namespace lamina
