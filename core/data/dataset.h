@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/samples.h"
+#include "base/value.h"
+#include "data/preprocessing.h"
+
+namespace lamina {
+
+/// What a run asks of its data. The first five fields are those of ModelNeeds.
+struct DataNeeds {
+  bool implies_classes = false;
+  bool implies_values = false;
+  bool raw_targets = false;
+  bool binary_targets = false;
+  bool category_indices = false;
+  /// Samples hold doubles.
+  bool fp64 = false;
+  /// The config's top-level seed: the default of `data.split_seed`.
+  std::int64_t seed = 0;
+};
+
+/// The training, validation or test rows.
+struct Part {
+  /// Null where the config asks for no such rows.
+  std::shared_ptr<const Samples> samples;
+  /// [row][target]: dense targets in their own units. Empty where the targets are labels.
+  std::vector<double> truth = {};
+  /// Each sample's row in its file, from 0.
+  std::vector<std::int64_t> rows = {};
+
+  std::int64_t count() const { return samples ? samples->count : 0; }
+};
+
+/// Rows split and preprocessed, ready for a model.
+struct Dataset {
+  Part train;
+  Part validation;
+  Part test;
+  DataShape shape;
+  Preprocessing preprocessing;
+  /// The `data` section with every default and automatic choice filled in.
+  Value config;
+  /// A list with `{name, type, role, missing, detail}` for each column of the training file.
+  Value columns;
+  /// Changes with the values that were read, and not with the path or the way in which the file was saved.
+  std::string fingerprint;
+};
+
+/// Files that have been read once, and can be split and fitted many times. Each kind of data has its own.
+class DataSource {
+ public:
+  virtual ~DataSource() = default;
+
+  /// Splits as the `data` section says.
+  virtual Dataset prepare() const = 0;
+
+  /// Keeps the same test rows, and validates on the `fold`-th of `folds` parts of the train file's other rows.
+  virtual Dataset prepare_fold(int fold, int folds) const = 0;
+};
+
+/// Checks the `data` section and reads its files. Tells the user of each choice and each row or column left out.
+std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs);
+
+/// Reads, splits and fits, and keeps nothing of the files.
+Dataset load_data(const Value& data, const DataNeeds& needs);
+
+/// The rows, the task and `Dataset::columns` as lines of text. Long runs of like columns share a line.
+std::string describe(const Dataset& dataset);
+
+}  // namespace lamina

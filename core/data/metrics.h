@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/value.h"
+#include "data/dataset.h"
+
+namespace lamina {
+
+struct MetricSpec {
+  std::string name;
+  bool higher_is_better = false;
+};
+
+/// The single-number metrics of a task, the headline one first. `loss` is not among them: the model defines it.
+std::span<const MetricSpec> metric_specs(Task task);
+
+/// One model's predictions for all rows of a Part.
+struct Outputs {
+  /// [row][output], as a Predictor gives them. Two classes may have one output: the probability of class 1.
+  std::span<const double> values;
+  /// `Model::outputs_per_target`.
+  std::span<const std::string> per_target = {};
+};
+
+/// A map with each of `metric_specs`, null where the rows leave it undefined. Classification adds `confusion`
+/// ([actual][predicted]), several targets add `targets` (a map by name), and quantiles add `coverage`.
+/// Every row counts once, whatever its weight.
+Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocessing& preprocessing);
+
+/// Each of `metric_specs` for the trivial model, which predicts the training rows' class shares or mean.
+Value baseline_metrics(const Part& part, const Preprocessing& preprocessing);
+
+/// [row][output] for the user: a probability for every class, or values in their targets' own units.
+std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, const Preprocessing& preprocessing);
+
+}  // namespace lamina
