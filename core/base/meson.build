@@ -1,2 +1,3 @@
-core_sources += files('error.cpp', 'files.cpp', 'json.cpp', 'log.cpp', 'options.cpp', 'parallel.cpp', 'value.cpp')
-core_dependencies += dependency('nlohmann_json')
+core_sources += files('checksum.cpp', 'error.cpp', 'files.cpp', 'json.cpp', 'log.cpp', 'options.cpp', 'parallel.cpp', 'value.cpp')
+core_dependencies += [dependency('nlohmann_json'), dependency('libxxhash')]
+configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})

@@ -1,0 +1,1 @@
+core_sources += files('model_file.cpp', 'safetensors.cpp')

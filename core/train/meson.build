@@ -1,0 +1,13 @@
+core_sources += files(
+  'checkpoint.cpp',
+  'defaults.cpp',
+  'epoch_log.cpp',
+  'evaluation.cpp',
+  'recipe.cpp',
+  'resume.cpp',
+  'run_folder.cpp',
+  'schedule.cpp',
+  'starting_weights.cpp',
+  'tensorboard.cpp',
+  'trainer.cpp',
+)

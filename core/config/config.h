@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+
+namespace lamina {
+
+/// The top-level keys of a config.
+std::span<const OptionSpec> config_specs();
+
+/// The keys of its `train` section.
+std::span<const OptionSpec> train_specs();
+
+std::span<const ComponentSpec> optimizer_specs();
+std::span<const ComponentSpec> schedule_specs();
+
+/// The config as the user wrote it, with each `--set` argument applied.
+Value read_config(const std::filesystem::path& file, std::span<const std::string> settings);
+
+/// Checks all that needs neither plugins nor data, and makes every path absolute. In the result each top-level key
+/// and each key of `train` is present, and null where the choice is automatic. An optimizer with no `type` stays as it
+/// is: its keys apply to the automatic one.
+Value check_config(const Value& given);
+
+/// The libraries that a checked config lists under `plugins`.
+std::vector<std::filesystem::path> plugin_libraries(const Value& config);
+
+}  // namespace lamina

@@ -1,0 +1,134 @@
+#include <limits>
+
+#include "config/config.h"
+
+namespace lamina {
+namespace {
+
+constexpr double unbounded = std::numeric_limits<double>::infinity();
+/// Keeps a product of two counts, such as epochs and steps, far inside 64 bits.
+constexpr double max_count = 1e9;
+
+OptionSpec section(const char* name, const char* holds, const char* help, bool required = false) {
+  return {.name = name, .type = OptionType::any, .help = help, .required = required, .holds = holds};
+}
+
+OptionSpec count(const char* name, Value preset, const char* help) {
+  return {name, OptionType::integer, std::move(preset), help, 1, max_count};
+}
+
+OptionSpec flag(const char* name, bool preset, const char* help) { return {name, OptionType::boolean, preset, help}; }
+
+OptionSpec from_zero(const char* name, Value preset, const char* help, double max = unbounded) {
+  return {name, OptionType::real, std::move(preset), help, 0, max};
+}
+
+OptionSpec positive(const char* name, Value preset, const char* help) {
+  return {name, OptionType::real, std::move(preset), help, 0, unbounded, true};
+}
+
+OptionSpec below_one(const char* name, Value preset, const char* help, OptionType type = OptionType::real) {
+  return {name, type, std::move(preset), help, 0, 1, false, true};
+}
+
+OptionSpec choice(const char* name, std::vector<std::string> words, const char* help) {
+  return {.name = name, .type = OptionType::choice, .default_value = words.front(), .help = help, .choices = words};
+}
+
+OptionSpec rate() { return from_zero("lr", 1e-3, "The learning rate"); }
+
+OptionSpec decay(double preset) {
+  return from_zero("weight_decay", preset, "Weight decay. It skips one-dimensional parameters, such as biases");
+}
+
+ComponentSpec adam(const char* type, const char* help, double weight_decay) {
+  return {type,
+          help,
+          {rate(),
+           below_one("betas", Value::list({0.9, 0.999}), "Decay of the gradient's mean and of its square",
+                     OptionType::real_list),
+           positive("eps", 1e-8, "Added to the denominator"), decay(weight_decay)}};
+}
+
+/// Any schedule may begin with a warm-up and a momentum ramp.
+ComponentSpec schedule(const char* type, const char* help, std::vector<OptionSpec> options) {
+  options.push_back(
+      from_zero("warmup_epochs", 0.0, "Epochs of linear rise, step by step, before the schedule begins", max_count));
+  options.push_back(below_one("momentum_from", {},
+                              "Momentum (or Adam's first beta) in the first epoch of a ramp to the optimizer's own"));
+  options.push_back(count("momentum_epochs", 10, "Epochs that the momentum ramp takes"));
+  return {type, help, std::move(options)};
+}
+
+}  // namespace
+
+std::span<const OptionSpec> config_specs() {
+  static const std::vector<OptionSpec> specs = {
+      {"version", OptionType::integer, 1, "The version of the config format", 1},
+      {"seed", OptionType::integer, 0, "Decides the starting weights, the batch order and all noise", 0},
+      section("plugins", "paths", "Plugin libraries to load"),
+      section("data", "data", "The files, the target and the splits", true),
+      section("model", "layers", "The layers, in order. Automatic if left out"),
+      section("loss", "loss", "The loss. Automatic if left out"),
+      section("optimizer", "optimizer", "The optimizer. Automatic if left out"),
+      section("schedule", "schedule",
+              "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),
+      section("train", "train", "Epochs, batches, stopping and precision"),
+  };
+  return specs;
+}
+
+std::span<const OptionSpec> train_specs() {
+  static const std::vector<OptionSpec> specs = {
+      count("epochs", {}, "Passes over the training rows. Automatic if left out"),
+      count("batch_size", {}, "Rows in each step. Automatic if left out"),
+      flag("shuffle", true, "Draw a new order of the rows for each epoch"),
+      count("patience", {}, "Epochs without a better validation loss before stopping"),
+      count("validate_every", 1, "Epochs between two validations. The last epoch is always validated"),
+      choice("precision", {"auto", "fp64", "fp32", "bf16"}, "auto is bf16 on a GPU that has it, otherwise fp32"),
+      {"init_from", OptionType::text, {}, "A safetensors file or a run folder with starting weights"},
+      section("freeze", "names", "Layers that are not updated"),
+      positive("clip_norm", {}, "Clip the gradient's global norm to this"),
+      flag("fusion", true, "False runs each plugin's kernels on their own"),
+      from_zero("checkpoint_seconds", 60.0, "Seconds between two checkpoints"),
+      flag("tensorboard", false, "Also write the curves as a TensorBoard event file"),
+  };
+  return specs;
+}
+
+std::span<const ComponentSpec> optimizer_specs() {
+  static const std::vector<ComponentSpec> specs = {
+      {"SGD",
+       "Stochastic gradient descent, with optional momentum",
+       {rate(), below_one("momentum", 0.0, "The share of the last step that carries over"), decay(0),
+        flag("nesterov", false, "Use Nesterov's momentum"),
+        choice("form", {"velocity", "delta"},
+               "velocity scales the whole sum by the present rate; delta keeps each past gradient's own rate")}},
+      adam("Adam", "Adam, with weight decay added to the gradient", 0),
+      adam("AdamW", "Adam, with weight decay applied to the weights", 0.01),
+  };
+  return specs;
+}
+
+std::span<const ComponentSpec> schedule_specs() {
+  static const std::vector<ComponentSpec> specs = {
+      schedule("Constant", "The optimizer's rate throughout", {}),
+      schedule("Cosine", "Half a cosine over the run, step by step",
+               {from_zero("eta_min", 0.0, "The rate at the end")}),
+      schedule(
+          "Step", "Multiplies the rate by gamma every step_size epochs",
+          {count("step_size", 10, "Epochs between two cuts"), from_zero("gamma", 0.1, "The factor of each cut", 1)}),
+      schedule("Exponential", "Multiplies the rate by gamma after each epoch",
+               {from_zero("gamma", 0.95, "The factor for each epoch", 1)}),
+      schedule("OneCycle", "Rises to the optimizer's rate and falls far below it, step by step",
+               {below_one("pct_start", 0.3, "The share of the run that rises"),
+                positive("div_factor", 25.0, "The peak rate over the first"),
+                positive("final_div_factor", 1e4, "The first rate over the last"),
+                flag("cycle_momentum", true, "Move momentum (or Adam's first beta) against the rate"),
+                below_one("base_momentum", 0.85, "Momentum at the peak"),
+                below_one("max_momentum", 0.95, "Momentum at both ends")}),
+  };
+  return specs;
+}
+
+}  // namespace lamina

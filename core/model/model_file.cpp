@@ -1,0 +1,110 @@
+#include "model/model_file.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "model/safetensors.h"
+
+namespace lamina {
+namespace {
+
+constexpr const char* format_name = "lamina-model";
+constexpr int format_version = 1;
+
+/// A lone model has no prefix, so that its tensors have PyTorch's names.
+std::string member_prefix(std::int64_t member, std::int64_t members) {
+  return members == 1 ? "" : fmt::format("members.{}.", member);
+}
+
+Value plugins_of(const ModelFile& content) {
+  Value plugins = Value::map();
+  const auto record = [&](const Plugin& plugin) {
+    plugins.set(plugin.spec.type, Value::map({{"version", plugin.version}, {"built_in", plugin.built_in}}));
+  };
+  for (const TrainedModel& member : content.members) {
+    for (const Layer& layer : member.model->layers) record(layer.plugin);
+    record(member.model->loss.plugin);
+  }
+  return plugins;
+}
+
+void check_plugins(const TensorFile& file, const Registry& registry) {
+  const Value recorded = file.json("plugins");
+  for (const Value::Entry& entry : recorded.entries()) {
+    const auto loaded = std::ranges::find_if(
+        registry.plugins(), [&](const Plugin& plugin) { return same_name(plugin.spec.type, entry.key); });
+    const bool is_missing = loaded == registry.plugins().end();
+    if (is_missing || (loaded->built_in && !entry.value.at("built_in").boolean())) {
+      throw InputError(file.place(),
+                       fmt::format("The model uses the plugin '{}'{}, which is not loaded. Name its library with "
+                                   "--plugin, or its folder in LAMINA_PLUGIN_PATH.",
+                                   entry.key, is_missing ? "" : " (not the built-in of that name)"));
+    }
+    const std::int64_t version = entry.value.at("version").integer();
+    if (loaded->version != version) {
+      warn(fmt::format("The model was trained with version {} of the plugin '{}', and version {} is loaded.", version,
+                       entry.key, loaded->version));
+    }
+  }
+}
+
+TrainedModel load_member(const TensorFile& file, const std::string& prefix, const Registry& registry) {
+  TrainedModel member;
+  member.preprocessing = preprocessing_from_value(file.json(prefix + "preprocessing"));
+  member.model = std::make_shared<Model>(
+      build_model(registry, file.json(prefix + "layers"), file.json(prefix + "loss"), member.preprocessing.shape()));
+  for (const TensorInfo& tensor : member.model->tensors)
+    member.weights.push_back(file.values(prefix + tensor.name, tensor.shape));
+  return member;
+}
+
+}  // namespace
+
+void save_model(const std::filesystem::path& path, const ModelFile& content) {
+  const std::int64_t members = std::ssize(content.members);
+  TensorWriter writer;
+  writer.set_metadata("format", format_name);
+  writer.set_metadata("format_version", std::to_string(format_version));
+  writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");
+  writer.set_metadata("members", std::to_string(members));
+  writer.set_metadata("plugins", to_json(plugins_of(content)));
+  for (std::int64_t m = 0; m < members; ++m) {
+    const std::string prefix = member_prefix(m, members);
+    const auto& [model, weights, preprocessing] = content.members[m];
+    writer.set_metadata(prefix + "layers", to_json(model->layers_config));
+    writer.set_metadata(prefix + "loss", to_json(model->loss_config));
+    writer.set_metadata(prefix + "preprocessing", to_json(to_value(preprocessing)));
+    for (std::size_t t = 0; t < weights.size(); ++t) {
+      writer.add(prefix + model->tensors[t].name, model->tensors[t].shape, weights[t], content.fp64);
+    }
+  }
+  writer.save(path);
+}
+
+std::filesystem::path model_file_at(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return std::filesystem::is_directory(path, unknown) ? path / "model.safetensors" : path;
+}
+
+ModelFile load_model(const std::filesystem::path& path, const Registry& registry) {
+  const TensorFile file(model_file_at(path));
+  file.require_format(format_name, format_version);
+  check_plugins(file, registry);
+  const std::int64_t members = file.json("members").integer();
+  if (members < 1) throw InputError(file.place(), "The file is damaged: it holds no model.");
+  ModelFile content;
+  content.fp64 = file.metadata().at("precision").text() == "fp64";
+  for (std::int64_t m = 0; m < members; ++m)
+    content.members.push_back(load_member(file, member_prefix(m, members), registry));
+  return content;
+}
+
+std::optional<Preprocessing> stored_preprocessing(const TensorFile& file) {
+  if (file.metadata().find("preprocessing") == nullptr) return std::nullopt;
+  file.require_format(format_name, format_version);
+  return preprocessing_from_value(file.json("preprocessing"));
+}
+
+}  // namespace lamina

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "data/preprocessing.h"
+#include "model/model.h"
+
+namespace lamina {
+
+class TensorFile;
+
+/// All that is needed to go from a raw row to a prediction.
+struct TrainedModel {
+  std::shared_ptr<const Model> model;
+  Weights weights;
+  Preprocessing preprocessing;
+};
+
+/// The content of `model.safetensors`.
+struct ModelFile {
+  /// One, or an ensemble. Its prediction is the mean of its members' probabilities, or of their values in the target's
+  /// units.
+  std::vector<TrainedModel> members;
+  bool fp64 = false;
+};
+
+void save_model(const std::filesystem::path& path, const ModelFile& content);
+
+/// `path` itself, or the model file in it where it is a run folder.
+std::filesystem::path model_file_at(const std::filesystem::path& path);
+
+/// `path` is a model file or a run folder. The file names its plugins, and `registry` must already hold them.
+ModelFile load_model(const std::filesystem::path& path, const Registry& registry);
+
+/// The preprocessing that came with a file's weights. Nothing for a file that another program wrote.
+std::optional<Preprocessing> stored_preprocessing(const TensorFile& file);
+
+}  // namespace lamina

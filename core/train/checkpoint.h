@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "model/safetensors.h"
+#include "train/trial_state.h"
+
+namespace lamina {
+
+/// Writes atomically, synced and with a checksum. `states` has an entry for each of the job's trials.
+/// `about` is the caller's own record of what was being trained.
+void save_checkpoint(const std::filesystem::path& path, const Value& about, const Job& job,
+                     std::span<const TrialState> states);
+
+/// A checkpoint whose format and checksum have been verified.
+class Checkpoint {
+ public:
+  explicit Checkpoint(const std::filesystem::path& path);
+
+  Value about() const { return file_.json("about"); }
+  const Location& place() const { return file_.place(); }
+
+  /// `job` has the same trials as the one that was saved.
+  std::vector<TrialState> states(const Job& job) const;
+
+ private:
+  TensorFile file_;
+};
+
+}  // namespace lamina

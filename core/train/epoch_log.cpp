@@ -1,0 +1,38 @@
+#include "train/epoch_log.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <iterator>
+
+#include "train/tensorboard.h"
+
+namespace lamina {
+
+EpochLog::EpochLog(const RunFolder& folder, const Recipe& recipe)
+    : steps_per_epoch_(recipe.steps_per_epoch), metrics_(folder.metrics()) {
+  if (!recipe.config.at("train").at("tensorboard").boolean()) return;
+  events_.emplace(folder.path() / "events.out.tfevents.lamina");
+  events_->append(tensorboard_header());
+}
+
+void EpochLog::update(const TrialProgress& progress) {
+  std::string lines, events;
+  while (epochs_written_ < progress.epochs()) {
+    const EpochRecord& record = progress.history[epochs_written_];
+    const std::int64_t epoch = ++epochs_written_;
+    const auto out = std::back_inserter(lines);
+    fmt::format_to(out, R"({{"epoch":{},"steps":{},"lr":{},"train":{{"loss":{}}})", epoch, epoch * steps_per_epoch_,
+                   record.lr, record.train_loss);
+    if (record.was_validated()) fmt::format_to(out, R"(,"validation":{{"loss":{}}})", record.validation_loss);
+    lines += "}\n";
+    if (!events_) continue;
+    const std::array<Scalar, 3> scalars = {
+        {{"lr", record.lr}, {"loss/train", record.train_loss}, {"loss/validation", record.validation_loss}}};
+    events += tensorboard_event(epoch, std::span(scalars).first(record.was_validated() ? 3 : 2));
+  }
+  metrics_.append(lines);
+  if (events_) events_->append(events);
+}
+
+}  // namespace lamina

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "data/dataset.h"
+#include "engine/engine.h"
+
+namespace lamina {
+
+/// What one trained model makes of one part of the data.
+struct Evaluation {
+  /// `loss`, then the task's metrics.
+  Value metrics;
+  /// [row][output], as the Predictor gave them.
+  std::vector<double> outputs;
+};
+
+/// Scores a job's trained models as `predict` would run them: in fp32, or in fp64 for an fp64 job.
+class Evaluator {
+ public:
+  /// `weights` has an entry for each trial.
+  Evaluator(Device& device, Job job, std::span<const Weights> weights);
+
+  /// An entry for each trial. `part` has rows.
+  std::vector<Evaluation> evaluate(const Part& part, const Preprocessing& preprocessing);
+
+ private:
+  Job job_;
+  std::unique_ptr<Predictor> predictor_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,124 @@
+#include "train/recipe.h"
+
+#include <fmt/core.h>
+
+#include "config/config.h"
+#include "train/defaults.h"
+
+namespace lamina {
+namespace {
+
+/// An optimizer without a type, as `--set optimizer.lr=0.01` makes one, changes the automatic optimizer.
+void complete_choices(Value& config, const Dataset& data) {
+  const Value given = config.at("optimizer");
+  const bool only_changes = given.is_map() && given.find("type") == nullptr;
+  if (only_changes) config.set("optimizer", {});
+  choose_defaults(config, data);
+
+  Value optimizer = resolve_component(config.at("optimizer"), optimizer_specs(), "optimizer");
+  if (only_changes) {
+    for (const Value::Entry& entry : given.entries()) optimizer.set(entry.key, entry.value);
+    optimizer = resolve_component(optimizer, optimizer_specs(), "optimizer");
+  }
+  config.set("optimizer", std::move(optimizer));
+  config.set("schedule", resolve_component(config.at("schedule"), schedule_specs(), "schedule"));
+  config.set("data", data.config);
+}
+
+Precision choose_precision(const std::string& name, Precision automatic) {
+  for (const Precision precision : {Precision::fp64, Precision::fp32, Precision::bf16}) {
+    if (name == precision_name(precision)) return precision;
+  }
+  return automatic;
+}
+
+UpdateRule sgd_rule(const Value& optimizer) {
+  const bool is_delta = optimizer.at("form").text() == "delta";
+  const Value& nesterov = optimizer.at("nesterov");
+  if (!nesterov.boolean()) return is_delta ? UpdateRule::sgd_delta : UpdateRule::sgd;
+  if (is_delta) throw InputError(nesterov.location, "'nesterov' does not go with 'form: delta'.");
+  if (optimizer.at("momentum").number() == 0)
+    throw InputError(nesterov.location, "'nesterov' needs a momentum above 0.");
+  return UpdateRule::sgd_nesterov;
+}
+
+/// Sets the job's rule and its one trial's settings.
+Rates read_optimizer(const Value& optimizer, Job& job) {
+  Trial& trial = job.trials.front();
+  trial.weight_decay = optimizer.at("weight_decay").number();
+  const double lr = optimizer.at("lr").number();
+  const std::string& type = optimizer.at("type").text();
+  if (type == "SGD") {
+    job.rule = sgd_rule(optimizer);
+    return {lr, optimizer.at("momentum").number()};
+  }
+  const Value& betas = optimizer.at("betas");
+  if (betas.items().size() != 2) throw InputError(betas.location, "'betas' must be two numbers, such as [0.9, 0.999].");
+  job.rule = type == "Adam" ? UpdateRule::adam : UpdateRule::adamw;
+  trial.beta2 = betas.items()[1].number();
+  trial.eps = optimizer.at("eps").number();
+  return {lr, betas.items()[0].number()};
+}
+
+}  // namespace
+
+DataNeeds data_needs(const Registry& registry, const Value& config) {
+  const ModelNeeds needs = inspect_model(registry, config.at("model"), config.at("loss"));
+  return {.implies_classes = needs.implies_classes,
+          .implies_values = needs.implies_values,
+          .raw_targets = needs.raw_targets,
+          .binary_targets = needs.binary_targets,
+          .category_indices = needs.category_indices,
+          .fp64 = config.at("train").at("precision").text() == precision_name(Precision::fp64),
+          .seed = config.at("seed").integer()};
+}
+
+Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, Precision automatic) {
+  complete_choices(config, data);
+  Value& train = *config.find("train");
+  const auto model = std::make_shared<const Model>(
+      build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
+  config.set("model", model->layers_config);
+  config.set("loss", model->loss_config);
+
+  Job job;
+  job.trials = {{model, static_cast<std::uint64_t>(config.at("seed").integer())}};
+  if (const Value& clip = train.at("clip_norm"); !clip.is_null()) job.trials.front().clip_norm = clip.number();
+  const Rates rates = read_optimizer(config.at("optimizer"), job);
+  job.precision = choose_precision(train.at("precision").text(), automatic);
+  train.set("precision", precision_name(job.precision));
+  job.batch_size = std::min(train.at("batch_size").integer(), data.train.count());
+  job.shuffle = train.at("shuffle").boolean();
+  job.fusion = train.at("fusion").boolean();
+
+  const std::int64_t steps_per_epoch = (data.train.count() + job.batch_size - 1) / job.batch_size;
+  const std::int64_t epochs = train.at("epochs").integer();
+  return {.config = config,
+          .job = job,
+          .rates = rates,
+          .schedule = Schedule(config.at("schedule"), steps_per_epoch, epochs),
+          .steps_per_epoch = steps_per_epoch,
+          .epochs = epochs,
+          .validate_every = train.at("validate_every").integer(),
+          .patience = train.at("patience").is_null() ? 0 : train.at("patience").integer()};
+}
+
+std::string job_key(const Recipe& recipe) {
+  const Job& job = recipe.job;
+  return fmt::format("{} {} {} {} {} {} {} {}", static_cast<int>(job.rule), precision_name(job.precision),
+                     job.batch_size, job.shuffle, job.fusion, recipe.epochs, recipe.validate_every,
+                     structure_key(job.model()));
+}
+
+Job joint_job(std::span<const Recipe> recipes) {
+  Job job = recipes.front().job;
+  for (const Recipe& recipe : recipes.subspan(1)) job.trials.push_back(recipe.job.trials.front());
+  return job;
+}
+
+std::string precision_name(Precision precision) {
+  if (precision == Precision::fp64) return "fp64";
+  return precision == Precision::fp32 ? "fp32" : "bf16";
+}
+
+}  // namespace lamina

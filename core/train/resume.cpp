@@ -1,0 +1,131 @@
+#include "train/resume.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/version.h"
+#include "config/key_path.h"
+#include "data/data_options.h"
+
+namespace lamina {
+namespace {
+
+/// Keys that leave the steps done so far valid. Plugin libraries and the starting weights may have moved.
+constexpr std::array free_keys = {"plugins",        "train.init_from",          "train.epochs",
+                                  "train.patience", "train.checkpoint_seconds", "train.tensorboard"};
+/// Keys that change only how results are rounded.
+constexpr std::array rounding_keys = {"train.precision", "train.fusion"};
+
+bool is_among(const std::string& path, std::span<const char* const> keys) {
+  return std::ranges::any_of(keys, [&](const std::string& key) { return path == key || path.starts_with(key + "."); });
+}
+
+std::string describe(const Difference& change) {
+  const auto brief = [](const Value& value) {
+    return value.is_list() && value.items().size() > 2 ? fmt::format("a list of {}", value.items().size())
+                                                       : to_json(value);
+  };
+  return fmt::format("{} was {}, and is now {}", change.path, brief(change.before), brief(change.after));
+}
+
+/// The files may move, since their content is compared instead.
+Value without_paths(Value config) {
+  for_each_data_path(*config.find("data"), [](Value& path) { path = "a file"; });
+  return config;
+}
+
+void add_data_changes(const Value& saved, const Value& present, std::vector<std::string>& changes) {
+  for (const Difference& change : differences(saved.at("rows"), present.at("rows"))) {
+    changes.push_back(fmt::format("the data had {} {} rows, and now has {}", to_json(change.before), change.path,
+                                  to_json(change.after)));
+  }
+  if (changes.empty() && saved.at("fingerprint") != present.at("fingerprint")) {
+    changes.emplace_back("the data files hold other values than they did");
+  }
+}
+
+void add_plugin_changes(const Value& saved, const Value& present, std::vector<std::string>& changes) {
+  for (const Difference& change : differences(saved.at("plugins"), present.at("plugins"))) {
+    if (!change.before.is_null() && !change.after.is_null()) changes.push_back("the plugin " + describe(change));
+  }
+}
+
+/// Adds the version of each plugin that `node` names, at any depth.
+void collect_plugins(const Value& node, const Registry& registry, Value& versions) {
+  if (node.is_list()) {
+    for (const Value& item : node.items()) collect_plugins(item, registry, versions);
+  } else if (node.is_map()) {
+    for (const Value::Entry& entry : node.entries()) collect_plugins(entry.value, registry, versions);
+  } else if (node.is_text()) {
+    for (const Plugin& plugin : registry.plugins()) {
+      if (plugin.spec.type != node.text()) continue;
+      versions.set(plugin.spec.type, fmt::format("{}version {}", plugin.built_in ? "built-in " : "", plugin.version));
+    }
+  }
+}
+
+}  // namespace
+
+Value run_identity(const Value& config, const Dataset& data, const Registry& registry, const Device& device) {
+  Value plugins = Value::map();
+  collect_plugins(Value::list({config.at("model"), config.at("loss")}), registry, plugins);
+  return Value::map({{"config", config},
+                     {"rows", row_counts(data)},
+                     {"fingerprint", data.fingerprint},
+                     {"plugins", plugins},
+                     {"machine", Value::map({{"device", device.description()}, {"Lamina", version}})}});
+}
+
+void check_same_run(const Value& saved, const Value& present, const Location& place) {
+  std::vector<std::string> changes, roundings;
+  add_data_changes(saved, present, changes);
+  add_plugin_changes(saved, present, changes);
+  for (const Difference& change : differences(without_paths(saved.at("config")), without_paths(present.at("config")))) {
+    if (is_among(change.path, free_keys)) continue;
+    (is_among(change.path, rounding_keys) ? roundings : changes).push_back(describe(change));
+  }
+  if (!changes.empty()) {
+    throw InputError(
+        place, fmt::format("Cannot resume, since this is not the run that was saved:\n  {}\nUndo the change, or train "
+                           "into a new folder; train.init_from can start that run from these weights.",
+                           join(changes, "\n  ")));
+  }
+  for (const Difference& change : differences(saved.at("machine"), present.at("machine")))
+    roundings.push_back(describe(change));
+  if (!roundings.empty()) {
+    warn(fmt::format("The result may differ by rounding from that of a run left alone: {}.", join(roundings, "; ")));
+  }
+}
+
+void announce_resume(const Value& saved, const Recipe& recipe, const TrialProgress& progress) {
+  if (progress.steps > recipe.epochs * recipe.steps_per_epoch) {
+    throw InputError(recipe.config.at("train").at("epochs").location,
+                     fmt::format("Cannot resume with {} epochs, since the run is past that point: {} are done.",
+                                 recipe.epochs, progress.epochs()));
+  }
+  notice(fmt::format("Resuming after step {}, with {} of {} epochs done.", progress.steps, progress.epochs(),
+                     recipe.epochs));
+  const Value& config = saved.at("config");
+  const std::int64_t epochs_before = config.at("train").at("epochs").integer();
+  if (epochs_before == recipe.epochs) return;
+
+  const std::string& type = recipe.config.at("schedule").at("type").text();
+  std::string effect = fmt::format("The {} schedule does not depend on that, and goes on as before.", type);
+  if (recipe.schedule.spans_the_run()) {
+    const Schedule before(recipe.config.at("schedule"), recipe.steps_per_epoch, epochs_before);
+    effect = fmt::format("The {} schedule now spans {} epochs, so the rate jumps from {:.3g} to {:.3g}.", type,
+                         recipe.epochs, before.at(progress.steps).apply(recipe.rates).lr,
+                         recipe.schedule.at(progress.steps).apply(recipe.rates).lr);
+  }
+  notice(fmt::format("train.epochs was {}, and is now {}. {}", epochs_before, recipe.epochs, effect));
+}
+
+Value row_counts(const Dataset& data) {
+  return Value::map(
+      {{"train", data.train.count()}, {"validation", data.validation.count()}, {"test", data.test.count()}});
+}
+
+}  // namespace lamina

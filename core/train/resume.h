@@ -1,0 +1,24 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "engine/engine.h"
+#include "train/recipe.h"
+#include "train/trial_state.h"
+
+namespace lamina {
+
+/// `{train, validation, test}`.
+Value row_counts(const Dataset& data);
+
+/// What a run is: its complete config, its data's fingerprint, its plugins' versions, and where it runs.
+Value run_identity(const Value& config, const Dataset& data, const Registry& registry, const Device& device);
+
+/// Refuses to go on with other data or other settings, and says what changed. Warns of a change that only rounds
+/// otherwise, such as another device. `place` is the file that holds `saved`.
+void check_same_run(const Value& saved, const Value& present, const Location& place);
+
+/// Says where the run goes on from, and what a change of `train.epochs` does to its schedule.
+/// Refuses fewer epochs than are done.
+void announce_resume(const Value& saved, const Recipe& recipe, const TrialProgress& progress);
+
+}  // namespace lamina

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/value.h"
+
+namespace lamina {
+
+/// The folder that a run writes. No other process can open it while this object lives.
+class RunFolder {
+ public:
+  /// Creates it if need be. A folder that already holds a run is refused, unless `resume` is set.
+  RunFolder(std::filesystem::path path, bool resume);
+  ~RunFolder();
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+
+  /// Creates an empty folder under `runs/`, named after the config and the time.
+  static std::filesystem::path create_new(const std::filesystem::path& config_file);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path config() const { return path_ / "config.yaml"; }
+  std::filesystem::path checkpoint() const { return path_ / "checkpoint.safetensors"; }
+  std::filesystem::path model() const { return path_ / "model.safetensors"; }
+  std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
+  std::filesystem::path summary() const { return path_ / "summary.json"; }
+  std::filesystem::path report() const { return path_ / "report.html"; }
+
+  void write_config(const Value& config) const;
+
+ private:
+  void lock();
+  void check_content(bool resume) const;
+
+  std::filesystem::path path_;
+  int lock_ = -1;
+};
+
+}  // namespace lamina

@@ -1,0 +1,137 @@
+#include "train/starting_weights.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <set>
+
+#include "base/log.h"
+#include "model/model_file.h"
+#include "model/safetensors.h"
+
+namespace lamina {
+namespace {
+
+/// What each input means, apart from its scale.
+std::vector<std::string> input_names(const Preprocessing& preprocessing) {
+  std::vector<std::string> names;
+  for (const Feature& feature : preprocessing.features) {
+    names.push_back(preprocessing.columns[feature.column]);
+    names.insert(names.end(), feature.categories.begin(), feature.categories.end());
+  }
+  return names;
+}
+
+std::vector<std::string> output_names(const Preprocessing& preprocessing) {
+  std::vector<std::string> names = preprocessing.classes;
+  for (const Target& target : preprocessing.targets) names.push_back(target.name);
+  return names;
+}
+
+class Matcher {
+ public:
+  Matcher(const TensorFile& file, const Model& model) : file_(file), model_(model) {
+    for (const Layer& layer : model.layers) {
+      if (!layer.tensors.empty()) layers_.push_back(&layer);
+    }
+  }
+
+  /// Sets aside the layers at the end that start afresh.
+  void find_new_head(bool predicts_otherwise) {
+    if (layers_.size() > 1 && is_named(*layers_.back()) && (predicts_otherwise || !fits(*layers_.back())))
+      set_aside_last();
+    while (!layers_.empty() && !is_named(*layers_.back())) set_aside_last();
+    // Several layers left over on both sides are no new head, but names that do not line up.
+    if (layers_.empty() || (fresh_.size() > 1 && unused_layers().size() > 1)) {
+      const std::string wanted = fresh_.empty() ? "any layer" : fresh_.front()->label();
+      throw InputError(file_.place(),
+                       fmt::format("The file has no weights for {}. Tensors match by name, and no layer takes those "
+                                   "of: {}. Give the layers those names with 'name'.",
+                                   wanted, join(unused_layers())));
+    }
+  }
+
+  StartingWeights load() const {
+    StartingWeights weights;
+    for (const Layer* layer : layers_) {
+      for (const int index : layer->tensors) {
+        const TensorInfo& tensor = model_.tensors[index];
+        weights[index] = file_.values(tensor.name, tensor.shape);
+        if (!std::ranges::all_of(weights[index], [](double x) { return std::isfinite(x); })) {
+          throw InputError(file_.place(), fmt::format("Tensor '{}' holds values that are not finite.", tensor.name));
+        }
+      }
+    }
+    return weights;
+  }
+
+  void report() const {
+    for (const Layer* layer : fresh_) {
+      notice(fmt::format("Fine-tuning: {} starts with new weights.", layer->label()));
+      if (layer->frozen) warn(fmt::format("The frozen {} keeps random weights.", layer->label()));
+    }
+    const std::vector<std::string> unused = unused_layers();
+    if (!unused.empty() && fresh_.empty()) {
+      warn(fmt::format("'{}' has weights that the model does not take, for: {}.", file_.place().file, join(unused)));
+    }
+  }
+
+ private:
+  bool is_named(const Layer& layer) const {
+    return std::ranges::any_of(layer.tensors,
+                               [&](int index) { return file_.find(model_.tensors[index].name) != nullptr; });
+  }
+
+  bool fits(const Layer& layer) const {
+    return std::ranges::all_of(layer.tensors, [&](int index) {
+      const TensorFile::Tensor* stored = file_.find(model_.tensors[index].name);
+      return stored == nullptr || stored->shape == model_.tensors[index].shape;
+    });
+  }
+
+  void set_aside_last() {
+    fresh_.insert(fresh_.begin(), layers_.back());
+    layers_.pop_back();
+  }
+
+  /// The file's layers with weights that are not loaded. Scalars are PyTorch's counters.
+  std::vector<std::string> unused_layers() const {
+    std::set<std::string> used, unused;
+    for (const Layer* layer : layers_) {
+      for (const int index : layer->tensors) used.insert(model_.tensors[index].name);
+    }
+    for (const TensorFile::Tensor& tensor : file_.tensors()) {
+      if (!tensor.shape.empty() && !used.contains(tensor.name))
+        unused.insert(tensor.name.substr(0, tensor.name.rfind('.')));
+    }
+    return {unused.begin(), unused.end()};
+  }
+
+  const TensorFile& file_;
+  const Model& model_;
+  std::vector<const Layer*> layers_;
+  std::vector<const Layer*> fresh_;
+};
+
+}  // namespace
+
+StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing& preprocessing) {
+  const Value& source = recipe.config.at("train").at("init_from");
+  if (source.is_null()) return {};
+  const TensorFile file(model_file_at(source.text()), source.location);
+  const std::optional<Preprocessing> earlier = stored_preprocessing(file);
+
+  Matcher matcher(file, recipe.model());
+  matcher.find_new_head(earlier && output_names(*earlier) != output_names(preprocessing));
+  StartingWeights weights = matcher.load();
+  matcher.report();
+  if (earlier && input_names(*earlier) != input_names(preprocessing)) {
+    warn(fmt::format("'{}' was trained on other columns or categories, or on another order of them.",
+                     file.place().file));
+  }
+  return weights;
+}
+
+}  // namespace lamina

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "train/recipe.h"
+
+namespace lamina {
+
+/// Values for some of `Model::tensors`, by index.
+using StartingWeights = std::map<int, std::vector<double>>;
+
+/// Reads the file that `train.init_from` names, if there is one. Tensors match by name. The layers after the last one
+/// that the file holds start afresh, and so does a last layer that has another shape or predicts something else.
+StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing& preprocessing);
+
+}  // namespace lamina
