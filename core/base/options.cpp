@@ -35,15 +35,6 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
   return previous.back();
 }
 
-std::string range_text(const OptionSpec& spec) {
-  std::vector<std::string> bounds;
-  if (std::isfinite(spec.min))
-    bounds.push_back(fmt::format("{} {}", spec.excludes_min ? "above" : "at least", spec.min));
-  if (std::isfinite(spec.max))
-    bounds.push_back(fmt::format("{} {}", spec.excludes_max ? "below" : "at most", spec.max));
-  return join(bounds, " and ");
-}
-
 Value placed(Value value, const Location& place) {
   value.location = place;
   return value;
@@ -180,6 +171,15 @@ Value resolve_component(const Value& given, std::span<const ComponentSpec> known
   std::vector<Value::Entry> entries = resolve_options(options, spec.options, spec.type).entries();
   entries.insert(entries.begin(), {"type", placed(spec.type, given.location), given.location});
   return placed(Value::map(std::move(entries)), given.location);
+}
+
+std::string range_text(const OptionSpec& spec) {
+  std::vector<std::string> bounds;
+  if (std::isfinite(spec.min))
+    bounds.push_back(fmt::format("{} {}", spec.excludes_min ? "above" : "at least", spec.min));
+  if (std::isfinite(spec.max))
+    bounds.push_back(fmt::format("{} {}", spec.excludes_max ? "below" : "at most", spec.max));
+  return join(bounds, " and ");
 }
 
 bool same_name(std::string_view a, std::string_view b) { return folded(a) == folded(b); }

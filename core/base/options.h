@@ -57,6 +57,9 @@ std::size_t find_component(const Value& given, std::span<const ComponentSpec> kn
 /// Checks `T` or `{type: T, ...}` and returns the full form: `type` in its declared spelling, then every option.
 Value resolve_component(const Value& given, std::span<const ComponentSpec> known, std::string_view role);
 
+/// "at least 0 and below 1", or nothing for an option without bounds.
+std::string range_text(const OptionSpec& spec);
+
 /// Whether two type names match without regard to case, `_` or `-`.
 bool same_name(std::string_view a, std::string_view b);
 

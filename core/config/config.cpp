@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "config/key_path.h"
 #include "config/yaml.h"
 #include "data/data_options.h"
@@ -45,6 +47,16 @@ void make_list(Value& value) {
   value.location = place;
 }
 
+void check_plugins(Value& plugins) {
+  make_list(plugins);
+  Value distinct = Value::list();
+  for (Value& library : plugins.items()) {
+    make_absolute(library);
+    if (std::ranges::find(distinct.items(), library) == distinct.items().end()) distinct.push_back(library);
+  }
+  plugins = std::move(distinct);
+}
+
 void check_optimizer(Value& optimizer) {
   if (optimizer.is_null() || (optimizer.is_map() && optimizer.find("type") == nullptr)) return;
   optimizer = resolve_component(optimizer, optimizer_specs(), "optimizer");
@@ -72,9 +84,7 @@ Value check_config(const Value& given) {
   if (given.is_map()) check_version(given);
   Value config = resolve_options(given, config_specs(), "the config");
 
-  Value& plugins = *config.find("plugins");
-  make_list(plugins);
-  for (Value& library : plugins.items()) make_absolute(library);
+  check_plugins(*config.find("plugins"));
 
   Value& data = *config.find("data");
   resolve_options(data, data_option_specs(), "'data'");

@@ -16,4 +16,7 @@ Value parse_yaml(const std::string& text, const std::string& source);
 /// YAML that reads back as the same value, here and in readers of YAML 1.1.
 std::string to_yaml(const Value& value);
 
+/// The same on one line, in flow style.
+std::string to_yaml_line(const Value& value);
+
 }  // namespace lamina

@@ -93,4 +93,6 @@ std::string to_yaml(const Value& value) {
   return needs_block(value, line_width) ? block_form(value, 0) : flow_form(value) + "\n";
 }
 
+std::string to_yaml_line(const Value& value) { return flow_form(value); }
+
 }  // namespace lamina

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "config/key_path.h"
+#include "config/yaml.h"
 #include "data/data_options.h"
 
 namespace lamina {
@@ -26,7 +27,7 @@ bool is_among(const std::string& path, std::span<const char* const> keys) {
 std::string describe(const Difference& change) {
   const auto brief = [](const Value& value) {
     return value.is_list() && value.items().size() > 2 ? fmt::format("a list of {}", value.items().size())
-                                                       : to_json(value);
+                                                       : to_yaml_line(value);
   };
   return fmt::format("{} was {}, and is now {}", change.path, brief(change.before), brief(change.after));
 }

@@ -19,8 +19,10 @@ class RunFolder {
   /// Creates an empty folder under `runs/`, named after the config and the time.
   static std::filesystem::path create_new(const std::filesystem::path& config_file);
 
+  static std::filesystem::path config_in(const std::filesystem::path& folder) { return folder / "config.yaml"; }
+
   const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path config() const { return path_ / "config.yaml"; }
+  std::filesystem::path config() const { return config_in(path_); }
   std::filesystem::path checkpoint() const { return path_ / "checkpoint.safetensors"; }
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }

@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "setup.h"
+#include "tables.h"
+#include "train/resume.h"
+#include "train/starting_weights.h"
+
+namespace lamina {
+namespace {
+
+Value layer_list(const Model& model) {
+  Value layers = Value::list();
+  for (const Layer& layer : model.layers) {
+    layers.push_back(Value::map({{"name", layer.name},
+                                 {"type", layer.plugin.spec.type},
+                                 {"inputs", layer.input_width},
+                                 {"outputs", layer.output_width},
+                                 {"parameters", parameter_count(model, layer)},
+                                 {"frozen", layer.frozen}}));
+  }
+  return layers;
+}
+
+std::string training_text(const Recipe& recipe) {
+  std::string text;
+  for (const char* key : {"optimizer", "schedule"}) {
+    const Value& component = recipe.config.at(key);
+    text += fmt::format("{}: {} ({})\n", key, component.at("type").text(), options_text(component));
+  }
+  return text + fmt::format("train: {} epochs of {} steps, in batches of {}, in {}\n", count_text(recipe.epochs),
+                            count_text(recipe.steps_per_epoch), count_text(recipe.job.batch_size),
+                            precision_name(recipe.job.precision));
+}
+
+std::string plan_text(const Device& device, const Explanation& plan) {
+  std::string text = fmt::format("Path on {}: {} ({})\n", device.id(), plan.path, plan.reason);
+  for (const std::string& stage : plan.stages) text += "  " + stage + "\n";
+  return text + fmt::format("Memory: {} of {} free\n", bytes_text(plan.bytes), bytes_text(device.free_bytes()));
+}
+
+int check(const Arguments& arguments) {
+  Setup setup(arguments);
+  const Dataset data = setup.load_data();
+  const Recipe recipe = setup.make_recipe(data);
+  read_starting_weights(recipe, data.preprocessing);
+  const Device& device = setup.device.get();
+  const Explanation plan = device.explain(recipe.job, *data.train.samples, data.validation.samples.get());
+
+  if (arguments.has("--json")) {
+    print_json(Value::map({{"device", device.id()},
+                           {"precision", precision_name(recipe.job.precision)},
+                           {"rows", row_counts(data)},
+                           {"columns", data.columns},
+                           {"layers", layer_list(recipe.model())},
+                           {"parameters", recipe.model().parameter_count()},
+                           {"path", plan.path},
+                           {"reason", plan.reason},
+                           {"stages", Value::list({plan.stages.begin(), plan.stages.end()})},
+                           {"bytes", plan.bytes},
+                           {"free_bytes", device.free_bytes()},
+                           {"config", recipe.config}}));
+  } else {
+    print(fmt::format("{}\n{}Parameters: {}\n\n{}\n{}", describe(data), table_text(layer_table(recipe.model())),
+                      count_text(recipe.model().parameter_count()), training_text(recipe), plan_text(device, plan)));
+  }
+  if (plan.bytes > device.free_bytes()) {
+    throw RunError(fmt::format("The job needs {} bytes on {}, and {} are free.", count_text(plan.bytes), device.id(),
+                               count_text(device.free_bytes())));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check", "Check a config and its data, and show the columns, layers, memory and fusion", config_flags(),
+          check};
+}
+
+}  // namespace lamina

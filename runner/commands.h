@@ -1,0 +1,14 @@
+#pragma once
+
+#include "arguments.h"
+
+namespace lamina {
+
+// Each is defined in the file of its name, and listed in main.cpp.
+Command train_command();
+Command check_command();
+Command plugins_command();
+Command bench_command();
+Command schema_command();
+
+}  // namespace lamina

@@ -1,0 +1,52 @@
+#include "device_choice.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "base/log.h"
+#include "cpu/cpu_device.h"
+
+namespace lamina {
+namespace {
+
+int gpu_index(const std::string& request) {
+  if (request == "auto" || request == "cuda") return 0;
+  constexpr std::string_view prefix = "cuda:";
+  if (request.starts_with(prefix)) {
+    int index = -1;
+    const char* end = request.data() + request.size();
+    if (std::from_chars(request.data() + prefix.size(), end, index).ptr == end && index >= 0) return index;
+  }
+  throw InputError({"--device " + request}, "The device must be auto, cpu, cuda or cuda:N.");
+}
+
+std::string without_full_stop(std::string text) {
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+Flag device_flag() { return {"--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"}; }
+
+DeviceChoice::DeviceChoice(const Arguments& arguments) : request_(arguments.text("--device", "auto")) {
+  if (request_ != "cpu") probe_ = std::async(std::launch::async, open_cuda, gpu_index(request_));
+}
+
+Device& DeviceChoice::get() {
+  if (device_) return *device_;
+  CudaProbe probe = probe_.valid() ? probe_.get() : CudaProbe();
+  const std::string why_not = without_full_stop(probe.why_not);
+  std::string reason = "as --device asks";
+  if (request_ == "auto") {
+    reason = probe.device ? "the first GPU" : "since no GPU can be used: " + why_not;
+  } else if (request_ != "cpu" && !probe.device) {
+    throw InputError({"--device " + request_}, fmt::format("No such GPU can be used: {}.", why_not));
+  }
+  device_ = probe.device ? std::move(probe.device) : open_cpu();
+  notice(fmt::format("Device: {} ({}), {}.", device_->id(), device_->description(), reason));
+  return *device_;
+}
+
+}  // namespace lamina

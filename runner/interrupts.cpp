@@ -1,0 +1,40 @@
+#include "interrupts.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace lamina {
+namespace {
+
+std::atomic<bool> is_deferred = false;
+std::atomic<int> exit_code = 0;
+
+void on_signal(int signal) {
+  exit_code = 128 + signal;
+  if (!is_deferred) _exit(exit_code);
+}
+
+}  // namespace
+
+void handle_signals() {
+  struct sigaction action {};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  // A write past the limit on file sizes then fails with a message, as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void defer_interrupts() { is_deferred = true; }
+
+int pending_interrupt() { return exit_code; }
+
+void allow_interrupts() {
+  is_deferred = false;
+  if (exit_code != 0) _exit(exit_code);
+}
+
+}  // namespace lamina

@@ -1,0 +1,17 @@
+#pragma once
+
+namespace lamina {
+
+/// From now on SIGINT and SIGTERM end the process at once, with 130 and 143, unless they are deferred.
+void handle_signals();
+
+/// While there is work that only a checkpoint can save, these signals are just noted.
+void defer_interrupts();
+
+/// The exit code for a signal that was noted, or 0.
+int pending_interrupt();
+
+/// Ends the deferral, and the process too where a signal was noted.
+void allow_interrupts();
+
+}  // namespace lamina

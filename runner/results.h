@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "engine/engine.h"
+#include "train/recipe.h"
+#include "train/trial_state.h"
+
+namespace lamina {
+
+/// What a finished run has to show, in its summary and its report.
+struct Results {
+  /// The content of summary.json.
+  Value summary;
+  /// The name of the last part of the data that has rows, and the model's outputs for them as a Predictor gives them.
+  std::string shown_part = {};
+  std::vector<double> outputs = {};
+};
+
+const Part& part_named(const Dataset& data, const std::string& name);
+
+/// Evaluates the trained model on each part of the data. The summary lacks only the times.
+Results summarise(Device& device, const Recipe& recipe, const Dataset& data, const TrialProgress& progress,
+                  const Weights& weights);
+
+/// "Trained 50 epochs in 0.4 s. ..."
+std::string outcome_text(const Value& summary);
+
+}  // namespace lamina

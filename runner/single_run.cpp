@@ -1,0 +1,192 @@
+#include "single_run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <future>
+
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "interrupts.h"
+#include "model/model_file.h"
+#include "progress.h"
+#include "results.h"
+#include "tables.h"
+#include "train/checkpoint.h"
+#include "train/epoch_log.h"
+#include "train/resume.h"
+#include "train/trainer.h"
+
+namespace lamina {
+namespace {
+
+/// Between two looks at the signals, the progress bar and the checkpoint timer.
+constexpr double slice_seconds = 0.1;
+
+std::string progress_text(const Recipe& recipe, const TrialProgress& progress) {
+  std::string text = fmt::format("epoch {}/{}", progress.epochs(), recipe.epochs);
+  if (progress.history.empty()) return text + fmt::format("  step {}/{}", progress.steps, recipe.steps_per_epoch);
+  text += "  loss " + number_text(progress.history.back().train_loss);
+  const auto validated =
+      std::find_if(progress.history.rbegin(), progress.history.rend(), std::mem_fn(&EpochRecord::was_validated));
+  return progress.best_epoch == 0 ? text : text + "  validation " + number_text(validated->validation_loss);
+}
+
+void require_finite(const Model& model, const Weights& weights, std::int64_t steps) {
+  for (std::size_t t = 0; t < weights.size(); ++t) {
+    if (std::ranges::all_of(weights[t], [](double x) { return std::isfinite(x); })) continue;
+    throw RunError(fmt::format(
+        "Training diverged: after step {}, '{}' is not finite. Try a lower optimizer.lr, or train.clip_norm.", steps,
+        model.tensors[t].name));
+  }
+}
+
+class SingleRun {
+ public:
+  SingleRun(Setup& setup, const Arguments& arguments)
+      : arguments_(arguments),
+        folder_(open_named_folder()),
+        data_(setup.load_data()),
+        read_seconds_(clock_.seconds()),
+        device_(setup.device.get()),
+        recipe_(setup.make_recipe(data_)),
+        identity_(run_identity(recipe_.config, data_, setup.registry, device_)),
+        trainer_(device_, {recipe_}, data_, saved_state()) {
+    if (!folder_) folder_ = std::make_unique<RunFolder>(RunFolder::create_new(arguments.text("--config")), false);
+    if (recipe_.patience > 0 && data_.validation.count() == 0)
+      warn("train.patience does nothing without validation rows.");
+  }
+
+  int run() {
+    const double ready_seconds = clock_.seconds();
+    folder_->write_config(recipe_.config);
+    if (!train()) return pending_interrupt();
+    const double trained_seconds = clock_.seconds();
+
+    const Weights weights = trainer_.result(0);
+    require_finite(recipe_.model(), weights, progress().steps);
+    // Syncing takes as long as the metrics do, so the two run side by side.
+    std::future<void> saving = std::async(std::launch::async, [&, state = trainer_.state(0)] {
+      save(state);
+      save_model(folder_->model(), {{{recipe_.job.trials.front().model, weights, data_.preprocessing}},
+                                    recipe_.job.precision == Precision::fp64});
+      allow_interrupts();
+    });
+    Results results = summarise(device_, recipe_, data_, progress(), weights);
+    saving.get();
+
+    const StepTiming& timing = trainer_.timing();
+    results.summary.set("us_per_step", timing.steps > 0 ? timing.microseconds_per_step() : Value());
+    results.summary.set("timing", Value::map({{"earlier", earlier_seconds_},
+                                              {"read", read_seconds_},
+                                              {"prepare", ready_seconds - read_seconds_},
+                                              {"train", trained_seconds - ready_seconds},
+                                              {"finish", clock_.seconds() - trained_seconds}}));
+    results.summary.set("seconds", earlier_seconds_ + clock_.seconds());
+    publish(results);
+    return 0;
+  }
+
+ private:
+  /// A named folder is locked before the data is read. A new one is made only once all input has proved valid.
+  std::unique_ptr<RunFolder> open_named_folder() const {
+    return arguments_.has("--out") ? std::make_unique<RunFolder>(arguments_.text("--out"), arguments_.has("--resume"))
+                                   : nullptr;
+  }
+
+  std::vector<TrialState> saved_state() {
+    if (!arguments_.has("--resume")) return {};
+    if (!std::filesystem::exists(folder_->checkpoint())) {
+      notice(fmt::format("Nothing was saved in '{}' yet, so the run starts afresh.", folder_->path().string()));
+      return {};
+    }
+    const Checkpoint checkpoint(folder_->checkpoint());
+    const Value about = checkpoint.about();
+    check_same_run(about, identity_, checkpoint.place());
+    std::vector<TrialState> states = checkpoint.states(recipe_.job);
+    announce_resume(about, recipe_, states.front().progress);
+    earlier_seconds_ = about.at("seconds").number();
+    return states;
+  }
+
+  const TrialProgress& progress() const { return trainer_.progress(0); }
+
+  double share_done() const {
+    return static_cast<double>(progress().steps) / static_cast<double>(recipe_.epochs * recipe_.steps_per_epoch);
+  }
+
+  void announce() const {
+    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epochs.",
+                       count_text(recipe_.model().parameter_count()), count_text(data_.train.count()),
+                       count_text(recipe_.job.batch_size), recipe_.patience > 0 ? "up to " : "",
+                       count_text(recipe_.epochs)));
+  }
+
+  /// Returns false where a signal stopped it.
+  bool train() {
+    if (progress().status == TrialStatus::stopped_early)
+      notice("The run has stopped early. To train on, raise train.patience.");
+    if (progress().status == TrialStatus::running) announce();
+    const double checkpoint_seconds = recipe_.config.at("train").at("checkpoint_seconds").number();
+    EpochLog log(*folder_, recipe_);
+    Progress display(share_done());
+    Stopwatch since_checkpoint;
+    defer_interrupts();
+    while (trainer_.advance(recipe_.epochs, std::min(slice_seconds, checkpoint_seconds))) {
+      const bool is_interrupted = pending_interrupt() != 0;
+      if (is_interrupted || since_checkpoint.seconds() >= checkpoint_seconds) {
+        save(trainer_.state(0));
+        since_checkpoint.lap();
+      }
+      log.update(progress());
+      if (is_interrupted) {
+        warn(fmt::format("Interrupted after step {}, and saved. To go on: --resume --out {}", progress().steps,
+                         folder_->path().string()));
+        return false;
+      }
+      if (display.is_due()) display.show(share_done(), progress_text(recipe_, progress()));
+    }
+    log.update(progress());
+    if (progress().status == TrialStatus::diverged) {
+      allow_interrupts();
+      throw RunError(trainer_.explain_divergence());
+    }
+    log.sync();
+    return true;
+  }
+
+  void save(const TrialState& state) const {
+    Value about = identity_;
+    about.set("seconds", earlier_seconds_ + clock_.seconds());
+    save_checkpoint(folder_->checkpoint(), about, recipe_.job, std::span(&state, 1));
+  }
+
+  void publish(Results& results) const {
+    Value& summary = results.summary;
+    summary.set("folder", std::filesystem::absolute(folder_->path()).lexically_normal().string());
+    write_file(folder_->summary(), to_json(summary, 2) + "\n");
+    if (arguments_.has("--json")) return print_json(summary);
+    print(fmt::format("{}\n\n{}\nSaved in {}\n", outcome_text(summary),
+                      table_text(metrics_table(summary, data_.preprocessing.task)), folder_->path().string()));
+  }
+
+  const Arguments& arguments_;
+  Stopwatch clock_;
+  /// Of the processes that trained this run before.
+  double earlier_seconds_ = 0;
+  std::unique_ptr<RunFolder> folder_;
+  Dataset data_;
+  double read_seconds_;
+  Device& device_;
+  Recipe recipe_;
+  Value identity_;
+  Trainer trainer_;
+};
+
+}  // namespace
+
+int train_single(Setup& setup, const Arguments& arguments) { return SingleRun(setup, arguments).run(); }
+
+}  // namespace lamina

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "data/preprocessing.h"
+#include "model/model.h"
+#include "text.h"
+
+namespace lamina {
+
+/// The names of the parts of the data, as summary.json has them.
+inline constexpr const char* part_names[] = {"train", "validation", "test"};
+
+/// The options of a component in full form, without those that are null: "units: 128, bias: true".
+std::string options_text(const Value& component);
+
+/// A row for each layer: its name, type, output width, parameters and options.
+TextTable layer_table(const Model& model);
+
+/// A row for each part of the data in a run's summary, with its metrics, and one for the trivial baseline.
+TextTable metrics_table(const Value& summary, Task task);
+
+std::int64_t parameter_count(const Model& model, const Layer& layer);
+
+}  // namespace lamina

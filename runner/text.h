@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/value.h"
+
+namespace lamina {
+
+/// Rows of cells, the first of them the heading.
+using TextTable = std::vector<std::vector<std::string>>;
+
+/// Pads the columns to one width. Those that hold only numbers stand to the right.
+std::string table_text(const TextTable& rows);
+
+/// Whether every cell of the column, below the heading, is a number or empty.
+bool is_numeric_column(const TextTable& rows, std::size_t column);
+
+/// "1,797".
+std::string count_text(std::int64_t count);
+/// About four significant digits: "0.9778", "52,310". Null gives "-".
+std::string number_text(const Value& number);
+/// "1.5 MiB".
+std::string bytes_text(std::int64_t bytes);
+/// "0.41 s", "3 min 20 s".
+std::string seconds_text(double seconds);
+
+/// Writes to standard output.
+void print(const std::string& text);
+void print_json(const Value& value);
+
+}  // namespace lamina
