@@ -12,7 +12,12 @@ threads = dependency('threads')
 dl = dependency('dl')
 
 subdir('core')
+
+# The runner looks for these in the layers and losses folders beside its own.
+built_in_plugins = []
+plugin_settings = {'dependencies': sdk, 'name_prefix': '', 'gnu_symbol_visibility': 'hidden'}
 subdir('layers')
 subdir('losses')
+
 subdir('runner')
 subdir('tests')
