@@ -1,3 +1,13 @@
-core_sources += files('checksum.cpp', 'error.cpp', 'files.cpp', 'json.cpp', 'log.cpp', 'options.cpp', 'parallel.cpp', 'value.cpp')
+core_sources += files(
+  'checksum.cpp',
+  'error.cpp',
+  'files.cpp',
+  'json.cpp',
+  'log.cpp',
+  'options.cpp',
+  'parallel.cpp',
+  'shared_library.cpp',
+  'value.cpp',
+)
 core_dependencies += [dependency('nlohmann_json'), dependency('libxxhash')]
-configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})
+core_dependencies += dependency('nlohmann_json')

@@ -1,1 +1,8 @@
-core_sources += files('model_file.cpp', 'safetensors.cpp')
+core_sources += files(
+  'initializer.cpp',
+  'instance.cpp',
+  'model.cpp',
+  'model_file.cpp',
+  'safetensors.cpp',
+  'trace.cpp',
+)

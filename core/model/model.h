@@ -47,6 +47,8 @@ struct Layer {
   Value options;
   /// The plugin's own object, which holds these options.
   std::shared_ptr<void> instance;
+  /// The first number of each of the plugin's options, as the instance got it.
+  std::vector<double> option_numbers;
   int input_width = 0;
   int output_width = 0;
   std::vector<Operand> operands;
@@ -81,7 +83,8 @@ struct Model {
   /// Where the loss makes several predictions of each target, their names: "q0.1", "q0.9". Output
   /// `target * size + i` is then the i-th prediction of that target.
   std::vector<std::string> outputs_per_target;
-  /// Predictions are probabilities: by the loss's link or the last layer. With two classes and one output, that of class 1.
+  /// Predictions are probabilities: by the loss's link or the last layer. With two classes and one output, that of
+  /// class 1.
   bool predicts_probabilities = false;
 
   int input_width() const { return static_cast<int>(data.inputs.size()); }

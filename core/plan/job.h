@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "model/model.h"
+#include "plan/update_rule.h"
 
 namespace lamina {
 
 enum class Precision { fp64, fp32, bf16 };
-
-enum class UpdateRule { sgd, sgd_nesterov, sgd_delta, adam, adamw };
 
 /// One of the models that train together, with the settings that may differ between them.
 struct Trial {

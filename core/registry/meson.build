@@ -1,0 +1,1 @@
+core_sources += files('library.cpp', 'registry.cpp')

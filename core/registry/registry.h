@@ -27,14 +27,14 @@ struct Plugin {
 /// Opens one library and checks its ABI.
 std::vector<Plugin> load_library(const std::filesystem::path& library);
 
-/// The folder of the built-in plugins, found from the place of the running program.
-std::filesystem::path built_in_plugin_folder();
+/// The folders of the built-in plugins, found from the place of the running program.
+std::vector<std::filesystem::path> built_in_plugin_folders();
 
 class Registry {
  public:
-  /// Loads the built-in folder, the folders in LAMINA_PLUGIN_PATH, and then `libraries`.
+  /// Loads the built-in folders, the folders in LAMINA_PLUGIN_PATH, and then `libraries`.
   explicit Registry(std::span<const std::filesystem::path> libraries = {},
-                    const std::filesystem::path& built_in = built_in_plugin_folder());
+                    const std::vector<std::filesystem::path>& built_in = built_in_plugin_folders());
 
   /// Sorted by name.
   const std::vector<Plugin>& plugins() const { return plugins_; }

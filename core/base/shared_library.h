@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+namespace lamina {
+
+/// A library that is opened when it is first needed, not when the program starts, and then stays open.
+class SharedLibrary {
+ public:
+  /// Looks where the system's loader does, and then in `folder`. A failure is a RunError.
+  SharedLibrary(const std::string& name, const std::string& folder);
+
+  void* symbol(const char* name) const;
+
+ private:
+  std::string name_;
+  void* handle_;
+};
+
+}  // namespace lamina
+
+/// The library's function of this name, with the type that its header declares.
+#define LAMINA_SYMBOL(library, function) reinterpret_cast<decltype(&(function))>((library).symbol(#function))

@@ -1,0 +1,216 @@
+#include "model/instance.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/callback.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::int64_t max_width = 1 << 24;
+constexpr double max_tensor_size = 0x1p36;
+
+std::vector<double> option_numbers(const Layer& layer, int index) {
+  const OptionSpec& spec = layer.plugin.spec.options[index];
+  const Value& value = layer.options.at(spec.name);
+  std::vector<double> numbers;
+  switch (spec.type) {
+    case OptionType::boolean:
+      return {value.boolean() ? 1.0 : 0.0};
+    case OptionType::choice:
+      return {static_cast<double>(std::find(spec.choices.begin(), spec.choices.end(), value.text()) -
+                                  spec.choices.begin())};
+    case OptionType::any:
+      return {static_cast<double>(index)};
+    case OptionType::real_list:
+      if (value.is_null()) return {};
+      for (const Value& item : value.items()) numbers.push_back(item.number());
+      return numbers;
+    default:
+      return {value.number()};
+  }
+}
+
+void add_tensor(Layer& layer, Model& model, TensorInfo tensor) {
+  double size = 1;
+  for (const std::int64_t extent : tensor.shape) size *= static_cast<double>(std::max<std::int64_t>(extent, 0));
+  if (tensor.shape.empty() || size < 1 || size > max_tensor_size) {
+    throw InputError(
+        fmt::format("Its tensor '{}' would hold {:.0f} values, but must hold from 1 to 2^36.", tensor.name, size));
+  }
+  tensor.name = layer.name + "." + tensor.name;
+  if (std::any_of(model.tensors.begin(), model.tensors.end(),
+                  [&](const TensorInfo& other) { return other.name == tensor.name; })) {
+    throw InputError(fmt::format("It has two tensors called '{}'.", tensor.name));
+  }
+  tensor.frozen = layer.frozen;
+  layer.tensors.push_back(static_cast<int>(model.tensors.size()));
+  model.tensors.push_back(std::move(tensor));
+}
+
+std::vector<double> column_values(const Layer& layer, const LaminaOperand& operand) {
+  const auto [list, count] = operand.list;
+  if (operand.kind == LAMINA_OPERAND_CONSTANT && count > 1 && count != layer.input_width) {
+    refuse(layer, fmt::format("`{}` has {} values, but there are {} columns.", operand.name, count, layer.input_width));
+  }
+  std::vector<double> values(layer.input_width, operand.value);
+  for (int column = 0; count > 0 && column < layer.input_width; ++column) values[column] = list[column % count];
+  return values;
+}
+
+Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, int block_start) {
+  const int width = layer.input_width;
+  switch (operand.kind) {
+    case LAMINA_OPERAND_PARAMETER:
+    case LAMINA_OPERAND_SHARED_PARAMETER:
+      if (layer.plugin.is_loss()) refuse(layer, "A loss cannot have parameters.");
+      add_tensor(layer, model,
+                 {operand.name, {operand.kind == LAMINA_OPERAND_PARAMETER ? width : 1}, {false, operand.value, 0}});
+      return {Operand::Kind::parameter, layer.tensors.back()};
+    case LAMINA_OPERAND_BLOCK_INPUT:
+      if (block_start < 0) refuse(layer, "It takes a block's input, but declares no child layers.");
+      if (const int block_width = model.layers[block_start].input_width; block_width != width) {
+        refuse(layer, fmt::format("Its layers turn {} columns into {}, but must keep the width.", block_width, width));
+      }
+      return {Operand::Kind::block_input, block_start};
+    case LAMINA_OPERAND_MODEL_INPUT:
+      if (operand.value < 0 || operand.value + width > model.input_width()) {
+        refuse(layer, fmt::format("It takes the model's input columns {} to {}, but there are only {}.", operand.value,
+                                  operand.value + width - 1, model.input_width()));
+      }
+      return {Operand::Kind::model_input, static_cast<int>(operand.value)};
+    default:
+      return {Operand::Kind::constant, 0, column_values(layer, operand)};
+  }
+}
+
+/// The other end of a general layer's LaminaSetup.
+struct SetupCalls {
+  Layer& layer;
+  Model& model;
+  std::vector<LaminaColumn> output;
+
+  void add(const LaminaTensor* tensor) {
+    Distribution start{tensor->is_normal != 0, tensor->offset, tensor->scale};
+    if (tensor->initializer >= 0) {
+      const Value& chosen = layer.options.at(layer.plugin.spec.options.at(tensor->initializer).name);
+      if (!chosen.is_null()) start = initializer_distribution(chosen, tensor->fan_in, tensor->fan_out);
+    }
+    add_tensor(layer, model,
+               {tensor->name, {tensor->shape, tensor->shape + tensor->rank}, start, tensor->is_parameter != 0});
+  }
+
+  void set_output(std::int64_t width, const LaminaColumn* columns) {
+    if (width < 1 || width > max_width) {
+      throw InputError(fmt::format("It would have {} outputs, but must have from 1 to {}.", width, max_width));
+    }
+    output.assign(width, {LAMINA_COLUMN_DERIVED, 0, -1});
+    if (columns != nullptr) output.assign(columns, columns + width);
+  }
+
+  void set_workspace(std::int64_t fixed, std::int64_t per_row) {
+    if (fixed < 0 || per_row < 0) throw InputError("It asks for a workspace of negative size.");
+    layer.workspace = fixed;
+    layer.workspace_per_row = per_row;
+  }
+};
+
+void check_affine_tensors(const Layer& layer, const Model& model) {
+  const std::vector<std::vector<std::int64_t>> expected = {{layer.output_width, layer.input_width},
+                                                           {layer.output_width}};
+  bool matches = !layer.tensors.empty() && layer.tensors.size() <= expected.size();
+  for (std::size_t i = 0; matches && i < layer.tensors.size(); ++i) {
+    const TensorInfo& tensor = model.tensors[layer.tensors[i]];
+    matches = tensor.is_parameter && tensor.shape == expected[i];
+  }
+  if (!matches)
+    refuse(layer, "It is declared affine, so its parameters must be a weight [out, in] and perhaps a bias [out].");
+}
+
+}  // namespace
+
+void refuse(const Layer& layer, const std::string& cause) {
+  throw InputError(layer.options.location, fmt::format("In {}: {}", layer.label(), cause));
+}
+
+void expect_success(const Layer& layer, LaminaStatus status) {
+  if (status != nullptr) throw RunError(fmt::format("In {}: {}", layer.label(), status));
+}
+
+const char* option_of_type(const Plugin& plugin, int type) {
+  for (int i = 0; i < plugin.abi->option_count; ++i) {
+    if (plugin.abi->options[i]->type == type) return plugin.abi->options[i]->name;
+  }
+  return nullptr;
+}
+
+Layer resolve_layer(const Plugin& plugin, const Value& component) {
+  ComponentSpec spec = plugin.spec;
+  if (!plugin.is_loss()) spec.options.insert(spec.options.begin(), {.name = "name", .type = OptionType::any});
+  Layer layer;
+  layer.plugin = plugin;
+  layer.options = resolve_component(component, {&spec, 1}, plugin.is_loss() ? "loss" : "layer");
+  layer.options.location = component.location;
+  for (const OptionSpec& option : spec.options) {
+    Value& value = *layer.options.find(option.name);
+    if (option.holds != "initializer" || value.is_null()) continue;
+    const Location place = value.location;
+    value = resolve_component(value, initializer_specs(), "initializer");
+    value.location = place;
+  }
+  return layer;
+}
+
+void instantiate(Layer& layer) {
+  const LaminaPlugin& abi = *layer.plugin.abi;
+  std::vector<std::vector<double>> numbers(abi.option_count);
+  std::vector<LaminaNumbers> options;
+  for (int i = 0; i < abi.option_count; ++i) {
+    numbers[i] = option_numbers(layer, i);
+    options.push_back({numbers[i].data(), static_cast<std::int64_t>(numbers[i].size())});
+    layer.option_numbers.push_back(numbers[i].empty() ? 0 : numbers[i][0]);
+  }
+  void* instance = nullptr;
+  if (const LaminaStatus failure = abi.create(options.data(), &instance)) refuse(layer, failure);
+  layer.instance.reset(instance, abi.destroy);
+}
+
+std::vector<LaminaOperand> declared_operands(const Layer& layer) {
+  std::vector<LaminaOperand> operands(layer.plugin.abi->operand_count);
+  for (int i = 0; i < layer.plugin.abi->operand_count; ++i) {
+    operands[i].size = LAMINA_SIZE_THROUGH(LaminaOperand, list);
+    if (const LaminaStatus failure = layer.plugin.abi->operand(layer.instance.get(), i, &operands[i]))
+      refuse(layer, failure);
+  }
+  return operands;
+}
+
+void bind_operands(Layer& layer, Model& model, int block_start) {
+  layer.output_width = layer.input_width;
+  if (layer.has(LAMINA_TRAIT_SOFTMAX) && layer.input_width == 1) {
+    refuse(layer, "The softmax of a single column is always 1. Give it a column for each class.");
+  }
+  for (const LaminaOperand& operand : declared_operands(layer)) {
+    layer.operands.push_back(bind_operand(layer, model, operand, block_start));
+  }
+}
+
+std::vector<LaminaColumn> set_up_general(Layer& layer, Model& model, const std::vector<LaminaColumn>& input) {
+  SetupCalls calls{layer, model, {}};
+  calls.set_output(layer.input_width, nullptr);
+  const LaminaSetup setup{LAMINA_SIZE_THROUGH(LaminaSetup, set_workspace),
+                          layer.input_width,
+                          input.data(),
+                          &calls,
+                          callback<&SetupCalls::add>,
+                          callback<&SetupCalls::set_output>,
+                          callback<&SetupCalls::set_workspace>};
+  if (const LaminaStatus failure = layer.plugin.abi->setup(layer.instance.get(), &setup)) refuse(layer, failure);
+  layer.output_width = static_cast<int>(calls.output.size());
+  if (layer.has(LAMINA_TRAIT_AFFINE)) check_affine_tensors(layer, model);
+  return std::move(calls.output);
+}
+
+}  // namespace lamina

@@ -1,0 +1,39 @@
+#pragma once
+
+// Making a Layer from a plugin: its options, its instance, and what that instance declares.
+
+#include <lamina/abi.h>
+
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+
+namespace lamina {
+
+/// Checks the component against the plugin's options. Child layers are left as they were written.
+Layer resolve_layer(const Plugin& plugin, const Value& component);
+
+/// The name of the plugin's option of this LAMINA_OPTION_ type, or null.
+const char* option_of_type(const Plugin& plugin, int type);
+
+/// Creates the plugin's instance from `layer.options`.
+void instantiate(Layer& layer);
+
+/// What a formula's instance declares. The lists point into the instance.
+std::vector<LaminaOperand> declared_operands(const Layer& layer);
+
+/// Fills in a formula's operands and adds its parameters to the model. `block_start` is -1 for a layer without
+/// children.
+void bind_operands(Layer& layer, Model& model, int block_start);
+
+/// Runs a general layer's setup, adds its tensors to the model, and returns its output columns.
+std::vector<LaminaColumn> set_up_general(Layer& layer, Model& model, const std::vector<LaminaColumn>& input);
+
+/// Throws an InputError at the layer's place in the config.
+[[noreturn]] void refuse(const Layer& layer, const std::string& cause);
+
+/// Throws a RunError where a plugin's callback failed in the middle of a run.
+void expect_success(const Layer& layer, LaminaStatus status);
+
+}  // namespace lamina

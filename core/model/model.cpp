@@ -1,0 +1,290 @@
+#include "model/model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "model/instance.h"
+
+namespace lamina {
+namespace {
+
+const std::vector<Value>& layer_list(const Value& layers) {
+  if (!layers.is_list() || layers.items().empty()) {
+    throw InputError(layers.location, "Expected a list of at least one layer.");
+  }
+  return layers.items();
+}
+
+/// Takes `name` out of the options where it only repeats the position.
+std::string own_name(Layer& layer, std::size_t position) {
+  const Value given = layer.options.at("name");
+  std::string number = std::to_string(position);
+  std::string name = given.is_null()                        ? number
+                     : given.kind() == Value::Kind::integer ? std::to_string(given.integer())
+                                                            : given.text();
+  if (name == number) {
+    layer.options.erase("name");
+  } else if (name.find('.') != std::string::npos || name.find_first_not_of("-0123456789") == std::string::npos) {
+    throw InputError(given.location,
+                     fmt::format("'{}' cannot name a layer: a name has no dot and is not a number.", name));
+  }
+  return name;
+}
+
+/// Where a list of layers stands: its path by names and by positions.
+struct Scope {
+  std::string names;
+  std::string positions;
+  bool frozen = false;
+};
+
+class Builder {
+ public:
+  Builder(const Registry& registry, Model& model, const Value& freeze) : registry_(registry), model_(model) {
+    if (freeze.is_list()) unmatched_freeze_ = freeze.items();
+    if (!freeze.is_list() && !freeze.is_null()) unmatched_freeze_ = {freeze};
+    for (const InputColumn& column : model.data.inputs) {
+      static_assert(static_cast<int>(InputColumn::Kind::category) == LAMINA_COLUMN_CATEGORY);
+      columns_.push_back({static_cast<int>(column.kind), column.categories, static_cast<int>(columns_.size())});
+    }
+  }
+
+  int width() const { return static_cast<int>(columns_.size()); }
+
+  /// Returns the list in full form. Its last layer with a width option may leave that to `wanted_width`.
+  Value add_layers(const Value& list, const Scope& scope, int wanted_width) {
+    std::vector<Layer> layers;
+    std::size_t last_with_width = 0;
+    for (const Value& item : layer_list(list)) {
+      layers.push_back(resolve_layer(registry_.layer(item), item));
+      if (option_of_type(layers.back().plugin, LAMINA_OPTION_WIDTH) != nullptr) last_with_width = layers.size() - 1;
+    }
+    Value resolved = Value::list();
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      Layer& layer = layers[i];
+      layer.name = scope.names + own_name(layer, i);
+      if (std::find(names_.begin(), names_.end(), layer.name) != names_.end())
+        refuse(layer, "Another layer has this name.");
+      names_.push_back(layer.name);
+      const std::string position = scope.positions + std::to_string(i);
+      const bool named_in_freeze = take_freeze(layer.name, position);
+      layer.frozen = scope.frozen || named_in_freeze;
+      fill_width(layer, i == last_with_width ? wanted_width : 0);
+      resolved.push_back(add_layer(std::move(layer), position));
+    }
+    return resolved;
+  }
+
+  void check_freeze() const {
+    if (unmatched_freeze_.empty()) return;
+    const std::string name = freeze_name(unmatched_freeze_.front());
+    throw InputError(unmatched_freeze_.front().location,
+                     fmt::format("There is no layer '{}' to freeze.{}", name, suggestion(name, names_)));
+  }
+
+ private:
+  static std::string freeze_name(const Value& item) {
+    return item.is_text() ? item.text() : std::to_string(item.integer());
+  }
+
+  bool take_freeze(const std::string& name, const std::string& position) {
+    return std::erase_if(unmatched_freeze_, [&](const Value& item) {
+             return freeze_name(item) == name || freeze_name(item) == position;
+           }) > 0;
+  }
+
+  static void fill_width(Layer& layer, int wanted_width) {
+    const char* option = option_of_type(layer.plugin, LAMINA_OPTION_WIDTH);
+    if (option == nullptr || !layer.options.at(option).is_null()) return;
+    if (wanted_width == 0)
+      refuse(layer, fmt::format("`{}` is missing. Only the last layer that has it may leave it out.", option));
+    layer.options.set(option, wanted_width);
+  }
+
+  Value add_layer(Layer layer, const std::string& position) {
+    int block_start = -1;
+    if (const char* children = option_of_type(layer.plugin, LAMINA_OPTION_LAYERS)) {
+      block_start = static_cast<int>(model_.layers.size());
+      const Scope inner{fmt::format("{}.{}.", layer.name, children), fmt::format("{}.{}.", position, children),
+                        layer.frozen};
+      layer.options.set(children, add_layers(layer.options.at(children), inner, width()));
+    }
+    layer.input_width = width();
+    instantiate(layer);
+    if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL) {
+      columns_ = set_up_general(layer, model_, columns_);
+    } else {
+      bind_operands(layer, model_, block_start);
+      columns_.assign(columns_.size(), {LAMINA_COLUMN_DERIVED, 0, -1});
+    }
+    model_.layers.push_back(std::move(layer));
+    return model_.layers.back().options;
+  }
+
+  const Registry& registry_;
+  Model& model_;
+  std::vector<LaminaColumn> columns_;
+  std::vector<std::string> names_;
+  std::vector<Value> unmatched_freeze_;
+};
+
+void resolve_class_weights(Model& model) {
+  const char* option = option_of_type(model.loss.plugin, LAMINA_OPTION_CLASS_WEIGHTS);
+  if (option == nullptr || model.loss.options.at(option).is_null()) return;
+  Value& weights = *model.loss.options.find(option);
+  const std::vector<std::int64_t>& counts = model.data.class_counts;
+  if (weights.is_text()) {
+    if (counts.empty()) throw InputError(weights.location, "`balanced` needs a target of class labels.");
+    const auto rows = static_cast<double>(std::accumulate(counts.begin(), counts.end(), std::int64_t{0}));
+    weights = Value::list();
+    for (const std::int64_t count : counts) {
+      weights.push_back(rows / static_cast<double>(model.data.classes * std::max<std::int64_t>(count, 1)));
+    }
+  }
+  if (model.data.classes == 0) return;
+  if (std::ssize(weights.items()) != model.data.classes) {
+    throw InputError(weights.location, fmt::format("`{}` has {} values, but the target has {} classes.", option,
+                                                   weights.items().size(), model.data.classes));
+  }
+  for (const Value& weight : weights.items()) model.class_weights.push_back(weight.number());
+}
+
+/// Instantiates the loss, and returns the number of outputs that it takes for this target.
+int prepare_loss(Model& model) {
+  resolve_class_weights(model);
+  instantiate(model.loss);
+  for (const LaminaOperand& operand : declared_operands(model.loss)) {
+    if (operand.kind != LAMINA_OPERAND_PER_OUTPUT) continue;
+    if (model.data.classes > 0) refuse(model.loss, "It predicts values, but the target holds class labels.");
+    if (operand.list.count == 0) refuse(model.loss, "Its list of outputs is empty.");
+    for (int i = 0; i < operand.list.count; ++i) {
+      model.outputs_per_target.push_back(fmt::format("{}{}", operand.name, operand.list.values[i]));
+    }
+  }
+  if (model.data.classes == 0)
+    return model.data.targets * std::max(1, static_cast<int>(model.outputs_per_target.size()));
+  return model.data.classes == 2 && model.loss.has(LAMINA_TRAIT_BINARY_TARGETS) ? 1 : model.data.classes;
+}
+
+void check_output_width(const Model& model, int width, int wanted_width) {
+  if (width == wanted_width || width == model.data.classes) return;
+  const std::string need = model.data.classes > 0 ? fmt::format("the target has {} classes", model.data.classes)
+                                                  : fmt::format("the target needs {}", wanted_width);
+  for (auto layer = model.layers.rbegin(); layer != model.layers.rend(); ++layer) {
+    if (const char* option = option_of_type(layer->plugin, LAMINA_OPTION_WIDTH)) {
+      refuse(*layer,
+             fmt::format("The model ends with {} outputs, but {}. Leave out the last `{}` to take it from the target.",
+                         width, need, option));
+    }
+  }
+  refuse(model.layers.back(), fmt::format("The model ends with {} outputs, but {}.", width, need));
+}
+
+void join_loss(Model& model) {
+  const Layer& last = model.layers.back();
+  const Layer& loss = model.loss;
+  model.loss_absorbs_last_layer = last.has(LAMINA_TRAIT_SOFTMAX) && loss.has(LAMINA_TRAIT_SOFTMAX);
+  model.predicts_probabilities =
+      last.has(LAMINA_TRAIT_GIVES_PROBABILITIES) || loss.has(LAMINA_TRAIT_GIVES_PROBABILITIES);
+  if (last.has(LAMINA_TRAIT_GIVES_PROBABILITIES) && loss.has(LAMINA_TRAIT_TAKES_LOGITS) &&
+      !loss.has(LAMINA_TRAIT_SOFTMAX)) {
+    refuse(last,
+           fmt::format(
+               "It gives probabilities, but {} takes logits and makes the probabilities itself. Remove this layer.",
+               loss.plugin.spec.type));
+  }
+}
+
+std::vector<Layer> resolve_all(const Registry& registry, const Value& list) {
+  std::vector<Layer> layers;
+  for (const Value& item : layer_list(list)) {
+    layers.push_back(resolve_layer(registry.layer(item), item));
+    if (const char* children = option_of_type(layers.back().plugin, LAMINA_OPTION_LAYERS)) {
+      resolve_all(registry, layers.back().options.at(children));
+    }
+  }
+  return layers;
+}
+
+void append_structure(std::string& key, const Layer& layer) {
+  const LaminaPlugin& abi = *layer.plugin.abi;
+  key += fmt::format("{} {} {} {} {}", layer.name, abi.name, layer.input_width, layer.output_width, layer.frozen);
+  for (int i = 0; i < abi.option_count; ++i) {
+    const int type = abi.options[i]->type;
+    const bool per_trial =
+        (type == LAMINA_OPTION_REAL && abi.kind != LAMINA_KIND_GENERAL) || type == LAMINA_OPTION_INITIALIZER;
+    if (!per_trial && type != LAMINA_OPTION_LAYERS) key += " " + to_json(layer.options.at(abi.options[i]->name));
+  }
+  for (const Operand& operand : layer.operands) {
+    key += fmt::format(" {}:{}", static_cast<int>(operand.kind), operand.index);
+    for (const double value : operand.values) key += fmt::format(",{}", value);
+  }
+  key += '\n';
+}
+
+}  // namespace
+
+std::int64_t TensorInfo::size() const {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
+}
+
+bool Layer::has(std::uint64_t trait) const { return (plugin.abi->traits & trait) != 0; }
+
+std::string Layer::label() const {
+  return plugin.is_loss() ? fmt::format("the loss ({})", plugin.spec.type)
+                          : fmt::format("layer '{}' ({})", name, plugin.spec.type);
+}
+
+std::int64_t Model::parameter_count() const {
+  std::int64_t count = 0;
+  for (const TensorInfo& tensor : tensors) count += tensor.is_parameter ? tensor.size() : 0;
+  return count;
+}
+
+ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Value& loss) {
+  ModelNeeds needs;
+  if (!layers.is_null()) {
+    const std::vector<Layer> resolved = resolve_all(registry, layers);
+    needs.category_indices = resolved.front().has(LAMINA_TRAIT_CATEGORY_INDICES);
+    needs.implies_classes = resolved.back().has(LAMINA_TRAIT_SOFTMAX);
+  }
+  if (!loss.is_null()) {
+    const Layer resolved = resolve_layer(registry.loss(loss), loss);
+    needs.binary_targets = resolved.has(LAMINA_TRAIT_BINARY_TARGETS);
+    needs.raw_targets =
+        resolved.has(LAMINA_TRAIT_RAW_TARGETS | LAMINA_TRAIT_BINARY_TARGETS | LAMINA_TRAIT_CLASS_TARGETS);
+    needs.implies_classes =
+        needs.implies_classes || resolved.has(LAMINA_TRAIT_CLASS_TARGETS | LAMINA_TRAIT_BINARY_TARGETS);
+    needs.implies_values = !needs.implies_classes;
+  }
+  return needs;
+}
+
+Model build_model(const Registry& registry, const Value& layers, const Value& loss, const DataShape& data,
+                  const Value& freeze) {
+  Model model;
+  model.data = data;
+  model.loss = resolve_layer(registry.loss(loss), loss);
+  model.loss.name = "loss";
+  const int wanted_width = prepare_loss(model);
+  Builder builder(registry, model, freeze);
+  model.layers_config = builder.add_layers(layers, {}, wanted_width);
+  builder.check_freeze();
+  check_output_width(model, builder.width(), wanted_width);
+  model.loss.input_width = builder.width();
+  bind_operands(model.loss, model, -1);
+  model.loss_config = model.loss.options;
+  join_loss(model);
+  return model;
+}
+
+std::string structure_key(const Model& model) {
+  std::string key;
+  for (const Layer& layer : model.layers) append_structure(key, layer);
+  append_structure(key, model.loss);
+  return key;
+}
+
+}  // namespace lamina

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "plan/job.h"
+
+namespace lamina {
+
+enum class Element { f64, f32, bf16 };
+
+int size_of(Element element);
+
+inline std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+inline std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
+
+/// How a back end stores things.
+struct Storage {
+  /// Widths are padded to a multiple of this, with zeros.
+  int padding = 1;
+  /// Without it, a bf16 job keeps everything in fp32 and rounds only on the way into a product.
+  bool has_bf16 = false;
+};
+
+/// Where a tensor lies in a trial's flat array of weights. Gradients and moments lie the same way.
+struct TensorPlace {
+  std::int64_t offset = 0;
+  std::int64_t rows = 1;
+  std::int64_t columns = 0;
+  std::int64_t stride = 0;
+  /// Padding included.
+  std::int64_t size = 0;
+  bool trains = false;
+  bool decays = false;
+};
+
+struct TensorLayout {
+  std::vector<TensorPlace> places;
+  std::int64_t size = 0;
+};
+
+TensorLayout lay_out_tensors(const Model& model, Storage storage);
+
+/// [trial, row, feature] in the arena of activations.
+struct Buffer {
+  Element element = Element::f32;
+  int width = 0;
+  int stride = 0;
+  /// In bytes from the arena's start.
+  std::int64_t offset = 0;
+  /// In elements. 0 where all trials share it.
+  std::int64_t trial_stride = 0;
+};
+
+/// A pointwise or row layer, or the loss, inside a chain.
+struct Link {
+  /// Index into `Model::layers`, or their count for the loss.
+  int layer = 0;
+  /// For each operand that is another layer's input: its buffer, and that of this link's gradient for it. Else -1.
+  std::vector<int> operand_buffers;
+  std::vector<int> operand_gradients;
+};
+
+/// What runs as one. Buffers are indices into `Plan::buffers`, or -1 where there is none.
+struct Stage {
+  enum class Kind {
+    /// The matrix product of an affine layer. The chain that always follows adds its bias.
+    product,
+    /// A general layer, by its own code.
+    general,
+    /// Neighbouring formulas, which pass values on without storing them. The last chain ends in the loss.
+    chain,
+  };
+  Kind kind = Kind::chain;
+  /// Product and general.
+  int layer = -1;
+  int workspace = -1;
+  /// Chain: the tensor that it adds first, or -1.
+  int bias = -1;
+  std::vector<Link> links = {};
+  bool has_loss = false;
+  /// Chain of pointwise formulas without operands: forward stores its derivative, and backward only multiplies.
+  /// Other chains run their forward again in backward.
+  int slope = -1;
+
+  int input = -1;
+  int output = -1;
+  bool runs_backward = false;
+  /// The output's gradient is the sum of these: the next stage's, and one for each skip around it.
+  std::vector<int> output_gradients = {};
+  int input_gradient = -1;
+  /// Why the next layer is not part of it.
+  std::string boundary = {};
+};
+
+/// The work of one batch, as plain data that any back end can run. Backward takes the stages in reverse.
+struct Plan {
+  bool training = false;
+  Element real = Element::f32;
+  bool bf16_products = false;
+  int trials = 1;
+  int rows = 0;
+  std::vector<Stage> stages;
+  std::vector<Buffer> buffers;
+  std::int64_t arena_bytes = 0;
+};
+
+struct PlanRequest {
+  bool training = false;
+  int rows = 0;
+  int trials = 1;
+  /// All trials take the same rows.
+  bool shared_input = true;
+  Storage storage = {};
+};
+
+Plan make_plan(const Job& job, const PlanRequest& request);
+
+/// `Model::layers[index]`, or the loss just past them.
+const Layer& layer_at(const Model& model, int index);
+
+/// A line for each stage.
+std::vector<std::string> describe_stages(const Plan& plan, const Model& model);
+
+}  // namespace lamina

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace lamina {
+
+enum class UpdateRule { sgd, sgd_nesterov, sgd_delta, adam, adamw };
+
+}  // namespace lamina
