@@ -17,5 +17,5 @@ foreach name, sources : suites
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  test(name, program, workdir: meson.project_source_root(), timeout: 900)
+  test(name, program, depends: built_in_plugins, workdir: meson.project_source_root(), timeout: 900)
 endforeach

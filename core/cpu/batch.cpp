@@ -1,0 +1,109 @@
+#include "cpu/batch.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "cpu/product.h"
+#include "engine/general_pass.h"
+#include "model/callback.h"
+#include "model/instance.h"
+
+namespace lamina {
+namespace {
+
+template <class S> LaminaView buffer_view(const CpuBatch<S>& batch, int buffer) {
+  return {batch.at(buffer), 0, buffer < 0 ? 0 : batch.plan.buffers[buffer].stride};
+}
+
+template <class S> LaminaView tensor_view(S* flat, const TensorPlace& place) {
+  return {flat == nullptr ? nullptr : flat + place.offset, 0, place.stride};
+}
+
+template <class S> void gather(const CpuBatch<S>& batch) {
+  const int input = batch.plan.stages.front().input;
+  const int share = std::max(1, (1 << 14) / batch.model().input_width());
+  const auto gather_part = [&](std::int64_t part) {
+    for (auto row = part * share; row < std::min<std::int64_t>((part + 1) * share, batch.rows()); ++row) {
+      read_inputs(batch.samples, batch.indices[row], batch.at(input, row));
+    }
+  };
+  if (batch.rows() <= share) return gather_part(0);
+  parallel_for(ceil_div(batch.rows(), share), gather_part);
+}
+
+template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  const Layer& layer = batch.model().layers[stage.layer];
+  const TensorPlace& place = batch.layout.places[layer.tensors[0]];
+  const LaminaView x = buffer_view(batch, stage.input);
+  const LaminaView weight = tensor_view(batch.weights, place);
+  const auto multiply = [&](const LaminaProduct& product) { cpu_product<S>(product, batch.plan.bf16_products); };
+  const int in = layer.input_width;
+  const int out = layer.output_width;
+  if (!backward) return multiply({0, 0, 1, batch.rows(), out, in, x, weight, buffer_view(batch, stage.output)});
+  const LaminaView dy = buffer_view(batch, stage.output_gradients[0]);
+  if (place.trains) multiply({0, 1, 0, out, in, batch.rows(), dy, x, tensor_view(batch.gradients, place)});
+  if (stage.input_gradient >= 0)
+    multiply({0, 0, 0, batch.rows(), in, out, dy, weight, buffer_view(batch, stage.input_gradient)});
+}
+
+template <class S> struct HostCalls {
+  bool bf16_products;
+
+  void product(const LaminaProduct* call) { cpu_product<S>(*call, bf16_products); }
+  void launch(const LaminaLaunch* /*call*/) { throw RunError("It launched a GPU kernel in a pass on the CPU."); }
+};
+
+template <class S> void run_general(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  HostCalls<S> calls{batch.plan.bf16_products};
+  LaminaPass pass{};
+  pass.trials = 1;
+  pass.rows = batch.rows();
+  pass.seeds = &batch.trial.seed;
+  pass.step = &batch.step;
+  pass.context = &calls;
+  pass.product = callback<&HostCalls<S>::product>;
+  pass.launch = callback<&HostCalls<S>::launch>;
+  const GeneralViews views{[&](int buffer) { return buffer_view(batch, buffer); },
+                           [&](int tensor) { return tensor_view(batch.weights, batch.layout.places[tensor]); },
+                           [&](int tensor) { return tensor_view(batch.gradients, batch.layout.places[tensor]); }};
+  run_general_pass(batch.model(), batch.plan, stage, backward, views, pass);
+}
+
+template <class S> void report(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  if (stage.layer < 0 && stage.links.empty()) return;
+  const Layer& layer = layer_at(batch.model(), stage.layer >= 0 ? stage.layer : stage.links.back().layer);
+  const auto show = [&](int buffer, const char* what) {
+    if (buffer >= 0) (*batch.watch)({batch.at(buffer), batch.at(buffer, batch.rows())}, what + layer.label());
+  };
+  if (stage.has_loss) (*batch.watch)({batch.losses, batch.indices.size()}, layer.label());
+  if (!backward && !stage.has_loss) return show(stage.output, "the output of ");
+  for (const int tensor : layer.tensors) {
+    const TensorPlace& place = batch.layout.places[tensor];
+    if (place.trains)
+      (*batch.watch)({batch.gradients + place.offset, batch.gradients + place.offset + place.size},
+                     "the gradient of " + layer.label());
+  }
+  show(stage.input_gradient, "the gradient of ");
+}
+
+template <class S> void run_stage(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  if (stage.kind == Stage::Kind::product) run_product(batch, stage, backward);
+  if (stage.kind == Stage::Kind::general) run_general(batch, stage, backward);
+  if (stage.kind == Stage::Kind::chain) run_chain(batch, stage, backward);
+  if (batch.watch != nullptr) report(batch, stage, backward);
+}
+
+}  // namespace
+
+template <class S> void run_batch(const CpuBatch<S>& batch) {
+  gather(batch);
+  const std::vector<Stage>& stages = batch.plan.stages;
+  for (const Stage& stage : stages) run_stage(batch, stage, false);
+  for (auto stage = stages.rbegin() + 1; stage != stages.rend() && stage->runs_backward; ++stage)
+    run_stage(batch, *stage, true);
+}
+
+template void run_batch(const CpuBatch<float>&);
+template void run_batch(const CpuBatch<double>&);
+
+}  // namespace lamina

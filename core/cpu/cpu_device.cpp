@@ -1,0 +1,70 @@
+#include "cpu/cpu_device.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+
+#include "base/parallel.h"
+#include "cpu/cpu_engine.h"
+
+namespace lamina {
+namespace {
+
+/// What follows the colon on the file's first line that starts with `key`.
+std::string system_fact(const char* file, std::string_view key) {
+  std::ifstream stream(file);
+  for (std::string line; std::getline(stream, line);) {
+    const std::size_t start = line.find_first_not_of(" \t", line.find(':') + 1);
+    if (line.starts_with(key) && start != std::string::npos) return line.substr(start);
+  }
+  return {};
+}
+
+std::int64_t job_bytes(const Job& job, const Samples& train, bool validates) {
+  const Plan plan = cpu_training_plan(job, train);
+  const std::int64_t size = lay_out_tensors(job.model(), {}).size;
+  const std::int64_t trials = std::ssize(job.trials);
+  const std::int64_t slots = 2 * (has_second_moment(job.rule) ? 3 : 2) + (validates ? 1 : 0);
+  const std::int64_t per_thread = plan.arena_bytes + size * (size_of(plan.real) + size_of(Element::f64));
+  return trials * slots * size * size_of(plan.real) + std::min<std::int64_t>(trials, thread_count()) * per_thread;
+}
+
+class CpuDevice : public Device {
+ public:
+  std::string id() const override { return "cpu"; }
+
+  std::string description() const override {
+    const std::string name = system_fact("/proc/cpuinfo", "model name");
+    return fmt::format("{}, {} thread{}", name.empty() ? "CPU" : name, thread_count(), thread_count() == 1 ? "" : "s");
+  }
+
+  Precision preferred_precision() const override { return Precision::fp32; }
+
+  std::int64_t free_bytes() const override {
+    const std::string kibibytes = system_fact("/proc/meminfo", "MemAvailable");
+    return kibibytes.empty() ? std::numeric_limits<std::int64_t>::max() : std::stoll(kibibytes) * 1024;
+  }
+
+  Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
+    return {"cpu", "the CPU runs each stage in turn", describe_stages(cpu_training_plan(job, train), job.model()),
+            job_bytes(job, train, validation != nullptr)};
+  }
+
+  std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,
+                                      std::shared_ptr<const Samples> validation) override {
+    require_memory(*this, job_bytes(job, *train, validation != nullptr));
+    return make_cpu_engine(job, std::move(train), std::move(validation));
+  }
+
+  std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) override {
+    return make_cpu_predictor(job, weights);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu() { return std::make_unique<CpuDevice>(); }
+
+}  // namespace lamina

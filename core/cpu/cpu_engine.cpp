@@ -1,0 +1,239 @@
+#include "cpu/cpu_engine.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "base/parallel.h"
+#include "cpu/batch.h"
+#include "cpu/cpu_device.h"
+#include "cpu/update.h"
+#include "engine/portable/streams.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::int64_t inference_values = 1 << 20;
+
+/// Memory that lasts for one call, so that it grows with the threads and not with the trials.
+template <class S> struct Workspace {
+  explicit Workspace(const Plan& plan)
+      : arena(std::make_unique_for_overwrite<std::byte[]>(plan.arena_bytes)), indices(plan.rows), losses(plan.rows) {}
+
+  std::unique_ptr<std::byte[]> arena;  // NOLINT(modernize-avoid-c-arrays)
+  std::vector<int> indices;
+  std::vector<S> losses;
+};
+
+/// One trial's inference. Either result may be null.
+template <class S>
+void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, const Samples& samples,
+           std::int64_t first, std::int64_t count, double* outputs, double* losses) {
+  const Plan plan = make_plan(job, {.rows = inference_rows(job, count, 1, inference_values)});
+  Workspace<S> work(plan);
+  const int width = job.model().output_width();
+  for (std::int64_t done = 0; done < count; done += plan.rows) {
+    const std::int64_t rows = std::min<std::int64_t>(plan.rows, count - done);
+    std::iota(work.indices.begin(), work.indices.end(), first + done);
+    const CpuBatch<S> batch{plan, layout,           job.trials[trial], samples, std::span(work.indices).first(rows),
+                            0,    work.arena.get(), weights,           nullptr, work.losses.data()};
+    run_batch(batch);
+    if (outputs != nullptr) std::copy_n(batch.at(plan.stages.back().output), rows * width, outputs + done * width);
+    if (losses != nullptr) std::copy_n(work.losses.data(), rows, losses + done);
+  }
+}
+
+template <class S> class CpuPredictor : public Predictor {
+ public:
+  CpuPredictor(const Job& job, std::span<const Weights> weights)
+      : job_(job), layout_(lay_out_tensors(job.model(), {})) {
+    for (const Weights& trial : weights) weights_.push_back(pack<S>(layout_, trial));
+  }
+
+  Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) override {
+    const std::int64_t trials = std::ssize(weights_);
+    const std::int64_t values = count * job_.model().output_width();
+    Predictions result{std::vector<double>(trials * values),
+                       std::vector<double>(samples.has_targets() ? trials * count : 0)};
+    parallel_for(trials, [&](std::int64_t trial) {
+      infer(job_, static_cast<int>(trial), layout_, weights_[trial].data(), samples, first, count,
+            result.outputs.data() + trial * values,
+            samples.has_targets() ? result.losses.data() + trial * count : nullptr);
+    });
+    return result;
+  }
+
+ private:
+  Job job_;
+  TensorLayout layout_;
+  std::vector<std::vector<S>> weights_;
+};
+
+/// Trials spread over the threads. A lone trial gives the threads to its products and chains instead.
+template <class S> class CpuEngine : public Engine {
+ public:
+  CpuEngine(const Job& job, std::shared_ptr<const Samples> train, std::shared_ptr<const Samples> validation)
+      : job_(job),
+        train_(std::move(train)),
+        validation_(std::move(validation)),
+        batches_(job, *train_),
+        plan_(cpu_training_plan(job, *train_)),
+        layout_(lay_out_tensors(job.model(), {})),
+        states_(job.trials.size()) {
+    parallel_for(trials(), [&](std::int64_t trial) {
+      Weights weights = starting_weights(job.trials[trial]);
+      fit_statistics(*job.trials[trial].model, *train_, weights);
+      slot(trial, Slot::weights) = pack<S>(layout_, weights);
+      slot(trial, Slot::first_moment).resize(layout_.size);
+      if (has_second_moment(job.rule)) slot(trial, Slot::second_moment).resize(layout_.size);
+      if (validation_) slot(trial, Slot::best_weights) = slot(trial, Slot::weights);
+    });
+  }
+
+  std::vector<double> train(std::int64_t first_step, std::span<const Rates> rates) override {
+    std::vector<double> losses(rates.size());
+    parallel_for(trials(), [&](std::int64_t trial) { train_trial(trial, first_step, rates, losses); });
+    return losses;
+  }
+
+  std::vector<double> validation_loss() override {
+    std::vector<double> means(trials());
+    parallel_for(trials(), [&](std::int64_t trial) {
+      std::vector<double> losses(validation_->count);
+      infer(job_, static_cast<int>(trial), layout_, slot(trial, Slot::weights).data(), *validation_, 0,
+            validation_->count, nullptr, losses.data());
+      means[trial] = mean_loss(job_.model(), *validation_, losses);
+    });
+    return means;
+  }
+
+  void keep_best(std::span<const int> chosen) override {
+    for (const int trial : chosen) slot(trial, Slot::best_weights) = slot(trial, Slot::weights);
+  }
+
+  Weights read(int trial, Slot which) override { return unpack<S>(layout_, existing(trial, which)); }
+  void write(int trial, Slot which, const Weights& values) override {
+    existing(trial, which) = pack<S>(layout_, values);
+  }
+
+  void mark() override {
+    marked_.resize(states_.size());
+    for (std::size_t i = 0; i < states_.size(); ++i) std::copy_n(states_[i].begin(), marked_slots, marked_[i].begin());
+  }
+
+  void rewind() override {
+    for (std::size_t i = 0; i < marked_.size(); ++i) std::copy_n(marked_[i].begin(), marked_slots, states_[i].begin());
+  }
+
+  /// If set, sees each stage's results and each update's, with words for what they are.
+  std::function<void(std::span<const S>, const std::string&)> watch;
+
+ private:
+  using State = std::array<std::vector<S>, 4>;
+  static constexpr int marked_slots = static_cast<int>(Slot::best_weights);
+
+  std::int64_t trials() const { return std::ssize(job_.trials); }
+  std::vector<S>& slot(std::int64_t trial, Slot which) { return states_.at(trial)[static_cast<int>(which)]; }
+
+  std::vector<S>& existing(int trial, Slot which) {
+    if (std::ssize(slot(trial, which)) != layout_.size) throw std::logic_error("This job has no such slot.");
+    return slot(trial, which);
+  }
+
+  void train_trial(std::int64_t index, std::int64_t first_step, std::span<const Rates> rates,
+                   std::span<double> losses) {
+    const Trial& trial = job_.trials[index];
+    Workspace<S> work(plan_);
+    thread_local std::vector<S> gradients;
+    gradients.assign(layout_.size, 0);
+    ScalarMaker scalars(job_.rule);
+    std::optional<Shuffle> shuffle;
+    S* weights = slot(index, Slot::weights).data();
+    for (std::int64_t i = index, step = first_step; i < std::ssize(rates); i += trials(), ++step) {
+      const std::int64_t position = batches_.first_position(step);
+      if (!shuffle || position == 0) shuffle.emplace(InlinePhilox{}, trial.seed, batches_.epoch(step), batches_.count);
+      const std::span indices =
+          std::span(work.indices).first(std::min<std::int64_t>(batches_.size, batches_.count - position));
+      double shares = 0;
+      for (std::size_t row = 0; row < indices.size(); ++row) {
+        indices[row] = static_cast<int>(job_.shuffle ? (*shuffle)(position + row) : position + row);
+        shares += sample_share(*trial.model, *train_, indices[row]);
+      }
+      const double scale = shares > 0 ? 1 / shares : 0;
+      run_batch<S>({plan_, layout_, trial, *train_, indices, step, work.arena.get(), weights, gradients.data(),
+                    work.losses.data(), scale, watch ? &watch : nullptr});
+      double total = 0;
+      for (std::size_t row = 0; row < indices.size(); ++row) {
+        total += work.losses[row] * (train_->weights.empty() ? 1 : train_->weights[indices[row]]);
+      }
+      losses[i] = total * scale;
+      cpu_update(job_.rule, layout_, scalars.make<S>(trial, rates[i], step), gradients.data(), weights,
+                 slot(index, Slot::first_moment).data(), slot(index, Slot::second_moment).data());
+      if (watch) watch_weights(weights);
+    }
+  }
+
+  void watch_weights(const S* weights) const {
+    for (const Layer& layer : job_.model().layers) {
+      for (const int tensor : layer.tensors) {
+        const S* first = weights + layout_.places[tensor].offset;
+        watch({first, first + layout_.places[tensor].size}, "the updated weights of " + layer.label());
+      }
+    }
+  }
+
+  Job job_;
+  std::shared_ptr<const Samples> train_;
+  std::shared_ptr<const Samples> validation_;
+  Batches batches_;
+  Plan plan_;
+  TensorLayout layout_;
+  std::vector<State> states_;
+  std::vector<State> marked_;
+};
+
+template <class S>
+std::string replay(const Job& job, std::shared_ptr<const Samples> train, std::span<const Weights> state,
+                   std::int64_t first_step, std::span<const Rates> rates) {
+  CpuEngine<S> engine(job, std::move(train), nullptr);
+  for (std::size_t i = 0; i < state.size(); ++i) engine.write(0, static_cast<Slot>(i), state[i]);
+  std::string fault;
+  engine.watch = [&](std::span<const S> values, const std::string& what) {
+    if (fault.empty() && !std::all_of(values.begin(), values.end(), [](S value) { return std::isfinite(value); }))
+      fault = what;
+  };
+  for (std::size_t i = 0; i < rates.size() && fault.empty(); ++i)
+    engine.train(first_step + static_cast<std::int64_t>(i), rates.subspan(i, 1));
+  return fault;
+}
+
+}  // namespace
+
+Plan cpu_training_plan(const Job& job, const Samples& train) {
+  return make_plan(job, {.training = true, .rows = Batches(job, train).size});
+}
+
+std::unique_ptr<Engine> make_cpu_engine(const Job& job, std::shared_ptr<const Samples> train,
+                                        std::shared_ptr<const Samples> validation) {
+  if (job.precision == Precision::fp64)
+    return std::make_unique<CpuEngine<double>>(job, std::move(train), std::move(validation));
+  return std::make_unique<CpuEngine<float>>(job, std::move(train), std::move(validation));
+}
+
+std::unique_ptr<Predictor> make_cpu_predictor(const Job& job, std::span<const Weights> weights) {
+  if (job.precision == Precision::fp64) return std::make_unique<CpuPredictor<double>>(job, weights);
+  return std::make_unique<CpuPredictor<float>>(job, weights);
+}
+
+std::string find_first_fault(const Job& job, int trial, std::shared_ptr<const Samples> train,
+                             std::span<const Weights> state, std::int64_t first_step, std::span<const Rates> rates) {
+  Job alone = job;
+  alone.trials = {job.trials[trial]};
+  alone.fusion = false;
+  if (job.precision == Precision::fp64) return replay<double>(alone, std::move(train), state, first_step, rates);
+  return replay<float>(alone, std::move(train), state, first_step, rates);
+}
+
+}  // namespace lamina

@@ -1,0 +1,108 @@
+#include "cpu/product.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <vector>
+
+#include "base/parallel.h"
+#include "cpu/blas.h"
+#include "cpu/simd.h"
+#include "plan/plan.h"
+
+namespace lamina {
+namespace {
+
+// In multiply-adds: the least that is worth a BLAS call, and the least that is worth a thread.
+constexpr std::int64_t min_blas_work = 1 << 12;
+constexpr std::int64_t min_thread_work = 1 << 18;
+
+template <class S> S dot(const S* a, const S* b, std::int64_t count) {
+  constexpr int lanes = 4;
+  std::array<S, lanes> partial{};
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    for (int lane = 0; lane < lanes; ++lane) partial[lane] += a[i + lane] * b[i + lane];
+  }
+  S sum = (partial[0] + partial[2]) + (partial[1] + partial[3]);
+  for (; i < count; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+template <class S> LAMINA_VECTORISED void small_product(const LaminaProduct& p) {
+  const auto* a = static_cast<const S*>(p.a.data);
+  const auto* b = static_cast<const S*>(p.b.data);
+  for (std::int64_t i = 0; i < p.m; ++i) {
+    S* __restrict c = static_cast<S*>(p.c.data) + i * p.c.row_stride;
+    if (p.transpose_b != 0) {
+      for (std::int64_t j = 0; j < p.n; ++j) c[j] = dot(a + i * p.a.row_stride, b + j * p.b.row_stride, p.k);
+      continue;
+    }
+    for (std::int64_t l = 0; l < p.k; ++l) {
+      const S factor = p.transpose_a != 0 ? a[l * p.a.row_stride + i] : a[i * p.a.row_stride + l];
+      for (std::int64_t j = 0; j < p.n; ++j) c[j] = (l == 0 ? 0 : c[j]) + factor * b[l * p.b.row_stride + j];
+    }
+  }
+}
+
+/// To the nearest, with ties to even.
+float to_bf16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return value != value ? value : std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
+}
+
+LaminaView rounded_copy(LaminaView view, std::int64_t rows, std::int64_t columns, bool transposed,
+                        std::vector<float>& copy) {
+  if (transposed) std::swap(rows, columns);
+  copy.resize(rows * columns);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const float* first = static_cast<const float*>(view.data) + row * view.row_stride;
+    std::transform(first, first + columns, &copy[row * columns], to_bf16);
+  }
+  return {copy.data(), 0, columns};
+}
+
+template <class S> void advance(LaminaView& view, std::int64_t rows, std::int64_t columns, bool transposed) {
+  view.data =
+      static_cast<S*>(view.data) + (transposed ? columns * view.row_stride + rows : rows * view.row_stride + columns);
+}
+
+/// Cuts the result along its longer side, a part for each thread.
+template <class S> void large_product(const LaminaProduct& whole) {
+  const bool by_rows = whole.m >= whole.n;
+  const std::int64_t length = by_rows ? whole.m : whole.n;
+  const std::int64_t threads =
+      std::clamp<std::int64_t>(whole.m * whole.n * whole.k / min_thread_work, 1, thread_count());
+  const std::int64_t share = round_up(ceil_div(length, threads), 16);
+  parallel_for(ceil_div(length, share), [&](std::int64_t index) {
+    LaminaProduct part = whole;
+    const std::int64_t row = by_rows ? index * share : 0;
+    const std::int64_t column = by_rows ? 0 : index * share;
+    (by_rows ? part.m : part.n) = std::min(share, length - index * share);
+    advance<S>(part.a, row, 0, part.transpose_a != 0);
+    advance<S>(part.b, 0, column, part.transpose_b != 0);
+    advance<S>(part.c, row, column, false);
+    blas_product(part, S{});
+  });
+}
+
+}  // namespace
+
+template <class S> void cpu_product(const LaminaProduct& product, bool round_to_bf16) {
+  if (round_to_bf16) {
+    thread_local std::vector<float> a;
+    thread_local std::vector<float> b;
+    LaminaProduct rounded = product;
+    rounded.a = rounded_copy(product.a, product.m, product.k, product.transpose_a != 0, a);
+    rounded.b = rounded_copy(product.b, product.k, product.n, product.transpose_b != 0, b);
+    return cpu_product<S>(rounded, false);
+  }
+  const bool both_transposed = product.transpose_a != 0 && product.transpose_b != 0;
+  if (product.m * product.n * product.k < min_blas_work && !both_transposed) return small_product<S>(product);
+  large_product<S>(product);
+}
+
+template void cpu_product<float>(const LaminaProduct&, bool);
+template void cpu_product<double>(const LaminaProduct&, bool);
+
+}  // namespace lamina

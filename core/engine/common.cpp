@@ -1,0 +1,178 @@
+#include "engine/common.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/parallel.h"
+#include "engine/portable/streams.h"
+#include "model/instance.h"
+
+namespace lamina {
+
+Batches::Batches(const Job& job, const Samples& train)
+    : count(train.count), size(static_cast<int>(std::min(job.batch_size, count))) {
+  if (count < 1 || count > std::numeric_limits<int>::max()) {
+    throw InputError(fmt::format("There are {} training rows, but there must be from 1 to 2^31 - 1.", count));
+  }
+  per_epoch = ceil_div(count, size);
+  last_size = static_cast<int>(count - (per_epoch - 1) * size);
+}
+
+double ScalarMaker::Correction::at(double new_beta, std::int64_t new_step) {
+  if (new_beta != beta || new_step != step) *this = {new_beta, new_step, 1 - std::pow(new_beta, new_step + 1)};
+  return value;
+}
+
+template <class S> UpdateScalars<S> ScalarMaker::make(const Trial& trial, const Rates& rates, std::int64_t step) {
+  const bool is_adam = has_second_moment(rule_);
+  return {S(is_adam ? rates.lr / first_.at(rates.momentum, step) : rates.lr), S(rates.momentum), S(1 - rates.momentum),
+          S(1 - trial.beta2), S(is_adam ? 1 / std::sqrt(second_.at(trial.beta2, step)) : 1),
+          // Padding has no gradient and no moments, and would become 0 / 0.
+          std::max(S(trial.eps), std::numeric_limits<S>::min()),
+          S(rule_ == UpdateRule::adamw ? rates.lr * trial.weight_decay : trial.weight_decay), S(trial.clip_norm)};
+}
+
+bool shares_batches(const Job& job) {
+  return !job.shuffle || std::all_of(job.trials.begin(), job.trials.end(),
+                                     [&](const Trial& trial) { return trial.seed == job.trials.front().seed; });
+}
+
+bool clips(const Job& job) {
+  return std::any_of(job.trials.begin(), job.trials.end(), [](const Trial& trial) { return trial.clip_norm > 0; });
+}
+
+double sample_share(const Model& model, const Samples& samples, std::int64_t sample) {
+  return (samples.weights.empty() ? 1 : samples.weights[sample]) *
+         (model.class_weights.empty() ? 1 : model.class_weights[samples.labels[sample]]);
+}
+
+bool has_equal_shares(const Model& model, const Samples& samples) {
+  return samples.weights.empty() && model.class_weights.empty();
+}
+
+double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses) {
+  double total = 0;
+  double shares = 0;
+  for (std::int64_t i = 0; i < samples.count; ++i) {
+    total += (samples.weights.empty() ? 1 : samples.weights[i]) * row_losses[i];
+    shares += sample_share(model, samples, i);
+  }
+  return shares > 0 ? total / shares : 0;
+}
+
+double element_weight(const Model& model) {
+  return model.loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / model.output_width();
+}
+
+int first_class(const Model& model) { return model.data.classes - model.output_width(); }
+
+int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget) {
+  std::int64_t values = job.model().input_width();
+  for (const Layer& layer : job.model().layers) values += layer.output_width + layer.workspace_per_row;
+  return static_cast<int>(
+      std::clamp<std::int64_t>(budget / (values * trials) / 64 * 64 + 64, 1, std::max<std::int64_t>(count, 1)));
+}
+
+template <class S> void read_segment(const Segment& segment, std::int64_t sample, S* values) {
+  const std::int64_t start = segment.start(sample);
+  if (const auto* floats = std::get_if<std::vector<float>>(segment.numbers.get())) {
+    std::copy_n(floats->data() + start, segment.width, values);
+  } else if (const auto* doubles = std::get_if<std::vector<double>>(segment.numbers.get())) {
+    std::copy_n(doubles->data() + start, segment.width, values);
+  } else {
+    const auto& bytes = std::get<Bytes>(*segment.numbers);
+    const auto* first = bytes.values.data() + start;
+    std::transform(first, first + segment.width, values,
+                   [divisor = S(bytes.divide_by)](S byte) { return byte / divisor; });
+  }
+}
+
+template <class S> void read_inputs(const Samples& samples, std::int64_t sample, S* values) {
+  for (const Segment& segment : samples.inputs) {
+    read_segment(segment, sample, values);
+    values += segment.width;
+  }
+}
+
+Weights starting_weights(const Trial& trial) {
+  Weights weights(trial.model->tensors.size());
+  parallel_for(std::ssize(weights), [&](std::int64_t tensor) {
+    const TensorInfo& info = trial.model->tensors[tensor];
+    std::vector<double>& values = weights[tensor];
+    values.resize(info.size());
+    RandomBits bits{};
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+      if (i % 4 == 0) bits = start_bits<InlinePhilox>(trial.seed, static_cast<int>(tensor), i);
+      values[i] = start_value(bits, i, info.start.is_normal, info.start.offset, info.start.scale);
+    }
+  });
+  return weights;
+}
+
+bool needs_fit(const Model& model) {
+  return std::any_of(model.layers.begin(), model.layers.end(),
+                     [](const Layer& layer) { return layer.plugin.abi->fit != nullptr; });
+}
+
+void fit_statistics(const Model& model, const Samples& train, Weights& weights) {
+  if (!needs_fit(model)) return;
+  const int width = model.input_width();
+  const std::int64_t rows = std::min<std::int64_t>(train.count, 65536);
+  std::vector<double> inputs(rows * width);
+  for (std::int64_t row = 0; row < rows; ++row) read_inputs(train, row * train.count / rows, &inputs[row * width]);
+  for (const Layer& layer : model.layers) {
+    if (layer.plugin.abi->fit == nullptr) continue;
+    std::vector<double*> tensors;
+    for (const int tensor : layer.tensors) tensors.push_back(weights[tensor].data());
+    const LaminaFit fit{LAMINA_SIZE_THROUGH(LaminaFit, tensors), width, rows, inputs.data(), tensors.data()};
+    if (const LaminaStatus failure = layer.plugin.abi->fit(layer.instance.get(), &fit)) refuse(layer, failure);
+  }
+}
+
+template <class S> std::vector<S> pack(const TensorLayout& layout, const Weights& weights) {
+  std::vector<S> flat(layout.size);
+  for (std::size_t i = 0; i < layout.places.size(); ++i) {
+    const TensorPlace& place = layout.places[i];
+    if (std::ssize(weights.at(i)) != place.rows * place.columns)
+      throw std::invalid_argument("Weights do not match their model.");
+    for (std::int64_t row = 0; row < place.rows; ++row) {
+      std::copy_n(&weights[i][row * place.columns], place.columns, &flat[place.offset + row * place.stride]);
+    }
+  }
+  return flat;
+}
+
+template <class S> Weights unpack(const TensorLayout& layout, std::span<const S> flat) {
+  Weights weights;
+  for (const TensorPlace& place : layout.places) {
+    std::vector<double>& values = weights.emplace_back(place.rows * place.columns);
+    for (std::int64_t row = 0; row < place.rows; ++row) {
+      std::copy_n(&flat[place.offset + row * place.stride], place.columns, &values[row * place.columns]);
+    }
+  }
+  return weights;
+}
+
+void require_memory(const Device& device, std::int64_t bytes) {
+  const std::int64_t free = device.free_bytes();
+  if (bytes <= free) return;
+  const auto gib = [](std::int64_t count) { return static_cast<double>(count) / 0x1p30; };
+  throw RunError(
+      fmt::format("This run needs {} bytes ({:.1f} GiB) of memory on {}, but {} bytes ({:.1f} GiB) are free. Use a "
+                  "smaller model or batch.",
+                  bytes, gib(bytes), device.id(), free, gib(free)));
+}
+
+#define LAMINA_INSTANTIATE(S)                                                            \
+  template UpdateScalars<S> ScalarMaker::make(const Trial&, const Rates&, std::int64_t); \
+  template void read_segment(const Segment&, std::int64_t, S*);                          \
+  template void read_inputs(const Samples&, std::int64_t, S*);                           \
+  template std::vector<S> pack(const TensorLayout&, const Weights&);                     \
+  template Weights unpack(const TensorLayout&, std::span<const S>)
+LAMINA_INSTANTIATE(float);
+LAMINA_INSTANTIATE(double);
+
+}  // namespace lamina

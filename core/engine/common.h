@@ -1,0 +1,81 @@
+#pragma once
+
+// Host-side work that both back ends share.
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/portable/update.h"
+#include "plan/plan.h"
+
+namespace lamina {
+
+/// How the steps divide the training rows.
+struct Batches {
+  Batches(const Job& job, const Samples& train);
+
+  std::int64_t epoch(std::int64_t step) const { return step / per_epoch; }
+  std::int64_t first_position(std::int64_t step) const { return step % per_epoch * size; }
+  int rows(std::int64_t step) const { return step % per_epoch == per_epoch - 1 ? last_size : size; }
+
+  std::int64_t count;
+  int size;
+  std::int64_t per_epoch;
+  int last_size;
+};
+
+/// Works out each step's scalars. It keeps the last powers, which the trials of a step mostly share.
+class ScalarMaker {
+ public:
+  explicit ScalarMaker(UpdateRule rule) : rule_(rule) {}
+  template <class S> UpdateScalars<S> make(const Trial& trial, const Rates& rates, std::int64_t step);
+
+ private:
+  struct Correction {
+    double beta = -1;
+    std::int64_t step = -1;
+    double value = 1;
+    double at(double new_beta, std::int64_t new_step);
+  };
+
+  UpdateRule rule_;
+  Correction first_;
+  Correction second_;
+};
+
+/// Whether all trials take the same batches.
+bool shares_batches(const Job& job);
+bool clips(const Job& job);
+
+/// What a sample adds to the divisor of a mean loss.
+double sample_share(const Model& model, const Samples& samples, std::int64_t sample);
+bool has_equal_shares(const Model& model, const Samples& samples);
+
+/// What the sum of a row's elements is multiplied by to give the row's loss.
+double element_weight(const Model& model);
+
+/// With one output for two classes, column 0 stands for class 1.
+int first_class(const Model& model);
+
+/// Rows for each pass of inference: enough to fill the device, within `budget` values of activations.
+int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget);
+
+/// Copies a sample's run of `segment.width` numbers.
+template <class S> void read_segment(const Segment& segment, std::int64_t sample, S* values);
+template <class S> void read_inputs(const Samples& samples, std::int64_t sample, S* values);
+
+/// A trial's seeded starting weights, before `fit_statistics`.
+Weights starting_weights(const Trial& trial);
+bool needs_fit(const Model& model);
+void fit_statistics(const Model& model, const Samples& train, Weights& weights);
+
+/// Between unpadded tensors and a trial's flat array.
+template <class S> std::vector<S> pack(const TensorLayout& layout, const Weights& weights);
+template <class S> Weights unpack(const TensorLayout& layout, std::span<const S> flat);
+
+/// Throws the RunError for a job that does not fit.
+void require_memory(const Device& device, std::int64_t bytes);
+
+}  // namespace lamina

@@ -1,0 +1,59 @@
+#pragma once
+
+// The optimizers' arithmetic, compiled for the CPU and, by NVRTC, for the GPU.
+
+#include <lamina/detail/scalar.h>
+
+#include "plan/update_rule.h"
+
+namespace lamina {
+
+LAMINA_INLINE constexpr bool has_second_moment(UpdateRule rule) {
+  return rule == UpdateRule::adam || rule == UpdateRule::adamw;
+}
+
+/// Everything that one trial's update needs in one step. The host works these out in double.
+template <class S> struct alignas(16) UpdateScalars {
+  /// Under Adam, divided by the first bias correction.
+  S rate;
+  S momentum;
+  /// One minus each beta.
+  S first_gain;
+  S second_gain;
+  /// One over the root of the second bias correction.
+  S second_scale;
+  S eps;
+  /// Under AdamW, times the learning rate.
+  S decay;
+  S clip_norm;
+};
+
+template <UpdateRule Rule, class S>
+LAMINA_INLINE void update_weight(const UpdateScalars<S>& step, bool decays, S gradient, S& weight, S& first,
+                                 [[maybe_unused]] S& second) {
+  const S decay = decays ? step.decay : S(0);
+  if constexpr (Rule == UpdateRule::adamw) {
+    weight -= decay * weight;
+  } else {
+    gradient += decay * weight;
+  }
+  if constexpr (has_second_moment(Rule)) {
+    first += (gradient - first) * step.first_gain;
+    second += (gradient * gradient - second) * step.second_gain;
+    weight -= step.rate * first / (scalar::sqrt(second) * step.second_scale + step.eps);
+  } else if constexpr (Rule == UpdateRule::sgd_delta) {
+    first = step.momentum * first - step.rate * gradient;
+    weight += first;
+  } else {
+    first = step.momentum * first + gradient;
+    weight -= step.rate * (Rule == UpdateRule::sgd_nesterov ? gradient + step.momentum * first : first);
+  }
+}
+
+/// What clipping multiplies the gradient by, as in PyTorch's clip_grad_norm_.
+template <class S> LAMINA_INLINE S clip_factor(S clip_norm, S squared_norm) {
+  const S factor = clip_norm / (scalar::sqrt(squared_norm) + S(1e-6));
+  return clip_norm == 0 || factor > 1 ? S(1) : factor;
+}
+
+}  // namespace lamina

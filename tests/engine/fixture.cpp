@@ -1,0 +1,127 @@
+#include "fixture.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "cpu/cpu_device.h"
+#include "cuda/cuda_device.h"
+
+namespace lamina::test {
+
+std::ostream& operator<<(std::ostream& stream, const Case& c) {
+  return stream << c.layers << " " << c.loss << " inputs " << c.inputs << " classes " << c.classes << " targets "
+                << c.targets << " rows " << c.rows << " batch " << c.batch << " trials " << c.trials << " precision "
+                << static_cast<int>(c.precision) << " rule " << static_cast<int>(c.rule) << " fusion " << c.fusion;
+}
+
+const Registry& registry() {
+  static const Registry built_in;
+  return built_in;
+}
+
+Device& cpu() {
+  static const auto device = open_cpu();
+  return *device;
+}
+
+Device* gpu() {
+  static const CudaProbe probe = open_cuda(0);
+  return probe.device.get();
+}
+
+Value json(std::string text) {
+  std::replace(text.begin(), text.end(), '\'', '"');
+  return parse_json(text, "test");
+}
+
+Job make_job(const Case& c) {
+  Job job{.trials = {}, .rule = c.rule, .precision = c.precision, .batch_size = c.batch, .fusion = c.fusion};
+  const DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets};
+  for (int trial = 0; trial < c.trials; ++trial) {
+    const auto fill = [&](std::string text) {
+      for (auto at = text.find("$P"); at != std::string::npos; at = text.find("$P")) {
+        text.replace(at, 2, std::to_string(0.1 + 0.125 * (trial % 3)));
+      }
+      return json(text);
+    };
+    job.trials.push_back(
+        {.model = std::make_shared<Model>(build_model(registry(), fill(c.layers), fill(c.loss), shape, json(c.freeze))),
+         .seed = 7U + (c.own_seeds ? trial : 0),
+         .weight_decay = 0.01 * (trial % 3),
+         // A large eps keeps Adam from magnifying the rounding of gradients near zero.
+         .eps = 1e-2,
+         .clip_norm = c.clip_norm * (1 + trial % 3)});
+  }
+  return job;
+}
+
+std::shared_ptr<Samples> make_samples(const Case& c, unsigned seed) {
+  std::mt19937 generator(seed);
+  std::normal_distribution<float> normal;
+  const auto matrix = [&](int width) {
+    std::vector<float> values(static_cast<std::size_t>(c.rows) * width);
+    std::generate(values.begin(), values.end(), [&] { return normal(generator); });
+    return Segment{std::make_shared<Numbers>(std::move(values)), width};
+  };
+  auto samples = std::make_shared<Samples>(Samples{.count = c.rows, .inputs = {matrix(c.inputs)}});
+  if (c.classes == 0) samples->targets = matrix(c.targets);
+  for (int row = 0; row < c.rows; ++row) {
+    if (c.classes > 0) samples->labels.push_back(static_cast<int>(generator() % c.classes));
+    if (c.weighted) samples->weights.push_back(0.25 * static_cast<double>(1 + generator() % 8));
+  }
+  return samples;
+}
+
+std::vector<Rates> make_rates(int first_step, int steps, int trials) {
+  std::vector<Rates> rates;
+  for (int step = first_step; step < first_step + steps; ++step) {
+    for (int trial = 0; trial < trials; ++trial)
+      rates.push_back({0.03 / (1 + trial % 3 + 0.1 * step), 0.9 - 0.1 * (trial % 3)});
+  }
+  return rates;
+}
+
+Outcome train(Device& device, const Case& c, int steps) {
+  const auto engine = device.make_engine(make_job(c), make_samples(c), make_samples(c, 2));
+  Outcome outcome;
+  for (int trial = 0; trial < c.trials; ++trial) outcome.start.push_back(engine->read(trial, Slot::weights));
+  outcome.losses = engine->train(0, make_rates(0, steps, c.trials));
+  outcome.validation = engine->validation_loss();
+  for (int trial = 0; trial < c.trials; ++trial) {
+    outcome.weights.push_back(engine->read(trial, Slot::weights));
+    outcome.first_moment.push_back(engine->read(trial, Slot::first_moment));
+  }
+  return outcome;
+}
+
+double distance(const std::vector<double>& a, const std::vector<double>& b) {
+  if (a.size() != b.size()) return INFINITY;
+  double difference = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    difference += (a[i] - b[i]) * (a[i] - b[i]);
+    size += b[i] * b[i];
+  }
+  if (std::isnan(difference)) return INFINITY;
+  return difference == 0 ? 0 : std::sqrt(difference / size);
+}
+
+double distance(const Outcome& a, const Outcome& b) {
+  const auto change = [](const Outcome& outcome, std::size_t trial, std::size_t tensor) {
+    std::vector<double> values = outcome.weights[trial][tensor];
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] -= outcome.start[trial][tensor][i];
+    return values;
+  };
+  double worst = std::max(distance(a.losses, b.losses), distance(a.validation, b.validation));
+  for (std::size_t trial = 0; trial < b.weights.size(); ++trial) {
+    for (std::size_t tensor = 0; tensor < b.weights[trial].size(); ++tensor) {
+      worst = std::max({worst, distance(a.start[trial][tensor], b.start[trial][tensor]),
+                        distance(change(a, trial, tensor), change(b, trial, tensor)),
+                        distance(a.first_moment[trial][tensor], b.first_moment[trial][tensor])});
+    }
+  }
+  return worst;
+}
+
+}  // namespace lamina::test

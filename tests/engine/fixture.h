@@ -1,0 +1,71 @@
+#pragma once
+
+// Small random jobs, and ways to compare what two engines make of them.
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace lamina::test {
+
+/// A job and its data. `layers` and `loss` are JSON, in which ' may stand for ", and $P for a number in (0, 0.5) that
+/// differs between trials.
+struct Case {
+  std::string layers;
+  std::string loss = "'MSE'";
+  int inputs = 5;
+  /// Labels of this many classes, or else `targets` dense values.
+  int classes = 0;
+  int targets = 3;
+  int rows = 23;
+  int batch = 8;
+  int trials = 1;
+  Precision precision = Precision::fp64;
+  UpdateRule rule = UpdateRule::sgd;
+  bool fusion = true;
+  bool weighted = false;
+  bool own_seeds = true;
+  double clip_norm = 0;
+  std::string freeze = "null";
+};
+
+std::ostream& operator<<(std::ostream& stream, const Case& c);
+
+const Registry& registry();
+Device& cpu();
+/// Null where there is no GPU.
+Device* gpu();
+
+Value json(std::string text);
+Job make_job(const Case& c);
+std::shared_ptr<Samples> make_samples(const Case& c, unsigned seed = 1);
+
+/// A rate that differs between trials and between steps.
+std::vector<Rates> make_rates(int first_step, int steps, int trials);
+
+/// What a few steps leave behind, for each trial.
+struct Outcome {
+  std::vector<Weights> start;
+  std::vector<Weights> weights;
+  std::vector<Weights> first_moment;
+  std::vector<double> losses;
+  std::vector<double> validation;
+};
+
+Outcome train(Device& device, const Case& c, int steps);
+
+/// |a - b| / |b|, by the Euclidean norm. Infinite for a NaN or a difference in length.
+double distance(const std::vector<double>& a, const std::vector<double>& b);
+
+/// The greatest distance between the losses, or between the moments or the changes of any one tensor.
+double distance(const Outcome& a, const Outcome& b);
+
+}  // namespace lamina::test
+
+#define SKIP_WITHOUT_GPU() \
+  if (::lamina::test::gpu() == nullptr) GTEST_SKIP() << "no GPU"
