@@ -10,4 +10,4 @@ core_sources += files(
   'value.cpp',
 )
 core_dependencies += [dependency('nlohmann_json'), dependency('libxxhash')]
-core_dependencies += dependency('nlohmann_json')
+configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})
