@@ -1,0 +1,30 @@
+import functools
+import subprocess
+import tempfile
+
+import pytest
+from support import CONFIGS, PROGRAM, Runner
+
+
+@functools.cache
+def why_no_gpu():
+    """Empty where the runner can open a GPU. Any other failure shows in the tests themselves."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [PROGRAM, "check", "--config", CONFIGS / "mlp.yaml", "--device", "cuda", "--quiet"]
+        stderr = subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr
+    return stderr.strip() if "No such GPU can be used" in stderr else ""
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and why_no_gpu():
+        pytest.skip(why_no_gpu())
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def runner(tmp_path):
+    return Runner(tmp_path)
