@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/value.h"
@@ -27,8 +26,8 @@ struct Outputs {
 };
 
 /// A map with each of `metric_specs`, null where the rows leave it undefined. Classification adds `confusion`
-/// ([actual][predicted]), several targets add `targets` (a map by name), and quantiles add `coverage`.
-/// Every row counts once, whatever its weight.
+/// ([actual][predicted]; up to 1,000 classes), several targets add `targets` (a map by name), and quantiles add
+/// `coverage`. Every row counts once, whatever its weight.
 Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocessing& preprocessing);
 
 /// Each of `metric_specs` for the trivial model, which predicts the training rows' class shares or mean.
@@ -36,5 +35,8 @@ Value baseline_metrics(const Part& part, const Preprocessing& preprocessing);
 
 /// [row][output] for the user: a probability for every class, or values in their targets' own units.
 std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, const Preprocessing& preprocessing);
+
+/// The most probable class. The first of equals wins.
+std::size_t predicted_class(std::span<const double> probabilities);
 
 }  // namespace lamina

@@ -26,6 +26,8 @@ struct Scaler {
 
 enum class ColumnType { number, boolean, date, category };
 
+const char* type_name(ColumnType type);
+
 /// How one column of the file becomes neighbouring inputs of the model. In order, they are:
 /// - number: `scaler.apply(x)`, where a missing x is `fill`
 /// - boolean: 0 or 1, or `fill`
@@ -56,6 +58,8 @@ struct Target {
 };
 
 enum class Task { classification, multi_label, regression };
+
+const char* task_name(Task task);
 
 /// All that was fitted on the training rows: the way from a raw row to a model's input, and back from its output.
 struct Preprocessing {

@@ -1,0 +1,283 @@
+#include "data/column_types.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+
+#include "base/log.h"
+#include "data/read/cells.h"
+#include "data/read/text.h"
+
+namespace lamina::tables {
+namespace {
+
+constexpr double missing_value = std::numeric_limits<double>::quiet_NaN();
+
+std::string text_of(const Value& scalar) {
+  if (scalar.is_number()) return number_text(scalar.number());
+  if (scalar.kind() == Value::Kind::boolean) return scalar.boolean() ? "true" : "false";
+  return clean_text(trim(scalar.text()));
+}
+
+std::int64_t first_row_of(const Words& words, std::size_t code) {
+  return std::ranges::find(words.codes, static_cast<std::int32_t>(code)) - words.codes.begin();
+}
+
+[[noreturn]] void refuse_cell(const Table& table, int column, std::size_t code, ColumnType type) {
+  const Words& words = *table.columns[column].words;
+  const std::int64_t row = first_row_of(words, code);
+  const char* wanted = type == ColumnType::date ? "a date" : type == ColumnType::boolean ? "true or false" : "a number";
+  throw InputError(fmt::format(
+      "{} holds {}, which is not {}. Mend the cell, or list it in data.missing if it means that there is no value. "
+      "To train on the column as categories, list it in data.categorical.{}",
+      table.place(row, column), in_quotes(words.distinct[code]), wanted,
+      row == 0 && !table.has_header ? " If this row is the header, set data.header to true." : ""));
+}
+
+std::optional<double> parse_as(ColumnType type, std::string_view word, char decimal, bool day_first) {
+  if (type == ColumnType::date) return parse_date(word, day_first);
+  if (const auto flag = parse_boolean(trim(word))) return *flag ? 1 : 0;
+  const auto number = parse_number(word, decimal);
+  return type == ColumnType::boolean && number != 0.0 && number != 1.0 ? std::nullopt : number;
+}
+
+bool settle_date_order(const Table& table, int column, const CellRules& rules) {
+  const Words& words = *table.columns[column].words;
+  if (const auto shown = shows_day_first(table.columns[column])) return *shown;
+  if (rules.day_first) return *rules.day_first;
+  for (std::size_t code = 0; code < words.distinct.size(); ++code) {
+    const std::string& word = words.distinct[code];
+    if (parse_date(word, true) == parse_date(word, false)) continue;
+    throw InputError(
+        fmt::format("{} holds {}, and no date in it shows whether the day or the month comes first. Set "
+                    "data.date_order to dmy or mdy.",
+                    table.place(first_row_of(words, code), column), in_quotes(word)));
+  }
+  return true;
+}
+
+Column numbers_from_words(const Table& table, int index, ColumnType type, const CellRules& rules) {
+  const Column& column = table.columns[index];
+  const bool day_first = type == ColumnType::date && settle_date_order(table, index, rules);
+  std::vector<double> by_code;
+  for (const std::string& word : column.words->distinct) {
+    const bool missing = rules.means_missing(word) || is_placeholder(word) ||
+                         rules.means_missing(parse_number(word, column.decimal).value_or(missing_value));
+    const auto value = missing ? missing_value : parse_as(type, word, column.decimal, day_first);
+    if (!value) refuse_cell(table, index, by_code.size(), type);
+    by_code.push_back(*value);
+  }
+  std::vector<double> values;
+  values.reserve(table.rows);
+  for (const std::int32_t code : column.words->codes) values.push_back(by_code[code]);
+  return {column.name, std::make_shared<const Numbers>(std::move(values))};
+}
+
+/// The same column, unless it holds numbers that stand for a missing value.
+Column without_sentinels(const Column& column, std::int64_t rows, const CellRules& rules) {
+  std::vector<double> values;
+  for (std::int64_t row = 0; row < rows && !rules.missing_numbers.empty(); ++row) {
+    if (!rules.means_missing(column.number(row))) continue;
+    for (row = 0; row < rows; ++row) {
+      values.push_back(rules.means_missing(column.number(row)) ? missing_value : column.number(row));
+    }
+    return {column.name, std::make_shared<const Numbers>(std::move(values))};
+  }
+  return column;
+}
+
+void check_numbers(const Table& table, int index, const Column& column, ColumnType type) {
+  if (column.holds_bytes() && type == ColumnType::number) return;
+  const bool was_numbers = !table.columns[index].words;
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    const double value = column.number(row);
+    const char* fault = nullptr;
+    if (std::abs(value) > std::numeric_limits<float>::max()) {
+      fault = "too large to compute with. Mend the cell, or list it in data.missing";
+    } else if (type == ColumnType::boolean && value != 0 && value != 1) {
+      fault = "not true or false";
+    } else if (type == ColumnType::date && was_numbers) {
+      fault = "not a date. If it is a spreadsheet's serial number, format the column as dates and save it again";
+    }
+    if (fault != nullptr && !std::isnan(value)) {
+      throw InputError(fmt::format("{} holds {}, which is {}.", table.place(row, index), value, fault));
+    }
+  }
+}
+
+Words words_from_numbers(const Column& column, std::int64_t rows) {
+  Words words;
+  std::unordered_map<double, std::int32_t> codes;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const double value = column.number(row);
+    const double key = std::isnan(value) ? std::numeric_limits<double>::lowest() : value;
+    const auto [entry, added] = codes.try_emplace(key, static_cast<std::int32_t>(codes.size()));
+    if (added) words.distinct.push_back(number_text(value));
+    words.codes.push_back(entry->second);
+  }
+  return words;
+}
+
+/// A number that a double holds exactly enough to tell it from its neighbours, as a long id is not.
+std::optional<double> short_number(std::string_view word, char decimal) {
+  const auto number = parse_number(word, decimal);
+  return number && std::abs(*number) < 1e15 ? number : std::nullopt;
+}
+
+Column categories_of(const Table& table, int index, const CellRules& rules, bool map_labels) {
+  const Column& column = table.columns[index];
+  Words words = column.words ? *column.words : words_from_numbers(column, table.rows);
+  const char decimal = column.words ? column.decimal : '.';
+  struct Key {
+    double number;
+    std::string word;
+    std::size_t code;
+  };
+  std::vector<Key> keys;
+  for (std::size_t code = 0; code < words.distinct.size(); ++code) {
+    std::string word(trim(words.distinct[code]));
+    if (const auto found = rules.label_map.find(word); map_labels && found != rules.label_map.end()) {
+      word = found->second;
+    }
+    const double number = short_number(word, decimal).value_or(missing_value);
+    if (!rules.means_missing(word) && !rules.means_missing(number)) keys.push_back({number, std::move(word), code});
+  }
+  if (std::ranges::none_of(keys, [](const Key& key) { return std::isnan(key.number); })) {
+    for (Key& key : keys) key.word = number_text(key.number);
+    std::ranges::sort(keys, {}, &Key::number);
+  } else {
+    std::ranges::sort(keys, {}, &Key::word);
+  }
+  std::vector<std::int32_t> new_codes(words.distinct.size(), -1);
+  words.distinct.clear();
+  for (Key& key : keys) {
+    if (words.distinct.empty() || words.distinct.back() != key.word) words.distinct.push_back(std::move(key.word));
+    new_codes[key.code] = static_cast<std::int32_t>(words.distinct.size()) - 1;
+  }
+  for (std::int32_t& code : words.codes) code = new_codes[code];
+  return {.name = column.name, .words = std::make_shared<const Words>(std::move(words))};
+}
+
+/// How a column of text divides into the cells of one type and the rest.
+struct Tally {
+  std::int64_t cells = 0;
+  std::int64_t distinct = 0;
+  std::int64_t other_cells = 0;
+  std::int64_t other_distinct = 0;
+  std::size_t first_other = 0;
+};
+
+Tally tally(const Column& column, ColumnType type, const std::vector<std::int64_t>& counts, const CellRules& rules) {
+  Tally result;
+  for (std::size_t code = 0; code < counts.size(); ++code) {
+    const std::string_view word = trim(column.words->distinct[code]);
+    if (rules.means_missing(word) || (type != ColumnType::boolean && is_placeholder(word))) continue;
+    const bool fits = type == ColumnType::number    ? parse_number(word, '.') || parse_number(word, ',')
+                      : type == ColumnType::boolean ? parse_boolean(word).has_value()
+                                                    : parse_date(word, true) || parse_date(word, false);
+    if (!fits && result.other_distinct == 0) result.first_other = code;
+    (fits ? result.cells : result.other_cells) += counts[code];
+    ++(fits ? result.distinct : result.other_distinct);
+  }
+  return result;
+}
+
+std::string canonical(const std::string& word) {
+  if (const auto number = short_number(word, '.')) return number_text(*number);
+  return parse_boolean(word) ? fold_case(word) : word;
+}
+
+}  // namespace
+
+CellRules::CellRules(const Value& section) {
+  const Value none;
+  const auto setting = [&](const char* key) -> const Value& { return section.find(key) ? section.at(key) : none; };
+  for (const Value& spelling : one_or_many(setting("missing"))) {
+    missing_words.push_back(text_of(spelling));
+    if (const auto number = parse_number(missing_words.back(), '.')) missing_numbers.push_back(*number);
+  }
+  if (!setting("date_order").is_null()) day_first = setting("date_order").text() == "dmy";
+  if (setting("label_map").is_null()) return;
+  for (const Value::Entry& entry : setting("label_map").entries()) label_map[text_of(entry.key)] = text_of(entry.value);
+}
+
+bool CellRules::means_missing(std::string_view word) const {
+  return is_missing(word) || std::ranges::count(missing_words, trim(word)) > 0;
+}
+
+bool CellRules::means_missing(double number) const {
+  // A large table holds floats.
+  return std::ranges::any_of(missing_numbers, [&](double x) { return x == number || static_cast<float>(x) == number; });
+}
+
+Value cell_rule_keys(const Value& data) {
+  Value keys = Value::map();
+  for (const char* key : {"missing", "date_order", "label_map"}) {
+    if (const Value* value = data.find(key); value != nullptr && !value->is_null()) keys.set(key, *value);
+  }
+  return keys;
+}
+
+ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
+  const Column& column = table.columns[index];
+  if (!column.words) return ColumnType::number;
+  std::vector<std::int64_t> counts(column.words->distinct.size());
+  for (const std::int32_t code : column.words->codes) ++counts[code];
+  for (const ColumnType type : {ColumnType::number, ColumnType::date, ColumnType::boolean}) {
+    const Tally found = tally(column, type, counts, rules);
+    if (found.cells > 0 && found.other_cells == 0) return type;
+    if (type == ColumnType::boolean || found.cells == 0) continue;
+    const bool few_words = found.cells >= 9 * found.other_cells;
+    const bool many_values = found.distinct > 20 && found.other_distinct <= 3;
+    if (few_words || many_values) refuse_cell(table, index, found.first_other, type);
+    if (found.cells < found.other_cells) continue;
+    warn(fmt::format(
+        "{} holds {} among {}, so it is read as categories. If that word means that there is no value, "
+        "list it in data.missing.",
+        table.place(first_row_of(*column.words, found.first_other), index),
+        in_quotes(column.words->distinct[found.first_other]), type == ColumnType::date ? "dates" : "numbers"));
+  }
+  return ColumnType::category;
+}
+
+Column interpret(const Table& table, int index, ColumnType type, const CellRules& rules) {
+  if (type == ColumnType::category) return categories_of(table, index, rules, false);
+  const Column& raw = table.columns[index];
+  Column column = raw.words ? numbers_from_words(table, index, type, rules) : without_sentinels(raw, table.rows, rules);
+  check_numbers(table, index, column, type);
+  return column;
+}
+
+Column interpret_labels(const Table& table, int column, const CellRules& rules) {
+  return categories_of(table, column, rules, true);
+}
+
+std::optional<bool> shows_day_first(const Column& column) {
+  for (const std::string& word : column.words->distinct) {
+    const bool day_first = parse_date(word, true).has_value();
+    if (day_first != parse_date(word, false).has_value()) return day_first;
+  }
+  return std::nullopt;
+}
+
+bool is_missing_at(const Column& column, std::int64_t row) {
+  return column.words ? column.words->codes[row] < 0 : std::isnan(column.number(row));
+}
+
+std::vector<std::int32_t> places_among(const std::vector<std::string>& words, const std::vector<std::string>& known) {
+  std::unordered_map<std::string, std::int32_t> places;
+  for (std::int32_t i = 0; i < std::ssize(known); ++i) places.emplace(known[i], i);
+  for (std::int32_t i = 0; i < std::ssize(known); ++i) places.emplace(canonical(known[i]), i);
+  std::vector<std::int32_t> result;
+  for (const std::string& word : words) {
+    auto found = places.find(word);
+    if (found == places.end()) found = places.find(canonical(word));
+    result.push_back(found == places.end() ? -1 : found->second);
+  }
+  return result;
+}
+
+}  // namespace lamina::tables

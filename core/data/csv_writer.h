@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace lamina {
+
+/// Builds CSV that reads back exactly, and whose text stays text in a spreadsheet.
+class CsvWriter {
+ public:
+  /// Unless `verbatim`, text that a spreadsheet would run as a formula gets a leading apostrophe.
+  explicit CsvWriter(bool verbatim) : verbatim_(verbatim) {}
+
+  void text(std::string_view cell);
+  void number(double cell);
+  void end_row();
+
+  /// Tells the user how many cells got an apostrophe.
+  std::string finish() &&;
+
+ private:
+  void start_cell();
+
+  bool verbatim_;
+  bool row_started_ = false;
+  std::int64_t guarded_ = 0;
+  std::string content_;
+};
+
+}  // namespace lamina

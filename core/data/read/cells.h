@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lamina::tables {
+
+/// Empty, or a spelling of a missing value that no data set uses for anything else, such as NA or ?.
+bool is_missing(std::string_view cell);
+
+/// A spelling such as - or None, which means a missing value among numbers, but may be a category among words.
+bool is_placeholder(std::string_view cell);
+
+/// A number as a program or a spreadsheet writes it: 1e-3, +1, 1,234.5, (12), 12-, $5, 7%.
+std::optional<double> parse_number(std::string_view cell, char decimal);
+
+/// The shortest text that reads back as `number`.
+std::string number_text(double number);
+
+std::optional<bool> parse_boolean(std::string_view cell);
+
+/// Days since 1970-01-01 UTC. `day_first` decides 01/02/2024, and no other form.
+std::optional<double> parse_date(std::string_view cell, bool day_first);
+
+/// Whether a cell is a number, a boolean or a date, in any convention.
+bool is_typed(std::string_view cell);
+
+}  // namespace lamina::tables

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lamina::tables {
+
+/// A cell without its quotes or the spaces around it.
+struct Cell {
+  std::string_view text;
+  /// It still holds doubled quotes.
+  bool escaped = false;
+
+  /// As UTF-8, with single quotes for doubled ones.
+  std::string str() const;
+};
+
+/// The first line of `text`, with its line end: \n, \r\n or \r.
+std::string_view first_line(std::string_view text);
+
+/// Cuts delimited text into records, which are lines unless a quoted cell holds a line end.
+class RecordReader {
+ public:
+  /// A space as `delimiter` stands for any run of spaces and tabs. `line` is the number of the first line of `text`.
+  RecordReader(const std::string& file, std::string_view text, char delimiter, int line = 1)
+      : file_(file), at_(text.data()), end_(text.data() + text.size()), delimiter_(delimiter), line_(line) {}
+
+  /// Moves past lines that hold no cell. False at the end of the text.
+  bool find_record();
+  /// The next record's cells, valid until the next call.
+  const std::vector<Cell>& read();
+  /// Like `read`, but several times faster.
+  void skip();
+
+  std::string_view rest() const { return {at_, end_}; }
+  int line() const { return line_; }
+
+ private:
+  bool is_padding(char letter) const { return letter == ' ' || (letter == '\t' && delimiter_ != '\t'); }
+  bool ends_cell(char letter) const {
+    return letter == delimiter_ || letter == '\n' || letter == '\r' || (letter == '\t' && delimiter_ == ' ');
+  }
+  void skip_padding();
+  Cell plain_cell();
+  Cell quoted_cell();
+  [[noreturn]] void refuse(const std::string& cause) const;
+
+  const std::string& file_;
+  const char* at_;
+  const char* end_;
+  char delimiter_;
+  int line_;
+  std::vector<Cell> cells_;
+};
+
+}  // namespace lamina::tables

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace lamina::tables {
+
+/// A file's content, inflated if it was gzipped. A plain file is mapped, so that it need never be resident at once.
+class FileBytes {
+ public:
+  /// `path` may end in `:NAME`, for one member of an archive. `named_at` is the place that names the file.
+  FileBytes(const std::string& path, const Location& named_at);
+  FileBytes(std::string name, std::vector<std::uint8_t> content);
+
+  const std::string& name() const { return name_; }
+  const std::string& member() const { return member_; }
+  std::string_view view() const;
+
+  /// Says that this part has been read for now, so that its pages may leave memory.
+  void release(std::string_view part) const;
+
+  /// The content from `offset` on, without a copy where that is possible.
+  std::vector<std::uint8_t> take(std::size_t offset) &&;
+
+ private:
+  void inflate_if_gzipped();
+
+  std::string name_;
+  std::string member_;
+  std::shared_ptr<char> mapping_;
+  std::size_t mapped_size_ = 0;
+  std::vector<std::uint8_t> owned_;
+};
+
+/// Refuses content that would inflate past the limit.
+void check_inflated_size(const std::string& file, std::uint64_t bytes);
+
+}  // namespace lamina::tables

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lamina::tables {
+
+inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+/// Without the spaces, no-break spaces, line ends and NULs at either end.
+std::string_view trim(std::string_view text);
+
+/// Trimmed, composed and in one letter case, for comparing names.
+std::string fold_case(std::string_view text);
+
+/// Whether `text` is `lower`, an ASCII word, in any letter case.
+bool equals_lower(std::string_view text, std::string_view lower);
+
+bool is_utf8(std::string_view text);
+
+/// A cell as UTF-8 with its accents composed and its line ends as \n. What is not UTF-8 is taken for Windows-1252.
+std::string clean_text(std::string_view cell);
+
+/// A whole file as UTF-8. `encoding` is a name that iconv knows.
+std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::string& encoding, const std::string& file);
+
+/// A user's text for a message: in quotes, cut short, and with no control character.
+std::string in_quotes(std::string_view text);
+
+/// "'a', 'b' and 3 more".
+std::string some_of(std::span<const std::string> words, std::size_t most);
+
+/// "1 row", "2 rows".
+std::string counted(std::int64_t count, std::string_view noun);
+
+}  // namespace lamina::tables

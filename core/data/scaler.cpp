@@ -1,0 +1,102 @@
+#include "data/scaler.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "data/data_options.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::size_t most_knots = 256;
+
+double normal_quantile(double share) {
+  double low = -8;
+  double high = 8;
+  for (int step = 0; step < 48; ++step) {
+    const double middle = (low + high) / 2;
+    (std::erfc(-middle / std::numbers::sqrt2) / 2 < share ? low : high) = middle;
+  }
+  return (low + high) / 2;
+}
+
+Scaler fit_standard(std::span<const double> values) {
+  const auto [low, high] = std::ranges::minmax(values);
+  if (low == high) return {low, 1};
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean, squares > 0 ? std::sqrt(squares / static_cast<double>(values.size())) : 1};
+}
+
+Scaler fit_min_max(const Value& normalizer, std::span<const double> values) {
+  const auto ends = [&](const char* key) {
+    return std::ranges::minmax({normalizer.at(key).items()[0].number(), normalizer.at(key).items()[1].number()});
+  };
+  const auto [low, high] = normalizer.at("bounds").is_null() ? std::ranges::minmax(values) : ends("bounds");
+  const auto [bottom, top] = ends("range");
+  const double divisor = (high > low ? high - low : 1) / (top - bottom);
+  return {low - bottom * divisor, divisor};
+}
+
+/// Equal values share one knot, at the middle of their ranks.
+Scaler fit_quantiles(std::span<double> values) {
+  std::ranges::sort(values);
+  if (values.front() == values.back()) return {values.front(), 1};
+  const std::size_t count = std::min(most_knots, values.size());
+  Scaler scaler;
+  for (std::size_t i = 0; i < count; ++i) {
+    const double knot = values[i * (values.size() - 1) / (count - 1)];
+    if (!scaler.knots.empty() && knot == scaler.knots.back()) continue;
+    const auto equal = std::ranges::equal_range(values, knot);
+    const double rank = static_cast<double>(equal.begin() - values.begin()) + static_cast<double>(equal.size()) / 2;
+    scaler.knots.push_back(knot);
+    scaler.levels.push_back(normal_quantile(rank / static_cast<double>(values.size())));
+  }
+  return scaler;
+}
+
+}  // namespace
+
+double Scaler::interpolate(const std::vector<double>& from, const std::vector<double>& to, double x) {
+  if (std::isnan(x)) return x;
+  if (x <= from.front()) return to.front();
+  if (x >= from.back()) return to.back();
+  const auto i = std::ranges::upper_bound(from, x) - from.begin();
+  return std::lerp(to[i - 1], to[i], (x - from[i - 1]) / (from[i] - from[i - 1]));
+}
+
+Value resolve_normalizer(const Value& given) {
+  Value normalizer = resolve_component(given, normalizer_specs(), "normalizer");
+  for (const char* key : {"range", "bounds"}) {
+    const Value* ends = normalizer.find(key);
+    if (ends == nullptr || ends->is_null()) continue;
+    if (ends->items().size() != 2 || ends->items()[0].number() >= ends->items()[1].number()) {
+      throw InputError(ends->location, fmt::format("'{}' of MinMax must be two numbers, the smaller first.", key));
+    }
+  }
+  return normalizer;
+}
+
+bool needs_fitting(const Value& normalizer) {
+  const std::string& type = normalizer.at("type").text();
+  return type != "Scale" && type != "None";
+}
+
+Scaler fit_scaler(const Value& normalizer, std::span<double> values) {
+  const std::string& type = normalizer.at("type").text();
+  if (type == "Scale") return {0, normalizer.at("divide_by").number()};
+  if (type == "None" || values.empty()) return {};
+  if (type == "Standard") return fit_standard(values);
+  return type == "MinMax" ? fit_min_max(normalizer, values) : fit_quantiles(values);
+}
+
+double mean_of(std::span<const double> values) {
+  return values.empty() ? 0 : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+}  // namespace lamina

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "base/value.h"
+#include "data/preprocessing.h"
+
+namespace lamina {
+
+/// The full form of `data.normalize` or `data.normalize_target`, checked.
+Value resolve_normalizer(const Value& given);
+
+/// Whether the normalizer looks at the values at all.
+bool needs_fitting(const Value& normalizer);
+
+/// `values` has no NaN, and may be reordered. Constant values never give a divisor of 0.
+Scaler fit_scaler(const Value& normalizer, std::span<double> values);
+
+double mean_of(std::span<const double> values);
+
+}  // namespace lamina

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/samples.h"
+#include "base/value.h"
+
+namespace lamina::tables {
+
+using Rows = std::vector<std::int64_t>;
+
+/// A column of text, with each distinct cell stored once.
+struct Words {
+  std::vector<std::string> distinct;
+  /// Each row's place in `distinct`. Once missing cells have been told apart, they are -1.
+  std::vector<std::int32_t> codes;
+};
+
+/// Numbers, with NaN for a missing one, or else words. Copies share the cells.
+struct Column {
+  std::string name;
+  /// Row i is at offset + i * stride, so that the columns of an array share its memory.
+  std::shared_ptr<const Numbers> numbers = {};
+  std::int64_t offset = 0;
+  std::int64_t stride = 1;
+  std::shared_ptr<const Words> words = {};
+  /// The decimal mark of the numbers among `words`.
+  char decimal = '.';
+
+  bool holds_bytes() const { return numbers && std::holds_alternative<Bytes>(*numbers); }
+  double number(std::int64_t row) const;
+  void gather(std::span<const std::int64_t> rows, double* out) const;
+};
+
+/// A file's cells, before they are given a meaning.
+struct Table {
+  std::string file;
+  std::int64_t rows = 0;
+  std::vector<Column> columns = {};
+  /// Without a header, a column's name is its position.
+  bool has_header = false;
+  /// LIBSVM: the first column is the label, and a column that the file never mentions is all 0.
+  bool sparse = false;
+  /// The last columns that came from a file of targets.
+  int appended_targets = 0;
+  /// Each row's line in a text file.
+  std::vector<std::int32_t> lines = {};
+
+  /// "file:12: Column 'age'", or "file: Row 11 of column 3" for an array, to start a message.
+  std::string place(std::int64_t row, int column) const;
+  /// "'age'", or "3" without a header.
+  std::string label(int column) const;
+  std::vector<std::string> names() const;
+};
+
+/// The column of this name, whatever its letter case if there is no exact match, or at this position.
+std::optional<int> find_column(const Table& table, const Value& name_or_position);
+
+/// Like `find_column`, but explains what the file holds where there is no such column.
+int require_column(const Table& table, const Value& name_or_position);
+
+/// The items of a list, the value itself, or nothing for null.
+std::span<const Value> one_or_many(const Value& value);
+
+/// Refuses a shape that is past a limit or cannot fit in memory, before anything is allocated for it.
+void check_size(const std::string& file, double rows, double columns, int bytes_per_cell);
+
+/// `parallel_for` that throws the error of the first task that has one, so that messages do not depend on timing.
+void parallel_for_ordered(std::int64_t count, const std::function<void(std::int64_t)>& task);
+
+}  // namespace lamina::tables
