@@ -89,7 +89,7 @@ Value class_metrics(const Classified& rows) {
   if (confusion.empty()) return metrics;
   Value& matrix = metrics.set("confusion", Value::list());
   for (const auto* row = confusion.data(); row != confusion.data() + confusion.size(); row += classes) {
-    matrix.push_back(Value::list({row, row + classes}));
+    matrix.push_back(Value::list(std::vector<Value>(row, row + classes)));
   }
   return metrics;
 }
