@@ -14,6 +14,7 @@ build_packages=(
   libonnx-dev
   libopenblas-dev
   libprotobuf-dev
+  libutf8proc-dev
   libxxhash-dev
   libyaml-cpp-dev
   libzip-dev
