@@ -7,6 +7,8 @@ namespace lamina {
 // Each is defined in the file of its name, and listed in main.cpp.
 Command train_command();
 Command check_command();
+Command predict_command();
+Command evaluate_command();
 Command plugins_command();
 Command bench_command();
 Command schema_command();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <iterator>
 
 #include "base/log.h"
@@ -41,7 +42,7 @@ void CsvWriter::text(std::string_view cell) {
 
 void CsvWriter::number(double cell) {
   start_cell();
-  fmt::format_to(std::back_inserter(content_), "{}", cell);
+  if (!std::isnan(cell)) fmt::format_to(std::back_inserter(content_), "{}", cell);
 }
 
 void CsvWriter::end_row() {

@@ -13,6 +13,7 @@ class CsvWriter {
   explicit CsvWriter(bool verbatim) : verbatim_(verbatim) {}
 
   void text(std::string_view cell);
+  /// NaN gives an empty cell.
   void number(double cell);
   void end_row();
 

@@ -26,10 +26,7 @@ std::string line_for(const std::string& name, const Value& column, const std::st
   return line.substr(0, line.find_last_not_of("; ") + 1) + "\n";
 }
 
-std::string printable_name(const Value& column) {
-  const std::string quoted = tables::in_quotes(column.at("name").text());
-  return quoted.substr(1, quoted.size() - 2);
-}
+std::string printable_name(const Value& column) { return tables::printable(column.at("name").text()); }
 
 }  // namespace
 

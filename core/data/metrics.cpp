@@ -151,6 +151,8 @@ Value target_metrics(std::span<const double> decoded, std::span<const std::strin
   return metrics;
 }
 
+}  // namespace
+
 Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
                       const Preprocessing& preprocessing) {
   if (preprocessing.task == Task::classification) {
@@ -172,8 +174,6 @@ Value decoded_metrics(std::span<const double> decoded, std::span<const std::stri
   metrics.set("targets", Value::map(std::move(each)));
   return metrics;
 }
-
-}  // namespace
 
 std::span<const MetricSpec> metric_specs(Task task) {
   static const std::vector<MetricSpec> of_classes = {

@@ -36,6 +36,10 @@ Value baseline_metrics(const Part& part, const Preprocessing& preprocessing);
 /// [row][output] for the user: a probability for every class, or values in their targets' own units.
 std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, const Preprocessing& preprocessing);
 
+/// As `compute_metrics`, from outputs that are already decoded, such as the mean of an ensemble.
+Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
+                      const Preprocessing& preprocessing);
+
 /// The most probable class. The first of equals wins.
 std::size_t predicted_class(std::span<const double> probabilities);
 

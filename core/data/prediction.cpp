@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
+#include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "data/column_types.h"
 #include "data/csv_writer.h"
 #include "data/data_options.h"
 #include "data/encode.h"
 #include "data/files.h"
-#include "data/read/cells.h"
+#include "data/metrics.h"
 
 namespace lamina {
 namespace {
@@ -54,91 +55,128 @@ std::optional<std::int64_t> as_position(const std::string& text) {
   return status == std::errc() && *end == '\0' ? std::optional(position) : std::nullopt;
 }
 
-TextColumn kept_column(const Table& table, const std::string& name) {
+OutputColumn kept_column(const Table& table, const std::string& name) {
   const bool by_position = as_position(name) && !find_column(table, name);
   const Column& column = table.columns[require_column(table, by_position ? Value(*as_position(name)) : Value(name))];
-  TextColumn kept{column.name, {}};
+  OutputColumn kept{column.name};
   for (std::int64_t row = 0; row < table.rows; ++row) {
     if (column.words) {
-      kept.cells.push_back(column.words->distinct[column.words->codes[row]]);
+      kept.texts.push_back(column.words->distinct[column.words->codes[row]]);
     } else {
-      kept.cells.push_back(std::isnan(column.number(row)) ? "" : number_text(column.number(row)));
+      kept.numbers.push_back(column.number(row));
     }
   }
   return kept;
 }
 
-std::vector<std::string> prediction_names(const Preprocessing& preprocessing, std::span<const std::string> per_target) {
+/// The name of each decoded output.
+std::vector<std::string> output_names(const Preprocessing& preprocessing, std::span<const std::string> per_target) {
   std::vector<std::string> names;
-  if (preprocessing.task == Task::classification) names.emplace_back("prediction");
+  for (const std::string& name : preprocessing.classes) names.push_back("p_" + name);
   for (const Target& target : preprocessing.targets) {
-    const std::string name = preprocessing.targets.size() == 1 ? "prediction" : "prediction_" + target.name;
+    std::string name = preprocessing.task == Task::multi_label ? "p" : "prediction";
+    if (preprocessing.targets.size() > 1) name += "_" + target.name;
     if (per_target.empty()) names.push_back(name);
     for (const std::string& output : per_target) names.push_back(fmt::format("{}_{}", name, output));
-  }
-  for (const std::string& name : preprocessing.classes) names.push_back("p_" + name);
-  if (preprocessing.task == Task::multi_label) {
-    for (const Target& target : preprocessing.targets) names.push_back("p_" + target.name);
   }
   return names;
 }
 
-void write_prediction(CsvWriter& csv, std::span<const double> row, const Preprocessing& preprocessing) {
-  if (preprocessing.task == Task::classification) csv.text(preprocessing.classes[predicted_class(row)]);
-  if (preprocessing.task == Task::multi_label) {
-    for (const double probability : row) csv.number(probability > 0.5 ? 1 : 0);
+/// Makes columns with a cell for each row of the file, from values for each row that was used.
+struct Spreader {
+  const Rows& used;
+  std::int64_t rows;
+
+  template <class Cell, class Get> std::vector<Cell> spread(const Cell& none, const Get& get) const {
+    std::vector<Cell> cells(rows, none);
+    for (std::size_t i = 0; i < used.size(); ++i) cells[used[i]] = get(i);
+    return cells;
   }
-  for (const double value : row) csv.number(value);
-}
+  template <class Get> OutputColumn numbers(const std::string& name, const Get& get) const {
+    return {name, {}, spread(std::numeric_limits<double>::quiet_NaN(), get)};
+  }
+};
 
 }  // namespace
 
-InputRows read_input(const InputRequest& request, const Preprocessing& stored) {
-  const Value reading = resolve_reading(request.reading);
-  Preprocessing preprocessing = stored;
-  add_rules(preprocessing.reading, reading);
+InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
+    : request_(std::move(request)), rules_(preprocessing.reading) {
+  const Value reading = resolve_reading(request_.reading);
+  add_rules(rules_, reading);
   ReadOptions options = read_options(reading);
-  options.missing = CellRules(preprocessing.reading).missing_words;
-  for (const std::string& name : request.keep) {
+  options.missing = CellRules(rules_).missing_words;
+  for (const std::string& name : request_.keep) {
     options.text_columns.emplace_back(name);
     if (const auto position = as_position(name)) options.text_columns.emplace_back(*position);
   }
-  const Table raw = read_later_files(std::move(open_files({request.files}).front()), options, preprocessing);
-  InputRows input{{}, raw.rows, {}};
-  for (const std::string& name : request.keep) input.kept.push_back(kept_column(raw, name));
-  const Table table = align(raw, preprocessing, preprocessing.features, request.labelled);
-  Rows rows(table.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  if (request.labelled) rows = labelled_rows(table, preprocessing);
-  report_novelties(table, rows, preprocessing);
-  input.part = encode_rows(table, std::move(rows), preprocessing, request.fp64);
-  return input;
+  raw_ = read_later_files(std::move(open_files({request_.files}).front()), options, preprocessing);
+  for (const std::string& name : request_.keep) kept_.push_back(kept_column(raw_, name));
 }
 
-std::string predictions_csv(const InputRows& input, const Outputs& outputs, std::span<const double> losses,
-                            const Preprocessing& preprocessing, bool verbatim) {
-  const std::vector<double> decoded = decode_outputs(outputs, input.part.count(), preprocessing);
-  const std::size_t width = decoded.size() / input.part.count();
-  std::vector<std::string> names = prediction_names(preprocessing, outputs.per_target);
-  if (!losses.empty()) names.emplace_back("loss");
-  CsvWriter csv(verbatim);
-  for (const TextColumn& column : input.kept) {
-    csv.text(std::ranges::count(names, column.name) > 0 ? "input_" + column.name : column.name);
+Part InputFile::encode(const Preprocessing& stored, bool fp64) {
+  Preprocessing preprocessing = stored;
+  preprocessing.reading = rules_;
+  const Table table = align(raw_, preprocessing, preprocessing.features, request_.labelled);
+  if (rows_.empty()) {
+    rows_.resize(table.rows);
+    std::iota(rows_.begin(), rows_.end(), 0);
+    if (request_.labelled) rows_ = labelled_rows(table, preprocessing);
+    report_novelties(table, rows_, preprocessing);
   }
-  for (const std::string& name : names) csv.text(name);
+  return encode_rows(table, rows_, preprocessing, fp64);
+}
+
+std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const double> decoded,
+                                             std::span<const std::string> per_target, std::span<const double> losses,
+                                             const Preprocessing& preprocessing) const {
+  const std::vector<std::string> names = output_names(preprocessing, per_target);
+  const auto row = [&](std::size_t i) { return decoded.subspan(i * names.size(), names.size()); };
+  const Spreader spreader{part.rows, raw_.rows};
+  std::vector<OutputColumn> columns;
+  if (preprocessing.task == Task::classification) {
+    const auto label = [&](std::size_t i) { return preprocessing.classes[predicted_class(row(i))]; };
+    columns.push_back({"prediction", spreader.spread(std::string(), label)});
+  }
+  for (std::size_t j = 0; preprocessing.task == Task::multi_label && j < preprocessing.targets.size(); ++j) {
+    const auto flag = [&](std::size_t i) { return row(i)[j] > 0.5 ? 1 : 0; };
+    columns.push_back(spreader.numbers("prediction_" + preprocessing.targets[j].name, flag));
+  }
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    columns.push_back(spreader.numbers(names[j], [&](std::size_t i) { return row(i)[j]; }));
+  }
+  if (!losses.empty()) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
+  for (OutputColumn kept : std::views::reverse(kept_)) {
+    while (std::ranges::count(columns, kept.name, &OutputColumn::name) > 0) kept.name.insert(0, "input_");
+    columns.insert(columns.begin(), std::move(kept));
+  }
+  return columns;
+}
+
+std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {
+  CsvWriter csv(verbatim);
+  for (const OutputColumn& column : columns) csv.text(column.name);
   csv.end_row();
-  for (std::int64_t row = 0, sample = 0; row < input.file_rows; ++row) {
-    for (const TextColumn& column : input.kept) csv.text(column.cells[row]);
-    if (sample < input.part.count() && input.part.rows[sample] == row) {
-      write_prediction(csv, std::span(decoded).subspan(sample * width, width), preprocessing);
-      if (!losses.empty()) csv.number(losses[sample]);
-      ++sample;
-    } else {
-      for (std::size_t i = 0; i < names.size(); ++i) csv.text("");
+  for (std::size_t row = 0; row < columns.front().texts.size() + columns.front().numbers.size(); ++row) {
+    for (const OutputColumn& column : columns) {
+      if (column.numbers.empty()) {
+        csv.text(column.texts[row]);
+      } else {
+        csv.number(column.numbers[row]);
+      }
     }
     csv.end_row();
   }
   return std::move(csv).finish();
+}
+
+Value to_value(std::span<const OutputColumn> columns) {
+  std::vector<Value::Entry> entries;
+  for (const OutputColumn& column : columns) {
+    std::vector<Value> cells(column.texts.begin(), column.texts.end());
+    cells.insert(cells.end(), column.numbers.begin(), column.numbers.end());
+    entries.push_back({column.name, Value::list(std::move(cells))});
+  }
+  return Value::map(std::move(entries));
 }
 
 }  // namespace lamina

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "data/dataset.h"
-#include "data/metrics.h"
+#include "data/table.h"
 
 namespace lamina {
 
@@ -18,27 +19,43 @@ struct InputRequest {
   std::vector<std::string> keep = {};
   /// The targets must be there, and rows without them are left out.
   bool labelled = false;
-  bool fp64 = false;
 };
 
-struct TextColumn {
+/// A column of results, with a cell for each row of the input: text, or else numbers with NaN for none.
+struct OutputColumn {
   std::string name;
-  std::vector<std::string> cells;
+  std::vector<std::string> texts = {};
+  std::vector<double> numbers = {};
 };
 
-struct InputRows {
-  Part part;
-  /// Those of the file, with or without a target.
-  std::int64_t file_rows = 0;
-  /// With a cell for each row of the file.
-  std::vector<TextColumn> kept;
+/// A raw file that is read once, and then encoded for each member of an ensemble.
+class InputFile {
+ public:
+  InputFile(InputRequest request, const Preprocessing& preprocessing);
+
+  std::int64_t rows() const { return raw_.rows; }
+
+  /// The first call tells the user of rows that are left out, and of unseen categories.
+  Part encode(const Preprocessing& preprocessing, bool fp64);
+
+  /// The kept columns, the predictions and, unless they are empty, `losses`. `decoded` is for the rows of `part`.
+  std::vector<OutputColumn> results(const Part& part, std::span<const double> decoded,
+                                    std::span<const std::string> per_target, std::span<const double> losses,
+                                    const Preprocessing& preprocessing) const;
+
+ private:
+  InputRequest request_;
+  Value rules_;
+  tables::Table raw_;
+  std::vector<OutputColumn> kept_;
+  /// Those that are used, once `encode` has chosen them.
+  tables::Rows rows_;
 };
 
-InputRows read_input(const InputRequest& request, const Preprocessing& preprocessing);
+/// A header, and a line for each row. `verbatim` is that of CsvWriter.
+std::string to_csv(std::span<const OutputColumn> columns, bool verbatim);
 
-/// A header, and a line for each row of the file: the kept columns, the predictions and, if given, `losses`.
-/// Unless `verbatim`, text that a spreadsheet would run as a formula gets a leading apostrophe.
-std::string predictions_csv(const InputRows& input, const Outputs& outputs, std::span<const double> losses,
-                            const Preprocessing& preprocessing, bool verbatim);
+/// A map from each column's name to the list of its cells.
+Value to_value(std::span<const OutputColumn> columns);
 
 }  // namespace lamina

@@ -115,16 +115,18 @@ std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::str
   return result;
 }
 
-std::string in_quotes(std::string_view text) {
+std::string printable(std::string_view text) {
   constexpr std::size_t longest = 60;
   std::size_t length = std::min(text.size(), longest);
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
-  std::string result = "'";
+  std::string result;
   for (const unsigned char letter : clean_text(text.substr(0, length))) {
     result += letter < ' ' || letter == 0x7F ? fmt::format("\\x{:02x}", letter) : std::string(1, letter);
   }
-  return result + (length < text.size() ? "...'" : "'");
+  return result + (length < text.size() ? "..." : "");
 }
+
+std::string in_quotes(std::string_view text) { return "'" + printable(text) + "'"; }
 
 std::string some_of(std::span<const std::string> words, std::size_t most) {
   std::string result;

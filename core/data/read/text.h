@@ -27,7 +27,8 @@ std::string clean_text(std::string_view cell);
 /// A whole file as UTF-8. `encoding` is a name that iconv knows.
 std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::string& encoding, const std::string& file);
 
-/// A user's text for a message: in quotes, cut short, and with no control character.
+/// A user's text for a terminal: cut short, and with no control character.
+std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 
 /// "'a', 'b' and 3 more".
