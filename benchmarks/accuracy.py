@@ -51,9 +51,10 @@ def main() -> int:
             accuracies, seconds = zip(*results, strict=True)
             mean = statistics.mean(accuracies)
             failures += mean < FLOORS[name]
+            verdict = "below" if mean < FLOORS[name] else "meets"
             print(
                 f"{name:14} mean {mean:.4f}, from {min(accuracies):.4f} to {max(accuracies):.4f}, "
-                f"{statistics.median(seconds):.2f} s a run: {'below' if mean < FLOORS[name] else 'meets'} {FLOORS[name]}",
+                f"{statistics.median(seconds):.2f} s a run: {verdict} {FLOORS[name]}",
                 flush=True,
             )
     return 1 if failures else 0

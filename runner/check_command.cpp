@@ -22,17 +22,6 @@ Value layer_list(const Model& model) {
   return layers;
 }
 
-std::string training_text(const Recipe& recipe) {
-  std::string text;
-  for (const char* key : {"optimizer", "schedule"}) {
-    const Value& component = recipe.config.at(key);
-    text += fmt::format("{}: {} ({})\n", key, component.at("type").text(), options_text(component));
-  }
-  return text + fmt::format("train: {} epochs of {} steps, in batches of {}, in {}\n", count_text(recipe.epochs),
-                            count_text(recipe.steps_per_epoch), count_text(recipe.job.batch_size),
-                            precision_name(recipe.job.precision));
-}
-
 std::string plan_text(const Device& device, const Explanation& plan) {
   std::string text = fmt::format("Path on {}: {} ({})\n", device.id(), plan.path, plan.reason);
   for (const std::string& stage : plan.stages) text += "  " + stage + "\n";
@@ -62,7 +51,8 @@ int check(const Arguments& arguments) {
                            {"config", recipe.config}}));
   } else {
     print(fmt::format("{}\n{}Parameters: {}\n\n{}\n{}", describe(data), table_text(layer_table(recipe.model())),
-                      count_text(recipe.model().parameter_count()), training_text(recipe), plan_text(device, plan)));
+                      count_text(recipe.model().parameter_count()), table_text(training_rows(recipe)),
+                      plan_text(device, plan)));
   }
   if (plan.bytes > device.free_bytes()) {
     throw RunError(fmt::format("The job needs {} bytes on {}, and {} are free.", count_text(plan.bytes), device.id(),

@@ -46,7 +46,6 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
     baseline.set(name, baseline_metrics(part, data.preprocessing));
-    results.shown_part = name;
     results.outputs = std::move(evaluation.outputs);
   }
   results.summary.set("baseline", std::move(baseline));

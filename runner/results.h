@@ -14,8 +14,7 @@ namespace lamina {
 struct Results {
   /// The content of summary.json.
   Value summary;
-  /// The name of the last part of the data that has rows, and the model's outputs for them as a Predictor gives them.
-  std::string shown_part = {};
+  /// For the rows of `headline_part`, as a Predictor gives them.
   std::vector<double> outputs = {};
 };
 

@@ -12,6 +12,7 @@
 #include "interrupts.h"
 #include "model/model_file.h"
 #include "progress.h"
+#include "report/report.h"
 #include "results.h"
 #include "tables.h"
 #include "train/checkpoint.h"
@@ -166,6 +167,7 @@ class SingleRun {
   void publish(Results& results) const {
     Value& summary = results.summary;
     summary.set("folder", std::filesystem::absolute(folder_->path()).lexically_normal().string());
+    write_file(folder_->report(), run_report(results, recipe_, data_, progress()));
     write_file(folder_->summary(), to_json(summary, 2) + "\n");
     if (arguments_.has("--json")) return print_json(summary);
     print(fmt::format("{}\n\n{}\nSaved in {}\n", outcome_text(summary),

@@ -1,5 +1,7 @@
 #include "tables.h"
 
+#include <fmt/core.h>
+
 #include "config/yaml.h"
 #include "data/metrics.h"
 
@@ -34,6 +36,25 @@ TextTable layer_table(const Model& model) {
   return rows;
 }
 
+TextTable training_rows(const Recipe& recipe) {
+  TextTable rows;
+  for (const char* key : {"optimizer", "schedule"}) {
+    Value component = recipe.config.at(key);
+    if (component.find("momentum_from") != nullptr && component.at("momentum_from").is_null())
+      component.erase("momentum_epochs");
+    rows.push_back({key, fmt::format("{} ({})", component.at("type").text(), options_text(component))});
+  }
+  rows.push_back({"epochs", fmt::format("{}{}, each of {} steps of {} rows, in {}", recipe.patience > 0 ? "up to " : "",
+                                        count_text(recipe.epochs), count_text(recipe.steps_per_epoch),
+                                        count_text(recipe.job.batch_size), precision_name(recipe.job.precision))});
+  return rows;
+}
+
+std::string headline_part(const Value& summary) {
+  if (!summary.at("test").is_null()) return "test";
+  return summary.at("validation").is_null() ? "train" : "validation";
+}
+
 TextTable metrics_table(const Value& summary, Task task) {
   TextTable rows = {{"", "rows", "loss"}};
   for (const MetricSpec& metric : metric_specs(task)) rows.front().push_back(metric.name);
@@ -45,12 +66,11 @@ TextTable metrics_table(const Value& summary, Task task) {
     }
     rows.push_back(std::move(row));
   };
-  std::string last;
   for (const char* part : part_names) {
     if (summary.at(part).is_null()) continue;
     add_row(part, count_text(summary.at("rows").at(part).integer()), summary.at(part));
-    last = part;
   }
+  const std::string last = headline_part(summary);
   add_row("baseline (" + last + ")", "", summary.at("baseline").at(last));
   return rows;
 }

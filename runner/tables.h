@@ -2,9 +2,8 @@
 
 #include <string>
 
-#include "data/preprocessing.h"
-#include "model/model.h"
 #include "text.h"
+#include "train/recipe.h"
 
 namespace lamina {
 
@@ -16,6 +15,12 @@ std::string options_text(const Value& component);
 
 /// A row for each layer: its name, type, output width, parameters and options.
 TextTable layer_table(const Model& model);
+
+/// Two cells each for the optimizer, the schedule and the batches.
+TextTable training_rows(const Recipe& recipe);
+
+/// The part of the data that says most about new rows: the last that a run's summary has.
+std::string headline_part(const Value& summary);
 
 /// A row for each part of the data in a run's summary, with its metrics, and one for the trivial baseline.
 TextTable metrics_table(const Value& summary, Task task);
