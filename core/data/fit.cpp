@@ -99,8 +99,13 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
     if (varies || use.required) features[i] = std::move(feature);
   });
   Preprocessing fitted = schema.unfitted;
-  for (std::optional<Feature>& feature : features) {
-    if (feature) fitted.features.push_back(std::move(*feature));
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    const ColumnType type = schema.uses[schema.features[i]].type;
+    if (std::optional<Feature>& feature = features[i]) {
+      fitted.features.push_back(std::move(*feature));
+    } else if (type == ColumnType::number || type == ColumnType::boolean) {
+      fitted.constant_columns.push_back(schema.features[i]);
+    }
   }
   if (fitted.features.empty()) {
     throw InputError({table.file}, "No column is left to predict from: each is a target, ignored, an id or constant.");

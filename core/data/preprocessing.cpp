@@ -120,6 +120,7 @@ Value to_value(const Preprocessing& preprocessing) {
                      {"weight_column", preprocessing.weight_column < 0 ? Value() : preprocessing.weight_column},
                      {"reading", preprocessing.reading},
                      {"features", std::move(features)},
+                     {"constant_columns", list_of(preprocessing.constant_columns)},
                      {"task", task_name(preprocessing.task)},
                      {"classes", list_of(preprocessing.classes)},
                      {"class_counts", list_of(preprocessing.class_counts)},
@@ -143,6 +144,7 @@ Preprocessing preprocessing_from_value(const Value& stored) {
   result.reading = Value::map(stored.at("reading").entries());
   result.features = read_list(stored, "features",
                               [&](const Value& item) { return read_feature(item, read_column(item.at("column"))); });
+  result.constant_columns = read_list(stored, "constant_columns", read_column);
   result.task = read_name<Task>(stored.at("task"), task_names);
   result.classes = read_list(stored, "classes", &Value::text);
   result.class_counts = read_list(stored, "class_counts", &Value::integer);

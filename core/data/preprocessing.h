@@ -73,6 +73,8 @@ struct Preprocessing {
   Value reading = Value::map();
 
   std::vector<Feature> features;
+  /// Numeric columns that would be features, were they not constant. An exported graph still has a place for them.
+  std::vector<int> constant_columns;
 
   Task task = Task::regression;
   /// Classification: the names of the classes in order, and the training rows of each.
