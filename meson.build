@@ -15,9 +15,20 @@ subdir('core')
 
 # The runner looks for these in the layers and losses folders beside its own.
 built_in_plugins = []
-plugin_settings = {'dependencies': sdk, 'name_prefix': '', 'gnu_symbol_visibility': 'hidden'}
+plugin_settings = {
+  'dependencies': sdk,
+  'name_prefix': '',
+  'gnu_symbol_visibility': 'hidden',
+  'install': true,
+  'install_dir': 'lib/lamina/plugins',
+}
 subdir('layers')
 subdir('losses')
+
+# With the build folder in PKG_CONFIG_PATH, pkg-config finds the SDK of this checkout.
+configure_file(input: sdk_description, output: 'lamina-uninstalled.pc', configuration: sdk_facts + {
+  'headers': run_command('realpath', '--relative-to', meson.project_build_root(), sdk_folder, check: true).stdout().strip(),
+})
 
 subdir('runner')
 subdir('tests')

@@ -50,8 +50,12 @@ void add_tensor(Layer& layer, Model& model, TensorInfo tensor) {
   model.tensors.push_back(std::move(tensor));
 }
 
-std::vector<double> column_values(const Layer& layer, const LaminaOperand& operand) {
+std::vector<double> column_values(const Layer& layer, const Model& model, const LaminaOperand& operand) {
   const auto [list, count] = operand.list;
+  const char* class_weights = option_of_type(layer.plugin, LAMINA_OPTION_CLASS_WEIGHTS);
+  const bool by_class = count > 0 && class_weights != nullptr && std::string_view(class_weights) == operand.name;
+  // The one output of two classes stands for class 1.
+  if (by_class && model.data.classes == 2 && layer.input_width == 1) return {list[1]};
   if (operand.kind == LAMINA_OPERAND_CONSTANT && count > 1 && count != layer.input_width) {
     refuse(layer, fmt::format("`{}` has {} values, but there are {} columns.", operand.name, count, layer.input_width));
   }
@@ -82,7 +86,7 @@ Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, i
       }
       return {Operand::Kind::model_input, static_cast<int>(operand.value)};
     default:
-      return {Operand::Kind::constant, 0, column_values(layer, operand)};
+      return {Operand::Kind::constant, 0, column_values(layer, model, operand)};
   }
 }
 

@@ -135,6 +135,9 @@ void resolve_class_weights(Model& model) {
   if (option == nullptr || model.loss.options.at(option).is_null()) return;
   Value& weights = *model.loss.options.find(option);
   const std::vector<std::int64_t>& counts = model.data.class_counts;
+  if (model.data.classes == 0 && model.loss.has(LAMINA_TRAIT_BINARY_TARGETS)) {
+    throw InputError(weights.location, fmt::format("`{}` needs one target column of class labels.", option));
+  }
   if (weights.is_text()) {
     if (counts.empty()) throw InputError(weights.location, "`balanced` needs a target of class labels.");
     const auto rows = static_cast<double>(std::accumulate(counts.begin(), counts.end(), std::int64_t{0}));
@@ -160,7 +163,10 @@ int prepare_loss(Model& model) {
     if (model.data.classes > 0) refuse(model.loss, "It predicts values, but the target holds class labels.");
     if (operand.list.count == 0) refuse(model.loss, "Its list of outputs is empty.");
     for (int i = 0; i < operand.list.count; ++i) {
-      model.outputs_per_target.push_back(fmt::format("{}{}", operand.name, operand.list.values[i]));
+      const double value = operand.list.values[i];
+      if (std::count(operand.list.values, operand.list.values + i, value) > 0)
+        refuse(model.loss, fmt::format("Its list of outputs has {} twice.", value));
+      model.outputs_per_target.push_back(fmt::format("{}{}", operand.name, value));
     }
   }
   if (model.data.classes == 0)
@@ -213,8 +219,8 @@ void append_structure(std::string& key, const Layer& layer) {
   key += fmt::format("{} {} {} {} {}", layer.name, abi.name, layer.input_width, layer.output_width, layer.frozen);
   for (int i = 0; i < abi.option_count; ++i) {
     const int type = abi.options[i]->type;
-    const bool per_trial =
-        (type == LAMINA_OPTION_REAL && abi.kind != LAMINA_KIND_GENERAL) || type == LAMINA_OPTION_INITIALIZER;
+    const bool may_vary = abi.kind != LAMINA_KIND_GENERAL || abi.options[i]->start_only != 0;
+    const bool per_trial = (type == LAMINA_OPTION_REAL && may_vary) || type == LAMINA_OPTION_INITIALIZER;
     if (!per_trial && type != LAMINA_OPTION_LAYERS) key += " " + to_json(layer.options.at(abi.options[i]->name));
   }
   for (const Operand& operand : layer.operands) {

@@ -85,6 +85,8 @@ typedef struct LaminaOption {
   int32_t excludes_max;
   /* The words of a choice, separated by commas. */
   const char* choices;
+  /* A general layer's number that only decides starting values, so that trials that train together may differ in it. */
+  int32_t start_only;
 } LaminaOption;
 
 /* Fixed for good, as is every struct without a size. */
@@ -277,6 +279,9 @@ typedef struct LaminaPlugin {
   int32_t operand_count;
   /* Inputs at which the derivative jumps. */
   LaminaNumbers kinks;
+  /* The inputs for which its results are finite. */
+  double domain_min;
+  double domain_max;
 
   /* `options` has an entry for each declared option. After setup, threads may share an instance. */
   LaminaStatus (*create)(const LaminaNumbers* options, void** instance);

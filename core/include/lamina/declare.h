@@ -74,6 +74,7 @@ inline LaminaOperand model_input(int first_column) {
 
 /// A member that the config sets: a double, an int or a bool, by its default. A range may follow the help, from
 /// `.min`, `.above`, `.max` and `.below` in that order: LAMINA_OPTION(p, 0.5, "A probability", .min = 0, .below = 1).
+/// In a general layer, a last `.start_only = true` promises that it decides nothing but starting values.
 #define LAMINA_OPTION(name, default_value, help, ...) \
   decltype(default_value) name = ::lamina::detail::number_option(#name, default_value, help, {__VA_ARGS__})
 
@@ -115,6 +116,9 @@ inline LaminaOperand model_input(int first_column) {
   static std::vector<double> lamina_kinks() { return {__VA_ARGS__}; } \
   static_assert(true)
 
+/// The inputs that the checks keep to, where others have no finite result: `.min`, `.max` or both.
+#define LAMINA_DOMAIN(...) static constexpr ::lamina::detail::Domain lamina_domain = {__VA_ARGS__}
+
 /// Recorded in model files. Raise it when the same options and tensors come to mean something else. Default 1.
 #define LAMINA_VERSION(number) static constexpr int lamina_version = number
 
@@ -140,6 +144,7 @@ LAMINA_REAL option_type(double);
 #define LAMINA_TRAITS(...) static_assert(true)
 #define LAMINA_OPERANDS(...) static_assert(true)
 #define LAMINA_KINKS(...) static_assert(true)
+#define LAMINA_DOMAIN(...) static_assert(true)
 #define LAMINA_VERSION(...) static_assert(true)
 #define LAMINA_EXPORT(...) static_assert(true)
 

@@ -168,6 +168,12 @@ template <class S> class Pass {
     }
   }
 
+  /// For the batch's rows, column i of `to` becomes column `columns[i]` of `from`.
+  void gather(View<const S> from, std::span<const int> columns, View<S> to) const { copy(from, to, columns, true); }
+
+  /// For the batch's rows, column `columns[i]` of `to` becomes column i of `from`.
+  void scatter(View<const S> from, std::span<const int> columns, View<S> to) const { copy(from, to, columns, false); }
+
   /// Where ranks share the batch, completes sums that each took over its own rows. Gradients need no such call.
   void sum_across_ranks(View<S> sums, Index count) const {
     detail::check(abi_.sum_across_ranks(abi_.context, raw(sums), count));
@@ -197,6 +203,15 @@ template <class S> class Pass {
   static std::string scalar_name() { return sizeof(S) == sizeof(float) ? "float" : "double"; }
 
  private:
+  void copy(View<const S> from, View<S> to, std::span<const int> columns, bool gathers) const {
+    detail::CopyColumns<S> work{from, to, gathers, 0, {}};
+    for (const int total = static_cast<int>(columns.size()); work.first < total; work.first += work.capacity) {
+      const int count = total - work.first < work.capacity ? total - work.first : work.capacity;
+      for (int i = 0; i < count; ++i) work.columns[i] = columns[work.first + i];
+      for_each(rows(), count, work);
+    }
+  }
+
   template <class T> static View<T> view(const LaminaView& v) {
     return {static_cast<T*>(v.data), v.trial_stride, v.row_stride};
   }

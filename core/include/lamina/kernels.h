@@ -8,7 +8,8 @@
 namespace lamina {
 
 /// A tensor as [trial, row, column]. The layer's own tensors have their first dimension as rows, or are one row if
-/// they have one dimension. Padding lies beyond the columns and must not be written.
+/// they have one dimension, and are dense unless the layer is affine. Padding lies beyond the columns and must not be
+/// written.
 template <class S> struct View {
   S* data;
   Index trial_stride;
@@ -20,6 +21,13 @@ template <class S> struct View {
 
   /// The part that begins `offset` elements in, with rows that are `stride` apart. For dividing up the workspace.
   LAMINA_INLINE View part(Index offset, Index stride) const { return {data + offset, trial_stride, stride}; }
+
+  /// The same rows, from this column on.
+  LAMINA_INLINE View from(Index column) const { return part(column, row_stride); }
+
+  template <class T>
+  requires requires(T*& target, S* source) { target = source; }
+  LAMINA_INLINE operator View<T>() const { return {data, trial_stride, row_stride}; }
 
   LAMINA_INLINE explicit operator bool() const { return data != nullptr; }
 };
@@ -48,6 +56,20 @@ namespace detail {
 inline constexpr int for_each_block = 256;
 inline constexpr int sum_rows_columns = 8;
 inline constexpr int sum_rows_lanes = 64;
+
+/// The list travels as a kernel's argument, so a long one takes several launches.
+template <class S> struct CopyColumns {
+  static constexpr int capacity = 128;
+  View<const S> from;
+  View<S> to;
+  bool gathers;
+  int first;
+  Array<int, capacity> columns;
+
+  LAMINA_INLINE void operator()(int trial, int row, int i) const {
+    to(trial, row, gathers ? first + i : columns[i]) = from(trial, row, gathers ? columns[i] : first + i);
+  }
+};
 
 #if !LAMINA_HOST
 template <class Work> __global__ void for_each_kernel(Work work, int rows, int columns) {

@@ -37,28 +37,26 @@ template <class Plugin> struct PointwiseKind : FormulaKind<Plugin> {
     loop([plugin](auto /*noise*/, auto... arguments) { return plugin(arguments...); });
   }
 
-  static LaminaStatus forward(const void* instance, const LaminaFormulaCall* call) {
-    if (call->mode == LAMINA_MODE_SURROGATE) {
-      return guarded([&] {
-        with_formula(instance, *call,
-                     [&](auto formula) { forward_elements<double, true>(*call, formula, Arguments{}); });
-      });
-    }
-    return with_scalar_type(*call, [&]<class S>(S) {
-      with_formula(instance, *call, [&](auto formula) { forward_elements<S, false>(*call, formula, Arguments{}); });
+  template <bool Backward, class S, bool UseSurrogates>
+  static void elements(const void* instance, const LaminaFormulaCall& call) {
+    with_formula(instance, call, [&](auto formula) {
+      if constexpr (Backward) {
+        backward_elements<S, UseSurrogates>(call, formula, Arguments{});
+      } else {
+        forward_elements<S, UseSurrogates>(call, formula, Arguments{});
+      }
     });
   }
 
-  static LaminaStatus backward(const void* instance, const LaminaFormulaCall* call) {
-    return with_scalar_type(*call, [&]<class S>(S) {
-      with_formula(instance, *call, [&](auto formula) { backward_elements<S>(*call, formula, Arguments{}); });
-    });
+  template <bool Backward> static LaminaStatus run(const void* instance, const LaminaFormulaCall* call) {
+    if (call->mode == LAMINA_MODE_SURROGATE) return guarded([&] { elements<Backward, double, true>(instance, *call); });
+    return with_scalar_type(*call, [&]<class S>(S) { elements<Backward, S, false>(instance, *call); });
   }
 
   static void bind(LaminaPlugin& plugin) {
     Base::bind(plugin, LAMINA_KIND_POINTWISE);
-    plugin.formula_forward = forward;
-    plugin.formula_backward = backward;
+    plugin.formula_forward = run<false>;
+    plugin.formula_backward = run<true>;
     plugin.trace = Base::trace;
   }
 };

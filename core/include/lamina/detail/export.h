@@ -67,6 +67,12 @@ template <class Plugin, class Kind> struct Export {
     plugin.options = options.data();
     plugin.option_count = static_cast<std::int32_t>(options.size());
     plugin.kinks = {kinks.data(), static_cast<std::int64_t>(kinks.size())};
+    plugin.domain_min = -unbounded;
+    plugin.domain_max = unbounded;
+    if constexpr (requires { Plugin::lamina_domain; }) {
+      plugin.domain_min = Plugin::lamina_domain.min;
+      plugin.domain_max = Plugin::lamina_domain.max;
+    }
     plugin.create = create<Plugin>;
     plugin.destroy = destroy<Plugin>;
     Kind::bind(plugin);

@@ -69,9 +69,9 @@ void forward_elements(const LaminaFormulaCall& call, const Formula formula, Indi
   }
 }
 
-template <class S, class Formula, int... I>
+template <class S, bool UseSurrogates, class Formula, int... I>
 void backward_elements(const LaminaFormulaCall& call, const Formula formula, Indices<I...>) {
-  using T = Dual<S, sizeof...(I)>;
+  using T = Dual<S, sizeof...(I), UseSurrogates>;
   const Array<const S*, sizeof...(I)> arguments{static_cast<const S*>(call.arguments[I])...};
   const Array<S*, sizeof...(I)> gradients{static_cast<S*>(call.gradients[I])...};
   const S* given = call.given != nullptr ? static_cast<const S*>(call.given) : arguments[0];

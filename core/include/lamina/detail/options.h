@@ -30,6 +30,12 @@ struct Range {
   double above = -unbounded;
   double max = unbounded;
   double below = unbounded;
+  bool start_only = false;
+};
+
+struct Domain {
+  double min = -unbounded;
+  double max = unbounded;
 };
 
 struct DeclaredOption {
@@ -65,9 +71,9 @@ inline std::vector<double> visit_option(const char* name, int type, std::vector<
   if (cursor.declared != nullptr) {
     const bool excludes_min = range.above != -unbounded;
     const bool excludes_max = range.below != unbounded;
-    cursor.declared->push_back({{LAMINA_SIZE_THROUGH(LaminaOption, choices), type, name, help, nullptr, 0,
+    cursor.declared->push_back({{LAMINA_SIZE_THROUGH(LaminaOption, start_only), type, name, help, nullptr, 0,
                                  excludes_min ? range.above : range.min, excludes_max ? range.below : range.max,
-                                 excludes_min, excludes_max, choices},
+                                 excludes_min, excludes_max, choices, range.start_only},
                                 defaults});
   }
   return defaults;
