@@ -1,10 +1,26 @@
 built_in_layers = [
+  'batch_norm',
   'binary',
   'dropout',
+  'elu',
+  'embedding',
+  'fourier_features',
+  'gaussian_noise',
+  'gelu',
+  'input_skip',
+  'layer_norm',
+  'leaky_relu',
   'linear',
+  'numeric_embeddings',
+  'prelu',
   'relu',
+  'residual',
   'sigmoid',
+  'silu',
+  'sine',
   'softmax',
+  'softplus',
+  'tanh',
 ]
 
 foreach name : built_in_layers

@@ -1,6 +1,11 @@
 built_in_losses = [
+  'binary_cross_entropy',
   'cross_entropy',
+  'huber',
+  'mae',
   'mse',
+  'poisson',
+  'quantile',
 ]
 
 foreach name : built_in_losses
