@@ -13,6 +13,7 @@ subdir('plan')
 subdir('engine')
 subdir('cpu')
 subdir('cuda')
+subdir('export')
 subdir('config')
 subdir('train')
 

@@ -9,6 +9,7 @@ Command train_command();
 Command check_command();
 Command predict_command();
 Command evaluate_command();
+Command export_command();
 Command plugins_command();
 Command bench_command();
 Command schema_command();

@@ -22,6 +22,7 @@ int run(int argc, char** argv) {
       check_command(),     //
       predict_command(),   //
       evaluate_command(),  //
+      export_command(),    //
       plugins_command(),   //
       bench_command(),     //
       schema_command(),    //

@@ -5,6 +5,7 @@ runner_sources = files(
   'device_choice.cpp',
   'evaluate_command.cpp',
   'inference.cpp',
+  'export_command.cpp',
   'interrupts.cpp',
   'main.cpp',
   'plugins_command.cpp',

@@ -1,0 +1,47 @@
+#include "export/export.h"
+
+#include "export/raw_inputs.h"
+#include "export/scaling.h"
+
+namespace lamina {
+namespace {
+
+/// As `decode_outputs` does.
+int decode(Graph& graph, int outputs, const TrainedModel& member) {
+  const Preprocessing& preprocessing = member.preprocessing;
+  const int width = member.model->output_width();
+  if (preprocessing.task == Task::classification) {
+    return width > 1 ? outputs : graph.side_by_side({graph.op("Sub", {graph.vector({1}), outputs}), outputs});
+  }
+  std::vector<Scaler> scalers;
+  for (const Target& target : preprocessing.targets)
+    scalers.insert(scalers.end(), width / preprocessing.targets.size(), target.scaler);
+  return trace_unscaling(graph, outputs, scalers);
+}
+
+std::vector<std::string> output_names(const TrainedModel& member) {
+  std::vector<std::string> names = member.preprocessing.classes;
+  for (const Target& target : member.preprocessing.targets) {
+    if (member.model->outputs_per_target.empty()) names.push_back(target.name);
+    for (const std::string& suffix : member.model->outputs_per_target) names.push_back(target.name + "_" + suffix);
+  }
+  return names;
+}
+
+}  // namespace
+
+Graph export_graph(const ModelFile& file) {
+  Graph graph;
+  RawInputs inputs(graph, file.members);
+  std::vector<int> predictions;
+  for (const TrainedModel& member : file.members) {
+    const int outputs = trace_model(*member.model, member.weights, graph, inputs.encode(member.preprocessing));
+    predictions.push_back(decode(graph, outputs, member));
+  }
+  const TrainedModel& first = file.members.front();
+  graph.output(predictions.size() == 1 ? predictions.front() : graph.op("Mean", predictions),
+               first.preprocessing.task == Task::regression ? "values" : "probabilities", output_names(first));
+  return graph;
+}
+
+}  // namespace lamina

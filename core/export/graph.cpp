@@ -1,0 +1,74 @@
+#include "export/graph.h"
+
+namespace lamina {
+namespace {
+
+template <class Stored> std::string bytes_of(const std::vector<double>& values) {
+  const std::vector<Stored> stored(values.begin(), values.end());
+  return {reinterpret_cast<const char*>(stored.data()), stored.size() * sizeof(Stored)};
+}
+
+}  // namespace
+
+int Graph::add_constant(Type type, const std::vector<std::int64_t>& shape, const std::vector<double>& values) {
+  const auto encode = type == Type::int64     ? bytes_of<std::int64_t>
+                      : type == Type::float64 ? bytes_of<double>
+                                              : bytes_of<float>;
+  constants_.push_back({values_, type, shape, encode(values)});
+  return values_++;
+}
+
+int Graph::constant(bool is_int64, const std::vector<std::int64_t>& shape, const std::vector<double>& values) {
+  return add_constant(is_int64 ? Type::int64 : Type::float32, shape, values);
+}
+
+int Graph::vector(const std::vector<double>& values, Type type) {
+  return add_constant(type, {std::ssize(values)}, values);
+}
+
+int Graph::node(const std::string& op, const std::vector<int>& inputs,
+                const std::vector<std::pair<std::string, std::int64_t>>& attributes) {
+  nodes_.push_back({values_, op, inputs, {attributes.begin(), attributes.end()}});
+  return values_++;
+}
+
+int Graph::input(std::string name, Type type, std::vector<std::string> columns) {
+  inputs_.push_back({values_, std::move(name), type, std::move(columns)});
+  return values_++;
+}
+
+void Graph::output(int value, std::string name, std::vector<std::string> columns) {
+  // A node of its own, since the value may also be an input or another output.
+  outputs_.push_back({op("Identity", {value}), std::move(name), Type::float32, std::move(columns)});
+}
+
+int Graph::columns(int matrix, const std::vector<double>& places) {
+  return node("Gather", {matrix, vector(places, Type::int64)}, {{"axis", 1}});
+}
+
+int Graph::side_by_side(const std::vector<int>& matrices) {
+  return matrices.size() == 1 ? matrices.front() : node("Concat", matrices, {{"axis", 1}});
+}
+
+int Graph::look_up(int value, Attribute keys, std::vector<std::int64_t> codes) {
+  const char* keys_name = std::holds_alternative<std::vector<float>>(keys) ? "keys_floats" : "keys_strings";
+  nodes_.push_back(
+      {values_,
+       "LabelEncoder",
+       {value},
+       {{keys_name, std::move(keys)}, {"values_int64s", std::move(codes)}, {"default_int64", std::int64_t{0}}},
+       true});
+  return values_++;
+}
+
+std::vector<bool> Graph::needed() const {
+  std::vector<bool> needed(values_);
+  for (const Port& output : outputs_) needed[output.value] = true;
+  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+    if (!needed[node->value]) continue;
+    for (const int input : node->inputs) needed.at(input) = true;
+  }
+  return needed;
+}
+
+}  // namespace lamina
