@@ -119,6 +119,7 @@ class SingleRun {
   }
 
   void announce() const {
+    notice(describe(data_));
     notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epochs.",
                        count_text(recipe_.model().parameter_count()), count_text(data_.train.count()),
                        count_text(recipe_.job.batch_size), recipe_.patience > 0 ? "up to " : "",

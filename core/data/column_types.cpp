@@ -78,22 +78,19 @@ Column numbers_from_words(const Table& table, int index, ColumnType type, const 
 
 /// The same column, unless it holds numbers that stand for a missing value.
 Column without_sentinels(const Column& column, std::int64_t rows, const CellRules& rules) {
-  std::vector<double> values;
-  for (std::int64_t row = 0; row < rows && !rules.missing_numbers.empty(); ++row) {
-    if (!rules.means_missing(column.number(row))) continue;
-    for (row = 0; row < rows; ++row) {
-      values.push_back(rules.means_missing(column.number(row)) ? missing_value : column.number(row));
-    }
-    return {column.name, std::make_shared<const Numbers>(std::move(values))};
-  }
-  return column;
+  const auto is_sentinel = [&](std::int64_t row) { return rules.means_missing(column.number(row)); };
+  if (rules.missing_numbers.empty() || std::ranges::none_of(all_rows(rows), is_sentinel)) return column;
+  std::vector<double> values(rows);
+  column.for_each(all_rows(rows), [&](std::int64_t row, double value) {
+    values[row] = rules.means_missing(value) ? missing_value : value;
+  });
+  return {column.name, std::make_shared<const Numbers>(std::move(values))};
 }
 
 void check_numbers(const Table& table, int index, const Column& column, ColumnType type) {
   if (column.holds_bytes() && type == ColumnType::number) return;
   const bool was_numbers = !table.columns[index].words;
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    const double value = column.number(row);
+  column.for_each(all_rows(table.rows), [&](std::int64_t row, double value) {
     const char* fault = nullptr;
     if (std::abs(value) > std::numeric_limits<float>::max()) {
       fault = "too large to compute with. Mend the cell, or list it in data.missing";
@@ -105,7 +102,7 @@ void check_numbers(const Table& table, int index, const Column& column, ColumnTy
     if (fault != nullptr && !std::isnan(value)) {
       throw InputError(fmt::format("{} holds {}, which is {}.", table.place(row, index), value, fault));
     }
-  }
+  });
 }
 
 Words words_from_numbers(const Column& column, std::int64_t rows) {

@@ -50,12 +50,11 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type) {
   ColumnFacts facts;
   double low = INFINITY;
   double high = -low;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const double value = column.number(row);
+  column.for_each(all_rows(rows), [&](std::int64_t, double value) {
     facts.missing += std::isnan(value);
     low = std::min(low, value);
     high = std::max(high, value);
-  }
+  });
   if (low <= high && type == ColumnType::number) facts.detail = fmt::format("{:g} to {:g}", low, high);
   if (low <= high && type == ColumnType::date) facts.detail = fmt::format("over {:g} days", high - low);
   return facts;

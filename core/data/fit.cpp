@@ -13,8 +13,12 @@ constexpr double days_in_year = 365.2425;
 
 std::vector<double> present_values(const Column& column, const Rows& rows) {
   std::vector<double> values(rows.size());
-  column.gather(rows, values.data());
-  std::erase_if(values, [](double value) { return std::isnan(value); });
+  double* next = values.data();
+  column.for_each(rows, [&](std::int64_t, double value) {
+    *next = value;
+    next += std::isnan(value) ? 0 : 1;
+  });
+  values.resize(next - values.data());
   return values;
 }
 

@@ -25,8 +25,7 @@ double normal_quantile(double share) {
 }
 
 Scaler fit_standard(std::span<const double> values) {
-  const auto [low, high] = std::ranges::minmax(values);
-  if (low == high) return {low, 1};
+  if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end()) return {values.front(), 1};
   const double mean = mean_of(values);
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);

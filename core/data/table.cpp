@@ -13,12 +13,6 @@
 #include "data/read/text.h"
 
 namespace lamina::tables {
-namespace {
-
-const auto& values_of(const Bytes& bytes) { return bytes.values; }
-template <class T> const auto& values_of(const std::vector<T>& values) { return values; }
-
-}  // namespace
 
 double Column::number(std::int64_t row) const {
   double value = 0;
@@ -27,12 +21,7 @@ double Column::number(std::int64_t row) const {
 }
 
 void Column::gather(std::span<const std::int64_t> rows, double* out) const {
-  std::visit(
-      [&](const auto& held) {
-        const auto* first = values_of(held).data() + offset;
-        for (const std::int64_t row : rows) *out++ = first[row * stride];
-      },
-      *numbers);
+  for_each(rows, [&](std::int64_t, double value) { *out++ = value; });
 }
 
 std::string Table::place(std::int64_t row, int column) const {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 namespace lamina::tables {
 
 using Rows = std::vector<std::int64_t>;
+
+inline auto all_rows(std::int64_t count) { return std::views::iota(std::int64_t{0}, count); }
 
 /// A column of text, with each distinct cell stored once.
 struct Words {
@@ -36,6 +39,17 @@ struct Column {
   bool holds_bytes() const { return numbers && std::holds_alternative<Bytes>(*numbers); }
   double number(std::int64_t row) const;
   void gather(std::span<const std::int64_t> rows, double* out) const;
+
+  /// Calls `visit(row, number)` for each of these rows, several times faster than `number` could.
+  template <class RowRange, class Visit> void for_each(const RowRange& rows, Visit visit) const {
+    const auto walk = [&](const auto& values) {
+      const auto* first = values.data() + offset;
+      for (const std::int64_t row : rows) visit(row, static_cast<double>(first[row * stride]));
+    };
+    if (const auto* floats = std::get_if<std::vector<float>>(numbers.get())) return walk(*floats);
+    if (const auto* doubles = std::get_if<std::vector<double>>(numbers.get())) return walk(*doubles);
+    walk(std::get<Bytes>(*numbers).values);
+  }
 };
 
 /// A file's cells, before they are given a meaning.

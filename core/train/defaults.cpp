@@ -21,7 +21,8 @@ double two_digits(double number) {
 
 Value choose_model(double rows) {
   Value layers = Value::list();
-  for (int depth = 0; depth < (rows < many_rows ? 2 : 3); ++depth) {
+  const int depth = rows < few_rows ? 1 : rows < many_rows ? 2 : 3;
+  for (int i = 0; i < depth; ++i) {
     layers.push_back(Value::map({{"type", "Linear"}, {"units", rows < few_rows ? 128 : 256}}));
     layers.push_back("ReLU");
     if (rows < many_rows) layers.push_back(Value::map({{"type", "Dropout"}, {"p", 0.1}}));
@@ -48,9 +49,10 @@ std::int64_t choose_epochs(double rows) { return std::clamp(std::lround(600 * st
 
 /// Adam moves every weight alike, so wide inputs take a lower rate. The decay shrinks an unused weight by about the
 /// same factor over a run of any length.
-Value choose_optimizer(double inputs, double steps) {
+Value choose_optimizer(double rows, double inputs, double steps) {
   const double lr = two_digits(5e-3 * std::min(1.0, std::sqrt(128 / inputs)));
-  return Value::map({{"type", "AdamW"}, {"lr", lr}, {"weight_decay", two_digits(std::min(0.3, 2 / (lr * steps)))}});
+  const double decay = std::min(1.0, (rows < few_rows ? 5 : 2) / (lr * steps));
+  return Value::map({{"type", "AdamW"}, {"lr", lr}, {"weight_decay", two_digits(decay)}});
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ void choose_defaults(Value& config, const Dataset& data) {
   const double steps = epochs * std::ceil(rows / train.at("batch_size").number());
   const Value cosine = Value::map({{"type", "Cosine"}, {"warmup_epochs", epochs / 20}});
   fill(config, "schedule", config.at("optimizer").is_null() ? cosine : "Constant");
-  fill(config, "optimizer", choose_optimizer(static_cast<double>(data.shape.inputs.size()), steps));
+  fill(config, "optimizer", choose_optimizer(rows, static_cast<double>(data.shape.inputs.size()), steps));
 }
 
 }  // namespace lamina

@@ -1,0 +1,1 @@
+suites += {'data': files('dataset_test.cpp', 'readers_test.cpp')}

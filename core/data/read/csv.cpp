@@ -55,19 +55,25 @@ struct NumberSink {
     }
   }
 
-  void put(std::int64_t row, std::string_view cell, char decimal) {
-    if (is_text.load(std::memory_order_relaxed)) return;
-    const auto parsed = parse_number(cell, decimal);
-    const double value = parsed.value_or(std::numeric_limits<double>::quiet_NaN());
-    if ((!parsed && !is_missing(cell)) || (floats != nullptr && std::abs(value) > std::numeric_limits<float>::max())) {
-      is_text = true;
-    } else if (floats != nullptr) {
-      floats[row] = static_cast<float>(value);
-    } else {
+  void put(std::int64_t row, double value) {
+    if (doubles != nullptr) {
       doubles[row] = value;
+    } else if (std::abs(value) > std::numeric_limits<float>::max()) {
+      is_text = true;
+    } else {
+      floats[row] = static_cast<float>(value);
     }
   }
+
+  void put(std::int64_t row, std::string_view cell, char decimal) {
+    if (is_text.load(std::memory_order_relaxed)) return;
+    const auto number = parse_number(cell, decimal);
+    if (!number && !is_missing(cell)) is_text = true;
+    put(row, number.value_or(std::numeric_limits<double>::quiet_NaN()));
+  }
 };
+
+Cell cell_at(const std::vector<Cell>& cells, std::size_t i) { return i < cells.size() ? cells[i] : Cell{}; }
 
 class CsvReader {
  public:
@@ -145,10 +151,11 @@ class CsvReader {
     }
   }
 
-  void check_width(const std::vector<Cell>& cells, std::int64_t row) const {
+  const std::vector<Cell>& read_row(RecordReader& reader, std::int64_t row) const {
+    const std::vector<Cell>& cells = reader.read();
     std::size_t used = cells.size();
     while (used > layout_.width && cells[used - 1].text.empty()) --used;
-    if (used >= layout_.required && used <= layout_.width) return;
+    if (used >= layout_.required && used <= layout_.width) return cells;
     const std::string cause = used < layout_.required
                                   ? fmt::format("It ends before column {}.", table_.label(static_cast<int>(used)))
                                   : fmt::format("Its last cell is {}. A cell that holds the delimiter needs quotes.",
@@ -158,7 +165,7 @@ class CsvReader {
                                  counted(static_cast<int>(layout_.required), "column"), cause));
   }
 
-  /// Calls `visit(block, row, cells)` for every row, the blocks in parallel.
+  /// Calls `visit(block, row, reader)` to read each row, the blocks in parallel.
   template <class Visit> void for_each_row(const Visit& visit) const {
     parallel_for_ordered(std::ssize(blocks_), [&](std::int64_t index) {
       const Block& block = blocks_[index];
@@ -166,9 +173,7 @@ class CsvReader {
       RecordReader reader(table_.file, block.text, layout_.delimiter, table_.lines[block.first_row]);
       for (std::int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
         reader.find_record();
-        const std::vector<Cell>& cells = reader.read();
-        check_width(cells, row);
-        visit(index, row, cells);
+        visit(index, row, reader);
       }
       file_.release(block.text);
     });
@@ -208,10 +213,18 @@ class CsvReader {
       sinks[i].is_text = as_text[i] || (!is_missing(first) && !parse_number(first, table_.columns[i].decimal));
       if (!sinks[i].is_text) sinks[i].allocate(table_.rows, all_exact || exact[i] || needs_double(i));
     });
-    for_each_row([&](std::int64_t, std::int64_t row, const std::vector<Cell>& cells) {
-      for (std::size_t i = 0; i < sinks.size(); ++i) {
-        sinks[i].put(row, i < cells.size() ? cells[i].text : "", table_.columns[i].decimal);
+    const bool may_be_bare = std::ranges::none_of(sinks, [](const NumberSink& sink) { return sink.is_text.load(); }) &&
+                             std::ranges::count(table_.columns, ',', &Column::decimal) == 0;
+    for_each_row([&](std::int64_t, std::int64_t row, RecordReader& reader) {
+      thread_local std::vector<double> values;
+      values.resize(sinks.size());
+      if (may_be_bare && reader.read_bare_numbers(values)) {
+        for (std::size_t i = 0; i < sinks.size(); ++i) sinks[i].put(row, values[i]);
+        return;
       }
+      const std::vector<Cell>& cells = read_row(reader, row);
+      for (std::size_t i = 0; i < sinks.size(); ++i)
+        sinks[i].put(row, cell_at(cells, i).text, table_.columns[i].decimal);
     });
     for (std::size_t i = 0; i < sinks.size(); ++i) {
       if (!sinks[i].is_text) table_.columns[i].numbers = std::make_shared<const Numbers>(std::move(sinks[i].numbers));
@@ -226,9 +239,10 @@ class CsvReader {
     if (columns.empty()) return;
     std::vector<Words> words(columns.size(), {{}, std::vector<std::int32_t>(table_.rows)});
     std::vector<std::vector<Dictionary>> dictionaries(columns.size(), std::vector<Dictionary>(blocks_.size()));
-    for_each_row([&](std::int64_t block, std::int64_t row, const std::vector<Cell>& cells) {
+    for_each_row([&](std::int64_t block, std::int64_t row, RecordReader& reader) {
+      const std::vector<Cell>& cells = read_row(reader, row);
       for (std::size_t i = 0; i < columns.size(); ++i) {
-        words[i].codes[row] = dictionaries[i][block].code(columns[i] < cells.size() ? cells[columns[i]] : Cell{});
+        words[i].codes[row] = dictionaries[i][block].code(cell_at(cells, columns[i]));
       }
     });
     std::atomic<bool> not_utf8 = false;

@@ -22,6 +22,10 @@ std::size_t used_width(const Record& record) {
   return width;
 }
 
+std::size_t filled_cells(const Record& record) {
+  return std::ranges::count_if(record.cells, [](const Cell& cell) { return !cell.text.empty(); });
+}
+
 std::size_t distinct_cells(const Record& record) {
   std::unordered_set<std::string_view> cells;
   for (const Cell& cell : record.cells) cells.insert(cell.text);
@@ -70,7 +74,8 @@ class HeaderFinder {
     Census result;
     for (std::size_t column = 0; column < width_; ++column) {
       const std::string_view cell = record.cell(column);
-      if (typed_[column] && !is_blank(cell)) ++(is_typed(cell) ? result.typed : result.words);
+      if (!typed_[column] || cell.empty() || is_placeholder(cell)) continue;
+      ++(is_blank(cell) || is_typed(cell) ? result.typed : result.words);
     }
     return result;
   }
@@ -89,7 +94,7 @@ class HeaderFinder {
   }
 
   bool is_wide_enough(const Record& record) const {
-    const std::size_t cells = distinct_cells(record);
+    const std::size_t cells = filled_cells(record);
     return record.cells.size() + 1 >= used_ && (2 * cells > used_ || (cells > 1 && used_width(record) >= used_));
   }
 
@@ -126,10 +131,18 @@ class HeaderFinder {
       const auto typed = std::ranges::count_if(record.cells, [](const Cell& cell) { return is_typed(cell.text); });
       if (!full && typed > 1 && 2 * typed > std::ssize(record.cells)) return i;
       const Census cells = census(record);
-      const bool detail = used_ > 4 && used_width(record) <= 2;
-      if (full && !detail && ((cells.typed > 0 && cells.typed >= cells.words) || recurs(i))) return i;
+      const bool like_data = (cells.typed > 0 && cells.typed >= cells.words) || recurs(i);
+      if (full && (like_data ? !is_detail(i) : options_.header == false && is_wide_enough(record))) return i;
     }
     return 0;
+  }
+
+  /// A row such as "Exported,2024-01-31,,," is no data if a header follows it.
+  bool is_detail(std::size_t index) const {
+    while (index < records_.size() && used_width(records_[index]) <= 2) ++index;
+    if (used_ <= 2 || index >= records_.size()) return false;
+    const Census cells = census(records_[index]);
+    return cells.words > cells.typed && is_wide_enough(records_[index]) && !recurs(index);
   }
 
   std::optional<std::size_t> best_header_before(std::size_t body) const {

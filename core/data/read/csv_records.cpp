@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
+#include <limits>
 
 #include "base/error.h"
 #include "data/limits.h"
@@ -10,7 +12,39 @@
 
 namespace lamina::tables {
 
+namespace {
+
 constexpr auto npos = std::string_view::npos;
+
+/// Returns the end of the number at `at`, or `at` where there is none. Up to 15 digits and their power of ten are both
+/// exact in a double, so one division rounds as from_chars does, in a third of its time.
+const char* scan_number(const char* at, const char* end, double& value) {
+  static constexpr double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+  constexpr std::ptrdiff_t longest = 18;
+  if (end - at > longest + 1) {
+    const bool negative = *at == '-';
+    const char* first = at + negative;
+    const char* next = first;
+    std::int64_t digits = 0;
+    const auto take_digits = [&] {
+      for (; next < first + longest - 1 && is_digit(*next); ++next) digits = digits * 10 + (*next - '0');
+    };
+    take_digits();
+    const bool has_point = *next == '.';
+    const char* fraction = next += has_point;
+    take_digits();
+    const auto count = next - first - has_point;
+    if (count >= 1 && count <= 15 && *next != 'e' && *next != 'E') {
+      value = static_cast<double>(digits) / powers[next - fraction] * (1 - 2 * negative);
+      return next;
+    }
+  }
+  const auto [stop, status] = std::from_chars(at, end, value);
+  return status == std::errc() ? stop : at;
+}
+
+}  // namespace
 
 std::string Cell::str() const {
   if (!escaped) return clean_text(text);
@@ -79,6 +113,21 @@ void RecordReader::skip() {
     at_ += line.size();
     ++line_;
   }
+}
+
+bool RecordReader::read_bare_numbers(std::span<double> values) {
+  const char* at = at_;
+  for (double& value : values) {
+    if (&value != values.data() && (at == end_ || *at++ != delimiter_)) return false;
+    value = std::numeric_limits<double>::quiet_NaN();
+    const char* stop = scan_number(at, end_, value);
+    if (stop == at && delimiter_ == ' ') return false;
+    at = stop;
+  }
+  if (at == end_ || (*at != '\n' && *at != '\r')) return false;
+  at_ = at + (std::string_view(at, end_).starts_with("\r\n") ? 2 : 1);
+  ++line_;
+  return true;
 }
 
 void RecordReader::skip_padding() {

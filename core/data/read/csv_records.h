@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,9 @@ class RecordReader {
   const std::vector<Cell>& read();
   /// Like `read`, but several times faster.
   void skip();
+  /// The fast way through the usual record of a large table: exactly `values.size()` cells, each empty (NaN) or a
+  /// bare number with a decimal point. False for any other record, which stays unread.
+  bool read_bare_numbers(std::span<double> values);
 
   std::string_view rest() const { return {at_, end_}; }
   int line() const { return line_; }
