@@ -89,20 +89,22 @@ Column without_sentinels(const Column& column, std::int64_t rows, const CellRule
 
 void check_numbers(const Table& table, int index, const Column& column, ColumnType type) {
   if (column.holds_bytes() && type == ColumnType::number) return;
-  const bool was_numbers = !table.columns[index].words;
-  column.for_each(all_rows(table.rows), [&](std::int64_t row, double value) {
-    const char* fault = nullptr;
-    if (std::abs(value) > std::numeric_limits<float>::max()) {
-      fault = "too large to compute with. Mend the cell, or list it in data.missing";
-    } else if (type == ColumnType::boolean && value != 0 && value != 1) {
-      fault = "not true or false";
-    } else if (type == ColumnType::date && was_numbers) {
-      fault = "not a date. If it is a spreadsheet's serial number, format the column as dates and save it again";
-    }
-    if (fault != nullptr && !std::isnan(value)) {
-      throw InputError(fmt::format("{} holds {}, which is {}.", table.place(row, index), value, fault));
-    }
-  });
+  const auto require = [&](auto holds, const char* otherwise) {
+    std::int64_t fault = -1;
+    column.for_each(std::views::reverse(all_rows(table.rows)), [&](std::int64_t row, double value) {
+      if (!holds(value) && !std::isnan(value)) fault = row;
+    });
+    if (fault < 0) return;
+    throw InputError(
+        fmt::format("{} holds {}, which is {}.", table.place(fault, index), column.number(fault), otherwise));
+  };
+  require([](double value) { return std::abs(value) <= std::numeric_limits<float>::max(); },
+          "too large to compute with. Mend the cell, or list it in data.missing");
+  if (type == ColumnType::boolean) require([](double value) { return value == 0 || value == 1; }, "not true or false");
+  if (type == ColumnType::date && !table.columns[index].words) {
+    require([](double) { return false; },
+            "not a date. If it is a spreadsheet's serial number, format the column as dates and save it again");
+  }
 }
 
 Words words_from_numbers(const Column& column, std::int64_t rows) {

@@ -17,24 +17,24 @@ namespace {
 using RowSpan = std::span<const std::int64_t>;
 
 /// Few enough that a block of output stays in the cache while each feature writes its part.
-constexpr std::size_t block_rows = 256;
+constexpr std::size_t block_rows = 128;
 
 bool is_present(const Column& column) { return column.numbers || column.words; }
 
 template <class T> void encode_numbers(const Feature& feature, const Column& column, RowSpan rows, T* out, int stride) {
   double values[block_rows];
   column.gather(rows, values);
-  for (std::size_t i = 0; i < rows.size(); ++i, out += stride) {
-    const bool missing = std::isnan(values[i]);
-    const double value = missing ? feature.fill : values[i];
-    T* next = out;
-    *next++ = static_cast<T>(feature.scaler.apply(value));
-    for (const double period : feature.periods) {
-      *next++ = static_cast<T>(std::sin(2 * std::numbers::pi * value / period));
-      *next++ = static_cast<T>(std::cos(2 * std::numbers::pi * value / period));
-    }
-    if (feature.flags_missing) *next = missing;
+  const auto write_input = [&](auto input_of) {
+    for (std::size_t i = 0; i < rows.size(); ++i) out[i * stride] = static_cast<T>(input_of(values[i]));
+    ++out;
+  };
+  const auto filled = [&](double value) { return std::isnan(value) ? feature.fill : value; };
+  write_input([&](double value) { return feature.scaler.apply(filled(value)); });
+  for (const double period : feature.periods) {
+    write_input([&](double value) { return std::sin(2 * std::numbers::pi * filled(value) / period); });
+    write_input([&](double value) { return std::cos(2 * std::numbers::pi * filled(value) / period); });
   }
+  if (feature.flags_missing) write_input([](double value) { return std::isnan(value); });
 }
 
 template <class T>

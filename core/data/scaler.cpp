@@ -27,8 +27,8 @@ double normal_quantile(double share) {
 Scaler fit_standard(std::span<const double> values) {
   if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end()) return {values.front(), 1};
   const double mean = mean_of(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
+  const double squares = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                                               [=](double value) { return (value - mean) * (value - mean); });
   return {mean, squares > 0 ? std::sqrt(squares / static_cast<double>(values.size())) : 1};
 }
 
@@ -95,7 +95,7 @@ Scaler fit_scaler(const Value& normalizer, std::span<double> values) {
 }
 
 double mean_of(std::span<const double> values) {
-  return values.empty() ? 0 : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  return values.empty() ? 0 : std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
 }  // namespace lamina

@@ -128,7 +128,13 @@ Queue take_range(Queue& queue, const Value& range, const Schema& schema) {
 
 void append(Rows& rows, Queue queue) {
   for (const Place& place : queue) rows.push_back(place.row);
-  std::ranges::sort(rows);
+}
+
+/// Sorts distinct rows below `count` in linear time.
+void put_in_order(Rows& rows, std::int64_t count) {
+  std::vector<bool> is_there(count);
+  for (const std::int64_t row : rows) is_there[row] = true;
+  std::ranges::copy_if(all_rows(count), rows.begin(), [&](std::int64_t row) { return is_there[row]; });
 }
 
 /// In time, a fold trains only on what came before it, so the earliest part is never validated on.
@@ -190,6 +196,7 @@ Split split_rows(const Table& table, const Schema& schema, const Rows& rows, con
                                  "data.validation to 0.",
                                  units));
   }
+  for (Rows* part : {&split.train, &split.validation, &split.test}) put_in_order(*part, table.rows);
   return split;
 }
 

@@ -182,3 +182,35 @@ def test_text_stays_text_in_a_spreadsheet(runner):
     assert {row["prediction"] for row in predict(runner, run, "train.csv")} == {"'=SUM(A1)", "-"}
     assert "--verbatim" in runner("predict", "--model", run.folder, "--input", path).stderr
     assert [row["=n"] for row in predict(runner, run, path, "--keep", "0", "--verbatim")] == formulas + harmless
+
+
+def test_two_classes_may_share_one_output(runner):
+    rows = make_rows(200, classes=2)
+    run = train(runner, rows, "label", "loss=BinaryCrossEntropy", validation=0)
+    assert run.weights["2.bias"].shape == (1,)
+    probabilities = numbers(predict(runner, run, "train.csv"), "p_c0", "p_c1")
+    assert_holds(run.summary["train"], class_metrics([row["label"] for row in rows], probabilities, ["c0", "c1"]))
+    assert run.summary["train"]["accuracy"] > 0.8
+
+
+def test_several_flags_are_predicted_and_scored_each_on_its_own(runner):
+    rows = [row | {"big": int(row["price"] > 2000), "wide": int(row["area"] > 1)} for row in make_rows(200)]
+    run = train(runner, rows, ["big", "wide"], validation=0)
+    predictions = predict(runner, run, "train.csv")
+    assert list(predictions[0]) == ["prediction_big", "prediction_wide", "p_big", "p_wide"]
+    truth, chosen = numbers(rows, "big", "wide"), numbers(predictions, "prediction_big", "prediction_wide")
+    expected = {
+        "accuracy": 1 - metrics.hamming_loss(truth, chosen),
+        "f1": metrics.f1_score(truth, chosen, average="macro"),
+        "roc_auc": metrics.roc_auc_score(truth, numbers(predictions, "p_big", "p_wide")),
+    }
+    assert_holds(run.summary["train"], expected)
+
+
+def test_quantiles_get_a_column_each_and_the_median_is_scored(runner):
+    rows = make_rows(200)
+    run = train(runner, rows, "price", "loss={type: Quantile, quantiles: [0.1, 0.5, 0.9]}", validation=0)
+    predictions, truth = predict(runner, run, "train.csv"), numbers(rows, "price")
+    assert list(predictions[0]) == ["prediction_q0.1", "prediction_q0.5", "prediction_q0.9"]
+    assert_holds(run.summary["train"], value_metrics(truth, numbers(predictions, "prediction_q0.5")))
+    assert run.summary["train"]["coverage"]["q0.9"] == np.mean(truth <= numbers(predictions, "prediction_q0.9"))
