@@ -1,0 +1,390 @@
+"""Trains small models in PyTorch for 20 steps in float64, and writes table.csv and cases.jsonl beside this file.
+
+Each case holds a Lamina config, the starting weights, and what PyTorch ends with. Run it where torch is installed.
+"""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+HERE = Path(__file__).parent
+ROWS, STEPS = 18, 20
+torch.set_default_dtype(torch.float64)
+
+
+def make_table():
+    random = np.random.default_rng(1)
+    table = {name: random.normal(size=ROWS).round(2) for name in ("a", "b", "c", "y1", "y2")}
+    for name, count in {"label": 3, "yes1": 2, "yes2": 2, "count": 5, "colour": 3, "size": 2}.items():
+        table[name] = random.permutation(np.r_[np.arange(count), random.integers(count, size=ROWS - count)])
+    return table | {"weight": random.uniform(0.2, 3, ROWS).round(2)}
+
+
+TABLE = make_table()
+
+
+def columns(names):
+    return torch.tensor(np.column_stack([TABLE[name] for name in np.atleast_1d(names)]).astype(float))
+
+
+class Formula(nn.Module):
+    """A layer that torch.nn lacks, as `function(self, x)`."""
+
+    def __init__(self, function, buffers=None, **members):
+        super().__init__()
+        self.function = function
+        for name, member in members.items():
+            setattr(self, name, member)
+        for name, buffer in (buffers or {}).items():
+            self.register_buffer(name, buffer)
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def parameter(*shape):
+    return nn.Parameter(torch.randn(*shape) / 2)
+
+
+def embedding():
+    """For the features a, colour and size. The two tables are stacked, and each starts with the unknown category."""
+
+    def forward(self, x):
+        rows = x[:, 1:].long() + torch.tensor([1, 5])
+        return torch.cat([functional.embedding(rows, self.weight).flatten(1), x[:, :1]], 1)
+
+    return Formula(forward, weight=parameter(7, 2))
+
+
+def numeric_embedding(encode, chosen, code, buffers=None, activation=True, **members):
+    """Embeds the last `chosen` columns in two each."""
+
+    def forward(self, x):
+        z = torch.einsum("rck,cdk->rcd", encode(self, x[:, -chosen:, None]), self.weight).flatten(1) + self.bias
+        return torch.cat([z.relu() if activation else z, x[:, :-chosen]], 1)
+
+    return Formula(forward, buffers, weight=parameter(chosen, 2, code), bias=parameter(chosen * 2), **members)
+
+
+def waves(cycles):
+    return torch.cat([torch.cos(2 * math.pi * cycles), torch.sin(2 * math.pi * cycles)], -1)
+
+
+def periodic(chosen, **options):
+    return numeric_embedding(
+        lambda self, x: waves(self.frequencies * x), chosen, 4, frequencies=parameter(chosen, 2), **options
+    )
+
+
+def piecewise_linear():
+    def encode(self, x):
+        return ((x - self.edges[:, :-1]) / self.edges.diff()).clamp(0, 1)
+
+    return numeric_embedding(encode, 3, 3, {"edges": torch.tensor([[-1.5, -0.25, 0.5, 1.25]]).repeat(3, 1)})
+
+
+def pinball(output, target):
+    quantiles = torch.tensor([0.2, 0.7])
+    error = target[:, :, None] - output.unflatten(1, (-1, 2))
+    return torch.maximum(quantiles * error, (quantiles - 1) * error).flatten(1)
+
+
+def cross_entropy(output, target, **options):
+    return functional.cross_entropy(output, target[:, 0].long(), reduction="none", **options)[:, None]
+
+
+def elementwise(function, **options):
+    return lambda output, target: function(output, target, reduction="none", **options)
+
+
+def one_hot(function, classes):
+    return lambda output, target: function(output, functional.one_hot(target[:, 0].long(), classes).double())
+
+
+def times_label_weight(function, weights):
+    return lambda output, target: function(output, target) * weights[target.long()]
+
+
+def loss(component, target, outputs, function, link=None, class_weights=None):
+    return {
+        "component": component,
+        "target": target,
+        "outputs": outputs,
+        "function": function,
+        "link": link,
+        "class_weights": class_weights,
+    }
+
+
+def softmax(output):
+    return output.softmax(1)
+
+
+def balanced(name):
+    counts = torch.tensor(np.bincount(TABLE[name])).double()
+    return ROWS / (len(counts) * counts)
+
+
+MSE, BCE = elementwise(functional.mse_loss), elementwise(functional.binary_cross_entropy_with_logits)
+THREE, TWO = torch.tensor([0.5, 2.0, 1.25]), torch.tensor([0.4, 3.0])
+VALUES, LABELS = ["y1", "y2"], ["yes1", "yes2"]
+
+LOSSES = {
+    "MSE": loss("MSE", VALUES, 2, MSE),
+    "MAE": loss("MAE", VALUES, 2, elementwise(functional.l1_loss)),
+    "Huber": loss({"type": "Huber", "delta": 0.7}, VALUES, 2, elementwise(functional.huber_loss, delta=0.7)),
+    "Quantile": loss({"type": "Quantile", "quantiles": [0.2, 0.7]}, VALUES, 4, pinball, lambda output: output),
+    "Poisson": loss("Poisson", "count", 1, elementwise(functional.poisson_nll_loss), torch.exp),
+    "CrossEntropy": loss("CrossEntropy", "label", 3, cross_entropy, softmax),
+    "BinaryCrossEntropy": loss("BinaryCrossEntropy", LABELS, 2, BCE, torch.sigmoid),
+}
+LOSS_VARIANTS = {
+    "Huber-default": loss("Huber", VALUES, 2, elementwise(functional.huber_loss)),
+    "CrossEntropy-smoothed-class_weights": loss(
+        {"type": "CrossEntropy", "label_smoothing": 0.1, "class_weights": THREE.tolist()},
+        "label",
+        3,
+        lambda output, target: cross_entropy(output, target, weight=THREE, label_smoothing=0.1),
+        class_weights=THREE,
+    ),
+    "CrossEntropy-balanced": loss(
+        {"type": "CrossEntropy", "class_weights": "balanced"},
+        "label",
+        3,
+        lambda output, target: cross_entropy(output, target, weight=balanced("label")),
+        class_weights=balanced("label"),
+    ),
+    "BinaryCrossEntropy-two_classes": loss("BinaryCrossEntropy", "yes1", 1, BCE, torch.sigmoid),
+    "BinaryCrossEntropy-pos_weight": loss(
+        {"type": "BinaryCrossEntropy", "pos_weight": TWO.tolist()},
+        LABELS,
+        2,
+        elementwise(functional.binary_cross_entropy_with_logits, pos_weight=TWO),
+    ),
+    # The reference is the softmax of the logits 0 and x, whose class weights PyTorch applies itself.
+    "BinaryCrossEntropy-two_classes-class_weights": loss(
+        {"type": "BinaryCrossEntropy", "class_weights": TWO.tolist()},
+        "yes1",
+        1,
+        lambda output, target: cross_entropy(functional.pad(output, (1, 0)), target, weight=TWO),
+        class_weights=TWO,
+    ),
+    "BinaryCrossEntropy-three_classes-class_weights": loss(
+        {"type": "BinaryCrossEntropy", "class_weights": THREE.tolist()},
+        "label",
+        3,
+        times_label_weight(one_hot(BCE, 3), THREE),
+        class_weights=THREE,
+    ),
+}
+
+# Each is the optimizer's component, and the norm to clip to.
+OPTIMIZERS = {
+    "SGD": ({"type": "SGD", "lr": 0.1}, None),
+    "SGD-momentum-decay": ({"type": "SGD", "lr": 0.05, "momentum": 0.9, "weight_decay": 0.02}, None),
+    "SGD-nesterov-clipped": ({"type": "SGD", "lr": 0.05, "momentum": 0.8, "nesterov": True, "weight_decay": 0.01}, 0.4),
+    "SGD-delta": ({"type": "SGD", "lr": 0.05, "momentum": 0.7, "weight_decay": 0.02, "form": "delta"}, None),
+    "Adam": ({"type": "Adam"}, None),
+    "Adam-decay-clipped": ({"type": "Adam", "lr": 0.02, "betas": [0.8, 0.99], "eps": 1e-6, "weight_decay": 0.05}, 0.4),
+    "AdamW": ({"type": "AdamW", "lr": 0.02}, None),
+    "AdamW-decay-clipped": ({"type": "AdamW", "lr": 0.02, "weight_decay": 0.3}, 0.4),
+}
+
+# Layers that keep a width of 4: the module, and the options that Lamina and PyTorch both take.
+SHARED_LAYERS = [
+    ("Sigmoid", nn.Sigmoid, {}),
+    ("ReLU", nn.ReLU, {}),
+    ("Tanh", nn.Tanh, {}),
+    ("SiLU", nn.SiLU, {}),
+    ("Softmax", lambda: nn.Softmax(1), {}),
+    *(("GELU", nn.GELU, options) for options in ({}, {"approximate": "tanh"})),
+    *(("LeakyReLU", nn.LeakyReLU, options) for options in ({}, {"negative_slope": 0.3})),
+    *(("ELU", nn.ELU, options) for options in ({}, {"alpha": 0.6})),
+    *(("Softplus", nn.Softplus, options) for options in ({}, {"beta": 2.5, "threshold": 1.0})),
+    *(
+        ("PReLU", lambda per_column=False: nn.PReLU(4 if per_column else 1), options)
+        for options in ({}, {"per_column": True})
+    ),
+    *(
+        ("LayerNorm", lambda **options: nn.LayerNorm(4, **options), options)
+        for options in ({}, {"bias": False, "eps": 0.01}, {"elementwise_affine": False})
+    ),
+    *(
+        ("BatchNorm", lambda **options: nn.BatchNorm1d(4, **options), options)
+        for options in ({}, {"momentum": 0.3, "eps": 0.01}, {"affine": False})
+    ),
+    ("Sine", lambda frequency: Formula(lambda _, x: torch.sin(frequency * x)), {"frequency": 1.5}),
+]
+HIDDEN = {"type": "Linear", "units": 4}
+
+
+def residual(*layers):
+    return Formula(lambda self, x: x + self.layers(x), layers=nn.Sequential(*layers))
+
+
+def whole_models():
+    """Name, Lamina's layers, PyTorch's, and further arguments of `train`. A Linear with two outputs follows each."""
+    block = {"type": "Residual", "layers": ["LayerNorm", {"type": "Linear", "units": 3}, "GELU", "Linear"]}
+    yield (
+        "Residual",
+        [HIDDEN, block, "Tanh"],
+        [nn.Linear(3, 4), residual(nn.LayerNorm(4), nn.Linear(4, 3), nn.GELU(), nn.Linear(3, 4)), nn.Tanh()],
+        {},
+    )
+    inner = {"type": "Residual", "layers": ["Linear", "BatchNorm"]}
+    yield (
+        "Residual-first-and-nested",
+        [{"type": "Residual", "layers": ["Linear"]}, {"type": "Residual", "layers": [inner, "Tanh"]}],
+        [residual(nn.Linear(3, 3)), residual(residual(nn.Linear(3, 3), nn.BatchNorm1d(3)), nn.Tanh())],
+        {"batch": 9},
+    )
+    yield "Linear-without-bias", [HIDDEN | {"bias": False}], [nn.Linear(3, 4, bias=False)], {}
+    for name, options in {"one_row_last": {"batch": 17}, "frozen": {"freeze": [1]}}.items():
+        yield (
+            f"BatchNorm-{name}",
+            [HIDDEN, "BatchNorm", "Tanh"],
+            [nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Tanh()],
+            options,
+        )
+
+    fourier = Formula(lambda self, x: waves(x @ self.frequencies.T), {"frequencies": torch.randn(3, 4) / 4})
+    yield "FourierFeatures", [HIDDEN, {"type": "FourierFeatures", "frequencies": 3}], [nn.Linear(3, 4), fourier], {}
+    categories = {"data": {"features": ["a", "colour", "size"], "categorical": ["colour", "size"]}}
+    small = {"embedding_dim": 2}
+    periodic_layer = {"type": "PeriodicEmbedding", "frequencies": 2} | small
+    yield "Embedding", [{"type": "Embedding"} | small], [embedding()], categories
+    yield "PeriodicEmbedding", [periodic_layer], [periodic(3)], {}
+    yield (
+        "Embedding-PeriodicEmbedding",
+        [{"type": "Embedding"} | small, periodic_layer | {"activation": False}],
+        [embedding(), periodic(1, activation=False)],
+        categories,
+    )
+    yield (
+        "PiecewiseLinearEmbedding",
+        [{"type": "PiecewiseLinearEmbedding", "bins": 3} | small],
+        [piecewise_linear()],
+        {},
+    )
+
+
+def make_optimizer(component, parameters):
+    """At a constant rate SGD's two forms are one. Lamina never decays a one-dimensional parameter."""
+    options = {key: value for key, value in component.items() if key not in ("type", "form")}
+    groups = [
+        {"params": [p for p in parameters if p.ndim > 1]},
+        {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0},
+    ]
+    return getattr(torch.optim, component["type"])(groups, **options)
+
+
+def tensors(model):
+    return {name: value.tolist() for name, value in model.state_dict().items() if value.ndim > 0}
+
+
+def train(
+    name,
+    layers,
+    modules,
+    loss=LOSSES["MSE"],
+    optimizer="SGD-momentum-decay",
+    batch=4,
+    data=None,
+    freeze=(),
+    skip=None,
+    predicts=False,
+):
+    """Appends a last Linear, which `skip` may follow with an InputSkip from that column, and returns the case."""
+    data = {"features": ["a", "b", "c"], "target": loss["target"]} | (data or {})
+    x, target = columns(data["features"]), columns(loss["target"])
+    weights = columns(data["weight"])[:, 0] if "weight" in data else torch.ones(ROWS)
+    shares = weights if loss["class_weights"] is None else weights * loss["class_weights"][target[:, 0].long()]
+    model = nn.Sequential(*modules).eval()
+    model.append(nn.Linear(model(x).shape[1], loss["outputs"]))
+    for value in model.state_dict().values():
+        value.copy_(value.round(decimals=2) if value.ndim > 0 else value)
+    start = tensors(model)
+
+    def outputs(rows):
+        return model(x[rows]) + (0 if skip is None else x[rows, skip : skip + loss["outputs"]])
+
+    def mean_loss(rows):
+        return (loss["function"](outputs(rows), target[rows]).mean(1) * weights[rows]).sum() / shares[rows].sum()
+
+    component, clip_norm = OPTIMIZERS[optimizer]
+    for index in freeze:
+        model[index].requires_grad_(False)
+    stepper = make_optimizer(component, list(model.parameters()))
+    batches = torch.arange(ROWS).split(batch)
+    for rows in batches * (STEPS // len(batches)):
+        model.train(len(rows) > 1)  # PyTorch's BatchNorm refuses one row in training.
+        for index in freeze:
+            model[index].eval()
+        stepper.zero_grad()
+        mean_loss(rows).backward()
+        if clip_norm:
+            nn.utils.clip_grad_norm_(model.parameters(), clip_norm)
+        stepper.step()
+
+    model.eval()
+    config = {
+        "data": data,
+        "model": [*layers, "Linear"] + ([] if skip is None else [{"type": "InputSkip", "first_column": skip}]),
+        "loss": loss["component"],
+        "optimizer": component,
+        "train": {
+            "epochs": STEPS // len(batches),
+            "batch_size": batch,
+            "clip_norm": clip_norm,
+            "freeze": list(freeze) or None,
+        },
+    }
+    case = {
+        "name": name,
+        "config": config,
+        "start": start,
+        "end": tensors(model),
+        "loss": mean_loss(slice(None)).item(),
+    }
+    return case | ({"predictions": loss["link"](outputs(slice(3))).tolist()} if predicts and loss["link"] else {})
+
+
+def cases():
+    def plain(name, loss, **options):
+        return train(name, [{"type": "Linear", "units": 3}, "Tanh"], [nn.Linear(3, 3), nn.Tanh()], loss, **options)
+
+    for loss_name, loss in LOSSES.items():
+        for optimizer in OPTIMIZERS:
+            yield plain(f"{loss_name}-{optimizer}", loss, optimizer=optimizer)
+    for name, loss in LOSS_VARIANTS.items():
+        yield plain(name, loss)
+    for name, loss in (LOSSES | LOSS_VARIANTS).items():
+        yield plain(f"{name}-sample_weights", loss, data={"weight": "weight"}, predicts=True)
+    yield plain("InputSkip", LOSSES["MSE"], skip=1)
+    for name, module, options in SHARED_LAYERS:
+        yield train(
+            "-".join([name, *options]),
+            [HIDDEN, {"type": name} | options],
+            [nn.Linear(3, 4), module(**options)],
+            batch=5,
+        )
+    for name, layers, modules, options in whole_models():
+        yield train(name, layers, modules, **options)
+
+
+def main():
+    torch.manual_seed(1)
+    rows = zip(*TABLE.values(), strict=True)
+    (HERE / "table.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in [TABLE.keys(), *rows]))
+    # 13 decimals keep the file small, and lie far inside the tolerance.
+    shortened = (json.loads(json.dumps(case), parse_float=lambda text: round(float(text), 13)) for case in cases())
+    (HERE / "cases.jsonl").write_text("".join(json.dumps(case, separators=(",", ":")) + "\n" for case in shortened))
+
+
+if __name__ == "__main__":
+    main()
