@@ -8,6 +8,7 @@ suites = {}
 subdir('data')
 subdir('train')
 subdir('engine')
+subdir('plugins')
 
 foreach name, sources : suites
   program = executable(

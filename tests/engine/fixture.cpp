@@ -37,7 +37,9 @@ Value json(std::string text) {
 
 Job make_job(const Case& c) {
   Job job{.trials = {}, .rule = c.rule, .precision = c.precision, .batch_size = c.batch, .fusion = c.fusion};
-  const DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets};
+  DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets};
+  for (int i = 0; c.categories > 0 && i < c.inputs; i += 3)
+    shape.inputs[i] = {InputColumn::Kind::category, c.categories};
   for (int trial = 0; trial < c.trials; ++trial) {
     const auto fill = [&](std::string text) {
       for (auto at = text.find("$P"); at != std::string::npos; at = text.find("$P")) {
@@ -59,12 +61,15 @@ Job make_job(const Case& c) {
 std::shared_ptr<Samples> make_samples(const Case& c, unsigned seed) {
   std::mt19937 generator(seed);
   std::normal_distribution<float> normal;
-  const auto matrix = [&](int width) {
+  const auto matrix = [&](int width, int categories = 0) {
     std::vector<float> values(static_cast<std::size_t>(c.rows) * width);
     std::generate(values.begin(), values.end(), [&] { return normal(generator); });
+    for (std::size_t i = 0; categories > 0 && i < values.size(); ++i) {
+      if (i % width % 3 == 0) values[i] = static_cast<float>(generator() % categories);
+    }
     return Segment{std::make_shared<Numbers>(std::move(values)), width};
   };
-  auto samples = std::make_shared<Samples>(Samples{.count = c.rows, .inputs = {matrix(c.inputs)}});
+  auto samples = std::make_shared<Samples>(Samples{.count = c.rows, .inputs = {matrix(c.inputs, c.categories)}});
   if (c.classes == 0) samples->targets = matrix(c.targets);
   for (int row = 0; row < c.rows; ++row) {
     if (c.classes > 0) samples->labels.push_back(static_cast<int>(generator() % c.classes));

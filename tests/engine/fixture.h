@@ -32,6 +32,8 @@ struct Case {
   bool own_seeds = true;
   double clip_norm = 0;
   std::string freeze = "null";
+  /// Above 0, every third input is an index below this.
+  int categories = 0;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c);

@@ -1,0 +1,1 @@
+suites += {'plugins': files('../engine/fixture.cpp', 'agreement_test.cpp', 'layers_test.cpp')}
