@@ -1,6 +1,8 @@
 #include "setup.h"
 
 #include "config/config.h"
+#include "train/resume.h"
+#include "train/starting_weights.h"
 
 namespace lamina {
 namespace {
@@ -39,7 +41,10 @@ Setup::Setup(const Arguments& arguments)
       registry(plugin_libraries(config)),
       needs(data_needs(registry, config)) {}
 
-Dataset Setup::load_data() const { return lamina::load_data(config.at("data"), needs); }
+Dataset Setup::load_data(const Value& saved) {
+  saved.is_null() ? add_starting_needs(config, needs) : keep_saved_choices(saved, config, needs);
+  return lamina::load_data(config.at("data"), needs);
+}
 
 Recipe Setup::make_recipe(const Dataset& data) {
   return lamina::make_recipe(registry, config, data, device.get().preferred_precision());

@@ -18,7 +18,8 @@ Registry load_plugins(const Arguments& arguments);
 struct Setup {
   explicit Setup(const Arguments& arguments);
 
-  Dataset load_data() const;
+  /// `saved` is the identity of a run that is being resumed, or null.
+  Dataset load_data(const Value& saved = {});
   Recipe make_recipe(const Dataset& data);
 
   DeviceChoice device;

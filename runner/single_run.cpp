@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/stopwatch.h"
+#include "config/config.h"
 #include "interrupts.h"
 #include "model/model_file.h"
 #include "progress.h"
@@ -49,11 +50,12 @@ class SingleRun {
   SingleRun(Setup& setup, const Arguments& arguments)
       : arguments_(arguments),
         folder_(open_named_folder()),
-        data_(setup.load_data()),
+        checkpoint_(open_checkpoint()),
+        data_(setup.load_data(checkpoint_ ? checkpoint_->about() : Value())),
         read_seconds_(clock_.seconds()),
         device_(setup.device.get()),
         recipe_(setup.make_recipe(data_)),
-        identity_(run_identity(recipe_.config, data_, setup.registry, device_)),
+        identity_(run_identity(check_config(setup.given), recipe_.config, data_, setup.registry, device_)),
         trainer_(device_, {recipe_}, data_, saved_state()) {
     if (!folder_) folder_ = std::make_unique<RunFolder>(RunFolder::create_new(arguments.text("--config")), false);
     if (recipe_.patience > 0 && data_.validation.count() == 0)
@@ -97,16 +99,19 @@ class SingleRun {
                                    : nullptr;
   }
 
+  std::unique_ptr<Checkpoint> open_checkpoint() const {
+    if (!arguments_.has("--resume")) return nullptr;
+    if (std::filesystem::exists(folder_->checkpoint())) return std::make_unique<Checkpoint>(folder_->checkpoint());
+    notice(fmt::format("Nothing was saved in '{}' yet, so the run starts afresh.", folder_->path().string()));
+    return nullptr;
+  }
+
   std::vector<TrialState> saved_state() {
-    if (!arguments_.has("--resume")) return {};
-    if (!std::filesystem::exists(folder_->checkpoint())) {
-      notice(fmt::format("Nothing was saved in '{}' yet, so the run starts afresh.", folder_->path().string()));
-      return {};
-    }
-    const Checkpoint checkpoint(folder_->checkpoint());
-    const Value about = checkpoint.about();
-    check_same_run(about, identity_, checkpoint.place());
-    std::vector<TrialState> states = checkpoint.states(recipe_.job);
+    const std::unique_ptr<Checkpoint> checkpoint = std::move(checkpoint_);
+    if (!checkpoint) return {};
+    const Value about = checkpoint->about();
+    check_same_run(about, identity_, checkpoint->place());
+    std::vector<TrialState> states = checkpoint->states(recipe_.job);
     announce_resume(about, recipe_, states.front().progress);
     earlier_seconds_ = about.at("seconds").number();
     return states;
@@ -180,6 +185,8 @@ class SingleRun {
   /// Of the processes that trained this run before.
   double earlier_seconds_ = 0;
   std::unique_ptr<RunFolder> folder_;
+  /// Held only until the trainer has its content.
+  std::unique_ptr<Checkpoint> checkpoint_;
   Dataset data_;
   double read_seconds_;
   Device& device_;

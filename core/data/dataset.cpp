@@ -12,6 +12,7 @@
 #include "data/encode.h"
 #include "data/files.h"
 #include "data/fit.h"
+#include "data/inherit.h"
 #include "data/read/text.h"
 #include "data/scaler.h"
 #include "data/schema.h"
@@ -135,10 +136,14 @@ class TableSource : public DataSource {
   Dataset make(std::optional<Fold> fold) const {
     Split split = split_rows(train_.table, schema_, train_.rows, data_, fold);
     Dataset dataset;
-    dataset.preprocessing = fit_preprocessing(train_.table, schema_, split.train, data_, needs_.category_indices);
+    dataset.preprocessing = fit_preprocessing(train_.table, schema_, split.train, data_, needs_);
     const Preprocessing& fitted = dataset.preprocessing;
     const bool tell = !fold || fold->index == 0;
-    if (tell) report_fit(fitted);
+    if (needs_.inherited && inherit_preprocessing(dataset.preprocessing, *needs_.inherited, needs_.category_indices)) {
+      if (tell) notice("The columns are preprocessed as they were for the model of train.init_from.");
+    } else if (tell) {
+      report_fit(fitted);
+    }
     const auto encode = [&](Rows rows, const std::optional<LabelledTable>& file) {
       if (file && tell) report_novelties(file->table, file->rows, fitted);
       return encode_rows(file ? file->table : train_.table, file ? file->rows : std::move(rows), fitted, needs_.fp64);

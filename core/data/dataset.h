@@ -22,6 +22,11 @@ struct DataNeeds {
   bool fp64 = false;
   /// The config's top-level seed: the default of `data.split_seed`.
   std::int64_t seed = 0;
+  /// The preprocessing that the starting weights were trained behind. It is kept where the columns are the same.
+  std::shared_ptr<const Preprocessing> inherited = {};
+  /// For starting weights from another program, the widths that they take. Constant columns stay if that makes one of
+  /// them.
+  std::vector<std::int64_t> input_widths = {};
 };
 
 /// The training, validation or test rows.

@@ -68,6 +68,16 @@ bool fit_categories(Feature& feature, const Words& words, const Rows& rows, std:
   return varies;
 }
 
+bool needs_constant_columns(const std::vector<Feature>& features, const std::vector<char>& is_useful,
+                            const std::vector<std::int64_t>& widths) {
+  std::int64_t all = 0, useful = 0;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    all += features[i].width();
+    useful += is_useful[i] != 0 ? features[i].width() : 0;
+  }
+  return std::ranges::count(widths, useful) == 0 && std::ranges::count(widths, all) > 0;
+}
+
 void fit_targets(Preprocessing& fitted, const Table& table, const Rows& rows, const Value& normalizer) {
   if (fitted.task == Task::classification) {
     fitted.class_counts.resize(fitted.classes.size());
@@ -84,29 +94,32 @@ void fit_targets(Preprocessing& fitted, const Table& table, const Rows& rows, co
 }  // namespace
 
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
-                                bool category_indices) {
+                                const DataNeeds& needs) {
   const Value& normalizer = data.at("normalize");
-  std::vector<std::optional<Feature>> features(schema.features.size());
+  std::vector<Feature> features(schema.features.size());
+  std::vector<char> is_useful(features.size());
   parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
     const ColumnUse& use = schema.uses[schema.features[i]];
     const Column& column = table.columns[schema.features[i]];
     Feature feature{schema.features[i], use.type};
     bool varies = true;
     if (use.type == ColumnType::category) {
-      feature.as_index = category_indices;
+      feature.as_index = needs.category_indices;
       varies = fit_categories(feature, *column.words, rows, data.at("max_categories").integer());
     } else if (column.holds_bytes() && use.required && !needs_fitting(normalizer)) {
       feature.scaler = fit_scaler(normalizer, {});
     } else {
       varies = fit_numbers(feature, column, rows, normalizer);
     }
-    if (varies || use.required) features[i] = std::move(feature);
+    is_useful[i] = varies || use.required ? 1 : 0;
+    features[i] = std::move(feature);
   });
+  const bool keeps_all = needs_constant_columns(features, is_useful, needs.input_widths);
   Preprocessing fitted = schema.unfitted;
   for (std::size_t i = 0; i < features.size(); ++i) {
-    const ColumnType type = schema.uses[schema.features[i]].type;
-    if (std::optional<Feature>& feature = features[i]) {
-      fitted.features.push_back(std::move(*feature));
+    const ColumnType type = features[i].type;
+    if (keeps_all || is_useful[i] != 0) {
+      fitted.features.push_back(std::move(features[i]));
     } else if (type == ColumnType::number || type == ColumnType::boolean) {
       fitted.constant_columns.push_back(schema.features[i]);
     }

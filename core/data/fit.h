@@ -8,6 +8,6 @@ namespace lamina::tables {
 /// Completes `schema.unfitted` from these rows alone. Features that are constant in them are left out.
 /// `data` has its normalizers and `max_categories` filled in.
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
-                                bool category_indices);
+                                const DataNeeds& needs);
 
 }  // namespace lamina::tables

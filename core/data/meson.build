@@ -9,6 +9,7 @@ core_sources += files(
   'encode.cpp',
   'files.cpp',
   'fit.cpp',
+  'inherit.cpp',
   'metrics.cpp',
   'prediction.cpp',
   'preprocessing.cpp',

@@ -32,6 +32,22 @@ std::string describe(const Difference& change) {
   return fmt::format("{} was {}, and is now {}", change.path, brief(change.before), brief(change.after));
 }
 
+bool is_automatic(const Value& section, const std::string& key) {
+  const Value& choice = section.at(key);
+  return choice.is_null() || (key == "optimizer" && choice.find("type") == nullptr);
+}
+
+/// Returns whether the key was pinned. The three sections are alike: as saved, as it was given then, and as it is now.
+bool pin(const Value& saved, const Value& given, Value& present, const std::string& key) {
+  if (!is_automatic(given, key) || !is_automatic(present, key)) return false;
+  Value choice = saved.at(key);
+  if (present.at(key).is_map()) {
+    for (const Value::Entry& change : present.at(key).entries()) choice.set(change.key, change.value);
+  }
+  present.set(key, std::move(choice));
+  return true;
+}
+
 /// The files may move, since their content is compared instead.
 Value without_paths(Value config) {
   for_each_data_path(*config.find("data"), [](Value& path) { path = "a file"; });
@@ -70,14 +86,32 @@ void collect_plugins(const Value& node, const Registry& registry, Value& version
 
 }  // namespace
 
-Value run_identity(const Value& config, const Dataset& data, const Registry& registry, const Device& device) {
+Value run_identity(const Value& checked, const Value& config, const Dataset& data, const Registry& registry,
+                   const Device& device) {
   Value plugins = Value::map();
   collect_plugins(Value::list({config.at("model"), config.at("loss")}), registry, plugins);
+  const bool fine_tunes = !config.at("train").at("init_from").is_null();
   return Value::map({{"config", config},
+                     {"checked", checked},
+                     {"preprocessing", fine_tunes ? to_value(data.preprocessing) : Value()},
                      {"rows", row_counts(data)},
                      {"fingerprint", data.fingerprint},
                      {"plugins", plugins},
                      {"machine", Value::map({{"device", device.description()}, {"Lamina", version}})}});
+}
+
+void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
+  const Value& config = saved.at("config");
+  const Value& given = saved.at("checked");
+  for (const char* key : {"model", "loss", "optimizer", "schedule"}) pin(config, given, checked, key);
+  const auto pin_train = [&](const char* key) {
+    return pin(config.at("train"), given.at("train"), *checked.find("train"), key);
+  };
+  pin_train("batch_size");
+  if (pin_train("epochs")) pin_train("patience");
+  if (const Value& preprocessing = saved.at("preprocessing"); !preprocessing.is_null()) {
+    needs.inherited = std::make_shared<const Preprocessing>(preprocessing_from_value(preprocessing));
+  }
 }
 
 void check_same_run(const Value& saved, const Value& present, const Location& place) {

@@ -10,8 +10,14 @@ namespace lamina {
 /// `{train, validation, test}`.
 Value row_counts(const Dataset& data);
 
-/// What a run is: its complete config, its data's fingerprint, its plugins' versions, and where it runs.
-Value run_identity(const Value& config, const Dataset& data, const Registry& registry, const Device& device);
+/// What a run is: its config, its data's fingerprint, its plugins' versions, and where it runs.
+/// `checked` is the config before its automatic choices were made, and `config` is the complete one.
+Value run_identity(const Value& checked, const Value& config, const Dataset& data, const Registry& registry,
+                   const Device& device);
+
+/// Gives the choices that were automatic, and still are, their saved values, since they might now fall otherwise: with
+/// more epochs, or in another release. For the same reason a fine-tuning run keeps its saved preprocessing.
+void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs);
 
 /// Refuses to go on with other data or other settings, and says what changed. Warns of a change that only rounds
 /// otherwise, such as another device. `place` is the file that holds `saved`.

@@ -117,6 +117,19 @@ class Matcher {
 
 }  // namespace
 
+void add_starting_needs(const Value& config, DataNeeds& needs) {
+  const Value& source = config.at("train").at("init_from");
+  if (source.is_null()) return;
+  const TensorFile file(model_file_at(source.text()), source.location);
+  if (std::optional<Preprocessing> earlier = stored_preprocessing(file)) {
+    needs.inherited = std::make_shared<const Preprocessing>(std::move(*earlier));
+    return;
+  }
+  for (const TensorFile::Tensor& tensor : file.tensors()) {
+    if (tensor.shape.size() == 2) needs.input_widths.push_back(tensor.shape.back());
+  }
+}
+
 StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing& preprocessing) {
   const Value& source = recipe.config.at("train").at("init_from");
   if (source.is_null()) return {};

@@ -1,0 +1,1 @@
+suites += {'train': files('config_test.cpp', 'trainer_test.cpp')}

@@ -1,0 +1,87 @@
+import re
+
+import numpy as np
+import pytest
+import samples
+from support import CONFIGS, Run
+
+MLP = CONFIGS / "mlp.yaml"
+
+
+@pytest.mark.parametrize("name", ["mlp", "mse", "binary"])
+def test_the_sample_configs_learn_the_digits(runner, device, name):
+    runner("--config", f"{name}.yaml", "--device", device, "--out", runner.folder / "run", cwd=CONFIGS)
+    assert Run(runner.folder / "run").summary["test"]["accuracy"] > 0.95
+
+
+def test_a_run_folder_describes_its_run(runner, device):
+    run = runner.train(MLP, "train.epochs=7", "train.validate_every=3", device=device)
+    summary, epochs = run.summary, run.epochs
+    assert summary["device"].startswith(device)
+    assert summary["steps"] == 7 * -(-summary["rows"]["train"] // 64) == epochs[-1]["steps"]
+    assert [epoch["epoch"] for epoch in epochs] == [1, 2, 3, 4, 5, 6, 7]
+    losses = {epoch["epoch"]: epoch["validation"]["loss"] for epoch in epochs if "validation" in epoch}
+    assert list(losses) == [3, 6, 7]
+    assert summary["best_epoch"] == min(losses, key=losses.get)
+    assert run.config["train"]["precision"] == summary["precision"] != "auto"
+    assert {weights.dtype for weights in run.weights.values()} == {np.dtype("float32")}
+
+
+@pytest.mark.parametrize("automatic", [False, True])
+def test_config_yaml_repeats_the_run_bit_for_bit(runner, device, automatic):
+    config, _ = samples.regression(runner)
+    first = runner.train({"data": config["data"]} if automatic else config, device=device)
+    second = runner.train(first.folder / "config.yaml", device=device)
+    assert second.model_bytes == first.model_bytes
+    assert second.config == first.config
+
+
+def test_losses_count_every_row_once(runner, device):
+    config, columns = samples.regression(runner, rows=50)
+    config["data"] |= {"test": 0, "validation": 0, "normalize": "None", "normalize_target": "None"}
+    run = runner.train(config, "optimizer.lr=0", "train.precision=fp64", device=device)
+    weights = run.weights
+    inputs = np.loadtxt(config["data"]["train"], delimiter=",", skiprows=1)[:, :3]
+    hidden = np.maximum(inputs @ weights["0.weight"].T + weights["0.bias"], 0)
+    expected = np.mean(((hidden @ weights["2.weight"].T + weights["2.bias"])[:, 0] - columns["y"]) ** 2)
+    assert run.epochs[0]["train"]["loss"] == pytest.approx(expected, rel=1e-12)
+    assert run.summary["train"]["loss"] == pytest.approx(expected, rel=1e-12)
+
+
+def test_early_stopping_keeps_the_best_epoch(runner, device):
+    config, _ = samples.classification(runner)
+    run = runner.train(config, "train={epochs: 500, patience: 4, precision: fp64}", device=device)
+    losses = [epoch["validation"]["loss"] for epoch in run.epochs]
+    assert run.summary["stopped_early"]
+    assert run.summary["best_epoch"] == np.argmin(losses) + 1 == len(losses) - 4
+    assert run.summary["validation"]["loss"] == pytest.approx(min(losses), rel=1e-12)
+
+
+def test_divergence_names_the_step_and_the_layer(runner, device):
+    config, _ = samples.regression(runner)
+    settings = ["optimizer={type: SGD, lr: 100}", "train.epochs=50", "data.validation=0"]
+    message = runner.error(*runner.training(config, *settings, out="run", device=device), code=1)
+    assert re.search(r"diverged: the loss of step \d+ \(epoch \d+\) is not finite", message)
+    assert re.search(r"first value that is not finite is in .*(layer '\d' \(\w+\)|MSE)", message)
+    assert not (runner.folder / "run" / "model.safetensors").exists()
+
+
+def test_divergence_in_the_last_step_saves_no_model(runner, device):
+    config, _ = samples.regression(runner)
+    settings = [
+        "optimizer={type: SGD, lr: 1e38}",
+        "train={epochs: 1, batch_size: 999}",
+        "data.validation=0",
+        "data.normalize_target=None",
+    ]
+    assert "diverged" in runner.error(*runner.training(config, *settings, out="run", device=device), code=1)
+    assert not (runner.folder / "run" / "model.safetensors").exists()
+
+
+def test_a_model_that_cannot_fit_is_refused_up_front(runner, device):
+    config, _ = samples.regression(runner)
+    config["model"] = [{"type": "Linear", "units": 1_000_000}, "ReLU", {"type": "Linear", "units": 1_000_000}, "Linear"]
+    message = runner.error("--config", runner.write("huge.yaml", config), "--device", device, code=1)
+    needed, free = map(int, re.findall(r"(\d+) bytes", message))
+    assert needed > 4e12 > free
+    assert not (runner.folder / "runs").exists()
