@@ -21,9 +21,22 @@ constexpr std::size_t block_rows = 128;
 
 bool is_present(const Column& column) { return column.numbers || column.words; }
 
+/// Whether a float32 tells this column's values apart finely enough. If so, a float32 model reads them as float32, and
+/// so predicts alike from a small table, a large one (which holds floats) and an exported graph's input.
+bool suits_float(const Feature& feature) {
+  constexpr double most_spreads_from_zero = 1000;
+  const std::vector<double>& knots = feature.scaler.knots;
+  const double size = std::abs(knots.empty() ? feature.scaler.offset : knots.front());
+  const double spread = knots.empty() ? feature.scaler.divisor : knots.back() - knots.front();
+  return feature.type == ColumnType::number && size <= most_spreads_from_zero * spread;
+}
+
 template <class T> void encode_numbers(const Feature& feature, const Column& column, RowSpan rows, T* out, int stride) {
   double values[block_rows];
   column.gather(rows, values);
+  if (suits_float(feature)) {
+    for (std::size_t i = 0; i < rows.size(); ++i) values[i] = static_cast<T>(values[i]);
+  }
   const auto write_input = [&](auto input_of) {
     for (std::size_t i = 0; i < rows.size(); ++i) out[i * stride] = static_cast<T>(input_of(values[i]));
     ++out;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "config/yaml.h"
@@ -72,7 +73,9 @@ Html headline_cards(const Value& summary, Task task) {
   Html cards;
   const std::span<const MetricSpec> metrics = metric_specs(task);
   for (const MetricSpec& metric : metrics.first(std::min(metrics.size(), metric_cards))) {
-    cards += card(part + " " + metric.name, number_text(summary.at(part).at(metric.name)),
+    std::string label = part + " " + metric.name;
+    std::ranges::replace(label, '_', ' ');
+    cards += card(label, number_text(summary.at(part).at(metric.name)),
                   "baseline " + number_text(summary.at("baseline").at(part).at(metric.name)));
   }
   cards += card("time", seconds_text(summary.at("seconds").number()),
@@ -83,6 +86,8 @@ Html headline_cards(const Value& summary, Task task) {
 Html results_section(const Value& summary, Task task) {
   std::string remark = fmt::format("The baseline predicts the training rows' {} for every row.",
                                    task == Task::regression ? "mean" : "class shares");
+  if (task == Task::regression)
+    remark += " The loss is on the scale that the model trains on, and the rest in the target's units.";
   if (summary.at("test").is_null()) {
     remark += summary.at("validation").is_null()
                   ? " No rows were held out, so these figures say nothing of new data."

@@ -42,14 +42,12 @@ def assert_onnx_predicts_alike(runner, run, table, *arguments):
     has_probabilities = "probabilities" in names
     kept = [place for place, name in enumerate(header) if name.startswith("p_") or not has_probabilities]
     expected = np.array(lines)[:, kept].astype(float)
-    scale = (
-        1
-        if has_probabilities
-        else min(np.std([float(row[name]) for row in rows]) for name in np.ravel(run.config["data"]["target"]))
-    )
+    targets = [] if has_probabilities else np.ravel(run.config["data"]["target"])
+    deviations = [np.std([float(row[name]) for row in rows]) for name in targets] or [1]
+    scale = np.repeat(deviations, expected.shape[1] // len(deviations))
     assert actual.shape == expected.shape
-    assert expected.std(axis=0).min() > 1e-4 * scale
-    assert np.abs(actual - expected).max() < 1e-5 * scale
+    assert np.min(expected.std(axis=0) / scale) > 1e-4
+    assert np.max(np.abs(actual - expected) / scale) < 1e-5
     return {port: names[port] for port in feeds}
 
 

@@ -80,7 +80,7 @@ def test_divergence_in_the_last_step_saves_no_model(runner, device):
 
 def test_a_model_that_cannot_fit_is_refused_up_front(runner, device):
     config, _ = samples.regression(runner)
-    config["model"] = [{"type": "Linear", "units": 1_000_000}, "ReLU", {"type": "Linear", "units": 1_000_000}, "Linear"]
+    config["model"] = [{"type": "Linear", "units": 250_000}] * 20 + ["Linear"]
     message = runner.error("--config", runner.write("huge.yaml", config), "--device", device, code=1)
     needed, free = map(int, re.findall(r"(\d+) bytes", message))
     assert needed > 4e12 > free
