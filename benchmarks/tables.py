@@ -37,7 +37,7 @@ class Case:
 ADULT_LABELS = 'data.label_map={"<=50K.": "<=50K", ">50K.": ">50K"}'
 CASES = {
     "housing_embeddings": Case(
-        "housing.csv", "median_house_value", "rmse", 49_000, 5, recipe=ROOT / "configs" / "housing.yaml"
+        "housing.csv", "median_house_value", "rmse", 49_000, 5, recipe=ROOT / "configs/recipes/housing.yaml"
     ),
     "housing": Case("housing.csv", "median_house_value", "rmse", 52_500, 5),
     "adult": Case("adult.data", -1, "accuracy", 0.854, 5, "adult.test", (ADULT_LABELS,)),
