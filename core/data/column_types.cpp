@@ -137,7 +137,7 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
   };
   std::vector<Key> keys;
   for (std::size_t code = 0; code < words.distinct.size(); ++code) {
-    std::string word(trim(words.distinct[code]));
+    std::string word = plain_spaces(trim(words.distinct[code]));
     if (const auto found = rules.label_map.find(word); map_labels && found != rules.label_map.end()) {
       word = found->second;
     }
@@ -182,6 +182,19 @@ Tally tally(const Column& column, ColumnType type, const std::vector<std::int64_
     ++(fits ? result.distinct : result.other_distinct);
   }
   return result;
+}
+
+/// The word that follows the number in every cell, such as kg, or nothing.
+std::string shared_unit(const Column& column, const CellRules& rules) {
+  std::optional<std::string_view> unit;
+  for (const std::string& word : column.words->distinct) {
+    if (rules.means_missing(word)) continue;
+    const std::size_t end = word.find_last_of("0123456789") + 1;
+    const std::string_view own = trim(std::string_view(word).substr(end));
+    if (!parse_number(word.substr(0, end), column.decimal) || own != unit.value_or(own)) return "";
+    unit = own;
+  }
+  return std::string(unit.value_or(""));
 }
 
 std::string canonical(const std::string& word) {
@@ -239,6 +252,11 @@ ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
         table.place(first_row_of(*column.words, found.first_other), index),
         in_quotes(column.words->distinct[found.first_other]), type == ColumnType::date ? "dates" : "numbers"));
   }
+  if (const std::string unit = shared_unit(column, rules); !unit.empty()) {
+    warn(fmt::format(
+        "{}: Column {} has {} after each number, so it is read as text. Remove that to train on the numbers.",
+        table.file, table.label(index), in_quotes(unit)));
+  }
   return ColumnType::category;
 }
 
@@ -260,6 +278,25 @@ std::optional<bool> shows_day_first(const Column& column) {
     if (day_first != parse_date(word, false).has_value()) return day_first;
   }
   return std::nullopt;
+}
+
+std::string loose_label(const std::string& label) {
+  return fold_case(label.substr(0, label.find_last_not_of('.') + 1));
+}
+
+void warn_of_like_words(const Table& table, int column, const char* advice) {
+  const Words& words = *table.columns[column].words;
+  std::unordered_map<std::string, std::size_t> seen;
+  for (std::size_t code = 0; code < words.distinct.size(); ++code) {
+    auto [other, own] = std::pair(seen.emplace(loose_label(words.distinct[code]), code).first->second, code);
+    if (other == own || words.distinct[code].size() < 2) continue;
+    const auto count = [&](std::size_t i) { return std::ranges::count(words.codes, static_cast<std::int32_t>(i)); };
+    if (count(own) > count(other)) std::swap(own, other);
+    warn(fmt::format("{} holds {}, which is kept apart from {}. If they are one, {}.",
+                     table.place(first_row_of(words, own), column), in_quotes(words.distinct[own]),
+                     in_quotes(words.distinct[other]), advice));
+    return;
+  }
 }
 
 bool is_missing_at(const Column& column, std::int64_t row) {

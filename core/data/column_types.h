@@ -41,6 +41,12 @@ Column interpret_labels(const Table& table, int column, const CellRules& rules);
 /// Where a column of dates has one such as 31/01/2024, which settles the order of the others.
 std::optional<bool> shows_day_first(const Column& column);
 
+/// A label without its letter case and final dots, to find those that were probably meant to be one.
+std::string loose_label(const std::string& label);
+
+/// Warns of the first two categories of an interpreted column that have one `loose_label`.
+void warn_of_like_words(const Table& table, int column, const char* advice);
+
 /// Whether an interpreted column has no value in this row.
 bool is_missing_at(const Column& column, std::int64_t row);
 

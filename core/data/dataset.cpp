@@ -104,7 +104,19 @@ class TableSource : public DataSource {
     if (data_.at(key).is_null()) data_.set(key, std::move(choice));
   }
 
+  /// So that a run's config.yaml leaves out the same columns, whatever a later release takes for an id.
+  void pin_left_out_columns() {
+    const std::span<const Value> given = one_or_many(data_.at("ignore"));
+    Value ignored = Value::list({given.begin(), given.end()});
+    for (int i = 0; i < std::ssize(schema_.uses); ++i) {
+      if (schema_.uses[i].role != Role::left_out) continue;
+      ignored.push_back(train_.table.has_header ? Value(train_.table.columns[i].name) : Value(i));
+    }
+    if (ignored.items().size() > given.size()) data_.set("ignore", std::move(ignored));
+  }
+
   void fill_in_choices() {
+    pin_left_out_columns();
     const Task task = schema_.unfitted.task;
     fill_in("split_seed", needs_.seed);
     fill_in("task", task == Task::regression ? "regression" : "classification");

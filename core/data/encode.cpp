@@ -198,10 +198,6 @@ template <class T> Part encode_as(const Table& table, Rows rows, const Preproces
 
 }  // namespace
 
-std::string loose_label(const std::string& label) {
-  return fold_case(label.substr(0, label.find_last_not_of('.') + 1));
-}
-
 Rows labelled_rows(const Table& table, const Preprocessing& preprocessing) {
   Rows rows;
   std::string first_gap;

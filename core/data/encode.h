@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "data/dataset.h"
 #include "data/table.h"
 
@@ -11,9 +9,6 @@ namespace lamina::tables {
 
 /// How dense targets are read.
 inline ColumnType target_type(Task task) { return task == Task::regression ? ColumnType::number : ColumnType::boolean; }
-
-/// A label without its letter case and final dots, to find those that were probably meant to be one.
-std::string loose_label(const std::string& label);
 
 /// The rows that have every target. Tells the user of the others.
 Rows labelled_rows(const Table& table, const Preprocessing& preprocessing);

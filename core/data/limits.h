@@ -10,6 +10,8 @@ inline constexpr std::int64_t max_cell_bytes = 1 << 20;
 inline constexpr std::int64_t max_classes = 100'000;
 inline constexpr std::int64_t max_categories = 1'000'000;
 inline constexpr std::int64_t max_array_header_bytes = 1 << 16;
-inline constexpr std::int64_t max_inflated_bytes = std::int64_t{16} << 30;
+/// A packed file may inflate to the greater of these: a size, and a multiple of its own.
+inline constexpr std::int64_t max_inflated_bytes = 256 << 20;
+inline constexpr std::int64_t max_inflation = 200;
 
 }  // namespace lamina::tables

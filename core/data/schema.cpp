@@ -44,10 +44,6 @@ std::string reason_for_words(const Words& words) {
   const bool sentences = spaces >= 3 * distinct && distinct >= 8 && 10 * distinct > cells;
   const bool rarely_repeats = distinct > 20 ? 2 * distinct > cells : distinct >= 8 && distinct == cells;
   if (!sentences && !rarely_repeats) return "";
-  const auto starts_with_digit = [](const std::string& word) { return is_digit(word[0]); };
-  if (spaces == distinct && std::ranges::all_of(words.distinct, starts_with_digit)) {
-    return fmt::format("text such as {}, which would be a number without its unit", in_quotes(words.distinct[0]));
-  }
   return spaces >= distinct ? "free text" : "an id";
 }
 
@@ -176,7 +172,10 @@ Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs) {
   interpret_columns(table, schema, categorical);
   for (const int column : schema.features) {
     ColumnUse& use = schema.uses[column];
-    if (use.reason.empty()) continue;
+    if (use.reason.empty()) {
+      if (use.type == ColumnType::category) warn_of_like_words(table, column, "spell them alike");
+      continue;
+    }
     use.role = Role::left_out;
     notice(fmt::format("Column {} is left out as {}. To keep it, list it in data.{}.", table.label(column), use.reason,
                        use.type == ColumnType::category ? "categorical" : "features"));

@@ -50,8 +50,8 @@ std::optional<int> find_column(const Table& table, const Value& name_or_position
   const std::string& name = name_or_position.text();
   const auto exact = std::ranges::find(table.columns, name, &Column::name);
   if (exact != table.columns.end()) return static_cast<int>(exact - table.columns.begin());
-  const std::string wanted = fold_case(name);
-  const auto matches = [&](const Column& column) { return fold_case(column.name) == wanted; };
+  const std::string wanted = fold_name(name);
+  const auto matches = [&](const Column& column) { return fold_name(column.name) == wanted; };
   if (std::ranges::count_if(table.columns, matches) != 1) return std::nullopt;
   return static_cast<int>(std::ranges::find_if(table.columns, matches) - table.columns.begin());
 }

@@ -73,7 +73,7 @@ struct Table {
   std::vector<std::string> names() const;
 };
 
-/// The column of this name, whatever its letter case if there is no exact match, or at this position.
+/// The column at this position or of this name; failing that, the only one whose `fold_name` is the same.
 std::optional<int> find_column(const Table& table, const Value& name_or_position);
 
 /// Like `find_column`, but explains what the file holds where there is no such column.

@@ -62,18 +62,7 @@ Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const C
   return {false, "the target has fractions or more than 20 values"};
 }
 
-void warn_of_like_classes(const Table& table, int column, const std::vector<std::string>& classes) {
-  std::map<std::string, const std::string*> seen;
-  for (const std::string& name : classes) {
-    const auto [entry, added] = seen.emplace(loose_label(name), &name);
-    if (added) continue;
-    warn(fmt::format("{}: Column {} has the classes {} and {}. If they are one, join them with data.label_map.",
-                     table.file, table.label(column), in_quotes(*entry->second), in_quotes(name)));
-    return;
-  }
-}
-
-void find_classes(Table& table, Schema& schema, const CellRules& rules) {
+void find_classes(Table& table, Schema& schema, const CellRules& rules, bool guessed) {
   const int column = schema.unfitted.target_columns.front();
   if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers) {
     table.columns[column] = interpret(table, column, ColumnType::number, rules);
@@ -86,7 +75,13 @@ void find_classes(Table& table, Schema& schema, const CellRules& rules) {
                                                max_classes, table.label(column), classes.size(),
                                                classes.empty() ? "" : ": " + some_of(classes, 3)));
   }
-  warn_of_like_classes(table, column, classes);
+  if (guessed && classes.size() > most_guessed_classes && 2 * std::ssize(classes) > table.rows) {
+    throw InputError({table.file},
+                     fmt::format("The target, column {}, has {} different labels in {} rows, such as {}. If they "
+                                 "really are classes, set data.task to classification.",
+                                 table.label(column), classes.size(), table.rows, in_quotes(classes.front())));
+  }
+  warn_of_like_words(table, column, "join them with data.label_map");
   schema.unfitted.classes = classes;
 }
 
@@ -103,7 +98,8 @@ void choose_task(Table& table, Schema& schema, const Value& data, const DataNeed
     notice(
         fmt::format("The task is {}, since {}. data.task can change that.", task_name(unfitted.task), choice.reason));
   }
-  if (unfitted.task == Task::classification) return find_classes(table, schema, rules);
+  if (unfitted.task == Task::classification)
+    return find_classes(table, schema, rules, given.is_null() && !needs.implies_classes);
   if (choice.classes && needs.implies_classes && !needs.binary_targets) {
     throw InputError(data.at("target").location,
                      "This model chooses one class for each row, so it needs one target column of labels. For several "

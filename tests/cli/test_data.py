@@ -71,6 +71,8 @@ def test_arrays_that_make_no_table_are_refused(runner):
     assert "parts.npz:train" in error("parts.npz")
     assert "'train', 'test'" in error("parts.npz:other")
     assert "cut short" in error(runner.write("cut.gz", gzip.compress(TEXT.encode())[:-20]))
+    declares_4_gb = gzip.compress(b"1,2\n" * 100_000)[:-4] + b"\xff" * 4
+    assert "limit of 256 MiB" in error(runner.write("large.gz", declares_4_gb))
 
 
 def test_training_tells_what_it_made_of_the_file(runner):
@@ -79,6 +81,17 @@ def test_training_tells_what_it_made_of_the_file(runner):
     for part in ["classification", "'code' is left out as an id", "constant", "3 rows without a target", "number"]:
         assert part in run.stderr
     assert run.summary["rows"] == {"train": 33, "validation": 4, "test": 0}
+    assert runner.train(run.folder / "config.yaml").model_bytes == run.model_bytes
+
+
+def test_doubtful_columns_get_a_warning_with_their_place(runner):
+    rows = "".join(
+        f"{'oslo' if i == 5 else 'Oslo'},{i % 3} kg,{['1', '2', 'more'][i % 3]},{i % 2}\n" for i in range(30)
+    )
+    run = runner.train({"data": {"train": runner.write("t.csv", "city,mass,doors,y\n" + rows), "target": "y"}} | QUICK)
+    assert "t.csv:7: Column 'city' holds 'oslo', which is kept apart from 'Oslo'" in run.stderr
+    assert "'mass' has 'kg' after each number" in run.stderr
+    assert "t.csv:4: Column 'doors' holds 'more' among numbers" in run.stderr
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,9 @@ TEST_F(Data, ChoosesTheTask) {
   EXPECT_EQ(load("x,y\n1,b\n2,B2\n3,a\n").preprocessing.classes, (std::vector{"B2"s, "a"s, "b"s}));
   EXPECT_EQ(load("x,y,z\n1,0,yes\n2,1,no\n3,1,no\n", "target: [y, z]").preprocessing.task, Task::multi_label);
   EXPECT_TRUE(refuses([&] { load("x,y\n1,a\n2,a\n"); }, {"classes", "has 1"}));
+  EXPECT_TRUE(refuses([&] { load(table_of("x,y", 30, [](int i) { return fmt::format("1,id{}", i); })); },
+                      {"30 different labels"}));
+  EXPECT_EQ(load("Sale Price,y\n1,a b\n2,a\u00A0b\n3,c\n", "features: sale_price").shape.classes, 2);
   needs.implies_classes = true;
   EXPECT_EQ(load(whole(21)).shape.classes, 21);
   needs = {.implies_values = true};

@@ -58,6 +58,8 @@ TEST(Csv, ReadsOneTableHoweverItWasSaved) {
            "\"x\", \"y\", \"c\"\n\"1.5\", \"2,000\", \"é\"\n(3), $4, b\n+5, 6, b\n",
            "Sales, by shop\n\nExported,2024-01-31\nx,y,c\n1.5,2000,é\n,,\n  \n-3,4,b\n5,6,b\n\n",
            "Sales,,,,\nx,y,c,,\n1.5,2000,é,,\n-3,4,b,,\n5,6,b,,\n,,,,\n",
+           "x, y, c\n1.5, 2000, é,\n-3, 4, b,\n5, 6, b,\n",
+           "x,y,c\n-,-,\n1.5,2000,é\n-3,4,b\n5,6,b\n",
            "Rows,3,\nx,y,c\n1.5,2000,é\n-3,4,b\n5,6,b\n",
            "x,y,c\n1.5,2000,é,\n-3,4,b,\n5,6,b,\n",
            "sep=;\nx;y;c\nkg;m;\n1.5;2000;é\n-3;4;b\n5;6;b\nTotal;2010;\n",
@@ -68,6 +70,7 @@ TEST(Csv, ReadsOneTableHoweverItWasSaved) {
 
 TEST(Csv, TellsAHeaderFromData) {
   EXPECT_EQ(show(read("1,a\n2,b\n")), "0=1|2 1=a|b");
+  EXPECT_EQ(show(read("1, a,\n2, b,\n")), "0=1|2 1=a|b");
   EXPECT_EQ(show(read("?,a\n2,b\n3,c\n")), "0=nan|2|3 1=a|b|c");
   EXPECT_EQ(show(read("a,x\nb,x\na,y\n")), "0=a|b|a 1=x|x|y");
   EXPECT_EQ(show(read("k,v\nb,x\na,x\n")), "k=b|a v=x|x");

@@ -10,6 +10,11 @@
 namespace lamina::tables {
 namespace {
 
+/// A very wide table is guessed from fewer records.
+bool wants_more(const std::vector<Record>& records, std::size_t cells, std::size_t most) {
+  return records.size() < (cells < 100'000 ? most : 20);
+}
+
 /// How well a delimiter explains the first records.
 struct Fit {
   char delimiter = ',';
@@ -18,13 +23,18 @@ struct Fit {
   double regular = 0;
   /// The share of cells that are numbers.
   double numeric = 0;
+  /// Every comma in a cell stands within a number.
+  bool commas_in_numbers = true;
 };
 
 Fit try_delimiter(const std::string& file, std::string_view text, char delimiter) {
   std::vector<Record> records;
   RecordReader reader(file, text, delimiter);
   try {
-    while (records.size() < 100 && reader.find_record()) records.push_back({reader.read(), {}});
+    for (std::size_t cells = 0; wants_more(records, cells, 100) && reader.find_record();) {
+      records.push_back({reader.read(), {}});
+      cells += records.back().cells.size();
+    }
   } catch (const InputError&) {
     // A wrong delimiter can make sound text look broken. With the right one, the error comes again when the file is
     // read.
@@ -35,8 +45,11 @@ Fit try_delimiter(const std::string& file, std::string_view text, char delimiter
   if (fit.width < 2) return fit;
   for (const Record& record : records) fit.regular += record.cells.size() == fit.width;
   fit.regular /= static_cast<double>(records.size());
-  for (const Cell& cell : records.back().cells)
-    fit.numeric += parse_number(cell.text, '.') || parse_number(cell.text, ',');
+  for (const Cell& cell : records.back().cells) {
+    const bool is_number = parse_number(cell.text, '.') || parse_number(cell.text, ',');
+    fit.numeric += is_number;
+    if (cell.text.find(',') != std::string_view::npos) fit.commas_in_numbers &= is_number && cell.text.back() != ',';
+  }
   fit.numeric /= static_cast<double>(records.back().cells.size());
   return fit;
 }
@@ -69,13 +82,10 @@ Evidence weigh(const std::vector<Record>& sample, std::size_t column) {
 }  // namespace
 
 std::vector<Record> sample_records(const std::string& file, std::string_view text, char delimiter, int line) {
-  constexpr std::size_t most_records = 1000;
-  constexpr std::size_t least_records = 20;
-  constexpr std::size_t enough_cells = 100'000;
   std::vector<Record> records;
   RecordReader reader(file, text, delimiter, line);
   std::size_t cells = 0;
-  while (records.size() < (cells < enough_cells ? most_records : least_records) && reader.find_record()) {
+  while (wants_more(records, cells, 1000) && reader.find_record()) {
     Record record{{}, reader.rest(), reader.line()};
     record.cells = reader.read();
     cells += record.cells.size();
@@ -106,7 +116,8 @@ char guess_delimiter(const std::string& file, std::string_view text) {
   const Fit spaces = try_delimiter(file, text, ' ');
   const bool nothing_else = best.regular < 0.5 && spaces.regular > std::max(0.5, best.regular) && spaces.numeric > 0;
   const bool uneven_tabs = best.delimiter == '\t' && spaces.width == best.width && spaces.regular > best.regular;
-  const bool decimal_commas = best.delimiter == ',' && spaces.regular >= best.regular && spaces.numeric > best.numeric;
+  const bool decimal_commas = best.delimiter == ',' && spaces.regular >= best.regular &&
+                              spaces.numeric > best.numeric && spaces.commas_in_numbers;
   const bool only_words = best.regular == 0 && spaces.regular == 1;
   return nothing_else || uneven_tabs || decimal_commas || only_words ? ' ' : best.delimiter;
 }

@@ -37,7 +37,7 @@ class HeaderFinder {
  public:
   HeaderFinder(const std::vector<Record>& records, const ReadOptions& options)
       : records_(records), options_(options), width_(usual_width(records)), typed_(width_) {
-    for (const std::string& name : options.known_names) known_names_.insert(fold_case(name));
+    for (const std::string& name : options.known_names) known_names_.insert(fold_name(name));
     for (std::size_t column = 0; column < width_; ++column) {
       int balance = 0;
       for (std::size_t i = records.size() / 2; i < records.size(); ++i) {
@@ -101,7 +101,7 @@ class HeaderFinder {
   bool holds_known_names(const Record& record) const {
     std::set<std::string> found;
     for (const Cell& cell : record.cells) {
-      std::string name = fold_case(cell.str());
+      std::string name = fold_name(cell.str());
       if (!known_names_.contains(name)) continue;
       if (!is_typed(name)) return true;
       found.insert(std::move(name));
@@ -174,9 +174,9 @@ class HeaderFinder {
     if (index + 1 >= records_.size() || recurs(index)) return false;
     const Record& record = records_[index];
     const Census cells = census(record);
-    if (cells.typed > 0 || cells.words == 0) return false;
-    return cells.words > 1 ||
-           std::ranges::count_if(record.cells, [&](const Cell& cell) { return !is_blank(cell.text); }) == 1;
+    const std::size_t words =
+        std::ranges::count_if(record.cells, [&](const Cell& cell) { return !is_blank(cell.text); });
+    return has_typed_columns() && cells.typed == 0 && (cells.words > 1 || cells.words == words);
   }
 
   const std::vector<Record>& records_;

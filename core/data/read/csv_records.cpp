@@ -89,10 +89,6 @@ const std::vector<Cell>& RecordReader::read() {
   cells_.clear();
   for (skip_padding();;) {
     const Cell cell = at_ != end_ && *at_ == '"' ? quoted_cell() : plain_cell();
-    if (cell.text.size() > max_cell_bytes) {
-      refuse(fmt::format("The cell of column {} has {} bytes, and the limit is {}.", cells_.size(), cell.text.size(),
-                         max_cell_bytes));
-    }
     if (cells_.size() == max_columns) refuse(fmt::format("This row is past the limit of {} columns.", max_columns));
     cells_.push_back(cell);
     skip_padding();
@@ -137,7 +133,10 @@ void RecordReader::skip_padding() {
 Cell RecordReader::plain_cell() {
   const char* begin = at_;
   const char* end = begin;
-  while (end != end_ && !ends_cell(*end)) ++end;
+  const char* limit = begin + std::min<std::ptrdiff_t>(end_ - begin, max_cell_bytes + 1);
+  while (end != limit && !ends_cell(*end)) ++end;
+  if (end - begin > max_cell_bytes)
+    refuse(fmt::format("The cell of column {} is past the limit of {} bytes.", cells_.size(), max_cell_bytes));
   at_ = end;
   while (end != begin && is_padding(end[-1])) --end;
   return {{begin, end}};
@@ -148,7 +147,7 @@ Cell RecordReader::quoted_cell() {
   std::size_t close = inside.find('"');
   bool escaped = false;
   for (; close != npos && inside.substr(close, 2) == "\"\""; close = inside.find('"', close + 2)) escaped = true;
-  if (close == npos) {
+  if (close > max_cell_bytes) {
     refuse(fmt::format("The quote that opens column {} is not closed within {} bytes, the limit for a cell.",
                        cells_.size(), max_cell_bytes));
   }

@@ -27,20 +27,26 @@ std::shared_ptr<char> map_file(const std::string& path, std::size_t size) {
   return {static_cast<char*>(address), [size](char* mapping) { munmap(mapping, size); }};
 }
 
-/// The size that the last four bytes declare. A file that was cut short declares anything, so it is capped.
-std::size_t first_guess(std::string_view packed) {
+std::uint64_t inflation_limit(std::uint64_t packed_bytes) {
+  return std::max<std::uint64_t>(max_inflated_bytes, packed_bytes * max_inflation);
+}
+
+/// The last four bytes: the size of the last member, less any multiple of 4 GiB. In a file cut short, anything.
+std::size_t declared_size(std::string_view packed) {
   std::size_t declared = 0;
   for (std::size_t i = 1; i <= std::min<std::size_t>(4, packed.size()); ++i) {
     declared = declared << 8 | static_cast<unsigned char>(packed[packed.size() - i]);
   }
-  return std::min(std::max(declared, packed.size()), 16 * packed.size());
+  return declared;
 }
 
 std::vector<std::uint8_t> gunzip(std::string_view packed, const std::string& file) {
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
-  std::vector<std::uint8_t> content(first_guess(packed));
+  const std::size_t packed_bytes = packed.size();
+  const std::size_t declared = declared_size(packed);
+  std::vector<std::uint8_t> content(std::clamp(declared, packed_bytes, 16 * packed_bytes));
   std::size_t size = 0;
   while (packed.find_first_not_of('\0') != std::string_view::npos) {
     std::size_t read = 0;
@@ -51,8 +57,9 @@ std::vector<std::uint8_t> gunzip(std::string_view packed, const std::string& fil
       packed.remove_prefix(read);
       size += written;
     } else if (status == LIBDEFLATE_INSUFFICIENT_SPACE) {
-      check_inflated_size(file, content.size() + 1);
-      content.resize(std::min<std::size_t>(2 * content.size(), max_inflated_bytes));
+      check_inflated_size(file, packed_bytes, std::max(declared, content.size() + 1));
+      content.resize(declared > content.size() ? declared
+                                               : std::min(2 * content.size(), inflation_limit(packed_bytes)));
     } else {
       throw InputError({file}, "This gzip file is damaged or cut short.");
     }
@@ -109,10 +116,11 @@ std::vector<std::uint8_t> FileBytes::take(std::size_t offset) && {
   return std::move(owned_);
 }
 
-void check_inflated_size(const std::string& file, std::uint64_t bytes) {
-  if (bytes <= max_inflated_bytes) return;
-  throw InputError(
-      {file}, fmt::format("It inflates to more than the limit of {} GiB. Unpack it first.", max_inflated_bytes >> 30));
+void check_inflated_size(const std::string& file, std::uint64_t packed_bytes, std::uint64_t bytes) {
+  if (bytes <= inflation_limit(packed_bytes)) return;
+  throw InputError({file}, fmt::format("It is cut short, or it inflates past the limit of {} MiB and {} times its "
+                                       "size. If it is sound, unpack it first.",
+                                       max_inflated_bytes >> 20, max_inflation));
 }
 
 }  // namespace lamina::tables

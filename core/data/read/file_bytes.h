@@ -38,6 +38,6 @@ class FileBytes {
 };
 
 /// Refuses content that would inflate past the limit.
-void check_inflated_size(const std::string& file, std::uint64_t bytes);
+void check_inflated_size(const std::string& file, std::uint64_t packed_bytes, std::uint64_t bytes);
 
 }  // namespace lamina::tables

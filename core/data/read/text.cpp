@@ -14,6 +14,8 @@
 namespace lamina::tables {
 namespace {
 
+constexpr std::string_view no_break_space = "\u00A0";
+
 bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; });
 }
@@ -49,7 +51,6 @@ std::string from_windows_1252(std::string_view text) {
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view blanks(" \t\r\n\0", 5);
-  constexpr std::string_view no_break_space = "\xC2\xA0";
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
     text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
@@ -62,9 +63,24 @@ std::string_view trim(std::string_view text) {
 
 std::string fold_case(std::string_view text) {
   std::string result(trim(text));
-  if (!is_ascii(result)) return compose(clean_text(result), UTF8PROC_CASEFOLD);
+  if (!is_ascii(result)) return compose(clean_text(result), UTF8PROC_CASEFOLD | UTF8PROC_COMPAT);
   std::ranges::transform(result, result.begin(), to_lower);
   return result;
+}
+
+std::string fold_name(std::string_view name) {
+  std::string result = fold_case(name);
+  std::ranges::replace(result, '_', ' ');
+  return result;
+}
+
+std::string plain_spaces(std::string_view text) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(no_break_space)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)) += ' ';
+    text.remove_prefix(at + no_break_space.size());
+  }
+  return result.append(text);
 }
 
 bool equals_lower(std::string_view text, std::string_view lower) {

@@ -13,8 +13,14 @@ inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 /// Without the spaces, no-break spaces, line ends and NULs at either end.
 std::string_view trim(std::string_view text);
 
-/// Trimmed, composed and in one letter case, for comparing names.
+/// Trimmed, and in one letter case and width, for comparing words.
 std::string fold_case(std::string_view text);
+
+/// Also takes `_` for a space, so that `Sale price` is `sale_price`.
+std::string fold_name(std::string_view name);
+
+/// With plain spaces for no-break ones.
+std::string plain_spaces(std::string_view text);
 
 /// Whether `text` is `lower`, an ASCII word, in any letter case.
 bool equals_lower(std::string_view text, std::string_view lower);

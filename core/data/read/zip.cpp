@@ -11,7 +11,7 @@ namespace {
 
 class Archive {
  public:
-  explicit Archive(const FileBytes& file) : name_(file.name()) {
+  explicit Archive(const FileBytes& file) : name_(file.name()), packed_bytes_(file.view().size()) {
     zip_source_t* source = zip_source_buffer_create(file.view().data(), file.view().size(), 0, nullptr);
     zip_.reset(source == nullptr ? nullptr : zip_open_from_source(source, ZIP_RDONLY, nullptr));
     if (!zip_) {
@@ -39,7 +39,7 @@ class Archive {
     if (!stream || zip_stat(zip_.get(), member.c_str(), 0, &stat) != 0) {
       throw InputError({path}, fmt::format("It cannot be unpacked: {}.", zip_strerror(zip_.get())));
     }
-    check_inflated_size(path, stat.size);
+    check_inflated_size(path, std::min(stat.comp_size, packed_bytes_), stat.size);
     // Memory grows with what arrives, not with what the archive declares.
     std::vector<std::uint8_t> content;
     std::uint8_t buffer[1 << 16];
@@ -54,6 +54,7 @@ class Archive {
 
  private:
   std::string name_;
+  zip_uint64_t packed_bytes_;
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
 };
 
