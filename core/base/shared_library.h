@@ -19,5 +19,7 @@ class SharedLibrary {
 
 }  // namespace lamina
 
-/// The library's function of this name, with the type that its header declares.
-#define LAMINA_SYMBOL(library, function) reinterpret_cast<decltype(&(function))>((library).symbol(#function))
+/// Declares a variable or a member that is the library's function of this name, with the type from its header.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `function` is a name that is being declared.
+#define LAMINA_IMPORT(library, function) \
+  decltype(&::function) function = reinterpret_cast<decltype(&::function)>((library).symbol(#function))

@@ -20,24 +20,24 @@ const char* kernels_by_instruction_set() {
   return nullptr;
 }
 
-struct OpenBlas {
-  decltype(&cblas_sgemm) sgemm;
-  decltype(&cblas_dgemm) dgemm;
-
-  OpenBlas() {
-    // OpenBLAS reads these when it loads. Lamina's own pool does the threading.
-    const char* kernels = kernels_by_instruction_set();
-    if (kernels != nullptr) setenv("OPENBLAS_CORETYPE", kernels, 0);
-    setenv("OPENBLAS_NUM_THREADS", "1", 1);
-    const SharedLibrary library("libopenblas.so.0", LAMINA_OPENBLAS_FOLDER);
-    sgemm = LAMINA_SYMBOL(library, cblas_sgemm);
-    dgemm = LAMINA_SYMBOL(library, cblas_dgemm);
-    if (kernels != nullptr && std::string(LAMINA_SYMBOL(library, openblas_get_corename)()) == "Prescott") {
-      warn(
-          "OpenBLAS takes this processor for a Prescott and runs its slowest kernels. Unset OPENBLAS_CORETYPE, or "
-          "install a newer OpenBLAS.");
-    }
+SharedLibrary open_library() {
+  // OpenBLAS reads these when it loads. Lamina's own pool does the threading.
+  if (const char* kernels = kernels_by_instruction_set()) setenv("OPENBLAS_CORETYPE", kernels, 0);
+  setenv("OPENBLAS_NUM_THREADS", "1", 1);
+  SharedLibrary library("libopenblas.so.0", LAMINA_OPENBLAS_FOLDER);
+  LAMINA_IMPORT(library, openblas_get_corename);
+  if (kernels_by_instruction_set() != nullptr && std::string(openblas_get_corename()) == "Prescott") {
+    warn(
+        "OpenBLAS takes this processor for a Prescott and runs its slowest kernels. Unset OPENBLAS_CORETYPE, or "
+        "install a newer OpenBLAS.");
   }
+  return library;
+}
+
+struct OpenBlas {
+  SharedLibrary library = open_library();
+  LAMINA_IMPORT(library, cblas_sgemm);
+  LAMINA_IMPORT(library, cblas_dgemm);
 };
 
 const OpenBlas& open_blas() {
@@ -54,7 +54,7 @@ template <class S, class Gemm> void call(Gemm gemm, const LaminaProduct& p) {
 
 }  // namespace
 
-void blas_product(const LaminaProduct& product, float /*type*/) { call<float>(open_blas().sgemm, product); }
-void blas_product(const LaminaProduct& product, double /*type*/) { call<double>(open_blas().dgemm, product); }
+void blas_product(const LaminaProduct& product, float /*type*/) { call<float>(open_blas().cblas_sgemm, product); }
+void blas_product(const LaminaProduct& product, double /*type*/) { call<double>(open_blas().cblas_dgemm, product); }
 
 }  // namespace lamina

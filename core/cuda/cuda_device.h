@@ -16,4 +16,11 @@ struct CudaProbe {
 /// Creating the context takes about 0.1 s, so call this on a thread beside the reading of the data.
 CudaProbe open_cuda(int index);
 
+/// Whether this build can compile device code.
+bool has_cuda_compiler();
+
+/// Compiles every kernel that the job would launch on an H100, which needs no GPU. Code that does not compile gives
+/// an InputError with the author's file and line.
+void check_device_code(const Job& job);
+
 }  // namespace lamina

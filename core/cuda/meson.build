@@ -1,1 +1,97 @@
-core_sources += files('without_cuda.cpp')
+# Only the CUDA runtime is linked, and statically: it finds the driver by itself, so the program starts without one.
+# NVRTC and cuBLASLt are opened when a run needs them.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', version: '>=12.8', required: get_option('cuda'))
+has_cuda = nvcc.found()
+if not has_cuda
+  message('Found no CUDA Toolkit of version 12.8 or later, so this build is CPU-only.')
+  core_sources += files('without_cuda.cpp')
+  subdir_done()
+endif
+
+fs = import('fs')
+toolkit = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
+foreach root : [toolkit / 'targets' / host_machine.cpu_family() + '-linux', toolkit / 'targets' / 'sbsa-linux']
+  if fs.is_dir(root)
+    toolkit = root
+  endif
+endforeach
+cuda_folder = toolkit / (fs.is_dir(toolkit / 'lib64') ? 'lib64' : 'lib')
+cuda_runtime = declare_dependency(
+  compile_args: ['-isystem', toolkit / 'include'],
+  dependencies: [cpp.find_library('cudart_static', dirs: cuda_folder), cpp.find_library('rt'), dl, threads],
+)
+
+# Other GPUs compile the PTX when they first load it.
+nvcc_flags = [
+  '-std=c++20', '-O2', '--extended-lambda', '-Xcompiler=-fPIC', '--Werror=all-warnings',
+  '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_120]',
+  '-I' + meson.current_source_dir() / '..', '-I' + meson.current_source_dir() / '../include',
+]
+device_work = custom_target(
+  input: 'device_work.cu',
+  output: 'device_work.o',
+  depfile: 'device_work.d',
+  command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+
+embedded_headers = custom_target(
+  input: files(
+    '../engine/portable/streams.h',
+    '../engine/portable/update.h',
+    '../include/lamina/declare.h',
+    '../include/lamina/detail/dual.h',
+    '../include/lamina/detail/platform.h',
+    '../include/lamina/detail/scalar.h',
+    '../include/lamina/general.h',
+    '../include/lamina/kernels.h',
+    '../include/lamina/loss.h',
+    '../include/lamina/math.h',
+    '../include/lamina/pointwise.h',
+    '../include/lamina/random.h',
+    '../include/lamina/row.h',
+    '../plan/update_rule.h',
+    'kernels/chain.cuh',
+    'kernels/context.cuh',
+    'kernels/fragment_site.cuh',
+    'kernels/layered.cuh',
+    'kernels/memory.cuh',
+    'kernels/mma.cuh',
+    'kernels/resident.cuh',
+    'kernels/row_site.cuh',
+    'kernels/run.h',
+    'kernels/tile.cuh',
+    'kernels/tile_product.cuh',
+    'kernels/update.cuh',
+    'kernels/weight_gradient.cuh',
+  ),
+  output: 'embedded_headers.cpp',
+  command: [find_program('embed.py'), '@OUTPUT@', meson.current_source_dir() / '..', '@INPUT@'],
+)
+
+cuda_sources = files(
+  'codegen/glue.cpp',
+  'codegen/layered.cpp',
+  'codegen/program.cpp',
+  'codegen/resident.cpp',
+  'codegen/tasks.cpp',
+  'codegen/tile_pass.cpp',
+  'codegen/tiled.cpp',
+  'compiler.cpp',
+  'cuda_device.cpp',
+  'cuda_engine.cpp',
+  'device_model.cpp',
+  'device_samples.cpp',
+  'executor.cpp',
+  'matmul.cpp',
+  'plugin_survey.cpp',
+  'runtime.cpp',
+  'step_graphs.cpp',
+)
+core_dependencies += declare_dependency(
+  link_with: static_library(
+    'lamina_cuda', cuda_sources, device_work, embedded_headers,
+    cpp_args: '-DLAMINA_CUDA_FOLDER="@0@"'.format(cuda_folder),
+    include_directories: core_includes,
+    dependencies: [fmt, cuda_runtime],
+  ),
+)

@@ -4,4 +4,10 @@ namespace lamina {
 
 CudaProbe open_cuda(int /*index*/) { return {nullptr, "this build has no CUDA back end"}; }
 
+bool has_cuda_compiler() { return false; }
+
+void check_device_code(const Job& /*job*/) {
+  throw RunError("This build has no CUDA back end, so it cannot compile device code.");
+}
+
 }  // namespace lamina

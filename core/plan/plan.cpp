@@ -89,8 +89,8 @@ class Planner {
   int allocate(Element element, int width, std::int64_t elements, bool shared) {
     const std::int64_t bytes = round_up(elements * size_of(element), buffer_alignment);
     const int stride = static_cast<int>(round_up(width, request_.storage.padding));
-    plan_.buffers.push_back({element, width, stride, plan_.arena_bytes, shared ? 0 : bytes / size_of(element)});
-    plan_.arena_bytes += bytes * (shared ? 1 : plan_.trials);
+    plan_.buffers.push_back({element, width, stride, plan_.arena_bytes, shared});
+    plan_.arena_bytes += bytes;
     return static_cast<int>(plan_.buffers.size()) - 1;
   }
 

@@ -49,10 +49,10 @@ struct Buffer {
   Element element = Element::f32;
   int width = 0;
   int stride = 0;
-  /// In bytes from the arena's start.
+  /// In bytes from the start of a trial's arena.
   std::int64_t offset = 0;
-  /// In elements. 0 where all trials share it.
-  std::int64_t trial_stride = 0;
+  /// All trials read the first one's.
+  bool shared = false;
 };
 
 /// A pointwise or row layer, or the loss, inside a chain.
@@ -105,6 +105,7 @@ struct Plan {
   int rows = 0;
   std::vector<Stage> stages;
   std::vector<Buffer> buffers;
+  /// For each trial.
   std::int64_t arena_bytes = 0;
 };
 

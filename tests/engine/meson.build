@@ -1,1 +1,5 @@
-suites += {'engine': files('engine_test.cpp', 'fixture.cpp', 'random_test.cpp')}
+engine_tests = files('engine_test.cpp', 'fixture.cpp', 'random_test.cpp')
+if has_cuda
+  engine_tests += files('gpu_paths_test.cpp')
+endif
+suites += {'engine': engine_tests}

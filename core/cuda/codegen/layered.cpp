@@ -1,0 +1,169 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/codegen/glue.h"
+#include "cuda/codegen/paths.h"
+#include "engine/common.h"
+
+namespace lamina {
+namespace {
+
+using Kind = Stage::Kind;
+
+constexpr int threads = 256;
+// Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
+constexpr int max_fused_update_rows = 1024;
+// From this many weights, a layer's update runs beside the rest of backward.
+constexpr std::int64_t min_weights_aside = 1 << 21;
+
+class LayeredWriter {
+ public:
+  LayeredWriter(const Job& job, const GpuTraits& gpu, Program& program)
+      : job_(job),
+        gpu_(gpu),
+        program_(program),
+        plan_(program.plan),
+        glue_(job, gpu, program),
+        chains_(plan_.stages.size()),
+        fuses_update_(plan_.bf16_products && plan_.rows <= tune("FUSEROWS", max_fused_update_rows)) {}
+
+  void write() {
+    gather();
+    const int count = static_cast<int>(plan_.stages.size());
+    for (int i = 0; i < count; ++i) forward(i);
+    for (int i = count - 2; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
+    if (plan_.training) glue_.finish_step(tasks_, loss_);
+    glue_.finish({"layered", "weight_gradient"});
+  }
+
+ private:
+  struct ChainKernel {
+    std::string type;
+    Launch launch;
+    /// Where it sums over its rows, it has few enough blocks for the optimizer kernel to add up their results.
+    int summing_blocks = 0;
+    bool sums = false;
+  };
+
+  std::string buffer(int index) const {
+    if (index < 0) return "None";
+    const Buffer& b = plan_.buffers[index];
+    return fmt::format("InArena<{}, {}, {}, {}>", type_name(b.element), b.offset, b.stride, b.shared);
+  }
+
+  void gather() {
+    const Buffer& input = plan_.buffers[plan_.stages.front().input];
+    const std::int64_t pieces = std::int64_t{plan_.rows} * input.stride * size_of(input.element) / 16;
+    glue_.kernel({.kernel = "gather",
+                  .blocks = static_cast<int>(ceil_div(pieces, threads)),
+                  .once_for_all_trials = input.shared},
+                 fmt::format("gather_kernel<{}, {}>(run);", buffer(plan_.stages.front().input), threads));
+  }
+
+  RowShape row_shape(const Stage& stage) const {
+    const int stride = plan_.buffers[stage.input].stride;
+    const std::int64_t per_thread = std::int64_t{plan_.trials} * plan_.rows * stride / (gpu_.multiprocessors * threads);
+    const int chunk = per_thread >= 8 ? 8 : per_thread >= 2 || stride > 64 ? 4 : 2;
+    const bool whole_rows = !is_pointwise(glue_.model(), stage);
+    const int widest = whole_rows && stride <= tune("WARPROW", 512) ? 32 : threads;
+    const int group = std::min<int>(std::bit_ceil<unsigned>(stride / chunk), widest);
+    return {group, chunk, whole_rows ? static_cast<int>(ceil_div(stride, group * chunk)) : 1};
+  }
+
+  void describe_chain(int index) {
+    const Stage& stage = plan_.stages[index];
+    const Buffer& input = plan_.buffers[stage.input];
+    const RowShape shape = row_shape(stage);
+    ChainKernel& chain = chains_[index];
+    chain.launch = {.blocks = static_cast<int>(ceil_div(plan_.rows, threads / shape.group)),
+                    .depth = static_cast<int>(ceil_div(input.stride, shape.group * shape.chunk * shape.chunks)),
+                    .threads = threads};
+    chain.summing_blocks = static_cast<int>(std::min<std::int64_t>(
+        chain.launch.blocks, ceil_div(tune("SUMBLOCKS", 4) * gpu_.multiprocessors, plan_.trials * chain.launch.depth)));
+    const auto sink = [&](int tensor) -> std::string {
+      if (tensor == stage.bias && fuses_update_) return "";
+      auto [task, type] = glue_.summed_gradient(tensor, input.width, chain.summing_blocks);
+      tasks_.push_back(task);
+      chain.sums = true;
+      chain.launch.shared_bytes = threads * shape.chunk * glue_.real_bytes();
+      return type;
+    };
+    chain.type = glue_.chain(
+        index, {shape, [&](int b) { return buffer(b); }, [&](int tensor) { return glue_.weights_of(tensor); }, sink});
+  }
+
+  void launch_chain(int index, bool is_backward) {
+    const ChainKernel& chain = chains_[index];
+    const bool has_loss = plan_.stages[index].has_loss && plan_.training;
+    Launch launch = chain.launch;
+    launch.kernel = has_loss ? "loss" : is_backward ? "backward" : "forward";
+    if (has_loss || (is_backward && chain.sums)) launch.blocks = chain.summing_blocks;
+    std::string partials = "None";
+    if (has_loss) std::tie(loss_, partials) = glue_.loss_total(launch.blocks * threads / 32);
+    glue_.kernel(launch, fmt::format("chain_kernel<{}, {}, {}, {}>(run);", chain.type, is_backward, threads, partials));
+  }
+
+  void forward(int index) {
+    const Kind kind = plan_.stages[index].kind;
+    if (kind != Kind::chain) {
+      return program_.launches.push_back(
+          {kind == Kind::product ? Launch::Kind::forward_product : Launch::Kind::general_forward, index});
+    }
+    describe_chain(index);
+    launch_chain(index, false);
+  }
+
+  void backward(int index) {
+    const Stage& stage = plan_.stages[index];
+    if (stage.kind == Kind::chain) return launch_chain(index, true);
+    const Layer& layer = glue_.model().layers[stage.layer];
+    if (stage.kind == Kind::general) {
+      program_.launches.push_back({Launch::Kind::general_backward, index});
+      for (const int tensor : layer.tensors) {
+        if (program_.layout.places[tensor].trains) tasks_.push_back(glue_.stored_gradient(tensor));
+      }
+      return;
+    }
+    // The input's gradient needs the old weights, so it comes before their update.
+    if (stage.input_gradient >= 0) program_.launches.push_back({Launch::Kind::input_gradient, index});
+    const TensorPlace& place = program_.layout.places[layer.tensors[0]];
+    if (!place.trains) return;
+    const bool aside =
+        stage.input_gradient >= 0 && !clips(job_) && place.size * plan_.trials >= tune("ASIDE", min_weights_aside);
+    if (!fuses_update_)
+      program_.launches.push_back({.kind = Launch::Kind::weight_gradient, .stage = index, .aside = aside});
+    const Task task = fuses_update_ ? glue_.product_gradient(layer, buffer(stage.input),
+                                                             buffer(stage.output_gradients[0]), plan_.rows, false)
+                                    : glue_.stored_gradient(layer.tensors[0]);
+    aside ? glue_.update({task}, true) : tasks_.push_back(task);
+  }
+
+  const Job& job_;
+  const GpuTraits& gpu_;
+  Program& program_;
+  const Plan& plan_;
+  Glue glue_;
+  std::vector<ChainKernel> chains_;
+  bool fuses_update_;
+  std::vector<Task> tasks_;
+  Task loss_;
+};
+
+}  // namespace
+
+Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int rows) {
+  Program program;
+  program.path = "layered";
+  program.plan = make_plan(
+      job, {training, rows, static_cast<int>(job.trials.size()), !training || shares_batches(job), gpu_storage});
+  program.layout = lay_out_tensors(job.model(), gpu_storage);
+  program.arena_bytes = program.plan.arena_bytes;
+  program.order_stride = rows;
+  program.counts_rows = true;
+  LayeredWriter(job, gpu, program).write();
+  return program;
+}
+
+}  // namespace lamina

@@ -1,0 +1,88 @@
+// The rule that picks a path. docs/architecture.md states it, and it never looks at timings or free memory.
+
+#include "cuda/codegen/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/codegen/glue.h"
+#include "cuda/codegen/paths.h"
+#include "engine/common.h"
+
+namespace lamina {
+namespace {
+
+// Weights times rows that one block gets through in the time of two kernel launches.
+constexpr std::int64_t one_block_work_bf16 = 1 << 20;
+constexpr std::int64_t one_block_work = 1 << 16;
+// Every tile reads all the weights, which takes longer than separate products would beyond this many bytes.
+constexpr std::int64_t max_tiled_bytes = 5 << 18;
+// Final metrics may read more, since that still costs less than loading cuBLAS.
+constexpr std::int64_t max_tiled_inference_bytes = 8 << 20;
+constexpr int max_tiled_rows = 8192;
+constexpr std::int64_t inference_values = 1 << 26;
+
+/// Why only the layered path can run the model, or nothing.
+std::string needs_layers(const Job& job) {
+  if (!job.fusion) return "train.fusion is false";
+  const Plan plan = make_plan(job, {.rows = 1, .storage = gpu_storage});
+  for (const Stage& stage : plan.stages) {
+    if (stage.kind == Stage::Kind::general) return job.model().layers[stage.layer].label() + " runs its own kernels";
+  }
+  return plan.stages.size() == 1 || job.model().tensors.empty() ? "the model has no weights to keep" : "";
+}
+
+Program because(Program program, std::string reason) {
+  program.reason = std::move(reason);
+  return program;
+}
+
+std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int rows, std::int64_t weights) {
+  const bool is_bf16 = job.precision == Precision::bf16;
+  const std::int64_t trials = std::ssize(job.trials);
+  const bool tiny = weights * rows <= tune("ONEBLOCK", is_bf16 ? one_block_work_bf16 : one_block_work);
+  const bool crowded = is_bf16 && 2 * trials >= gpu.multiprocessors && tune("CROWDED", 1);
+  if ((tiny || crowded) && !clips(job)) {
+    if (auto program = resident_program(job, gpu, rows, false)) {
+      return because(*program, tiny ? "the model fits one block, and a step is too short to share out"
+                                    : "the model fits one block, and the trials fill the GPU");
+    }
+  }
+  if (is_bf16 && rows > tune("SHARE", max_tiled_rows / 2)) {
+    if (auto program = resident_program(job, gpu, rows, true))
+      return because(*program, "the model fits one block, and the batch fills the GPU");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows) {
+  const auto layered = [&](std::string reason) {
+    // A power of two, so that data of about one size finds the same kernels in the cache.
+    const auto pass = training ? rows
+                               : inference_rows(job, std::bit_ceil<std::uint64_t>(rows),
+                                                static_cast<int>(job.trials.size()), inference_values);
+    return because(layered_program(job, gpu, training, static_cast<int>(pass)), std::move(reason));
+  };
+  if (const std::string reason = needs_layers(job); !reason.empty()) return layered(reason);
+
+  const std::int64_t weights = lay_out_tensors(job.model(), gpu_storage).size;
+  if (training) {
+    if (auto program = choose_resident(job, gpu, static_cast<int>(rows), weights)) return *program;
+    if (rows > max_tiled_rows) return layered(fmt::format("the batch has more than {} rows", max_tiled_rows));
+  }
+  const int weight_bytes = job.precision == Precision::bf16 ? 2 : job.precision == Precision::fp32 ? 4 : 8;
+  const std::int64_t limit =
+      tune("TILED", training || job.precision == Precision::bf16 ? max_tiled_bytes : max_tiled_inference_bytes);
+  if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
+  if (auto program = tiled_program(job, gpu, training, static_cast<int>(rows))) {
+    return because(*program,
+                   fmt::format("the weights take at most {} KiB, so each block can read them all", limit / 1024));
+  }
+  return layered("a tile of rows does not fit shared memory");
+}
+
+}  // namespace lamina

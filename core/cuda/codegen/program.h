@@ -1,0 +1,77 @@
+#pragma once
+
+// What the GPU does in one step, as source text and a list of launches. Making one needs no GPU.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+
+namespace lamina {
+
+/// All that the choice of kernels knows of a GPU.
+struct GpuTraits {
+  /// 90 for sm_90.
+  int architecture = 90;
+  int multiprocessors = 132;
+  /// The most that a block may have.
+  int shared_bytes = 227 * 1024;
+  std::int64_t cache_bytes = 50 << 20;
+  /// Leaves out what only sm_90 and later have.
+  bool portable = false;
+
+  bool overlaps_launches() const { return architecture >= 90 && !portable; }
+};
+
+inline constexpr Storage gpu_storage{.padding = 16, .has_bf16 = true};
+
+struct Launch {
+  enum class Kind { kernel, general_forward, general_backward, forward_product, input_gradient, weight_gradient };
+  Kind kind = Kind::kernel;
+  /// For all but kernels.
+  int stage = -1;
+
+  std::string kernel = {};
+  /// The grid is (blocks, trials, depth). With `rows_per_block`, the blocks follow from the rows instead.
+  int blocks = 1;
+  int rows_per_block = 0;
+  int depth = 1;
+  bool once_for_all_trials = false;
+  int threads = 256;
+  int shared_bytes = 0;
+  /// Runs on a second stream, beside the rest of the step.
+  bool aside = false;
+};
+
+struct Program {
+  /// "layered", "tiled" or "resident", and the rule that chose it.
+  std::string path;
+  std::string reason;
+  Plan plan;
+  TensorLayout layout;
+  std::string source;
+  std::vector<Launch> launches;
+  /// For each trial.
+  std::int64_t arena_bytes = 0;
+  /// The rows of each batch in the table of sample orders.
+  int order_stride = 0;
+  /// The launches take the batch's true count of rows, so a short batch needs its own graph. At inference they take
+  /// at most `plan.rows`.
+  bool counts_rows = false;
+  /// One launch runs any number of steps.
+  bool runs_many_steps = false;
+  /// The matrices that are also read as transposed bf16 copies.
+  std::vector<int> transposed;
+  /// Whether its updates keep the bf16 copies current.
+  bool publishes = true;
+};
+
+/// Picks the path. `rows` is the batch size in training, and the number of samples at inference.
+Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows);
+
+/// One trial's row of Run::options, and Run::constants.
+std::vector<double> option_table(const Model& model);
+std::vector<double> constant_table(const Model& model);
+
+}  // namespace lamina

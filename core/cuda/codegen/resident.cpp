@@ -1,0 +1,185 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/codegen/paths.h"
+#include "cuda/codegen/tile_pass.h"
+#include "engine/common.h"
+
+namespace lamina {
+namespace {
+
+// The gradients may take this much of a multiprocessor's 65,536 registers.
+constexpr std::int64_t max_weights = 30 << 10;
+// Up to here two blocks share a multiprocessor, and each works while the other waits.
+constexpr std::int64_t max_paired_weights = 12 << 10;
+
+class ResidentWriter {
+ public:
+  ResidentWriter(const Job& job, const GpuTraits& gpu, Program& program, int rows, bool shares_batch)
+      : program_(program),
+        plan_(program.plan),
+        places_(program.layout.places),
+        glue_(job, gpu, program),
+        shares_batch_(shares_batch),
+        tiles_(static_cast<int>(ceil_div(rows, plan_.rows))),
+        pairs_(tune("PAIRS", program.layout.size <= max_paired_weights &&
+                                 (shares_batch || std::ssize(job.trials) > gpu.multiprocessors))),
+        threads_(tune("THREADS", program.layout.size <= max_paired_weights || !plan_.bf16_products ? 256 : 512)),
+        shared_bytes_(pairs_ ? gpu.shared_bytes / 2 - 1024 : gpu.shared_bytes),
+        blocks_(shares_batch ? static_cast<int>(std::min<std::int64_t>(
+                                   tiles_, ceil_div((pairs_ ? 2 : 1) * gpu.multiprocessors, std::ssize(job.trials))))
+                             : 1),
+        pass_(glue_, program, threads_),
+        gradients_(places_.size(), "None") {
+    program.order_stride = tiles_ * plan_.rows;
+    program.runs_many_steps = !shares_batch;
+    program.publishes = false;
+  }
+
+  bool write() {
+    if (!lay_out()) return false;
+    const std::string pass =
+        pass_.write({[](int) { return ""; },
+                     [&](int stage, const std::string& x, const std::string& dy) { return add_gradient(stage, x, dy); },
+                     [&](int tensor, int) { return sink(tensor); }});
+    glue_.declare(
+        fmt::format("struct Pass {{\n  static constexpr int tiles = {};\n  static constexpr int blocks = {};\n  static "
+                    "constexpr int vector_values = {};\n"
+                    "  using VectorSums = InShared<Real, {}, 0>;\n{}\n  LAMINA_INLINE void run_tile(Context& c) {{\n  "
+                    "gather_tile<{}>(c);{}\n  __syncthreads();\n  }}\n\n"
+                    "  LAMINA_INLINE void finish(const Context& c) {{{}\n  }}\n}};",
+                    tiles_, blocks_, vector_values_, vector_sums_, members_, pass_.buffer(plan_.stages.front().input),
+                    pass, finishes_));
+    launch();
+    glue_.finish({"resident"}, plan_.rows, threads_);
+    return true;
+  }
+
+ private:
+  std::string in_shared(std::int64_t offset, std::int64_t stride) const {
+    return fmt::format("InShared<Real, {}, {}>", offset, stride);
+  }
+
+  /// On tensor cores the matrices' gradients stay in registers until the last tile, so they may lie over its buffers.
+  bool lay_out() {
+    const int real = glue_.real_bytes();
+    const int gap = plan_.bf16_products ? 8 : 0;
+    std::int64_t matrix_bytes = 0;
+    for (int i = 0; i < std::ssize(places_); ++i) {
+      pass_.keep(i);
+      if (places_[i].trains && !places_[i].decays) vector_values_ += static_cast<int>(places_[i].size);
+      if (places_[i].trains && places_[i].decays)
+        matrix_bytes += places_[i].size / places_[i].stride * (places_[i].stride + gap) * real;
+    }
+    vector_sums_ = pass_.reserve(std::int64_t{vector_values_} * real);
+    warp_losses_ = in_shared(pass_.reserve(threads_ / 32 * real), 0);
+    const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, pass_.buffer_bytes())
+                                                  : round_up(matrix_bytes, 128) + pass_.buffer_bytes();
+    if (pass_.used_bytes() + rest > shared_bytes_) return false;
+    const std::int64_t state_bytes = 3 * program_.layout.size * real;
+    if (!shares_batch_ && pass_.used_bytes() + rest + state_bytes <= shared_bytes_)
+      state_ = in_shared(pass_.reserve(state_bytes), program_.layout.size);
+    total_bytes_ = pass_.used_bytes() + static_cast<int>(rest);
+
+    std::int64_t vector = vector_sums_;
+    std::int64_t matrix = pass_.reserve(plan_.bf16_products ? 0 : matrix_bytes);
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      const TensorPlace& place = places_[i];
+      if (!place.trains) continue;
+      std::int64_t& offset = place.decays ? matrix : vector;
+      gradients_[i] = in_shared(offset, place.decays ? place.stride + gap : 0);
+      offset += (place.decays ? place.size / place.stride * (place.stride + gap) : place.size) * real;
+    }
+    return true;
+  }
+
+  std::string add_gradient(int index, const std::string& x, const std::string& dy) {
+    const std::vector<int>& tensors = glue_.model().layers[plan_.stages[index].layer].tensors;
+    const TensorPlace& place = places_[tensors[0]];
+    members_ +=
+        fmt::format("  {}<{}, {}, {}, {}, {}, {}> gradient{};\n",
+                    plan_.bf16_products ? "FragmentGradient" : "PlainGradient", x, dy, place.size / place.stride,
+                    place.stride, gradients_[tensors[0]], tensors.size() > 1 ? gradients_[tensors[1]] : "None", index);
+    finishes_ += fmt::format("\n  gradient{}.finish(c);", index);
+    return fmt::format("gradient{}.add_tile(c);", index);
+  }
+
+  std::string sink(int tensor) const { return fmt::format("RunningSum<{}>", gradients_[tensor]); }
+
+  void launch() {
+    std::vector<std::string> tensors;
+    tensors.reserve(places_.size());
+    for (int i = 0; i < std::ssize(places_); ++i) {
+      tensors.push_back(
+          fmt::format("\n    ResidentTensor<{}, {}, {}>", glue_.tensor(i), pass_.copy_of(i), gradients_[i]));
+    }
+    const auto kernel = [&](const char* skeleton, const std::string& first, const std::string& second) {
+      glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = threads_, .shared_bytes = total_bytes_},
+                   fmt::format("{}<Pass, {}, {}>(run, List<{}>{{}});", skeleton, first, second, joined(tensors)),
+                   pairs_ ? 2 : 1);
+    };
+    if (!shares_batch_) return kernel("resident_steps_kernel", state_, warp_losses_);
+
+    const std::int64_t partials_offset = program_.arena_bytes;
+    const std::string partials = glue_.reserve(plan_.real, blocks_, program_.layout.size);
+    const auto [loss, loss_partials] = glue_.loss_total(blocks_ * threads_ / 32);
+    kernel("resident_share_kernel", partials, loss_partials);
+    std::vector<Task> tasks;
+    for (int i = 0; i < std::ssize(places_); ++i) {
+      const std::string own = fmt::format(
+          "InArena<Real, {}, {}>", partials_offset + places_[i].offset * glue_.real_bytes(), program_.layout.size);
+      if (places_[i].trains) tasks.push_back(glue_.summed_gradient_from(i, own, blocks_));
+    }
+    glue_.finish_step(tasks, loss);
+  }
+
+  Program& program_;
+  const Plan& plan_;
+  const std::vector<TensorPlace>& places_;
+  Glue glue_;
+  bool shares_batch_;
+  int tiles_;
+  bool pairs_;
+  int threads_;
+  int shared_bytes_;
+  int blocks_;
+  TilePass pass_;
+  std::vector<std::string> gradients_;
+  int vector_sums_ = 0;
+  int vector_values_ = 0;
+  int total_bytes_ = 0;
+  std::string warp_losses_;
+  std::string state_ = "None";
+  std::string members_;
+  std::string finishes_;
+};
+
+/// A running sum for each column cannot serve a parameter that all columns share.
+bool has_shared_parameter(const Model& model) {
+  return std::any_of(model.layers.begin(), model.layers.end(), [&](const Layer& layer) {
+    return std::any_of(layer.operands.begin(), layer.operands.end(), [&](const Operand& operand) {
+      return operand.kind == Operand::Kind::parameter && model.tensors[operand.index].size() < layer.input_width;
+    });
+  });
+}
+
+}  // namespace
+
+std::optional<Program> resident_program(const Job& job, const GpuTraits& gpu, int rows, bool shares_batch) {
+  const TensorLayout layout = lay_out_tensors(job.model(), gpu_storage);
+  if (layout.size > max_weights || has_shared_parameter(job.model())) return std::nullopt;
+  const int least = job.precision == Precision::bf16 ? 16 : 1;
+  for (int tile_rows = tune("ROWS", std::clamp<int>(std::bit_ceil<unsigned>(rows), least, 128)); tile_rows >= least;
+       tile_rows /= 2) {
+    Program program;
+    program.path = "resident";
+    program.plan = make_plan(job, {.training = true, .rows = tile_rows, .storage = gpu_storage});
+    program.layout = layout;
+    if (ResidentWriter(job, gpu, program, rows, shares_batch).write()) return program;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lamina

@@ -1,0 +1,92 @@
+// The part of Glue that writes the optimizer kernel. The block counts repeat those of the tasks in kernels/, and the
+// generated source asserts that they agree.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cuda/codegen/glue.h"
+#include "engine/common.h"
+
+namespace lamina {
+namespace {
+
+constexpr int task_threads = 256;
+
+}  // namespace
+
+Task Glue::summed_gradient_from(int index, const std::string& partials, int count) const {
+  return {fmt::format("SummedGradient<{}, {}, {}>", tensor(index), partials, count),
+          ceil_div(program_.layout.places[index].size, 32), 4 * task_threads * real_bytes()};
+}
+
+std::pair<Task, std::string> Glue::summed_gradient(int index, int width, int blocks) {
+  const std::int64_t stride = round_up(width, gpu_storage.padding);
+  const std::string partials = reserve(program_.plan.real, blocks, stride);
+  const std::string sink = fmt::format("BlockPartial<{}>", partials);
+  if (model().tensors[index].size() == width) return {summed_gradient_from(index, partials, blocks), sink};
+  return {{fmt::format("ScalarGradient<{}, {}, {}>", tensor(index), partials, blocks * stride)}, sink};
+}
+
+Task Glue::stored_gradient(int index) const {
+  return {fmt::format("StoredGradient<{}>", tensor(index)),
+          ceil_div(program_.layout.places[index].size, 4 * task_threads)};
+}
+
+Task Glue::product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows,
+                            bool exact) const {
+  const bool on_tensor_cores = program_.plan.bf16_products;
+  // Larger squares read less, and smaller ones give a small model enough blocks.
+  const int side = tune(
+      "SIDE", on_tensor_cores && std::ssize(job_.trials) * program_.layout.size >= 2 * 64 * 64 * gpu_.multiprocessors
+                  ? 64
+                  : 32);
+  const int stage_bytes = 2 * 8192 / side * (side + 8) * size_of(Element::bf16);
+  const TensorPlace& place = program_.layout.places[layer.tensors[0]];
+  return {fmt::format("ProductGradient<{}, {}, {}, {}, {}, {}, {}>", tensor(layer.tensors[0]),
+                      layer.tensors.size() > 1 ? tensor(layer.tensors[1]) : "None", x, dy, side, rows, exact),
+          ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
+          on_tensor_cores && rows > 8192 / side ? 2 * stage_bytes : stage_bytes};
+}
+
+std::pair<Task, std::string> Glue::loss_total(std::int64_t warps) {
+  const std::string partials = reserve(program_.plan.real, 1, warps);
+  return {{fmt::format("AddUp<{}, {}>", partials, warps)}, partials};
+}
+
+void Glue::task_kernel(const std::string& name, const std::string& use, const std::vector<Task>& tasks, bool aside) {
+  Launch launch{
+      .kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * real_bytes(), .aside = aside};
+  std::string types;
+  for (const Task& task : tasks) {
+    declare(fmt::format("static_assert({}::blocks == {});", task.type, task.blocks));
+    types += ",\n    " + task.type;
+    launch.blocks += static_cast<int>(task.blocks);
+    launch.shared_bytes = std::max(launch.shared_bytes, task.shared_bytes);
+  }
+  kernel(launch, fmt::format("task_kernel<{}{}>(run);", use, types),
+         program_.plan.real == Element::f64 ? 1 : tune("TASKMIN", 2));
+}
+
+void Glue::update(const std::vector<Task>& tasks, bool aside) { task_kernel("update", "Apply<None>", tasks, aside); }
+
+void Glue::finish_step(std::vector<Task> tasks, const Task& loss) {
+  // Tasks of few blocks take the longest for their size, so they start first.
+  tasks.push_back(loss);
+  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.blocks < b.blocks; });
+  if (!clips(job_)) return update(tasks, false);
+
+  std::int64_t blocks = 0;
+  for (const Task& task : tasks) blocks += task.blocks;
+  const std::string squares = reserve(program_.plan.real, 1, blocks);
+  const std::string norm = reserve(program_.plan.real, 1, 1);
+  task_kernel("gradient", fmt::format("Keep<{}>", squares), tasks, false);
+  task_kernel("norm", "Apply<None>", {{fmt::format("AddUp<{}, {}, {}>", squares, blocks, norm)}}, false);
+  tasks.clear();
+  for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
+    if (program_.layout.places[i].trains) tasks.push_back(stored_gradient(i));
+  }
+  if (!tasks.empty()) task_kernel("update", fmt::format("Apply<{}>", norm), tasks, false);
+}
+
+}  // namespace lamina

@@ -1,0 +1,187 @@
+#include "cuda/compiler.h"
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+#include <lamina/abi.h>
+#include <nvrtc.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <optional>
+#include <sstream>
+
+#include "base/checksum.h"
+#include "base/log.h"
+#include "base/shared_library.h"
+
+namespace lamina {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Nvrtc {
+  SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDART_VERSION / 1000), LAMINA_CUDA_FOLDER};
+  LAMINA_IMPORT(library, nvrtcCreateProgram);
+  LAMINA_IMPORT(library, nvrtcDestroyProgram);
+  LAMINA_IMPORT(library, nvrtcAddNameExpression);
+  LAMINA_IMPORT(library, nvrtcCompileProgram);
+  LAMINA_IMPORT(library, nvrtcGetProgramLogSize);
+  LAMINA_IMPORT(library, nvrtcGetProgramLog);
+  LAMINA_IMPORT(library, nvrtcGetCUBINSize);
+  LAMINA_IMPORT(library, nvrtcGetCUBIN);
+  LAMINA_IMPORT(library, nvrtcGetLoweredName);
+  LAMINA_IMPORT(library, nvrtcGetErrorString);
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) throw RunError(fmt::format("NVRTC failed: {}.", nvrtcGetErrorString(result)));
+  }
+};
+
+std::vector<std::string> options_for(const Compilation& compilation) {
+  std::vector<std::string> options{
+      "--std=c++20", "--device-as-default-execution-space", "--disable-warnings",
+      fmt::format("--gpu-architecture=sm_{}", compilation.architecture),
+      compilation.precision == Precision::fp64 ? "-DLAMINA_REAL=double" : "-DLAMINA_REAL=float"};
+  // These are off by at most two units in the last place of an fp32 value, which is then rounded to bf16.
+  if (compilation.precision == Precision::bf16) {
+    options.insert(options.end(), {"--prec-div=false", "--prec-sqrt=false", "--ftz=true", "-DLAMINA_FAST_EXP"});
+  }
+  return options;
+}
+
+/// The first few errors, as `file:line: error: cause` with the line's text, without the notes on instantiation.
+std::string errors_in(const std::string& log) {
+  constexpr int most = 4;
+  std::istringstream lines(log);
+  std::string errors;
+  int count = 0;
+  for (std::string line; count < most && std::getline(lines, line);) {
+    const std::size_t close = line.find("): ");
+    const std::size_t open = line.rfind('(', close);
+    if (close == std::string::npos || open == std::string::npos || line.find("error", close) == std::string::npos)
+      continue;
+    errors += "\n" + line.replace(close, 1, "").replace(open, 1, ":");
+    if (std::getline(lines, line)) errors += "\n" + line;
+    ++count;
+  }
+  return count == 0 || errors.starts_with("\nlamina/") || errors.starts_with("\ncuda/") ? "\n" + log.substr(0, 6000)
+                                                                                        : errors;
+}
+
+Cubin run_nvrtc(const Compilation& compilation) {
+  static const Nvrtc nvrtc;
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const EmbeddedHeader& header : embedded_headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  nvrtcProgram program = nullptr;
+  nvrtc.check(nvrtc.nvrtcCreateProgram(&program, compilation.source.c_str(), "generated.cu",
+                                       static_cast<int>(names.size()), texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
+  if (!compilation.kernel.empty()) nvrtc.check(nvrtc.nvrtcAddNameExpression(program, compilation.kernel.c_str()));
+
+  const std::vector<std::string> options = options_for(compilation);
+  std::vector<const char*> arguments;
+  arguments.reserve(options.size());
+  for (const std::string& option : options) arguments.push_back(option.c_str());
+  std::size_t size = 0;
+  if (nvrtc.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data()) != NVRTC_SUCCESS) {
+    nvrtc.check(nvrtc.nvrtcGetProgramLogSize(program, &size));
+    std::string log(size, '\0');
+    nvrtc.check(nvrtc.nvrtcGetProgramLog(program, log.data()));
+    log.pop_back();
+    throw InputError("The model's code does not compile for the GPU, where a plugin has no standard library:" +
+                     errors_in(log));
+  }
+  Cubin cubin;
+  nvrtc.check(nvrtc.nvrtcGetCUBINSize(program, &size));
+  cubin.image.resize(size);
+  nvrtc.check(nvrtc.nvrtcGetCUBIN(program, cubin.image.data()));
+  if (!compilation.kernel.empty()) {
+    const char* lowered = nullptr;
+    nvrtc.check(nvrtc.nvrtcGetLoweredName(program, compilation.kernel.c_str(), &lowered));
+    cubin.kernel = lowered;
+  }
+  return cubin;
+}
+
+fs::path cache_folder() {
+  const auto variable = [](const char* name) {
+    return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
+  if (!variable("LAMINA_CACHE").empty()) return variable("LAMINA_CACHE");
+  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "lamina";
+  return variable("HOME").empty() ? fs::path() : variable("HOME") / ".cache" / "lamina";
+}
+
+std::string checksum_line(std::string_view content) { return fmt::format("{:016x}\n", checksum(content)); }
+
+/// A cached file is its checksum, the kernel's name and the image. One that is damaged is simply compiled again.
+std::optional<Cubin> read_cached(const fs::path& file) {
+  std::ostringstream content;
+  content << std::ifstream(file, std::ios::binary).rdbuf();
+  const std::string bytes = content.str();
+  const std::size_t start = checksum_line({}).size();
+  if (bytes.size() < start || !bytes.starts_with(checksum_line(std::string_view(bytes).substr(start))))
+    return std::nullopt;
+  const std::size_t name_end = bytes.find('\n', start);
+  return Cubin{bytes.substr(name_end + 1), bytes.substr(start, name_end - start)};
+}
+
+void write_cached(const fs::path& file, const Compilation& compilation, const Cubin& cubin) {
+  // Others may write the same entry at the same time, so each writes its own file and renames it.
+  fs::path own = file;
+  own += fmt::format(".{}.{}", getpid(), gettid());
+  const std::string content = cubin.kernel + "\n" + cubin.image;
+  std::error_code failure;
+  fs::create_directories(file.parent_path(), failure);
+  std::ofstream(own, std::ios::binary) << checksum_line(content) << content;
+  fs::rename(own, file, failure);
+  // The source is kept for whoever wants to read what ran.
+  std::ofstream(fs::path(file).replace_extension(".cu")) << compilation.source;
+  static std::once_flag warned;
+  if (failure) {
+    std::call_once(warned, [&] {
+      warn(
+          fmt::format("Cannot keep compiled kernels in {}, so every run compiles them again. Set LAMINA_CACHE to a "
+                      "writable folder.",
+                      file.parent_path().string()));
+    });
+  }
+}
+
+}  // namespace
+
+std::string plugin_source(const LaminaPlugin& plugin) {
+  std::string_view text = plugin.source;
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return fmt::format("#line 1 \"{}\"\n{}\n", plugin.source_file, text);
+}
+
+std::string cache_key(const Compilation& compilation) {
+  static const std::uint64_t headers = [] {
+    std::uint64_t sum = CUDART_VERSION;
+    for (const EmbeddedHeader& header : embedded_headers()) sum = checksum(header.text, sum);
+    return sum;
+  }();
+  std::string content = compilation.source + compilation.kernel;
+  for (const std::string& option : options_for(compilation)) content += option;
+  return fmt::format("{:016x}{:016x}", checksum(content, headers), checksum(content, ~headers));
+}
+
+Cubin compile(const Compilation& compilation) {
+  const fs::path folder = cache_folder();
+  if (folder.empty()) return run_nvrtc(compilation);
+  const fs::path file = folder / (cache_key(compilation) + ".kernels");
+  if (auto cached = read_cached(file)) return *cached;
+  Cubin cubin = run_nvrtc(compilation);
+  write_cached(file, compilation, cubin);
+  return cubin;
+}
+
+}  // namespace lamina

@@ -1,0 +1,309 @@
+#include "cuda/cuda_engine.h"
+
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include "cuda/device_model.h"
+#include "cuda/device_samples.h"
+#include "cuda/step_graphs.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::int64_t max_order_entries = 1 << 24;
+constexpr std::int64_t max_trial_steps = 1 << 17;
+
+int orders_of(const Job& job) { return shares_batches(job) ? 1 : static_cast<int>(job.trials.size()); }
+
+/// Whole gradients are stored for general layers, cuBLAS products and clipping.
+bool stores_gradients(const Job& job, const Program& program) { return program.counts_rows || clips(job); }
+
+std::vector<double> shares_of(const Model& model, const Samples& samples) {
+  std::vector<double> shares(has_equal_shares(model, samples) ? 0 : samples.count);
+  for (std::int64_t i = 0; i < std::ssize(shares); ++i) shares[i] = sample_share(model, samples, i);
+  return shares;
+}
+
+/// The validation rows, and the mean loss over them.
+class Validation {
+ public:
+  Validation(const Job& job, const GpuTraits& gpu, Program program, const Samples& samples, const Stream& stream)
+      : stream_(stream),
+        executor_(job, gpu, std::move(program), stream),
+        samples_(samples, 0, samples.count, executor_.program().plan, stream),
+        trials_(static_cast<int>(job.trials.size())),
+        losses_(trials_ * samples.count * size_of(executor_.program().plan.real), stream),
+        weights_(DeviceMemory::of<double>(samples.weights, stream)),
+        sums_(trials_ * std::int64_t{sizeof(double)}, stream) {
+    for (std::int64_t i = 0; i < samples.count; ++i) shares_ += sample_share(job.model(), samples, i);
+  }
+
+  std::vector<double> mean_losses(Run run) {
+    run.samples = samples_.views();
+    run.losses = losses_.as();
+    executor_.infer(run);
+    weighted_sums({{losses_.as(), run.samples.count, 0}, executor_.program().plan.real}, trials_, run.samples.count,
+                  weights_.as<double>(), sums_.as<double>(), stream_);
+    std::vector<double> means = download_reals(sums_, trials_, true);
+    for (double& mean : means) mean = shares_ > 0 ? mean / shares_ : 0;
+    return means;
+  }
+
+ private:
+  const Stream& stream_;
+  Executor executor_;
+  DeviceSamples samples_;
+  int trials_;
+  DeviceMemory losses_;
+  DeviceMemory weights_;
+  DeviceMemory sums_;
+  double shares_ = 0;
+};
+
+class CudaEngine : public Engine {
+ public:
+  CudaEngine(const Gpu& gpu, Job job, JobPrograms programs, const Samples& train, const Samples* validation)
+      : gpu_(gpu),
+        job_(std::move(job)),
+        batches_(job_, train),
+        slots_(programs.slots),
+        model_(job_, programs.training.transposed, stream_),
+        samples_(train, 0, train.count, programs.training.plan, stream_),
+        executor_(job_, gpu.traits, std::move(programs.training), stream_) {
+    const Program& program = executor_.program();
+    const std::int64_t real = size_of(program.plan.real);
+    first_moment_ = model_.like_weights();
+    if (has_second_moment(job_.rule)) second_moment_ = model_.like_weights();
+    if (stores_gradients(job_, program)) gradients_ = model_.like_weights();
+    shares_ = DeviceMemory::of<double>(shares_of(job_.model(), train), stream_);
+    cursor_ = {sizeof(Cursor), stream_};
+    order_ = {std::int64_t{slots_} * orders_of(job_) * program.order_stride * std::int64_t{sizeof(int)}, stream_};
+    scales_ = {real * slots_ * orders_of(job_), stream_};
+    scalars_ = {std::int64_t{sizeof(UpdateScalars<double>)} * slots_ * model_.trials(), stream_};
+    losses_ = {real * slots_ * model_.trials(), stream_};
+    start_weights(train);
+    if (validation != nullptr) {
+      validation_.emplace(job_, gpu.traits, std::move(programs.validation.value()), *validation, stream_);
+      best_ = model_.like_weights();
+      best_.copy_from(model_.weights(), 0, best_.bytes());
+    }
+    graphs_.emplace(executor_, training_run(), batches_, stream_);
+    stream_.wait();
+  }
+
+  std::vector<double> train(std::int64_t first_step, std::span<const Rates> rates) override {
+    gpu_.select();
+    const std::int64_t trials = model_.trials();
+    std::vector<double> losses;
+    for (std::int64_t step = first_step; !rates.empty(); step += slots_) {
+      const auto part = rates.first(std::min(std::ssize(rates), slots_ * trials));
+      enqueue_steps(step, part);
+      const std::vector<double> recorded = download_reals(losses_, std::ssize(part), model_.is_double());
+      losses.insert(losses.end(), recorded.begin(), recorded.end());
+      rates = rates.subspan(part.size());
+    }
+    return losses;
+  }
+
+  std::vector<double> validation_loss() override {
+    gpu_.select();
+    model_.refresh_copies();
+    return validation_.value().mean_losses(model_.run());
+  }
+
+  void keep_best(std::span<const int> trials) override {
+    gpu_.select();
+    for (std::size_t first = 0, end = 0; first < trials.size(); first = end) {
+      for (end = first + 1; end < trials.size() && trials[end] == trials[end - 1] + 1;) ++end;
+      array(Slot::best_weights)
+          .copy_from(model_.weights(), trials[first] * model_.trial_bytes(),
+                     static_cast<std::int64_t>(end - first) * model_.trial_bytes());
+    }
+  }
+
+  Weights read(int trial, Slot slot) override {
+    gpu_.select();
+    return model_.read(array(slot), trial);
+  }
+
+  void write(int trial, Slot slot, const Weights& values) override {
+    gpu_.select();
+    model_.write(array(slot), trial, values);
+    model_.mark_copies_stale();
+  }
+
+  void mark() override {
+    gpu_.select();
+    const auto live = state();
+    for (std::size_t i = 0; i < live.size(); ++i) {
+      if (marked_[i].bytes() != live[i]->bytes()) marked_[i] = model_.like_weights();
+      marked_[i].copy_from(*live[i], 0, marked_[i].bytes());
+    }
+  }
+
+  void rewind() override {
+    gpu_.select();
+    for (std::size_t i = 0; i < marked_.size(); ++i) state()[i]->copy_from(marked_[i], 0, marked_[i].bytes());
+    model_.mark_copies_stale();
+  }
+
+ private:
+  std::array<const DeviceMemory*, 3> state() const { return {&model_.weights(), &first_moment_, &second_moment_}; }
+
+  const DeviceMemory& array(Slot slot) const {
+    const DeviceMemory& found = slot == Slot::best_weights ? best_ : *state()[static_cast<int>(slot)];
+    if (found.bytes() != model_.weights().bytes()) throw std::logic_error("This job has no such slot.");
+    return found;
+  }
+
+  void start_weights(const Samples& train) {
+    model_.draw_starting_weights(job_);
+    for (int trial = 0; trial < model_.trials() && needs_fit(job_.model()); ++trial) {
+      Weights weights = model_.read(model_.weights(), trial);
+      fit_statistics(*job_.trials[trial].model, train, weights);
+      model_.write(model_.weights(), trial, weights);
+    }
+  }
+
+  Run training_run() const {
+    Run run = model_.run();
+    run.tensors.gradients = gradients_.as();
+    run.tensors.first = first_moment_.as();
+    run.tensors.second = second_moment_.as();
+    run.samples = samples_.views();
+    run.orders = orders_of(job_);
+    run.cursor = cursor_.as<Cursor>();
+    run.order = order_.as<int>();
+    run.scales = scales_.as();
+    run.scalars = scalars_.as();
+    run.losses = losses_.as();
+    return run;
+  }
+
+  template <class S> void upload_scalars(std::int64_t step, std::span<const Rates> rates) {
+    ScalarMaker maker(job_.rule);
+    std::vector<UpdateScalars<S>> scalars;
+    scalars.reserve(rates.size());
+    for (; scalars.size() < rates.size(); ++step) {
+      for (const Trial& trial : job_.trials) scalars.push_back(maker.make<S>(trial, rates[scalars.size()], step));
+    }
+    scalars_.write(0, scalars.data(), std::ssize(scalars) * std::int64_t{sizeof scalars[0]});
+  }
+
+  void enqueue_steps(std::int64_t first_step, std::span<const Rates> rates) {
+    const Program& program = executor_.program();
+    const int steps = static_cast<int>(rates.size() / model_.trials());
+    const int orders = orders_of(job_);
+    draw_order({first_step, steps, orders, program.order_stride, static_cast<int>(batches_.count), batches_.size,
+                job_.shuffle, model_.run().seeds},
+               order_.as<int>(), stream_);
+    scale_batches(order_.as<int>(), steps * orders, program.order_stride, shares_.as<double>(),
+                  {{scales_.as(), 0, 0}, program.plan.real}, stream_);
+    model_.is_double() ? upload_scalars<double>(first_step, rates) : upload_scalars<float>(first_step, rates);
+    const Cursor cursor{first_step, 0};
+    cursor_.write(0, &cursor, sizeof cursor);
+    program.publishes ? model_.refresh_copies() : model_.mark_copies_stale();
+    graphs_->enqueue(first_step, steps);
+  }
+
+  Gpu gpu_;
+  Job job_;
+  Batches batches_;
+  int slots_;
+  Stream stream_;
+  DeviceModel model_;
+  DeviceSamples samples_;
+  Executor executor_;
+  DeviceMemory first_moment_, second_moment_, gradients_, best_;
+  std::array<DeviceMemory, 3> marked_;
+  DeviceMemory shares_, cursor_, order_, scales_, scalars_, losses_;
+  std::optional<Validation> validation_;
+  std::optional<StepGraphs> graphs_;
+};
+
+class CudaPredictor : public Predictor {
+ public:
+  CudaPredictor(const Gpu& gpu, Job job, std::span<const Weights> weights)
+      : gpu_(gpu), job_(std::move(job)), model_(job_, {}, stream_) {
+    for (int trial = 0; trial < model_.trials(); ++trial) model_.write(model_.weights(), trial, weights[trial]);
+    model_.refresh_copies();
+  }
+
+  Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) override {
+    gpu_.select();
+    // One size for all calls, so that a row's result does not depend on how many rows came with it.
+    constexpr int pass_rows = 4096;
+    if (!executor_) executor_.emplace(job_, gpu_.traits, make_program(job_, gpu_.traits, false, pass_rows), stream_);
+    const Plan& plan = executor_->program().plan;
+    const std::int64_t rows = model_.trials() * count;
+    const std::int64_t values = rows * job_.model().output_width();
+    const DeviceSamples on_device(samples, first, count, plan, stream_);
+    const DeviceMemory predictions(values * size_of(plan.real), stream_);
+    const DeviceMemory losses(samples.has_targets() ? rows * size_of(plan.real) : 0, stream_);
+    Run run = model_.run();
+    run.samples = on_device.views();
+    run.predictions = predictions.as();
+    run.losses = losses.as();
+    executor_->infer(run);
+    return {download_reals(predictions, values, model_.is_double()),
+            download_reals(losses, samples.has_targets() ? rows : 0, model_.is_double())};
+  }
+
+ private:
+  Gpu gpu_;
+  Job job_;
+  Stream stream_;
+  DeviceModel model_;
+  std::optional<Executor> executor_;
+};
+
+}  // namespace
+
+void Gpu::select() const { check(cudaSetDevice(index), "be selected"); }
+
+JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& train, const Samples* validation_samples)
+    : training(make_program(job, gpu, true, Batches(job, train).size)) {
+  const std::int64_t trials = std::ssize(job.trials);
+  const std::int64_t real = size_of(training.plan.real);
+  const std::int64_t entries = std::int64_t{orders_of(job)} * training.order_stride;
+  slots = static_cast<int>(std::max<std::int64_t>(std::min(max_order_entries / entries, max_trial_steps / trials), 1));
+
+  // The weights and their moments, twice for a lone trial's mark, then the bf16 copies, the gradient and the best.
+  const std::int64_t arrays = (has_second_moment(job.rule) ? 3 : 2) * (trials == 1 ? 2 : 1) +
+                              (training.plan.bf16_products ? 1 : 0) + (stores_gradients(job, training) ? 1 : 0) +
+                              (validation_samples != nullptr ? 1 : 0);
+  bytes =
+      arrays * trials * training.layout.size * real + Executor::bytes_needed(job, training) +
+      DeviceSamples::bytes_needed(train, training.plan) +
+      slots * (entries * std::int64_t{sizeof(int)} + trials * (std::int64_t{sizeof(UpdateScalars<double>)} + 2 * real));
+  if (validation_samples == nullptr) return;
+  validation = make_program(job, gpu, false, validation_samples->count);
+  bytes += Executor::bytes_needed(job, *validation) +
+           DeviceSamples::bytes_needed(*validation_samples, validation->plan) +
+           trials * validation_samples->count * real;
+}
+
+std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobPrograms programs, const Samples& train,
+                                         const Samples* validation) {
+  gpu.select();
+  // With a cold cache, the two programs compile side by side.
+  std::future<void> compiling;
+  if (programs.validation) {
+    compiling = std::async(
+        std::launch::async,
+        [&gpu, compilation = Compilation{programs.validation->source, job.precision, gpu.traits.architecture},
+         kernel = programs.validation->launches.front().kernel] {
+          gpu.select();
+          load_kernel(compilation, kernel);
+        });
+  }
+  return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, validation);
+}
+
+std::unique_ptr<Predictor> make_cuda_predictor(const Gpu& gpu, const Job& job, std::span<const Weights> weights) {
+  gpu.select();
+  return std::make_unique<CudaPredictor>(gpu, job, weights);
+}
+
+}  // namespace lamina

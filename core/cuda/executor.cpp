@@ -1,0 +1,187 @@
+#include "cuda/executor.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "cuda/device_work.h"
+#include "cuda/plugin_survey.h"
+#include "engine/general_pass.h"
+#include "model/callback.h"
+
+namespace lamina {
+namespace {
+
+using Kind = Launch::Kind;
+
+bool is_product(const Launch& launch) {
+  return launch.kind == Kind::forward_product || launch.kind == Kind::input_gradient ||
+         launch.kind == Kind::weight_gradient;
+}
+
+template <class Test> bool any_launch(const Program& program, Test test) {
+  return std::any_of(program.launches.begin(), program.launches.end(), test);
+}
+
+}  // namespace
+
+Executor::Executor(const Job& job, const GpuTraits& gpu, Program program, const Stream& stream)
+    : job_(job),
+      gpu_(gpu),
+      program_(std::move(program)),
+      stream_(stream),
+      arena_(program_.arena_bytes * std::ssize(job.trials), stream),
+      no_step_(sizeof(Index), stream) {
+  PluginSurvey survey(job, program_, gpu.architecture);
+  const Compilation generated{program_.source, job.precision, gpu.architecture};
+  if (!survey.kernels.empty()) {
+    survey.kernels.insert(survey.kernels.begin(), generated);
+    parallel_for(std::ssize(survey.kernels), [&](std::int64_t i) { compile(survey.kernels[i]); });
+  }
+  for (const Launch& launch : program_.launches)
+    kernels_.push_back(launch.kind == Kind::kernel ? load_kernel(generated, launch.kernel) : nullptr);
+
+  if (survey.multiplies || any_launch(program_, is_product)) matmul_.emplace(stream);
+  if (program_.plan.bf16_products)
+    rounding_ = {survey.rounded_values * std::ssize(job.trials) * size_of(Element::bf16), stream};
+  if (any_launch(program_, [](const Launch& launch) { return launch.aside; })) side_stream_.emplace(false);
+  if (any_launch(program_, [](const Launch& launch) { return launch.aside && is_product(launch); })) {
+    side_matmul_.emplace(*side_stream_);
+    side_stream_->wait();
+  }
+}
+
+std::int64_t Executor::bytes_needed(const Job& job, const Program& program) {
+  return program.arena_bytes * std::ssize(job.trials) + (program.counts_rows ? 2 * Matmul::workspace_bytes : 0);
+}
+
+bool Executor::capturable() const {
+  const std::vector<Layer>& layers = job_.model().layers;
+  return std::none_of(layers.begin(), layers.end(),
+                      [](const Layer& layer) { return layer.has(LAMINA_TRAIT_NOT_CAPTURABLE); });
+}
+
+void Executor::enqueue(Run run) {
+  run.arena = arena_.as();
+  for (std::size_t i = 0; i < program_.launches.size(); ++i) {
+    const Launch& launch = program_.launches[i];
+    if (launch.aside) side_stream_->follow(stream_);
+    if (launch.kind == Kind::kernel) {
+      launch_generated(i, run);
+    } else if (is_product(launch)) {
+      launch_product(launch, run);
+    } else {
+      launch_general(launch, run);
+    }
+  }
+  if (side_stream_) stream_.follow(*side_stream_);
+}
+
+void Executor::infer(Run run) {
+  const int count = run.samples.count;
+  for (run.first_sample = 0; run.first_sample < count; run.first_sample += run.rows) {
+    run.rows = std::min(count - run.first_sample, program_.counts_rows ? program_.plan.rows : count);
+    enqueue(run);
+  }
+}
+
+void Executor::launch_generated(std::size_t index, Run& run) {
+  const Launch& launch = program_.launches[index];
+  const auto blocks = launch.rows_per_block > 0 ? ceil_div(run.rows, launch.rows_per_block) : launch.blocks;
+  const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
+  // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
+  // their writer. Within a graph, only a later step's first kernel is known not to be.
+  const bool starts_early = gpu_.overlaps_launches() && !launch.aside && (index > 0 || run.step_offset > 0);
+  void* argument = &run;
+  launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early}, &argument,
+                launch.aside ? *side_stream_ : stream_);
+}
+
+LaminaView Executor::buffer_view(int buffer) const {
+  if (buffer < 0) return {};
+  const Buffer& b = program_.plan.buffers[buffer];
+  return {arena_.as() + b.offset, b.shared ? 0 : program_.arena_bytes / size_of(b.element), b.stride};
+}
+
+LaminaView Executor::tensor_view(void* array, Element element, int tensor) const {
+  const TensorPlace& place = program_.layout.places[tensor];
+  return {static_cast<char*>(array) + place.offset * size_of(element), program_.layout.size, place.stride};
+}
+
+void Executor::launch_product(const Launch& launch, const Run& run) {
+  const Plan& plan = program_.plan;
+  const Stage& stage = plan.stages[launch.stage];
+  const int tensor = job_.model().layers[stage.layer].tensors[0];
+  const Element operands = plan.buffers[stage.input].element;
+  const LaminaView x = buffer_view(stage.input);
+  const LaminaView weight =
+      tensor_view(plan.bf16_products ? run.tensors.rounded : run.tensors.weights, operands, tensor);
+  const int in = plan.buffers[stage.input].stride;
+  const int out = plan.buffers[stage.output].stride;
+  const auto multiply = [&](const LaminaProduct& product, Element result) {
+    (launch.aside ? side_matmul_ : matmul_)->run(product, plan.trials, operands, result);
+  };
+  if (launch.kind == Kind::forward_product) {
+    return multiply({0, 0, 1, run.rows, out, in, x, weight, buffer_view(stage.output)},
+                    plan.buffers[stage.output].element);
+  }
+  const LaminaView dy = buffer_view(stage.output_gradients[0]);
+  if (launch.kind == Kind::input_gradient) {
+    return multiply({0, 0, 0, run.rows, in, out, dy, weight, buffer_view(stage.input_gradient)},
+                    plan.buffers[stage.input_gradient].element);
+  }
+  multiply({0, 1, 0, out, in, run.rows, dy, x, tensor_view(run.tensors.gradients, plan.real, tensor)}, plan.real);
+}
+
+void Executor::launch_general(const Launch& launch, const Run& run) {
+  const Plan& plan = program_.plan;
+  const Stage& stage = plan.stages[launch.stage];
+  running_plugin_ = job_.model().layers[stage.layer].plugin.abi;
+  LaminaPass pass{};
+  pass.on_gpu = 1;
+  pass.trials = plan.trials;
+  pass.rows = run.rows;
+  pass.seeds = run.seeds;
+  pass.step = plan.training ? &run.cursor->step : no_step_.as<Index>();
+  pass.step_offset = run.step_offset;
+  pass.stream = stream_;
+  pass.context = this;
+  pass.product = callback<&Executor::plugin_product>;
+  pass.launch = callback<&Executor::plugin_launch>;
+  const GeneralViews views{[&](int buffer) { return buffer_view(buffer); },
+                           [&](int tensor) { return tensor_view(run.tensors.weights, plan.real, tensor); },
+                           [&](int tensor) { return tensor_view(run.tensors.gradients, plan.real, tensor); }};
+  run_general_pass(job_.model(), plan, stage, launch.kind == Kind::general_backward, views, pass);
+}
+
+void Executor::plugin_product(const LaminaProduct* product) {
+  const Plan& plan = program_.plan;
+  const std::int64_t trial_values = rounded_size(product->m, product->k) + rounded_size(product->k, product->n);
+  if (!matmul_ || (plan.bf16_products && trial_values * plan.trials * size_of(Element::bf16) > rounding_.bytes())) {
+    throw RunError("It asks for a larger matrix product than it does for a full batch.");
+  }
+  if (!plan.bf16_products) return matmul_->run(*product, plan.trials, plan.real, plan.real);
+  char* next = rounding_.as();
+  const auto round = [&](const LaminaView& view, std::int64_t rows, std::int64_t columns, bool transposed) {
+    if (transposed) std::swap(rows, columns);
+    const LaminaView copy{next, trial_values, round_up(columns, 8)};
+    convert({view, plan.real}, {copy, Element::bf16}, plan.trials, rows, columns, stream_);
+    next += rounded_size(rows, columns) * size_of(Element::bf16);
+    return copy;
+  };
+  LaminaProduct rounded = *product;
+  rounded.a = round(product->a, product->m, product->k, product->transpose_a != 0);
+  rounded.b = round(product->b, product->k, product->n, product->transpose_b != 0);
+  matmul_->run(rounded, plan.trials, Element::bf16, plan.real);
+}
+
+void Executor::plugin_launch(const LaminaLaunch* launch) {
+  cudaKernel_t& kernel = plugin_kernels_[{running_plugin_, launch->kernel}];
+  if (kernel == nullptr)
+    kernel = load_kernel({plugin_source(*running_plugin_), job_.precision, gpu_.architecture, launch->kernel});
+  const LaunchShape shape{{launch->grid[0], launch->grid[1], launch->grid[2]},
+                          {launch->block[0], launch->block[1], launch->block[2]},
+                          static_cast<int>(launch->shared_bytes)};
+  launch_kernel(kernel, shape, launch->arguments, stream_);
+}
+
+}  // namespace lamina

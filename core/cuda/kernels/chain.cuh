@@ -1,0 +1,283 @@
+#pragma once
+
+// Runs plugins' formulas back to back on values in registers. A Site says where those values are: on a row
+// (row_site.cuh) or on a fragment of a matrix product (fragment_site.cuh).
+//
+// A link's `run` takes its input and a function from its output to that output's gradient, and returns its input's
+// gradient. So one nest of calls is forward and backward, and the compiler drops whichever part goes unused.
+
+#include <lamina/detail/dual.h>
+#include <lamina/loss.h>
+#include <lamina/row.h>
+
+#include "cuda/kernels/row_site.cuh"
+
+namespace lamina {
+
+/// A value for each column. `Sum` gathers its gradient, or is -1.
+template <class Place, int Sum> struct PerColumn {
+  template <class Site> LAMINA_INLINE static auto get(const Site& site) { return site.template get<Place>(); }
+  template <class Site> LAMINA_INLINE static void take(Site& site, const typename Site::Values& gradient) {
+    if constexpr (Sum >= 0) site.template add<Sum>(gradient);
+  }
+};
+
+template <class Place, int Sum> struct OneForAll : PerColumn<Place, Sum> {
+  template <class Site> LAMINA_INLINE static auto get(const Site& site) {
+    return site.collect([value = *Place::row(site.c, 0)](int) { return value; });
+  }
+};
+
+/// The bits of a double that every column has.
+template <Index Bits> struct Literal : PerColumn<None, -1> {
+  template <class Site> LAMINA_INLINE static auto get(const Site&) {
+    return typename Site::Values(__longlong_as_double(Bits));
+  }
+};
+
+template <class Place, class Gradient> struct BlockInput {
+  template <class Site> LAMINA_INLINE static auto get(const Site& site) { return site.template get<Place>(); }
+  template <class Site> LAMINA_INLINE static void take(Site& site, const typename Site::Values& gradient) {
+    if constexpr (exists<Gradient>) site.template put<Gradient>(gradient);
+  }
+};
+
+template <class Place, int First> struct ModelInput : PerColumn<Place, -1> {
+  template <class Site> LAMINA_INLINE static auto get(const Site& site) {
+    return site.collect([values = Place::row(site.c, site.row) + First](int column) { return widen(values[column]); });
+  }
+};
+
+/// The formula's result, then its derivative by each argument.
+template <class Values, class Formula, int... I>
+LAMINA_INLINE Array<Values, 1 + sizeof...(I)> differentiate(Formula formula, const Values& given,
+                                                            const Array<Values, sizeof...(I)>& arguments,
+                                                            detail::Indices<I...>) {
+  using T = detail::Dual<Real, sizeof...(I)>;
+  constexpr int unroll = Values::unroll;
+  Array<Values, 1 + sizeof...(I)> results;
+#pragma unroll unroll
+  for (int i = 0; i < Values::count; ++i) {
+    const T y = formula(T(given.values[i], -1), T(arguments[I].values[i], I)...);
+    results[0].values[i] = y.value;
+    ((results[1 + I].values[i] = y.slopes[I]), ...);
+  }
+  return results;
+}
+
+enum class NoiseKind { none, uniform, normal };
+
+/// `Layer::make` gives the plugin's struct with this trial's options.
+template <class Layer, NoiseKind Noise, unsigned Stream, class... Operands> struct Pointwise {
+  template <bool Backward, class Site, class Values, class Rest>
+  LAMINA_INLINE static Values run(Site& site, const Values& x, Rest rest) {
+    const auto plugin = Layer::make(site.c);
+    const auto formula = [&](auto noise, auto input, auto... operands) {
+      if constexpr (Noise == NoiseKind::none) {
+        return plugin(input, operands...);
+      } else {
+        return plugin.training(input, noise, operands...);
+      }
+    };
+    Values noise;
+    if constexpr (Noise != NoiseKind::none) noise = site.template noise<Noise == NoiseKind::normal>(Stream);
+    const auto results =
+        differentiate(formula, noise, {x, Operands::get(site)...}, detail::IndicesTo<1 + sizeof...(Operands)>{});
+    const Values dy = rest(results[0]);
+    [[maybe_unused]] int operand = 2;
+    if constexpr (Backward) (Operands::take(site, dy * results[operand++]), ...);
+    return dy * results[1];
+  }
+};
+
+template <class Layer, class... Operands> struct RowFormula {
+  template <bool Backward, class Site, class Values, class Rest>
+  LAMINA_INLINE static Values run(Site& site, const Values& x, Rest rest) {
+    const auto plugin = Layer::make(site.c);
+    const Values dy = rest(plugin(x, Operands::get(site)...));
+    if constexpr (Backward) {
+      const Array<Values, 1 + sizeof...(Operands)> gradients =
+          detail::as_gradients(plugin.backward(dy, x, Operands::get(site)...));
+      [[maybe_unused]] int operand = 1;
+      (Operands::take(site, gradients[operand++]), ...);
+      return gradients[0];
+    } else {
+      return dy;
+    }
+  }
+};
+
+template <class Layer, class... Operands> struct LossFormula {
+  /// Each element's loss, and the derivative of their sum.
+  template <class Site, class Values>
+  LAMINA_INLINE static Array<Values, 2> evaluate(Site& site, const Values& output, const Values& target) {
+    const auto loss = Layer::make(site.c);
+    if constexpr (detail::HasGradient<decltype(loss), Values, Values, decltype(Operands::get(site))...>) {
+      const Values elements = loss(output, target, Operands::get(site)...);
+      if constexpr (job::training) return {elements, loss.gradient(output, target, Operands::get(site)...)};
+      return {elements, elements};
+    } else {
+      const auto formula = [&](auto given, auto x, auto... operands) { return loss(x, given, operands...); };
+      const auto results = differentiate(formula, target, {output, Operands::get(site)...},
+                                         detail::IndicesTo<1 + sizeof...(Operands)>{});
+      return {results[0], results[1]};
+    }
+  }
+
+  template <class Site> LAMINA_INLINE static auto target(const Site& site, int sample) {
+    const SampleViews& samples = site.c.run.samples;
+    if constexpr (job::targets == 0) {
+      return site.collect(
+          [label = __ldg(samples.labels + sample) - job::first_class](int column) { return Real(label == column); });
+    } else {
+      constexpr int repeats = Site::Values::width / job::targets;
+      return site.collect([values = segment_row<Real>(samples.targets, sample)](int column) {
+        return __ldg(values + column / repeats);
+      });
+    }
+  }
+
+  /// Adds the row to the batch's loss, and returns the gradient of that loss.
+  template <class Site, class Values> LAMINA_INLINE static Values train(Site& site, const Values& output) {
+    Context& c = site.c;
+    const int marked = c.marked_sample(site.row);
+    const int sample = Context::unmark(marked);
+    const auto* weights = static_cast<const Real*>(c.run.samples.weights);
+    const Real weight = Real(job::element_weight) * c.loss_scale() * (weights != nullptr ? __ldg(weights + sample) : 1);
+    const auto results = evaluate(site, output, target(site, sample));
+    const bool counts = site.active && marked >= 0;
+    c.loss += counts ? results[0].own_sum() * weight : 0;
+    return select(Values() + counts, results[1] * weight, 0);
+  }
+
+  template <class Site, class Values> LAMINA_INLINE static Values infer(Site& site, const Values& output) {
+    const Run& run = site.c.run;
+    const int marked = site.c.marked_sample(site.row);
+    const bool counts = site.active && marked >= 0;
+    const Index place = Index{site.c.trial} * run.samples.count + marked;
+    if (run.losses != nullptr) {
+      const Real loss = evaluate(site, output, target(site, Context::unmark(marked)))[0].row_sum().values[0];
+      if (counts && Values::column(0) == 0) static_cast<Real*>(run.losses)[place] = loss * Real(job::element_weight);
+    }
+    if (run.predictions != nullptr) {
+      const Values predictions = detail::link(Layer::make(site.c), output);
+      constexpr int unroll = Values::unroll;
+#pragma unroll unroll
+      for (int i = 0; i < Values::count; ++i) {
+        if (counts && Values::within(i, Values::width))
+          static_cast<Real*>(run.predictions)[place * Values::width + Values::column(i)] = predictions.values[i];
+      }
+    }
+    return output;
+  }
+};
+
+template <bool Backward, class Site, class Values, class Tail>
+LAMINA_INLINE Values through(List<>, Site&, const Values& x, Tail tail) {
+  return tail(x);
+}
+
+template <bool Backward, class First, class... Rest, class Site, class Values, class Tail>
+LAMINA_INLINE Values through(List<First, Rest...>, Site& site, const Values& x, Tail tail) {
+  return First::template run<Backward>(
+      site, x, [&](const Values& y) { return through<Backward>(List<Rest...>{}, site, y, tail); });
+}
+
+/// A Stage of kind chain. `Spec` is generated, and names its Links, its Loss, its Bias and the places of its buffers.
+template <class Spec> struct Chain : Spec {
+  template <class Site, class Values> LAMINA_INLINE static void forward(Site& site, const Values& input) {
+    const Values x = with_bias(site, input);
+    if constexpr (exists<typename Spec::Loss> && job::training) {
+      const auto loss = [&](const Values& y) { return Spec::Loss::train(site, y); };
+      finish(site, through<Spec::runs_backward>(typename Spec::Links{}, site, x, loss));
+    } else if constexpr (exists<typename Spec::Loss>) {
+      through<false>(typename Spec::Links{}, site, x, [&](const Values& y) { return Spec::Loss::infer(site, y); });
+    } else {
+      const Values slope = through<false>(typename Spec::Links{}, site, x, [&](const Values& y) {
+        site.template put<typename Spec::Output>(y);
+        return Values(1);
+      });
+      if constexpr (exists<typename Spec::Slope>) site.template put<typename Spec::Slope>(slope);
+    }
+  }
+
+  /// `gradient` is the next stage's. Those of skips are added here.
+  template <class Site, class Values> LAMINA_INLINE static void backward(Site& site, const Values& gradient) {
+    const Values dy = with_skips(typename Spec::SkipGradients{}, site, gradient);
+    if constexpr (exists<typename Spec::Slope>) {
+      finish(site, dy * site.template get<typename Spec::Slope>());
+    } else if constexpr (is_same<typename Spec::Links, List<>>) {
+      finish(site, dy);
+    } else {
+      const Values x = with_bias(site, site.template get<typename Spec::Input>());
+      finish(site, through<true>(typename Spec::Links{}, site, x, [&](const Values&) { return dy; }));
+    }
+  }
+
+ private:
+  template <class Site, class Values> LAMINA_INLINE static Values with_bias(const Site& site, const Values& x) {
+    if constexpr (exists<typename Spec::Bias>) {
+      return x + Spec::Bias::get(site);
+    } else {
+      return x;
+    }
+  }
+
+  template <class... Skips, class Site, class Values>
+  LAMINA_INLINE static Values with_skips(List<Skips...>, const Site& site, const Values& gradient) {
+    return (gradient + ... + site.template get<Skips>());
+  }
+
+  template <class Site, class Values> LAMINA_INLINE static void finish(Site& site, const Values& dx) {
+    if constexpr (exists<typename Spec::Bias>) Spec::Bias::take(site, dx);
+    if constexpr (exists<typename Spec::InputGradient>) site.template put<typename Spec::InputGradient>(dx);
+  }
+};
+
+/// Where a block leaves its part of a parameter's gradient, for the optimizer kernel to add up.
+template <class Place> struct BlockPartial {
+  LAMINA_INLINE static void take(const Context& c, int column, Real total) {
+    Place::row(c, blockIdx.x - c.first_row)[column] = total;
+  }
+};
+
+/// Likewise for a block that adds up its own tiles.
+template <class Place> struct RunningSum {
+  LAMINA_INLINE static void take(const Context& c, int column, Real total) { Place::row(c, 0)[column] += total; }
+};
+
+template <int Threads, class Site, class... Sinks, int... I>
+LAMINA_INLINE void flush_sums([[maybe_unused]] const Site& site, [[maybe_unused]] Real* scratch, List<Sinks...>,
+                              detail::Indices<I...>) {
+  (site.template flush<I, Threads>(scratch, [&](int column, Real total) { Sinks::take(site.c, column, total); }), ...);
+}
+
+/// Runs a chain on the rows from `first` on, a pass of the block at a time, with `step` rows between passes.
+template <class Chain, bool Backward, int Threads>
+LAMINA_INLINE void chain_on_rows(Context& c, int first, int step, int rows, Real* scratch) {
+  using Row = typename Chain::Row;
+  RowSite<Row, Chain::sums> site(c);
+  for (; first < rows; first += step) {
+    // A whole warp may sit a pass out, unless its group needs the block's barriers.
+    if (Row::group <= 32 && first + threadIdx.x / 32 * 32 / Row::group >= rows) break;
+    const int row = first + threadIdx.x / Row::group;
+    site.active = row < rows;
+    site.row = smaller(row, rows - 1);
+    if constexpr (Backward) {
+      Chain::backward(site, site.template get<typename Chain::OutputGradient>());
+    } else {
+      Chain::forward(site, site.template get<typename Chain::Input>());
+    }
+  }
+  if constexpr (Backward || exists<typename Chain::Loss>) {
+    flush_sums<Threads>(site, scratch, typename Chain::Sinks{}, detail::IndicesTo<Chain::sums>{});
+  }
+}
+
+/// Leaves each warp's part of the loss in `Place`, for the optimizer kernel to add up.
+template <class Place, int Threads> LAMINA_INLINE void leave_loss(const Context& c) {
+  const Real sum = warp_sum(c.loss);
+  if (threadIdx.x % 32 == 0) Place::row(c, 0)[blockIdx.x * (Threads / 32) + threadIdx.x / 32] = sum;
+}
+
+}  // namespace lamina

@@ -1,0 +1,114 @@
+#pragma once
+
+// What a thread knows of its trial and step, and the kinds of place where values live. Generated code defines Real
+// and the constants in `job` before this file.
+
+#include "cuda/kernels/memory.cuh"
+#include "cuda/kernels/run.h"
+#include "engine/portable/streams.h"
+
+namespace lamina {
+
+struct Context {
+  const Run& run;
+  int trial;
+  Index step = 0;
+  Index slot = 0;
+  Seed seed;
+  /// The batch row of this block's row 0.
+  int first_row = 0;
+  /// This thread's part of the batch's weighted loss.
+  Real loss = 0;
+  Array<Real, job::options + 1> options;
+
+  LAMINA_INLINE explicit Context(const Run& run) : run(run), trial(blockIdx.y), seed(__ldg(run.seeds + trial)) {
+    if constexpr (job::training) {
+      step = run.cursor->step + run.step_offset;
+      slot = run.cursor->slot + run.step_offset;
+    }
+#pragma unroll
+    for (int i = 0; i < job::options; ++i)
+      options[i] = __ldg(static_cast<const Real*>(run.options) + trial * job::options + i);
+  }
+
+  LAMINA_INLINE Index order_index() const { return slot * run.orders + (run.orders > 1 ? trial : 0); }
+
+  /// A row's sample. A row past the batch's end gives the complement of a real one, so it computes on sane values.
+  LAMINA_INLINE int marked_sample(int row) const {
+    row += first_row;
+    if constexpr (job::training) return __ldg(run.order + order_index() * job::order_stride + row);
+    return row < run.rows ? run.first_sample + row : ~run.first_sample;
+  }
+
+  LAMINA_INLINE static int unmark(int sample) { return sample < 0 ? ~sample : sample; }
+
+  LAMINA_INLINE Real loss_scale() const { return __ldg(static_cast<const Real*>(run.scales) + order_index()); }
+
+  template <class T> LAMINA_INLINE T* of_trial(void* tensors) const {
+    return static_cast<T*>(tensors) + trial * job::tensor_size;
+  }
+};
+
+/// Rows in the trial's arena, or in the first trial's where all share them.
+template <class T, Index Offset, int Stride, bool Common = false> struct InArena {
+  using Element = T;
+  static constexpr int stride = Stride;
+  LAMINA_INLINE static T* row(const Context& c, int row) {
+    return reinterpret_cast<T*>(c.run.arena + (Common ? 0 : c.trial * job::arena_bytes) + Offset) +
+           Index{c.first_row + row} * Stride;
+  }
+};
+
+/// A tile's rows in shared memory. With a stride of 0, one vector for all rows.
+template <class T, int Offset, int Stride> struct InShared {
+  using Element = T;
+  static constexpr int stride = Stride;
+  LAMINA_INLINE static T* row(const Context&, int row) {
+    return reinterpret_cast<T*>(shared_memory + Offset) + row * Stride;
+  }
+};
+
+template <class T, void* TensorViews::*Array, Index Offset, int Stride> struct InTensors {
+  using Element = T;
+  static constexpr int stride = Stride;
+  LAMINA_INLINE static T* row(const Context& c, int row) {
+    return c.of_trial<T>(c.run.tensors.*Array) + Offset + Index{row} * Stride;
+  }
+};
+
+template <Index Offset> struct InConstants {
+  LAMINA_INLINE static const Real* row(const Context& c, int) {
+    return static_cast<const Real*>(c.run.constants) + Offset;
+  }
+};
+
+template <class T> LAMINA_INLINE const T* segment_row(const DeviceSegment& segment, int sample) {
+  return static_cast<const T*>(segment.values) +
+         (segment.starts != nullptr ? __ldg(segment.starts + sample) : Index{sample} * segment.stride);
+}
+
+/// The 16 bytes of a sample's input from `column` on.
+template <class T> LAMINA_INLINE uint4 gather16(const SampleViews& samples, int sample, int column) {
+  constexpr int count = 16 / sizeof(T);
+  if (samples.matrix != nullptr) {
+    return __ldg(reinterpret_cast<const uint4*>(static_cast<const T*>(samples.matrix) +
+                                                Index{sample} * padded(job::inputs) + column));
+  }
+  Pack<T, count> pack{};
+  for (int s = 0; s < samples.segment_count; ++s) {
+    const DeviceSegment segment = samples.segments[s];
+    if (column + count > 0 && column < segment.width) {
+      const T* values = segment_row<T>(segment, sample);
+#pragma unroll
+      for (int i = 0; i < count; ++i) {
+        if (column + i >= 0 && column + i < segment.width) pack.items[i] = values[column + i];
+      }
+    }
+    column -= segment.width;
+  }
+  uint4 bytes;
+  memcpy(&bytes, &pack, sizeof bytes);
+  return bytes;
+}
+
+}  // namespace lamina

@@ -1,0 +1,82 @@
+#pragma once
+
+// Where a chain of pointwise formulas runs on a product's sums, before they ever leave the registers.
+
+#include <lamina/math.h>
+
+#include "cuda/kernels/context.cuh"
+#include "cuda/kernels/mma.cuh"
+
+namespace lamina {
+
+struct Fragment : NumberBase<Fragment> {
+  static constexpr int count = 8;
+  static constexpr int unroll = count;
+
+  Array<Real, count> values;
+
+  LAMINA_INLINE explicit Fragment(double number = 0) {
+#pragma unroll
+    for (int i = 0; i < count; ++i) values[i] = Real(number);
+  }
+
+  template <class Op> LAMINA_INLINE static Fragment apply(Op, const Fragment& a, const Fragment& b) {
+    Fragment result;
+#pragma unroll
+    for (int i = 0; i < count; ++i) result.values[i] = Op::value(a.values[i], b.values[i]);
+    return result;
+  }
+};
+
+template <int Width> struct FragmentSite {
+  using Values = Fragment;
+
+  Context& c;
+  int row;
+  int column;
+
+  template <class Place> LAMINA_INLINE Fragment get() const {
+    Fragment result;
+#pragma unroll
+    for (int i = 0; i < 8; i += 2)
+      load<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &result.values[i]);
+    return result;
+  }
+
+  template <class Place> LAMINA_INLINE void put(Fragment fragment) const {
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      fragment.values[i] = Width % 16 == 0 || column + fragment_column(i) < Width ? fragment.values[i] : 0;
+#pragma unroll
+    for (int i = 0; i < 8; i += 2)
+      store<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &fragment.values[i]);
+  }
+
+  template <bool Normal> LAMINA_INLINE Fragment noise(unsigned stream) const {
+    const Random random{c.seed, c.step, stream};
+    const int first_row = c.first_row + row;
+    Fragment result;
+    if constexpr (Normal) {
+#pragma unroll
+      for (int i = 0; i < 8; i += 2) {
+        const unsigned first = column + fragment_column(i);
+        const RandomBits bits = random.bits(first_row + fragment_row(i), first / 4);
+        for (int k = 0; k < 2; ++k) result.values[i + k] = Random::normal_of<Real>(bits, first % 4 + k);
+      }
+    } else {
+      // Four threads hold the same four runs of eight columns. Each draws one run, and they trade its words.
+      const int lane = threadIdx.x % 4;
+      const RandomBits drawn = random.bits(first_row + fragment_row(2 * lane), column / 8 + lane / 2);
+      RandomBits traded;
+#pragma unroll
+      for (int other = 0; other < 4; ++other)
+        traded[other] = __shfl_xor_sync(~0U, Random::word(drawn, lane ^ other), other);
+#pragma unroll
+      for (int i = 0; i < 8; ++i)
+        result.values[i] = Random::uniform_of<Real>(Random::word(traded, lane ^ (i / 2)), i % 2);
+    }
+    return result;
+  }
+};
+
+}  // namespace lamina

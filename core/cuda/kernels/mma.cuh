@@ -1,0 +1,96 @@
+#pragma once
+
+// bf16 tensor-core products on fragments of 16 by 16, from sm_80.
+
+#include "cuda/kernels/memory.cuh"
+
+namespace lamina {
+
+using Operand16 = Array<unsigned, 4>;
+
+/// A thread's eight sums of a fragment. Value i is at fragment_row(i) and fragment_column(i).
+using Sums16 = Array<float, 8>;
+
+LAMINA_INLINE int fragment_row(int i) { return threadIdx.x % 32 / 4 + i / 2 % 2 * 8; }
+LAMINA_INLINE int fragment_column(int i) { return threadIdx.x % 4 * 2 + i / 4 * 8 + i % 2; }
+
+template <bool Transposed> LAMINA_INLINE Operand16 load_matrices(const Bf16* own_row) {
+  Operand16 r;
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(shared_address(own_row))
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(shared_address(own_row))
+                 : "memory");
+  }
+  return r;
+}
+
+/// An operand's fragment for the results from `outer` on and the terms from `inner` on, out of shared memory. The
+/// matrix has a row for each result, or for each term where it is `ByTerms`.
+template <bool IsLeft, bool ByTerms>
+LAMINA_INLINE Operand16 load_operand(const Bf16* matrix, int stride, int outer, int inner) {
+  const int lane = threadIdx.x % 32;
+  const int row = IsLeft != ByTerms ? lane % 16 : lane % 8 + lane / 16 * 8;
+  const int column = IsLeft != ByTerms ? lane / 16 * 8 : lane / 8 % 2 * 8;
+  return load_matrices<ByTerms>(matrix + ((ByTerms ? inner : outer) + row) * stride + (ByTerms ? outer : inner) +
+                                column);
+}
+
+/// Eight of the fragment's columns.
+LAMINA_INLINE void multiply_half(float* sums, const Operand16& a, unsigned b0, unsigned b1) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+LAMINA_INLINE void multiply(Sums16& sums, const Operand16& a, const Operand16& b) {
+  multiply_half(&sums[0], a, b[0], b[1]);
+  multiply_half(&sums[4], a, b[2], b[3]);
+}
+
+/// A warp's share of a product: Down by Across fragments, with both operands in shared memory.
+template <int Down, int Across> struct WarpTile {
+  Array<Array<Sums16, Across>, Down> sums{};
+
+  /// Adds 16 terms. With `row_sums`, also adds up the left operand's terms alone, in values 0 and 2 of each fragment.
+  template <bool LeftByTerms, bool RightByTerms>
+  LAMINA_INLINE void add(const Bf16* left, int left_stride, int row, const Bf16* right, int right_stride, int column,
+                         int term, Array<Array<float, 4>, Down>* row_sums = nullptr) {
+    constexpr unsigned ones = 0x3F803F80;
+    Array<Operand16, Down> a;
+#pragma unroll
+    for (int m = 0; m < Down; ++m) a[m] = load_operand<true, LeftByTerms>(left, left_stride, row + 16 * m, term);
+#pragma unroll
+    for (int n = 0; n < Across; ++n) {
+      const Operand16 b = load_operand<false, RightByTerms>(right, right_stride, column + 16 * n, term);
+#pragma unroll
+      for (int m = 0; m < Down; ++m) multiply(sums[m][n], a[m], b);
+    }
+    if (row_sums == nullptr) return;
+#pragma unroll
+    for (int m = 0; m < Down; ++m) multiply_half(&(*row_sums)[m][0], a[m], ones, ones);
+  }
+
+  LAMINA_INLINE void store_to(float* matrix, int stride) const {
+#pragma unroll
+    for (int m = 0; m < Down; ++m) {
+#pragma unroll
+      for (int n = 0; n < Across; ++n) {
+#pragma unroll
+        for (int i = 0; i < 8; i += 2) {
+          *reinterpret_cast<float2*>(matrix + (16 * m + fragment_row(i)) * stride + 16 * n + fragment_column(i)) = {
+              sums[m][n][i], sums[m][n][i + 1]};
+        }
+      }
+    }
+  }
+};
+
+}  // namespace lamina

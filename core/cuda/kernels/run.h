@@ -1,0 +1,78 @@
+#pragma once
+
+// The one argument of every generated kernel. The host and NVRTC both compile this file.
+
+#include <lamina/detail/platform.h>
+
+namespace lamina {
+
+/// The first step of the graph that is running. A slot is a step's place in the tables of the current call.
+struct Cursor {
+  Index step;
+  Index slot;
+};
+
+struct DeviceSegment {
+  const void* values;
+  /// Null for a matrix, whose rows are `stride` apart and padded with zeros.
+  const Index* starts;
+  int width;
+  int stride;
+};
+
+/// Samples on the device. Inputs have the type of the plan's first buffer; targets and weights are Real.
+struct SampleViews {
+  /// The inputs where they are one matrix, and otherwise `segments`.
+  const void* matrix;
+  const DeviceSegment* segments;
+  int segment_count;
+  int count;
+  DeviceSegment targets;
+  const int* labels;
+  const void* weights;
+};
+
+/// Each is [trial][tensor layout]. `rounded` holds the matrices as bf16, and `transposed` some of them the other way
+/// round.
+struct TensorViews {
+  void* weights;
+  void* gradients;
+  void* first;
+  void* second;
+  void* rounded;
+  void* transposed;
+};
+
+struct Run {
+  char* arena;
+  TensorViews tensors;
+  /// [trial][option], then the formulas' per-column constants, then a seed for each trial.
+  const void* options;
+  const void* constants;
+  const Seed* seeds;
+  SampleViews samples;
+  int rows;
+
+  // Training.
+  int step_offset;
+  int steps;
+  /// 1 where all trials take the same batches, and otherwise their number.
+  int orders;
+  const Cursor* cursor;
+  /// [slot][order][row]: the sample. A row past the batch's end holds the complement of a sample that is in it.
+  const int* order;
+  /// [slot][order]: one over the sum of the batch's shares.
+  const void* scales;
+  /// [slot][trial] UpdateScalars.
+  const void* scalars;
+
+  /// In training [slot][trial], and at inference [trial][sample].
+  void* losses;
+
+  // Inference.
+  int first_sample;
+  /// [trial][sample][output], or null.
+  void* predictions;
+};
+
+}  // namespace lamina

@@ -1,0 +1,50 @@
+#pragma once
+
+// The steps, besides products, from which a block's pass over one tile of rows is put together.
+
+#include "cuda/kernels/chain.cuh"
+#include "cuda/kernels/tile_product.cuh"
+
+namespace lamina {
+
+/// Calls `visit(row, column)` for each 16 bytes of a matrix, spread over the block.
+template <class T, int Rows, int Columns, class Visit> LAMINA_INLINE void for_each_piece(Visit visit) {
+  constexpr int piece = 16 / sizeof(T);
+  constexpr int pieces = Columns / piece;
+#pragma unroll 4
+  for (int first = 0; first < Rows * pieces; first += job::tile_threads) {
+    const int i = first + threadIdx.x;
+    if (Rows * pieces % job::tile_threads == 0 || i < Rows * pieces) visit(i / pieces, i % pieces * piece);
+  }
+}
+
+template <class Input> LAMINA_INLINE void gather_tile(const Context& c) {
+  using T = typename Input::Element;
+  const SampleViews& samples = c.run.samples;
+  for_each_piece<T, job::tile_rows, padded(job::inputs)>([&](int row, int column) {
+    const int sample = Context::unmark(c.marked_sample(row));
+    if (job::training && column == 0) {
+      job::targets == 0 ? prefetch(samples.labels + sample) : prefetch(segment_row<Real>(samples.targets, sample));
+    }
+    *reinterpret_cast<uint4*>(Input::row(c, row) + column) = gather16<T>(samples, sample, column);
+  });
+}
+
+/// Starts to copy weights to shared memory.
+template <class From, class To, int Rows, int Columns> LAMINA_INLINE void stage_tensor(const Context& c) {
+  for_each_piece<typename To::Element, Rows, Columns>(
+      [&](int row, int column) { copy16_async(To::row(c, row) + column, From::row(c, row) + column); });
+}
+
+/// Saves a tile's rows for the optimizer kernel.
+template <class From, class To> LAMINA_INLINE void save_tile(const Context& c) {
+  for_each_piece<typename To::Element, job::tile_rows, To::stride>(
+      [&](int row, int column) { copy16(To::row(c, row) + column, From::row(c, row) + column); });
+}
+
+template <class Chain, bool Backward, class Scratch> LAMINA_INLINE void chain_on_tile(Context& c) {
+  chain_on_rows<Chain, Backward, job::tile_threads>(c, 0, job::tile_threads / Chain::Row::group, job::tile_rows,
+                                                    Scratch::row(c, 0));
+}
+
+}  // namespace lamina

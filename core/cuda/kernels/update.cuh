@@ -1,0 +1,227 @@
+#pragma once
+
+// The optimizer kernel. It is a list of tasks, each of which takes some of the grid's blocks, finds its part of a
+// gradient, and hands that to a Use: the update itself or, where the norm must be known first, a store.
+
+#include "cuda/kernels/context.cuh"
+#include "engine/portable/update.h"
+
+namespace lamina {
+
+inline constexpr int task_threads = 256;
+
+/// A tensor's place in the layout. Rows and Stride include padding.
+template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, bool Transposed> struct Tensor {
+  static constexpr Index offset = Offset;
+  static constexpr Index rows = Rows;
+  static constexpr Index stride = Stride;
+  static constexpr Index size = Rows * Stride;
+  static constexpr bool decays = Decays;
+
+  /// Keeps the bf16 copies of four neighbouring weights current.
+  LAMINA_INLINE static void publish(const Context& c, Index index, const Real* weights) {
+    if constexpr (Rounded) store<4>(c.of_trial<Bf16>(c.run.tensors.rounded) + Offset + index, weights);
+    if constexpr (Transposed) {
+      Bf16* column = c.of_trial<Bf16>(c.run.tensors.transposed) + Offset + index % Stride * Rows + index / Stride;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) column[i * Rows].bits = static_cast<unsigned short>(round_pair(weights[i], 0));
+    }
+  }
+};
+
+/// One trial's weights and moments.
+struct StateArrays {
+  Real* weights;
+  Real* first;
+  Real* second;
+
+  LAMINA_INLINE static StateArrays of(const Context& c) {
+    const TensorViews& all = c.run.tensors;
+    return {c.of_trial<Real>(all.weights), c.of_trial<Real>(all.first), c.of_trial<Real>(all.second)};
+  }
+};
+
+/// Four neighbouring weights with their moments. `Streams` marks them as the first to leave the cache.
+template <bool Streams> struct Four {
+  Array<Real, 4> weights, first, second;
+
+  LAMINA_INLINE void fetch(const StateArrays& state, Index at) {
+    get(state.weights + at, weights);
+    get(state.first + at, first);
+    if constexpr (has_second_moment(job::rule)) get(state.second + at, second);
+  }
+
+  LAMINA_INLINE void update(const StateArrays& state, Index at, const UpdateScalars<Real>& scalars, bool decays,
+                            const Real* gradient) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) update_weight<job::rule>(scalars, decays, gradient[i], weights[i], first[i], second[i]);
+    put(state.weights + at, weights);
+    put(state.first + at, first);
+    if constexpr (has_second_moment(job::rule)) put(state.second + at, second);
+  }
+
+ private:
+  static constexpr bool streams = Streams && sizeof(Real) == sizeof(float);
+
+  LAMINA_INLINE static void get(const Real* source, Array<Real, 4>& values) {
+    if constexpr (streams) {
+      const float4 four = __ldcs(reinterpret_cast<const float4*>(source));
+      values = {four.x, four.y, four.z, four.w};
+    } else {
+      load<4>(source, values.items);
+    }
+  }
+
+  LAMINA_INLINE static void put(Real* target, const Array<Real, 4>& values) {
+    if constexpr (streams) {
+      __stcs(reinterpret_cast<float4*>(target), make_float4(values[0], values[1], values[2], values[3]));
+    } else {
+      store<4>(target, values.items);
+    }
+  }
+};
+
+LAMINA_INLINE UpdateScalars<Real> step_scalars(const Context& c) {
+  return static_cast<const UpdateScalars<Real>*>(c.run.scalars)[c.slot * gridDim.y + c.trial];
+}
+
+/// Updates the weights. `Norm`, if there is one, holds the gradient's squared norm.
+template <class Norm> struct Apply {
+  using Fetched = Four<job::state_outgrows_cache>;
+
+  const Context& c;
+  UpdateScalars<Real> scalars = step_scalars(c);
+
+  template <class Tensor> LAMINA_INLINE Fetched fetch(Index index) const {
+    Fetched four;
+    four.fetch(StateArrays::of(c), Tensor::offset + index);
+    return four;
+  }
+
+  template <class Tensor> LAMINA_INLINE void use(Index index, Fetched& four, Array<Real, 4> gradient) {
+    if constexpr (exists<Norm>) {
+      const Real factor = clip_factor(scalars.clip_norm, *Norm::row(c, 0));
+      for (int i = 0; i < 4; ++i) gradient[i] *= factor;
+    }
+    four.update(StateArrays::of(c), Tensor::offset + index, scalars, Tensor::decays, gradient.items);
+    Tensor::publish(c, index, four.weights.items);
+  }
+
+  LAMINA_INLINE void finish() {}
+};
+
+/// Stores the gradient, and leaves each block's part of its squared norm in `Squares`.
+template <class Squares> struct Keep {
+  using Fetched = None;
+
+  const Context& c;
+  Real squares = 0;
+
+  template <class Tensor> LAMINA_INLINE Fetched fetch(Index) const { return {}; }
+
+  template <class Tensor> LAMINA_INLINE void use(Index index, Fetched&, const Array<Real, 4>& gradient) {
+    store<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);
+    for (int i = 0; i < 4; ++i) squares += gradient[i] * gradient[i];
+  }
+
+  LAMINA_INLINE void finish() {
+    const Real sum = block_sum(squares);
+    if (threadIdx.x == 0) Squares::row(c, 0)[blockIdx.x] = sum;
+  }
+};
+
+/// A gradient that is complete in memory.
+template <class Tensor> struct StoredGradient {
+  static constexpr int blocks = ceil_div(Tensor::size, 4 * task_threads);
+
+  template <class Use> LAMINA_INLINE static void run(const Context& c, Use& use, int block) {
+    const Index index = (Index{block} * task_threads + threadIdx.x) * 4;
+    await_previous_kernel();
+    if (index >= Tensor::size) return;
+    auto fetched = use.template fetch<Tensor>(index);
+    Array<Real, 4> gradient;
+    load<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);
+    use.template use<Tensor>(index, fetched, gradient);
+  }
+};
+
+/// A gradient that is the sum of `Count` rows of `Partials`.
+template <class Tensor, class Partials, int Count> struct SummedGradient {
+  static constexpr int across = 8;
+  static constexpr int down = task_threads / across;
+  static constexpr int blocks = ceil_div(Tensor::size, 4 * across);
+
+  template <class Use> LAMINA_INLINE static void run(const Context& c, Use& use, int block) {
+    const Index index = (Index{block} * across + threadIdx.x % across) * 4;
+    const bool owns = threadIdx.x < across && index < Tensor::size;
+    typename Use::Fetched fetched;
+    if (owns) fetched = use.template fetch<Tensor>(index);
+    await_previous_kernel();
+    Array<Real, 4> sum{};
+    Array<Real, 4> part;
+    const auto add = [&](const Real* source) {
+      load<4>(source, part.items);
+      for (int i = 0; i < 4; ++i) sum[i] += part[i];
+    };
+#pragma unroll 8
+    for (int row = threadIdx.x / across; row < Count && index < Tensor::size; row += down)
+      add(Partials::row(c, row) + index);
+    Real* sums = reinterpret_cast<Real*>(shared_memory) + threadIdx.x * 4;
+    store<4>(sums, sum.items);
+    __syncthreads();
+    if (!owns) return;
+#pragma unroll
+    for (int row = 1; row < smaller(down, Count); ++row) add(sums + row * across * 4);
+    use.template use<Tensor>(index, fetched, sum);
+  }
+};
+
+template <class Place, int Count> LAMINA_INLINE Real sum_of(const Context& c) {
+  Real sum = 0;
+#pragma unroll 8
+  for (int i = threadIdx.x; i < Count; i += task_threads) sum += Place::row(c, 0)[i];
+  return block_sum(sum);
+}
+
+/// The gradient of one value that all columns share: the sum of `Count` values.
+template <class Tensor, class Partials, int Count> struct ScalarGradient {
+  static constexpr int blocks = 1;
+
+  template <class Use> LAMINA_INLINE static void run(const Context& c, Use& use, int) {
+    await_previous_kernel();
+    const Real sum = sum_of<Partials, Count>(c);
+    if (threadIdx.x != 0) return;
+    auto fetched = use.template fetch<Tensor>(0);
+    use.template use<Tensor>(0, fetched, {sum, 0, 0, 0});
+  }
+};
+
+/// Adds up `Count` values into `Total`, or into the step's recorded loss.
+template <class Partials, int Count, class Total = None> struct AddUp {
+  static constexpr int blocks = 1;
+
+  template <class Use> LAMINA_INLINE static void run(const Context& c, Use&, int) {
+    await_previous_kernel();
+    const Real sum = sum_of<Partials, Count>(c);
+    if (threadIdx.x != 0) return;
+    if constexpr (exists<Total>) {
+      *Total::row(c, 0) = sum;
+    } else {
+      static_cast<Real*>(c.run.losses)[c.slot * gridDim.y + c.trial] = sum;
+    }
+  }
+};
+
+template <class Use, class... Tasks> LAMINA_INLINE void task_kernel(const Run& run) {
+  const Context c(run);
+  Use use{c};
+  int block = blockIdx.x;
+  const auto offer = [&]<class Task>(Task) {
+    if (block >= 0 && block < Task::blocks) Task::run(c, use, block);
+    block -= Task::blocks;
+  };
+  (offer(Tasks{}), ...);
+  use.finish();
+}
+
+}  // namespace lamina
