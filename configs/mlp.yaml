@@ -12,7 +12,7 @@ model:
   - {type: Dropout, p: 0.2, name: drop}
   - Linear
   - Softmax
-loss: CrossEntropy
+loss: {type: CrossEntropy, label_smoothing: 0.05}
 optimizer: {type: Adam, lr: 0.02}
 schedule: Cosine
 train: {epochs: 100, batch_size: 64}

@@ -59,6 +59,7 @@ void add_data_changes(const Value& saved, const Value& present, std::vector<std:
     changes.push_back(fmt::format("the data had {} {} rows, and now has {}", to_json(change.before), change.path,
                                   to_json(change.after)));
   }
+  // A changed key, such as data.ignore, changes the fingerprint of the same files.
   if (changes.empty() && saved.at("fingerprint") != present.at("fingerprint")) {
     changes.emplace_back("the data files hold other values than they did");
   }
@@ -116,12 +117,14 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
 
 void check_same_run(const Value& saved, const Value& present, const Location& place) {
   std::vector<std::string> changes, roundings;
-  add_data_changes(saved, present, changes);
   add_plugin_changes(saved, present, changes);
   for (const Difference& change : differences(without_paths(saved.at("config")), without_paths(present.at("config")))) {
     if (is_among(change.path, free_keys)) continue;
-    (is_among(change.path, rounding_keys) ? roundings : changes).push_back(describe(change));
+    // fp64 reads the data more exactly too, so it is another run.
+    const bool only_rounds = is_among(change.path, rounding_keys) && change.before != "fp64" && change.after != "fp64";
+    (only_rounds ? roundings : changes).push_back(describe(change));
   }
+  add_data_changes(saved, present, changes);
   if (!changes.empty()) {
     throw InputError(
         place, fmt::format("Cannot resume, since this is not the run that was saved:\n  {}\nUndo the change, or train "

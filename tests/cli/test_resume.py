@@ -145,6 +145,7 @@ def test_a_run_that_stopped_early_goes_on_only_with_more_patience(runner):
         ("optimizer.lr=0.5", "optimizer.lr was 0.01, and is now 0.5"),
         ("data.train=fewer.csv", "the data had 140 train rows"),
         ("data.train=other.csv", "the data files hold other values"),
+        ("train.precision=fp64", "train.precision was fp32, and is now fp64"),
         ("data.split_seed=4", "data.split_seed was 0, and is now 4"),
     ],
 )

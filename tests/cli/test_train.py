@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 import samples
+from safetensors.numpy import save_file
 from support import CONFIGS, Run
 
 MLP = CONFIGS / "mlp.yaml"
@@ -64,6 +65,16 @@ def test_divergence_names_the_step_and_the_layer(runner, device):
     assert re.search(r"diverged: the loss of step \d+ \(epoch \d+\) is not finite", message)
     assert re.search(r"first value that is not finite is in .*(layer '\d' \(\w+\)|MSE)", message)
     assert not (runner.folder / "run" / "model.safetensors").exists()
+
+
+def test_the_first_layer_at_fault_is_the_one_that_overflows(runner, device):
+    config, _ = samples.regression(runner)
+    config["model"] = [{"type": "Linear", "units": 3, "bias": False}] * 3 + ["Linear"]
+    weights = {"0.weight": np.eye(3) * 1e30, "1.weight": np.eye(3) * 1e30, "2.weight": np.eye(3)}
+    save_file(weights, runner.folder / "start.safetensors")
+    message = runner.error(*runner.training(config, "train.init_from=start.safetensors", out="run", device=device), code=1)
+    assert "step 1 (epoch 1)" in message
+    assert "the output of layer '1' (Linear)" in message
 
 
 def test_divergence_in_the_last_step_saves_no_model(runner, device):
