@@ -125,10 +125,10 @@ class SingleRun {
 
   void announce() const {
     notice(describe(data_));
-    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epochs.",
+    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epoch{}.",
                        count_text(recipe_.model().parameter_count()), count_text(data_.train.count()),
                        count_text(recipe_.job.batch_size), recipe_.patience > 0 ? "up to " : "",
-                       count_text(recipe_.epochs)));
+                       count_text(recipe_.epochs), recipe_.epochs == 1 ? "" : "s"));
   }
 
   /// Returns false where a signal stopped it.

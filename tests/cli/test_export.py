@@ -159,6 +159,15 @@ def test_a_plugin_activation_exports_from_its_formula(runner):
     assert_onnx_predicts_alike(runner, run, config["data"]["train"], "--plugin", library)
 
 
+def test_a_layer_without_a_rule_is_named(runner):
+    source = (ROOT / "layers" / "linear.cpp").read_text().replace("Linear", "Dense").replace(" trace(", " unused(")
+    library = build_plugin(runner, source)
+    run = runner.train(samples.regression(runner)[0], f"plugins={library}", "model.0.type=Dense")
+    message = runner.error("export", "--model", run.folder, "--onnx", "model.onnx", "--plugin", library)
+    assert "layer '0' (Dense)" in message
+    assert not (runner.folder / "model.onnx").exists()
+
+
 def test_export_never_replaces_the_model(runner):
     run = runner.train(samples.regression(runner)[0])
     assert "model file itself" in runner.error(

@@ -72,7 +72,9 @@ def test_the_first_layer_at_fault_is_the_one_that_overflows(runner, device):
     config["model"] = [{"type": "Linear", "units": 3, "bias": False}] * 3 + ["Linear"]
     weights = {"0.weight": np.eye(3) * 1e30, "1.weight": np.eye(3) * 1e30, "2.weight": np.eye(3)}
     save_file(weights, runner.folder / "start.safetensors")
-    message = runner.error(*runner.training(config, "train.init_from=start.safetensors", out="run", device=device), code=1)
+    message = runner.error(
+        *runner.training(config, "train.init_from=start.safetensors", out="run", device=device), code=1
+    )
     assert "step 1 (epoch 1)" in message
     assert "the output of layer '1' (Linear)" in message
 
