@@ -27,6 +27,7 @@ subdir('losses')
 
 # With the build folder in PKG_CONFIG_PATH, pkg-config finds the SDK of this checkout.
 configure_file(input: sdk_description, output: 'lamina-uninstalled.pc', configuration: sdk_facts + {
+  'runner': 'runner/runner',
   'headers': run_command('realpath', '--relative-to', meson.project_build_root(), sdk_folder, check: true).stdout().strip(),
 })
 

@@ -14,6 +14,7 @@ subdir('engine')
 subdir('cpu')
 subdir('cuda')
 subdir('export')
+subdir('conformance')
 subdir('config')
 subdir('train')
 

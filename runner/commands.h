@@ -11,6 +11,8 @@ Command predict_command();
 Command evaluate_command();
 Command export_command();
 Command plugins_command();
+Command plugins_new_command();
+Command plugins_check_command();
 Command bench_command();
 Command schema_command();
 

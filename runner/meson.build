@@ -8,7 +8,9 @@ runner_sources = files(
   'export_command.cpp',
   'interrupts.cpp',
   'main.cpp',
+  'plugins_check_command.cpp',
   'plugins_command.cpp',
+  'plugins_new_command.cpp',
   'predict_command.cpp',
   'progress.cpp',
   'report/chart.cpp',
@@ -23,5 +25,14 @@ runner_sources = files(
   'text.cpp',
   'train_command.cpp',
 )
+
+fs = import('fs')
+configure_file(input: 'plugin_templates.h.in', output: 'plugin_templates.h', configuration: {
+  'pointwise': fs.read('../examples/swish.cpp'),
+  'row': fs.read('../examples/rms_norm.cpp'),
+  'general': fs.read('../examples/scale_shift.cpp'),
+  'loss': fs.read('../examples/log_cosh.cpp'),
+  'makefile': fs.read('../examples/Makefile'),
+})
 
 runner = executable('runner', runner_sources, dependencies: [core, dependency('CLI11')], install: true)

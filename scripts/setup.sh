@@ -20,7 +20,7 @@ build_packages=(
   libzip-dev
   nlohmann-json3-dev
 )
-test_packages=(libgtest-dev python3-venv)
+test_packages=(libgtest-dev make python3-venv)
 
 say() { echo "$*" >&2; }
 

@@ -9,6 +9,6 @@ install_subdir('lamina', install_dir: 'include')
 configure_file(
   input: sdk_description,
   output: 'lamina.pc',
-  configuration: sdk_facts + {'headers': '../../include'},
+  configuration: sdk_facts + {'headers': '../../include', 'runner': '../../bin/runner'},
   install_dir: 'share/pkgconfig',
 )

@@ -201,6 +201,15 @@ void bind_operands(Layer& layer, Model& model, int block_start) {
   }
 }
 
+std::vector<LaminaColumn> model_columns(const DataShape& data) {
+  static_assert(static_cast<int>(InputColumn::Kind::category) == LAMINA_COLUMN_CATEGORY);
+  std::vector<LaminaColumn> columns;
+  for (const InputColumn& column : data.inputs) {
+    columns.push_back({static_cast<int>(column.kind), column.categories, static_cast<int>(columns.size())});
+  }
+  return columns;
+}
+
 std::vector<LaminaColumn> set_up_general(Layer& layer, Model& model, const std::vector<LaminaColumn>& input) {
   SetupCalls calls{layer, model, {}};
   calls.set_output(layer.input_width, nullptr);

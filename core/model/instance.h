@@ -27,6 +27,9 @@ std::vector<LaminaOperand> declared_operands(const Layer& layer);
 /// children.
 void bind_operands(Layer& layer, Model& model, int block_start);
 
+/// The columns that a model's first layer sees.
+std::vector<LaminaColumn> model_columns(const DataShape& data);
+
 /// Runs a general layer's setup, adds its tensors to the model, and returns its output columns.
 std::vector<LaminaColumn> set_up_general(Layer& layer, Model& model, const std::vector<LaminaColumn>& input);
 

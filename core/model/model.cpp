@@ -42,13 +42,10 @@ struct Scope {
 
 class Builder {
  public:
-  Builder(const Registry& registry, Model& model, const Value& freeze) : registry_(registry), model_(model) {
+  Builder(const Registry& registry, Model& model, const Value& freeze)
+      : registry_(registry), model_(model), columns_(model_columns(model.data)) {
     if (freeze.is_list()) unmatched_freeze_ = freeze.items();
     if (!freeze.is_list() && !freeze.is_null()) unmatched_freeze_ = {freeze};
-    for (const InputColumn& column : model.data.inputs) {
-      static_assert(static_cast<int>(InputColumn::Kind::category) == LAMINA_COLUMN_CATEGORY);
-      columns_.push_back({static_cast<int>(column.kind), column.categories, static_cast<int>(columns_.size())});
-    }
   }
 
   int width() const { return static_cast<int>(columns_.size()); }

@@ -1,0 +1,29 @@
+#pragma once
+
+// Each check returns if the plugin passes. Otherwise it throws, with a message that names the fault.
+
+#include <stdexcept>
+
+#include "engine/engine.h"
+
+namespace lamina::conformance {
+
+/// Thrown by a check that cannot run here.
+class Skipped : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// These call the plugin directly, on the CPU.
+void check_guard_bands(const Plugin& plugin);
+void check_odd_shapes(const Plugin& plugin);
+void check_gradients(const Plugin& plugin);
+void check_extreme_inputs(const Plugin& plugin);
+void check_isolation(const Plugin& plugin);
+
+// These put it in a small model.
+void check_fusion(const Plugin& plugin, const Registry& registry);
+void check_gpu_compilation(const Plugin& plugin, const Registry& registry);
+void check_gpu_against_cpu(const Plugin& plugin, const Registry& registry, Device* gpu);
+
+}  // namespace lamina::conformance

@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "conformance/checks.h"
+#include "conformance/subject.h"
+#include "cpu/cpu_device.h"
+#include "cuda/cuda_device.h"
+#include "model/instance.h"
+
+namespace lamina::conformance {
+namespace {
+
+constexpr int trials = 3;
+constexpr int rows = 83;
+constexpr int batch_size = 33;
+constexpr int steps = 4;
+constexpr int outputs = 3;
+
+/// The plugin in a small model, with data to train on.
+struct Bench {
+  Job job;
+  std::shared_ptr<Samples> samples;
+};
+
+/// The back ends compile fused and unfused code apart, and each precision apart. These two cover both of each.
+struct Variant {
+  Precision precision;
+  bool fusion;
+  double tolerance;
+  const char* name;
+};
+constexpr Variant exact_unfused{Precision::fp64, false, 1e-9, "unfused in fp64"};
+constexpr Variant exact_fused{Precision::fp64, true, 1e-9, "fused in fp64"};
+constexpr Variant single_fused{Precision::fp32, true, 1e-3, "fused in fp32"};
+
+Job with(Job job, const Variant& variant) {
+  job.precision = variant.precision;
+  job.fusion = variant.fusion;
+  return job;
+}
+
+/// The first plugin, built-in if possible, that declares what a neighbour needs.
+std::string neighbour(const Registry& registry, const char* role, bool (*suits)(const LaminaPlugin&)) {
+  for (const bool built_in : {true, false}) {
+    for (const Plugin& plugin : registry.plugins()) {
+      if (plugin.built_in == built_in && suits(*plugin.abi)) return plugin.spec.type;
+    }
+  }
+  throw Skipped(fmt::format("There is no {} to train it with.", role));
+}
+
+/// Lists of layers to try in turn. The first also sends a gradient through the plugin, but a plugin may have to come
+/// first.
+std::vector<Value> arrangements(const Plugin& plugin, const Registry& registry, int width) {
+  const std::string affine = neighbour(registry, "affine layer",
+                                       [](const LaminaPlugin& abi) { return (abi.traits & LAMINA_TRAIT_AFFINE) != 0; });
+  const auto sized = [&](const Plugin& layer) {
+    Value component = Value::map({{"type", layer.spec.type}});
+    if (const char* option = option_of_type(layer, LAMINA_OPTION_WIDTH)) component.set(option, width);
+    if (const char* option = option_of_type(layer, LAMINA_OPTION_LAYERS)) component.set(option, Value::list({affine}));
+    return component;
+  };
+  if (plugin.is_loss()) return {Value::list({affine})};
+  const Value first = Value::list({sized(plugin), affine});
+  if (plugin.abi->domain_min > -10 || plugin.abi->domain_max < 10) return {first};
+  return {Value::list({sized(registry.layer(affine)), sized(plugin), affine}), first};
+}
+
+Bench make_bench(const Plugin& plugin, const Registry& registry, const Value& layers, const Plugin& loss, int width) {
+  std::mt19937_64 generator(1);
+  const bool has_labels = (loss.abi->traits & (LAMINA_TRAIT_CLASS_TARGETS | LAMINA_TRAIT_BINARY_TARGETS)) != 0;
+  const DataShape shape{mixed_columns(plugin, width), has_labels ? outputs : 0, has_labels ? 0 : outputs};
+  const auto model = std::make_shared<const Model>(build_model(registry, layers, loss.spec.type, shape));
+  Bench bench{{.trials = {}, .batch_size = batch_size}, std::make_shared<Samples>()};
+  for (std::uint64_t seed = 0; seed < trials; ++seed) bench.job.trials.push_back({model, seed});
+  Samples& samples = *bench.samples;
+  samples = {rows, {{std::make_shared<Numbers>(random_rows(plugin, shape.inputs, rows, generator)), width}}};
+  for (int row = 0; has_labels && row < rows; ++row) samples.labels.push_back(static_cast<int>(generator() % outputs));
+  if (!has_labels)
+    samples.targets = {std::make_shared<Numbers>(random_targets(loss, {rows, outputs}, generator)), outputs};
+  return bench;
+}
+
+Bench make_bench(const Plugin& plugin, const Registry& registry) {
+  const auto is_plain_loss = [](const LaminaPlugin& abi) {
+    return abi.kind == LAMINA_KIND_LOSS && abi.traits == 0 && abi.operand_count == 0 && abi.kinks.count == 0;
+  };
+  const Plugin& loss = plugin.is_loss() ? plugin : registry.loss(neighbour(registry, "plain loss", is_plain_loss));
+  std::string refusal;
+  for (const int width : {17, 12}) {
+    for (const Value& layers : arrangements(plugin, registry, width)) {
+      try {
+        return make_bench(plugin, registry, layers, loss, width);
+      } catch (const InputError& error) {
+        refusal = error.what();
+      }
+    }
+  }
+  throw RunError("It fits none of the small models that were tried. " + refusal);
+}
+
+/// What a few steps, one of them on a short batch, leave behind.
+std::vector<Matrix> train(Device& device, const Bench& bench, const Variant& variant) {
+  const auto engine = device.make_engine(with(bench.job, variant), bench.samples, bench.samples);
+  std::vector<Matrix> results{
+      {"the training loss", 1, engine->train(0, std::vector<Rates>(steps * trials, {0.002, 0.9}))}};
+  for (int trial = 0; trial < trials; ++trial) {
+    // The momentum of a parameter shows its gradients undiluted.
+    const Weights moments = engine->read(trial, Slot::first_moment);
+    const Weights values = engine->read(trial, Slot::weights);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const TensorInfo& tensor = bench.job.model().tensors[i];
+      results.push_back(
+          {fmt::format("{}'{}' in trial {}", tensor.is_parameter ? "the gradient of " : "", tensor.name, trial), 1,
+           tensor.is_parameter ? moments[i] : values[i]});
+    }
+  }
+  results.push_back({"the loss at inference", 1, engine->validation_loss()});
+  return results;
+}
+
+void expect_agreement(const std::vector<Matrix>& actual, const std::vector<Matrix>& expected, double tolerance,
+                      const std::string& what) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    double difference = 0;
+    // A gradient may be nothing but rounding, as for a bias before a normalising layer.
+    double size = 1e-4;
+    for (std::size_t k = 0; k < expected[i].values.size(); ++k) {
+      difference += std::pow(actual[i].values[k] - expected[i].values[k], 2);
+      size += std::pow(expected[i].values[k], 2);
+    }
+    if (!std::isfinite(size))
+      throw Skipped("A small model with it does not stay finite, so there is nothing to compare.");
+    const double distance = std::sqrt(difference / size);
+    if (!(distance <= tolerance))
+      throw RunError(fmt::format("{}, {} differs by {:.2g} of its size.", what, expected[i].name, distance));
+  }
+}
+
+}  // namespace
+
+void check_fusion(const Plugin& plugin, const Registry& registry) {
+  const Bench bench = make_bench(plugin, registry);
+  const auto cpu = open_cpu();
+  expect_agreement(train(*cpu, bench, exact_fused), train(*cpu, bench, exact_unfused), exact_fused.tolerance,
+                   "Between fused and unfused training, which must agree if its traits are true");
+}
+
+void check_gpu_compilation(const Plugin& plugin, const Registry& registry) {
+  if (!has_cuda_compiler()) throw Skipped("This Lamina has no CUDA compiler.");
+  const Bench bench = make_bench(plugin, registry);
+  for (const Variant& variant : {exact_unfused, single_fused}) check_device_code(with(bench.job, variant));
+}
+
+void check_gpu_against_cpu(const Plugin& plugin, const Registry& registry, Device* gpu) {
+  if (gpu == nullptr) throw Skipped("No GPU is in use.");
+  const Bench bench = make_bench(plugin, registry);
+  const auto cpu = open_cpu();
+  for (const Variant& variant : {exact_unfused, single_fused}) {
+    expect_agreement(train(*gpu, bench, variant), train(*cpu, bench, variant), variant.tolerance,
+                     fmt::format("Between the GPU and the CPU, {}", variant.name));
+  }
+}
+
+}  // namespace lamina::conformance

@@ -1,0 +1,207 @@
+#include "conformance/subject.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/common.h"
+#include "model/instance.h"
+
+namespace lamina::conformance {
+namespace {
+
+constexpr int categories = 5;
+constexpr int fitted_rows = 64;
+/// For a layer that reads the model's input from some column on.
+constexpr int spare_model_inputs = 1024;
+
+double uniform(std::mt19937_64& generator) { return (static_cast<double>(generator() >> 41) + 0.5) * 0x1p-23; }
+double normal(std::mt19937_64& generator) { return std::normal_distribution<float>()(generator); }
+
+template <class Draw> std::vector<double> drawn(std::int64_t count, const Draw& draw) {
+  std::vector<double> values(count);
+  for (std::int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(draw(i));
+  return values;
+}
+
+/// A number near `usual` that is within the option's range.
+double moved(const OptionSpec& option, double usual, double share) {
+  const double above = usual + share * (usual == 0 ? 1 : std::abs(usual));
+  return above < option.max ? above : usual - share * std::min(usual - option.min, 1.0);
+}
+
+std::vector<Value> other_values(const OptionSpec& option, int width) {
+  const Value& usual = option.default_value;
+  if (option.type == OptionType::boolean) return {!usual.boolean()};
+  if (option.type == OptionType::real) return {moved(option, usual.number(), 0.25)};
+  if (option.type == OptionType::integer && !usual.is_null())
+    return {usual.integer() + (usual.number() < option.max ? 1 : -1)};
+  if (option.type == OptionType::choice) return {option.choices.begin() + 1, option.choices.end()};
+  if (option.type != OptionType::real_list || !usual.is_null()) return {};
+  Value list = Value::list();
+  for (int i = 0; i < width; ++i)
+    list.push_back(moved(option, std::clamp(1.0, option.min, option.max), 0.125 * (1 + i % 5)));
+  return {list};
+}
+
+/// `changed` is the option that takes `value`, or null.
+Subject make_subject(const Plugin& plugin, Shape shape, const OptionSpec* changed, const Value& value) {
+  Value component = Value::map({{"type", plugin.spec.type}});
+  if (const char* width = option_of_type(plugin, LAMINA_OPTION_WIDTH)) component.set(width, shape.width / 2 + 2);
+  if (const char* children = option_of_type(plugin, LAMINA_OPTION_LAYERS)) component.set(children, Value::list());
+  if (changed != nullptr) component.set(changed->name, value);
+  Subject subject{std::make_shared<Model>(), shape, {}};
+  if (changed != nullptr)
+    subject.variation = value.is_list() ? changed->name + " set" : changed->name + ": " + to_json(value);
+
+  Model& model = *subject.model;
+  model.data.inputs = mixed_columns(plugin, shape.width);
+  Layer& layer = model.layers.emplace_back(resolve_layer(plugin, component));
+  layer.name = "0";
+  layer.input_width = shape.width;
+  instantiate(layer);
+  if (subject.is_general()) {
+    set_up_general(layer, model, model_columns(model.data));
+  } else {
+    model.data.inputs.resize(shape.width + spare_model_inputs);
+    bind_operands(layer, model, option_of_type(plugin, LAMINA_OPTION_LAYERS) != nullptr ? 0 : -1);
+    model.data.inputs.resize(shape.width);
+  }
+  return subject;
+}
+
+/// The starting tensors, with the parameters moved off values such as 0 and 1.
+std::vector<Matrix> random_tensors(const Subject& subject, std::mt19937_64& generator) {
+  const Model& model = *subject.model;
+  Weights weights = starting_weights({subject.model, generator()});
+  const auto rows =
+      std::make_shared<Numbers>(random_rows(subject.layer().plugin, model.data.inputs, fitted_rows, generator));
+  fit_statistics(model, {fitted_rows, {{rows, subject.shape.width}}}, weights);
+  std::vector<Matrix> tensors;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const TensorInfo& info = model.tensors[i];
+    const auto draw = [&](std::int64_t k) {
+      return weights[i][k] + (info.is_parameter ? 0.4 * uniform(generator) - 0.2 : 0);
+    };
+    tensors.push_back({fmt::format("'{}'", info.name.substr(info.name.find('.') + 1)),
+                       info.shape.size() > 1 ? info.size() / info.shape[0] : info.size(), drawn(info.size(), draw)});
+  }
+  return tensors;
+}
+
+Matrix operand_values(const Subject& subject, const Operand& operand, const std::vector<Matrix>& tensors,
+                      std::mt19937_64& generator) {
+  const auto [rows, width] = subject.shape;
+  const auto repeated = [count = rows * width](const std::vector<double>& row) {
+    return drawn(count, [&](std::int64_t i) { return row[i % row.size()]; });
+  };
+  if (operand.kind == Operand::Kind::constant) return {"a constant operand", width, repeated(operand.values)};
+  if (operand.kind == Operand::Kind::parameter)
+    return {tensors[operand.index].name, width, repeated(tensors[operand.index].values)};
+  return {"the skipped input", width, drawn(rows * width, [&](std::int64_t) { return normal(generator); })};
+}
+
+}  // namespace
+
+std::string Matrix::place(std::int64_t index) const {
+  return fmt::format("row {}, column {} of {}", index / columns, index % columns, name);
+}
+
+bool Subject::is_differentiable(std::size_t argument, std::int64_t column) const {
+  if (argument == 0) return model->data.inputs[column].kind != InputColumn::Kind::category;
+  if (is_general()) return model->tensors[argument - 1].is_parameter;
+  return layer().operands[argument - 1].kind != Operand::Kind::constant;
+}
+
+std::string Subject::describe() const {
+  const auto counted = [](int count, const char* noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  };
+  return fmt::format("{} of {}{}{}", counted(shape.rows, "row"), counted(shape.width, "column"),
+                     variation.empty() ? "" : ", with ", variation);
+}
+
+std::vector<Subject> make_subjects(const Plugin& plugin, const std::vector<Shape>& shapes) {
+  std::vector<Subject> subjects;
+  std::string refusal;
+  const auto offer = [&](Shape shape, const OptionSpec* changed, const Value& value) {
+    try {
+      subjects.push_back(make_subject(plugin, shape, changed, value));
+    } catch (const InputError& error) {
+      if (changed == nullptr) refusal = error.what();
+    }
+  };
+  for (const Shape shape : shapes) {
+    offer(shape, nullptr, {});
+    for (const OptionSpec& option : plugin.spec.options) {
+      for (const Value& value : other_values(option, shape.width)) offer(shape, &option, value);
+    }
+  }
+  if (subjects.empty()) throw RunError("It refuses every shape that was tried. " + refusal);
+  return subjects;
+}
+
+Inputs make_inputs(const Subject& subject, std::uint64_t seed) {
+  std::mt19937_64 generator(seed);
+  const Layer& layer = subject.layer();
+  const auto [rows, width] = subject.shape;
+  const auto draw_normal = [&](std::int64_t) { return normal(generator); };
+  const auto draw_uniform = [&](std::int64_t) { return uniform(generator); };
+
+  Inputs inputs;
+  inputs.seed = seed;
+  inputs.arguments = {{"the input", width, random_rows(layer.plugin, subject.model->data.inputs, rows, generator)}};
+  const std::vector<Matrix> tensors = random_tensors(subject, generator);
+  if (subject.is_general()) inputs.arguments.insert(inputs.arguments.end(), tensors.begin(), tensors.end());
+  for (const Operand& operand : layer.operands)
+    inputs.arguments.push_back(operand_values(subject, operand, tensors, generator));
+
+  inputs.output_gradient = {"the output's gradient", layer.output_width, drawn(rows * layer.output_width, draw_normal)};
+  inputs.given = {
+      "the noise", width,
+      layer.has(LAMINA_TRAIT_NORMAL_NOISE) ? drawn(rows * width, draw_normal) : drawn(rows * width, draw_uniform)};
+  if (layer.plugin.is_loss())
+    inputs.given = {"the target", width, random_targets(layer.plugin, subject.shape, generator)};
+  // Their authors never see the output's gradient, so messages may as well show the plain slope.
+  if (layer.plugin.is_loss() || subject.abi().kind == LAMINA_KIND_POINTWISE)
+    std::ranges::fill(inputs.output_gradient.values, 1);
+  return inputs;
+}
+
+std::vector<InputColumn> mixed_columns(const Plugin& plugin, int width) {
+  std::vector<InputColumn> columns(width);
+  if (plugin.abi->kind != LAMINA_KIND_GENERAL) return columns;
+  for (int i = 0; i < width; ++i) {
+    if (i % 4 == 1) columns[i].kind = InputColumn::Kind::flag;
+    if (i % 3 == 0 && (plugin.abi->traits & LAMINA_TRAIT_CATEGORY_INDICES) != 0)
+      columns[i] = {InputColumn::Kind::category, categories - i % 2};
+  }
+  return columns;
+}
+
+std::vector<double> random_rows(const Plugin& plugin, const std::vector<InputColumn>& columns, int rows,
+                                std::mt19937_64& generator) {
+  constexpr double span = 6;
+  const double low = std::max(plugin.abi->domain_min, std::min(-span / 2, plugin.abi->domain_max - span));
+  const double high = std::min(plugin.abi->domain_max, low + span);
+  return drawn(rows * std::ssize(columns), [&](std::int64_t i) {
+    const InputColumn& column = columns[i % columns.size()];
+    if (column.kind == InputColumn::Kind::category) return std::floor(column.categories * uniform(generator));
+    return low + (high - low) * (0.01 + 0.98 * uniform(generator));
+  });
+}
+
+std::vector<double> random_targets(const Plugin& loss, Shape shape, std::mt19937_64& generator) {
+  const auto has = [&](std::uint64_t trait) { return (loss.abi->traits & trait) != 0; };
+  std::uint64_t label = 0;
+  return drawn(shape.rows * shape.width, [&](std::int64_t i) -> double {
+    if (i % shape.width == 0) label = generator() % shape.width;
+    if (has(LAMINA_TRAIT_CLASS_TARGETS)) return static_cast<std::uint64_t>(i % shape.width) == label;
+    if (has(LAMINA_TRAIT_BINARY_TARGETS)) return std::floor(2 * uniform(generator));
+    // Eighths, so that an error of exactly 0.5 or 1 can be arranged.
+    return has(LAMINA_TRAIT_RAW_TARGETS) ? std::floor(5 * uniform(generator)) : std::round(8 * normal(generator)) / 8;
+  });
+}
+
+}  // namespace lamina::conformance

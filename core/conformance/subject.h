@@ -1,0 +1,73 @@
+#pragma once
+
+// A plugin set up on its own, with chosen options and shape, and random values to call it with.
+
+#include <lamina/abi.h>
+
+#include <random>
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+
+namespace lamina::conformance {
+
+struct Shape {
+  int rows;
+  int width;
+};
+
+/// Dense and row-major. `name` is for messages: "the input", "'weight'".
+struct Matrix {
+  std::string name;
+  std::int64_t columns = 1;
+  std::vector<double> values;
+
+  std::int64_t rows() const { return std::ssize(values) / columns; }
+  /// "row 2, column 0 of the input".
+  std::string place(std::int64_t index) const;
+};
+
+struct Subject {
+  /// Holds the one layer, even if that is a loss.
+  std::shared_ptr<Model> model;
+  Shape shape;
+  /// The option that differs from its default, as "gain: 1.3". Empty where none does.
+  std::string variation;
+
+  const Layer& layer() const { return model->layers.front(); }
+  const LaminaPlugin& abi() const { return *layer().plugin.abi; }
+  bool is_general() const { return abi().kind == LAMINA_KIND_GENERAL; }
+  /// Whether a gradient is owed for this column of this argument.
+  bool is_differentiable(std::size_t argument, std::int64_t column) const;
+  /// "3 rows of 17 columns, with gain: 1.3".
+  std::string describe() const;
+};
+
+/// What one trial is called with. Every value is exact in float.
+struct Inputs {
+  /// The input, then each operand or tensor.
+  std::vector<Matrix> arguments;
+  /// A formula's noise, or a loss's target.
+  Matrix given;
+  Matrix output_gradient;
+  std::uint64_t seed = 0;
+};
+
+/// At each shape, the plugin with its defaults and then with each option changed in turn, since a default of 0 or 1 can
+/// hide a mistake. Leaves out those that the plugin refuses, and throws if that is all of them.
+std::vector<Subject> make_subjects(const Plugin& plugin, const std::vector<Shape>& shapes);
+
+Inputs make_inputs(const Subject& subject, std::uint64_t seed);
+
+/// Numbers, some flags and, for a plugin that takes them, some category indices.
+std::vector<InputColumn> mixed_columns(const Plugin& plugin, int width);
+
+/// Random rows for these columns, within the domain of the plugin.
+std::vector<double> random_rows(const Plugin& plugin, const std::vector<InputColumn>& columns, int rows,
+                                std::mt19937_64& generator);
+
+/// Random targets of the sort that a loss declares.
+std::vector<double> random_targets(const Plugin& loss, Shape shape, std::mt19937_64& generator);
+
+}  // namespace lamina::conformance

@@ -1,0 +1,266 @@
+"""Writing, checking and loading plugins, as their authors do."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import BUILD, CONFIGS, DIGITS, PROGRAM, ROOT
+
+BUILT_IN = sorted(
+    f"{source.parent.name}/{source.stem}" for folder in ("layers", "losses") for source in (ROOT / folder).glob("*.cpp")
+)
+EXAMPLES = ROOT / "examples"
+SWISH = (EXAMPLES / "swish.cpp").read_text()
+WITH_SDK = os.environ | {"PKG_CONFIG_PATH": str(BUILD)}
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def build(runner, name, source):
+    """Builds NAME.so in the test's folder, without the optimiser, which takes most of the time."""
+    runner.write(f"{name}.cpp", source)
+    run("make", "-f", EXAMPLES / "Makefile", f"{name}.so", "CXXFLAGS=-O0", cwd=runner.folder, env=WITH_SDK)
+    return runner.folder / f"{name}.so"
+
+
+def check(runner, library, device="cpu", code=0):
+    """Each plugin's checks, by their names."""
+    report = runner.json("plugins", "check", library, "--device", device, code=code)
+    assert report["passed"] == (code == 0)
+    return {plugin["name"]: {check["name"]: check for check in plugin["checks"]} for plugin in report["plugins"]}
+
+
+def assert_passes(runner, library, device):
+    may_skip = {"GPU compilation", "GPU against CPU"} if device == "cpu" else set()
+    for checks in check(runner, library, device).values():
+        assert len(checks) == 8
+        assert [check for name, check in checks.items() if check["status"] != "passed" and name not in may_skip] == []
+
+
+def small_model(*layers, **sections):
+    model = [{"type": "Linear", "units": 16}, *layers, "Linear"]
+    return {
+        "data": {"train": DIGITS, "target": "label"},
+        "model": model,
+        "loss": "CrossEntropy",
+        "train": {"epochs": 1},
+    } | sections
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_built_in_passes_the_checks(runner, device, name):
+    assert_passes(runner, BUILD / f"{name}.so", device)
+
+
+PLANTED = {
+    "ForgetsGain": ("gradients", "Wrong gradient.*with gain: 1.25"),
+    "UndeclaredKink": ("gradients", "at 1 give 0.(5|49).*LAMINA_KINKS"),
+    "WrongRowGradient": ("gradients", "Wrong gradient.*of the input"),
+    "WrongLossGradient": ("gradients", "Wrong gradient.*of the input"),
+    "WrongWeightGradient": ("gradients", "Wrong gradient.*of 'weight'"),
+    "NaiveSoftplus": ("extreme inputs", "Overflow at inputs of 100: in fp32.*of the output is inf"),
+    "NaiveSwish": ("extreme inputs", "Overflow at inputs of -100.*gradient of the input is nan"),
+    "WritesExtraColumn": ("guard bands", "Forward writes out of bounds: to row 0, column 1 of the output"),
+    "WritesExtraRow": ("guard bands", "Backward writes out of bounds: to row 1, column 0 of the gradient of the input"),
+    "WritesInput": ("guard bands", "Forward changes the input"),
+    "SkipsLastRow": ("guard bands", "Forward never writes row 0"),
+    "ReadsFirstTrial": ("isolation between trials", "A leak between trials: in trial 1"),
+    "AddsToGradient": ("odd shapes", "gradient of 'weight' is nan.*add to a result"),
+    "LacksInputTrait": ("odd shapes", "gradient of 'weight' is nan.*backward_needs_"),
+}
+
+
+def test_each_planted_bug_fails_its_own_check(runner):
+    library = build(runner, "faulty", (ROOT / "tests" / "plugins" / "faulty.cpp").read_text())
+    report = check(runner, library, code=1)
+    assert report.keys() == PLANTED.keys()
+    for plugin, (expected, pattern) in PLANTED.items():
+        failed = {name: check["detail"] for name, check in report[plugin].items() if check["status"] == "failed"}
+        assert list(failed) == [expected], (plugin, failed)
+        assert re.search(pattern, failed[expected]), plugin
+
+
+def test_a_crash_names_the_plugin_and_the_check(runner):
+    source = (EXAMPLES / "scale_shift.cpp").read_text().replace("if (dx) ", "")
+    message = runner.error("plugins", "check", build(runner, "careless", source), "--device", "cpu", code=1)
+    assert "ScaleShift crashed in the check of odd shapes" in message
+
+
+def test_a_false_trait_fails(runner):
+    source = (ROOT / "layers" / "linear.cpp").read_text().replace("+= bias(", "-= bias(").replace("Linear", "Dense")
+    assert check(runner, build(runner, "dense", source), code=1)["Dense"]["fused against unfused"]["status"] == "failed"
+
+
+@pytest.mark.parametrize("kind", ["pointwise", "row", "general", "loss"])
+def test_a_new_project_builds_and_passes(runner, device, kind):
+    assert "make -C my_own check" in runner("plugins", "new", "my_own", "--kind", kind).stdout
+    run("make", "-C", "my_own", cwd=runner.folder)
+    assert runner.json("plugins", "MyOwn", "--plugin", "my_own/my_own.so")["kind"] == kind
+    assert_passes(runner, "my_own/my_own.so", device)
+
+
+@pytest.mark.skipif(not shutil.which("meson"), reason="Meson is not installed")
+def test_a_new_project_builds_against_an_installed_lamina(runner):
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", runner.folder / "some prefix")
+    (program,) = (runner.folder / "some prefix").rglob("bin/runner")
+    run(program, "plugins", "new", "gate", cwd=runner.folder)
+    output = run("make", "-C", "gate", "check", cwd=runner.folder)
+    assert "No check failed" in output
+    assert str(ROOT / "core") not in output and str(BUILD) not in output
+
+
+def test_new_refuses_what_it_cannot_write(runner):
+    kept = runner.write("taken/notes.txt", "mine")
+    assert "already exists" in runner.error("plugins", "new", "taken")
+    assert list(kept.parent.iterdir()) == [kept]
+    assert "cannot name a plugin" in runner.error("plugins", "new", "2fast")
+    assert "cannot name a plugin" in runner.error("plugins", "new", "view", "--kind", "general")
+    assert "Did you mean 'general'?" in runner.error("plugins", "new", "fine", "--kind", "genral")
+    assert not (runner.folder / "fine").exists()
+
+
+def test_the_examples_build_and_train(runner, device):
+    folder = shutil.copytree(EXAMPLES, runner.folder / "examples", ignore=shutil.ignore_patterns("*.so"))
+    (runner.folder / "configs").symlink_to(CONFIGS)
+    run("make", cwd=folder, env=WITH_SDK)
+    assert runner.train(folder / "digits.yaml", device=device).summary["test"]["accuracy"] > 0.95
+
+
+def test_what_is_no_plugin_is_refused(runner):
+    def refusal(library):
+        message = runner.error("plugins", "check", library, "--device", "cpu")
+        assert str(library) in message
+        return message
+
+    assert "no such plugin library" in refusal("absent.so")
+    assert "not a plugin library" in refusal(runner.write("text.so", SWISH))
+    assert "cut short" in refusal(runner.write("cut.so", (BUILD / "layers" / "relu.so").read_bytes()[:5000]))
+    assert "not a Lamina plugin" in refusal(build(runner, "other", "int answer() { return 42; }"))
+
+
+def test_a_plugin_for_a_newer_abi_is_refused(runner):
+    library = build(
+        runner, "newer", "#include <lamina/abi.h>\n#undef LAMINA_ABI_VERSION\n#define LAMINA_ABI_VERSION 99\n" + SWISH
+    )
+    assert re.search("newer.so.*ABI 99.*Upgrade Lamina", runner.error("plugins", "--plugin", library))
+
+
+def test_names_that_collide(runner):
+    first = build(runner, "first", SWISH.replace("Swish", "Relu"))
+    result = runner("plugins", "ReLU", "--plugin", first, "--json")
+    assert "takes the place of the built-in" in result.stderr
+    assert json.loads(result.stdout)["options"][0]["name"] == "beta"
+
+    second = runner.write("folder/second.so", first.read_bytes())
+    message = runner.error("plugins", "--plugin", first, env={"LAMINA_PLUGIN_PATH": str(second.parent)})
+    assert str(first) in message and str(second) in message and "Relu" in message
+
+
+# Each builds with g++, but has no meaning on a GPU.
+HOST_ONLY = {
+    "formula": (SWISH, "beta * x", "std::sqrt(beta) * x"),
+    "kernel": ((EXAMPLES / "scale_shift.cpp").read_text(), "me = threadIdx.x", "me = threadIndex.x"),
+}
+
+
+@pytest.mark.parametrize("place", HOST_ONLY)
+def test_device_code_that_does_not_compile_is_shown_at_its_line(runner, device, place):
+    source, right, wrong = HOST_ONLY[place]
+    line = source[: source.index(right)].count("\n") + 1
+    library = build(runner, "mine", source.replace(right, wrong))
+    result = runner.start("plugins", "check", library, "--device", device, "--json")
+    (plugin,) = json.loads(result.communicate()[0])["plugins"]
+    (compilation,) = (check for check in plugin["checks"] if check["name"] == "GPU compilation")
+    if compilation["status"] == "skipped":
+        pytest.skip(compilation["detail"])
+    at_line = rf"mine\.cpp[:(]{line}\b"
+    assert result.returncode == 1 and re.search(at_line, compilation["detail"])
+    if device == "cuda":
+        arguments = runner.training(small_model(plugin["name"], plugins=[library]), out="run", device=device)
+        assert re.search(at_line, runner.error(*arguments))
+
+
+def test_deleting_a_library_removes_its_type(runner):
+    for file in (PROGRAM, *BUILD.glob("layers/*.so"), *BUILD.glob("losses/*.so")):
+        copy = runner.folder / file.relative_to(BUILD)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(file, copy)
+    program = runner.folder / PROGRAM.relative_to(BUILD)
+
+    def types():
+        return {plugin["name"] for plugin in json.loads(run(program, "plugins", "--json"))["plugins"]}
+
+    before = types()
+    for library in ("layers/linear.so", "layers/softmax.so", "losses/cross_entropy.so"):
+        (runner.folder / library).unlink()
+    assert before - types() == {"Linear", "Softmax", "CrossEntropy"}
+    result = subprocess.run([program, "check", "--config", CONFIGS / "mlp.yaml"], capture_output=True, text=True)
+    assert result.returncode == 2 and "'Linear'" in result.stderr
+
+
+def test_renamed_copies_get_the_same_plan(runner, device):
+    copies = {
+        "layers/linear": ("Linear", "Dense"),
+        "layers/dropout": ("Dropout", "Thin"),
+        "layers/softmax": ("Softmax", "Shares"),
+        "losses/cross_entropy": ("CrossEntropy", "Surprise"),
+    }
+
+    def renamed(text):
+        for old, new in copies.values():
+            text = re.sub(rf"\b{old}\b", new, text)
+        return text
+
+    original = small_model("ReLU", "Dropout", train={"epochs": 1, "precision": "fp64"})
+    original["model"].append("Softmax")
+    library = build(runner, "copies", "".join(renamed((ROOT / f"{name}.cpp").read_text()) for name in copies))
+    copy = json.loads(renamed(json.dumps(original, default=str))) | {"plugins": [library]}
+
+    def plan(config):
+        report = runner.json("check", "--config", runner.write("plan.yaml", config), "--device", device)
+        return json.dumps([report["path"], report["stages"]])
+
+    assert "Shares" in plan(copy)
+    assert plan(copy) == renamed(plan(original))
+    losses = [runner.train(config, device=device).summary["train"]["loss"] for config in (original, copy)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("sections", "expected"),
+    [
+        (small_model("Embedding"), "must be the first layer"),
+        (small_model("PeriodicEmbedding"), "no numeric column"),
+        (small_model({"type": "Residual", "layers": [{"type": "Linear", "units": 5}]}), "must keep the width"),
+        (small_model({"type": "InputSkip", "first_column": 60}), "columns 60 to 75"),
+        (small_model(loss={"type": "Quantile", "quantiles": [0.5, 0.5]}), "0.5 twice"),
+        (small_model(loss={"type": "Quantile", "quantiles": [0.5, 1]}), "below 1"),
+        (small_model(loss={"type": "BinaryCrossEntropy", "class_weights": [1, 2]}), "10 classes"),
+        (small_model(loss={"type": "BinaryCrossEntropy", "pos_weight": [1, 2]}), "10 columns"),
+        (small_model(loss="BinaryCrossEntropy", model=["Linear", "Sigmoid"]), "takes logits"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_misuse_of_a_built_in_is_explained(runner, sections, expected):
+    message = runner.error("check", "--config", runner.write("wrong.yaml", sections), "--device", "cpu")
+    assert re.search(r"wrong\.yaml:\d+:\d+", message) and expected in message
+
+
+def test_the_reference_is_current():
+    generated = run(sys.executable, ROOT / "scripts" / "plugin_reference.py", PROGRAM)
+    assert generated == (ROOT / "docs" / "plugin-reference.md").read_text(), "See scripts/plugin_reference.py."
+
+
+def test_the_tutorial_quotes_the_examples():
+    examples = "".join(source.read_text() for source in EXAMPLES.glob("*.cpp"))
+    quotes = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs" / "plugin-tutorial.md").read_text(), re.DOTALL)
+    assert len(quotes) >= 4
+    assert [quote for quote in quotes if quote not in examples] == []
