@@ -205,7 +205,7 @@ struct NumericEmbedding {
 
 struct PeriodicEmbedding : NumericEmbedding {
   LAMINA_OPTION(frequencies, 16, "Trained frequencies for each column", .min = 1, .max = 4096);
-  LAMINA_OPTION(sigma, 0.1, "The deviation of the starting frequencies, in cycles for each unit. Worth tuning",
+  LAMINA_OPTION(sigma, 1.0, "The deviation of the starting frequencies, in cycles for each unit. Worth tuning",
                 .above = 0, .start_only = true);
 
   void setup(lamina::Setup& setup) {
@@ -239,7 +239,7 @@ LAMINA_GENERAL(PeriodicEmbedding,
                "Embeds each numeric column by waves of trained frequencies, followed by the other columns");
 
 struct PiecewiseLinearEmbedding : NumericEmbedding {
-  LAMINA_OPTION(bins, 32, "Bins for each column, with edges at the quantiles of the training rows", .min = 1,
+  LAMINA_OPTION(bins, 48, "Bins for each column, with edges at the quantiles of the training rows", .min = 1,
                 .max = 4096);
 
   std::vector<int> sources;
