@@ -1,7 +1,7 @@
 #include <lamina/loss.h>
 
 struct Poisson {
-  LAMINA_TRAITS(lamina::raw_targets);
+  LAMINA_TRAITS(lamina::raw_targets | lamina::non_negative_targets);
   LAMINA_DOMAIN(.max = 80);
 
   template <class T> T operator()(T log_rate, T count) const { return predict(log_rate) - count * log_rate; }

@@ -200,7 +200,8 @@ std::vector<double> random_targets(const Plugin& loss, Shape shape, std::mt19937
     if (has(LAMINA_TRAIT_CLASS_TARGETS)) return static_cast<std::uint64_t>(i % shape.width) == label;
     if (has(LAMINA_TRAIT_BINARY_TARGETS)) return std::floor(2 * uniform(generator));
     // Eighths, so that an error of exactly 0.5 or 1 can be arranged.
-    return has(LAMINA_TRAIT_RAW_TARGETS) ? std::floor(5 * uniform(generator)) : std::round(8 * normal(generator)) / 8;
+    return has(LAMINA_TRAIT_RAW_TARGETS | LAMINA_TRAIT_NON_NEGATIVE_TARGETS) ? std::floor(5 * uniform(generator))
+                                                                             : std::round(8 * normal(generator)) / 8;
   });
 }
 

@@ -1,8 +1,12 @@
 #include "train/recipe.h"
 
 #include <fmt/core.h>
+#include <lamina/abi.h>
+
+#include <algorithm>
 
 #include "config/config.h"
+#include "model/instance.h"
 #include "train/defaults.h"
 
 namespace lamina {
@@ -60,6 +64,17 @@ Rates read_optimizer(const Value& optimizer, Job& job) {
   return {lr, betas.items()[0].number()};
 }
 
+void check_target_signs(const Layer& loss, const Dataset& data) {
+  if (!loss.has(LAMINA_TRAIT_NON_NEGATIVE_TARGETS)) return;
+  const std::vector<Target>& targets = data.preprocessing.targets;
+  for (const Part* part : {&data.train, &data.validation, &data.test}) {
+    const auto negative = std::ranges::find_if(part->truth, [](double value) { return value < 0; });
+    if (negative == part->truth.end()) continue;
+    refuse(loss, fmt::format("It takes no target below 0, but '{}' holds {}.",
+                             targets[(negative - part->truth.begin()) % targets.size()].name, *negative));
+  }
+}
+
 }  // namespace
 
 DataNeeds data_needs(const Registry& registry, const Value& config) {
@@ -78,6 +93,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   Value& train = *config.find("train");
   const auto model = std::make_shared<const Model>(
       build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
+  check_target_signs(model->loss, data);
   config.set("model", model->layers_config);
   config.set("loss", model->loss_config);
 

@@ -254,6 +254,12 @@ def test_misuse_of_a_built_in_is_explained(runner, sections, expected):
     assert re.search(r"wrong\.yaml:\d+:\d+", message) and expected in message
 
 
+def test_poisson_refuses_a_negative_count(runner):
+    runner.write("counts.csv", "x,visits\n" + "".join(f"{i},{i - 1}\n" for i in range(40)))
+    config = runner.write("counts.yaml", {"data": {"train": "counts.csv", "target": "visits"}, "loss": "Poisson"})
+    assert "'visits' holds -1" in runner.error("check", "--config", config, "--device", "cpu")
+
+
 def test_the_reference_is_current():
     generated = run(sys.executable, ROOT / "scripts" / "plugin_reference.py", PROGRAM)
     assert generated == (ROOT / "docs" / "plugin-reference.md").read_text(), "See scripts/plugin_reference.py."

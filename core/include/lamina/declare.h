@@ -35,6 +35,8 @@ enum Trait : std::uint64_t {
   binary_targets = LAMINA_TRAIT_BINARY_TARGETS,
   /// Loss: its targets must not be normalised.
   raw_targets = LAMINA_TRAIT_RAW_TARGETS,
+  /// Loss: a target below 0 is a mistake.
+  non_negative_targets = LAMINA_TRAIT_NON_NEGATIVE_TARGETS,
   /// Loss: a row's loss is the sum of its elements, not their mean.
   sums_over_row = LAMINA_TRAIT_SUMS_OVER_ROW,
 };

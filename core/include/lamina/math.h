@@ -32,6 +32,9 @@ namespace detail {
 template <class First, class... Rest> struct FirstNumber : FirstNumber<Rest...> {};
 template <Number First, class... Rest> struct FirstNumber<First, Rest...> { using Type = First; };
 
+#if LAMINA_HOST && defined(__CUDACC__)
+#pragma nv_exec_check_disable  // Some of the types exist only on the host.
+#endif
 template <class Op, class... A> LAMINA_INLINE auto evaluate(Op op, const A&... arguments) {
   if constexpr (AnyNumber<A...>) {
     return FirstNumber<A...>::Type::apply(op, arguments...);
