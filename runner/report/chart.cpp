@@ -140,14 +140,16 @@ Html marks(const Series& series, const Scale& x, const Scale& y) {
   }
   double stroke = mark == Mark::dots ? (points.size() > 300 ? 3 : 6) : 1.8;
   if (mark == Mark::bars) stroke = points.size() > 1 ? 0.85 * (x(points[1].x) - x(points[0].x)) : 20;
-  return Html::element("path", {{"d", path},
-                                {"fill", "none"},
-                                {"stroke", colour_of(series)},
-                                {"stroke-width", pixels(stroke)},
-                                {"stroke-linejoin", "round"},
-                                {"stroke-linecap", mark == Mark::dots ? "round" : ""},
-                                {"stroke-dasharray", mark == Mark::dashes ? "5 4" : ""},
-                                {"stroke-opacity", mark == Mark::dots ? "0.55" : ""}}, "");
+  return Html::element("path",
+                       {{"d", path},
+                        {"fill", "none"},
+                        {"stroke", colour_of(series)},
+                        {"stroke-width", pixels(stroke)},
+                        {"stroke-linejoin", "round"},
+                        {"stroke-linecap", mark == Mark::dots ? "round" : ""},
+                        {"stroke-dasharray", mark == Mark::dashes ? "5 4" : ""},
+                        {"stroke-opacity", mark == Mark::dots ? "0.55" : ""}},
+                       "");
 }
 
 Html legend_entry(const Series& series) {
