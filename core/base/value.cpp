@@ -16,6 +16,8 @@ Value::Value(double number) : kind_(Kind::real), real_(number) {}
 Value::Value(const char* text) : kind_(Kind::text), text_(text) {}
 Value::Value(std::string text) : kind_(Kind::text), text_(std::move(text)) {}
 
+Value Value::list() { return list({}); }
+
 Value Value::list(std::vector<Value> items) {
   Value value;
   value.kind_ = Kind::list;

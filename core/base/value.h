@@ -23,7 +23,8 @@ class Value {
   Value(double number);
   Value(const char* text);
   Value(std::string text);
-  static Value list(std::vector<Value> items = {});
+  static Value list();
+  static Value list(std::vector<Value> items);
   static Value map();
   static Value map(std::vector<Entry> entries);
 
