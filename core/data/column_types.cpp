@@ -78,12 +78,13 @@ Column numbers_from_words(const Table& table, int index, ColumnType type, const 
 
 /// The same column, unless it holds numbers that stand for a missing value.
 Column without_sentinels(const Column& column, std::int64_t rows, const CellRules& rules) {
-  const auto is_sentinel = [&](std::int64_t row) { return rules.means_missing(column.number(row)); };
-  if (rules.missing_numbers.empty() || std::ranges::none_of(all_rows(rows), is_sentinel)) return column;
+  if (rules.missing_numbers.empty()) return column;
+  bool has_sentinel = false;
+  column.for_each(rows, [&](std::int64_t, double value) { has_sentinel |= rules.means_missing(value); });
+  if (!has_sentinel) return column;
   std::vector<double> values(rows);
-  column.for_each(all_rows(rows), [&](std::int64_t row, double value) {
-    values[row] = rules.means_missing(value) ? missing_value : value;
-  });
+  column.for_each(
+      rows, [&](std::int64_t row, double value) { values[row] = rules.means_missing(value) ? missing_value : value; });
   return {column.name, std::make_shared<const Numbers>(std::move(values))};
 }
 
@@ -91,8 +92,8 @@ void check_numbers(const Table& table, int index, const Column& column, ColumnTy
   if (column.holds_bytes() && type == ColumnType::number) return;
   const auto require = [&](auto holds, const char* otherwise) {
     std::int64_t fault = -1;
-    column.for_each(std::views::reverse(all_rows(table.rows)), [&](std::int64_t row, double value) {
-      if (!holds(value) && !std::isnan(value)) fault = row;
+    column.for_each(table.rows, [&](std::int64_t row, double value) {
+      if (!holds(value) && !std::isnan(value) && fault < 0) fault = row;
     });
     if (fault < 0) return;
     throw InputError(

@@ -158,7 +158,8 @@ class TableSource : public DataSource {
     }
     const auto encode = [&](Rows rows, const std::optional<LabelledTable>& file) {
       if (file && tell) report_novelties(file->table, file->rows, fitted);
-      return encode_rows(file ? file->table : train_.table, file ? file->rows : std::move(rows), fitted, needs_.fp64);
+      if (file) rows = file->rows;
+      return encode_rows(file ? file->table : train_.table, std::move(rows), fitted, needs_.fp64);
     };
     dataset.test = encode(std::move(split.test), test_);
     dataset.validation = encode(std::move(split.validation), fold ? std::nullopt : validation_);

@@ -50,7 +50,7 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type) {
   ColumnFacts facts;
   double low = INFINITY;
   double high = -low;
-  column.for_each(all_rows(rows), [&](std::int64_t, double value) {
+  column.for_each(rows, [&](std::int64_t, double value) {
     facts.missing += std::isnan(value);
     low = std::min(low, value);
     high = std::max(high, value);

@@ -42,8 +42,8 @@ double roc_auc(const Classified& rows, std::int32_t label) {
   double wins = 0;
   for (std::size_t i = 0; i < rows.labels.size(); ++i) {
     if (rows.labels[i] == label) continue;
-    const auto ties = std::ranges::equal_range(positives, rows.row(i)[label]);
-    wins += static_cast<double>(positives.end() - ties.end()) + static_cast<double>(ties.size()) / 2;
+    const auto [tied, above] = std::equal_range(positives.begin(), positives.end(), rows.row(i)[label]);
+    wins += static_cast<double>(positives.end() - above) + static_cast<double>(above - tied) / 2;
   }
   return wins / (static_cast<double>(positives.size()) * static_cast<double>(rows.labels.size() - positives.size()));
 }

@@ -6,7 +6,6 @@
 #include <charconv>
 #include <limits>
 #include <numeric>
-#include <ranges>
 
 #include "data/column_types.h"
 #include "data/csv_writer.h"
@@ -145,9 +144,10 @@ std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const d
     columns.push_back(spreader.numbers(names[j], [&](std::size_t i) { return row(i)[j]; }));
   }
   if (!losses.empty()) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
-  for (OutputColumn kept : std::views::reverse(kept_)) {
+  for (std::size_t i = 0; i < kept_.size(); ++i) {
+    OutputColumn kept = kept_[i];
     while (std::ranges::count(columns, kept.name, &OutputColumn::name) > 0) kept.name.insert(0, "input_");
-    columns.insert(columns.begin(), std::move(kept));
+    columns.insert(columns.begin() + static_cast<std::ptrdiff_t>(i), std::move(kept));
   }
   return columns;
 }

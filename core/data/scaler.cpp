@@ -34,7 +34,8 @@ Scaler fit_standard(std::span<const double> values) {
 
 Scaler fit_min_max(const Value& normalizer, std::span<const double> values) {
   const auto ends = [&](const char* key) {
-    return std::ranges::minmax({normalizer.at(key).items()[0].number(), normalizer.at(key).items()[1].number()});
+    const std::vector<Value>& pair = normalizer.at(key).items();
+    return std::ranges::minmax_result<double>{pair[0].number(), pair[1].number()};
   };
   const auto [low, high] = normalizer.at("bounds").is_null() ? std::ranges::minmax(values) : ends("bounds");
   const auto [bottom, top] = ends("range");
@@ -51,8 +52,8 @@ Scaler fit_quantiles(std::span<double> values) {
   for (std::size_t i = 0; i < count; ++i) {
     const double knot = values[i * (values.size() - 1) / (count - 1)];
     if (!scaler.knots.empty() && knot == scaler.knots.back()) continue;
-    const auto equal = std::ranges::equal_range(values, knot);
-    const double rank = static_cast<double>(equal.begin() - values.begin()) + static_cast<double>(equal.size()) / 2;
+    const auto [first, last] = std::equal_range(values.begin(), values.end(), knot);
+    const double rank = static_cast<double>(first - values.begin()) + static_cast<double>(last - first) / 2;
     scaler.knots.push_back(knot);
     scaler.levels.push_back(normal_quantile(rank / static_cast<double>(values.size())));
   }

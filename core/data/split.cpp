@@ -134,7 +134,10 @@ void append(Rows& rows, Queue queue) {
 void put_in_order(Rows& rows, std::int64_t count) {
   std::vector<bool> is_there(count);
   for (const std::int64_t row : rows) is_there[row] = true;
-  std::ranges::copy_if(all_rows(count), rows.begin(), [&](std::int64_t row) { return is_there[row]; });
+  rows.clear();
+  for (std::int64_t row = 0; row < count; ++row) {
+    if (is_there[row]) rows.push_back(row);
+  }
 }
 
 /// In time, a fold trains only on what came before it, so the earliest part is never validated on.

@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,8 +14,6 @@
 namespace lamina::tables {
 
 using Rows = std::vector<std::int64_t>;
-
-inline auto all_rows(std::int64_t count) { return std::views::iota(std::int64_t{0}, count); }
 
 /// A column of text, with each distinct cell stored once.
 struct Words {
@@ -41,14 +38,24 @@ struct Column {
   void gather(std::span<const std::int64_t> rows, double* out) const;
 
   /// Calls `visit(row, number)` for each of these rows, several times faster than `number` could.
-  template <class RowRange, class Visit> void for_each(const RowRange& rows, Visit visit) const {
-    const auto walk = [&](const auto& values) {
-      const auto* first = values.data() + offset;
-      for (const std::int64_t row : rows) visit(row, static_cast<double>(first[row * stride]));
-    };
-    if (const auto* floats = std::get_if<std::vector<float>>(numbers.get())) return walk(*floats);
-    if (const auto* doubles = std::get_if<std::vector<double>>(numbers.get())) return walk(*doubles);
-    walk(std::get<Bytes>(*numbers).values);
+  template <class Visit> void for_each(std::span<const std::int64_t> rows, Visit visit) const {
+    with_cells([&](const auto* cells) {
+      for (const std::int64_t row : rows) visit(row, static_cast<double>(cells[row * stride]));
+    });
+  }
+
+  /// The same for the first `rows` rows.
+  template <class Visit> void for_each(std::int64_t rows, Visit visit) const {
+    with_cells([&](const auto* cells) {
+      for (std::int64_t row = 0; row < rows; ++row) visit(row, static_cast<double>(cells[row * stride]));
+    });
+  }
+
+ private:
+  template <class Use> void with_cells(Use use) const {
+    if (const auto* floats = std::get_if<std::vector<float>>(numbers.get())) return use(floats->data() + offset);
+    if (const auto* doubles = std::get_if<std::vector<double>>(numbers.get())) return use(doubles->data() + offset);
+    use(std::get<Bytes>(*numbers).values.data() + offset);
   }
 };
 
