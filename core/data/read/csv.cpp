@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <limits>
@@ -121,7 +122,7 @@ class CsvReader {
     const auto is_word = [&](std::string_view lower) { return equals_lower(word, lower); };
     const auto is_sum = [](const Cell& cell) { return cell.text.empty() || is_typed(cell.text); };
     const auto repeats = [&](const Record& record) { return record.line != line && record.cell(0) == cells[0].text; };
-    return std::ranges::any_of(std::initializer_list{"total", "totals", "grand total", "sum"}, is_word) &&
+    return std::ranges::any_of(std::array{"total", "totals", "grand total", "sum"}, is_word) &&
            std::all_of(cells.begin() + 1, cells.end(), is_sum) && std::ranges::none_of(layout_.sample, repeats);
   }
 
