@@ -152,6 +152,9 @@ void check_gpu_compilation(const Plugin& plugin, const Registry& registry) {
   if (!has_cuda_compiler()) throw Skipped("This Lamina has no CUDA compiler.");
   const Bench bench = make_bench(plugin, registry);
   for (const Variant& variant : {exact_unfused, single_fused}) check_device_code(with(bench.job, variant));
+  Job usual = bench.job;
+  usual.precision = Precision::bf16;
+  check_device_code(usual);
 }
 
 void check_gpu_against_cpu(const Plugin& plugin, const Registry& registry, Device* gpu) {
