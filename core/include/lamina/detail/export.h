@@ -99,6 +99,7 @@ extern "C" __attribute__((weak, visibility("default"))) LaminaStatus lamina_plug
 }
 
 // The assembler embeds the author's own file, which NVRTC later compiles for the GPU.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 #define LAMINA_EXPORT(Kind, Plugin, help)                                                                          \
   __asm__(".pushsection .rodata\n.globl lamina_source_" #Plugin "\n.hidden lamina_source_" #Plugin                 \
           "\nlamina_source_" #Plugin ":\n.incbin \"" __FILE__ "\"\n.byte 0\n.popsection");                         \
@@ -110,3 +111,4 @@ extern "C" __attribute__((weak, visibility("default"))) LaminaStatus lamina_plug
   }                                                                                                                \
   __attribute__((used, section("lamina_plugins"))) static const ::lamina::detail::Describe lamina_entry_##Plugin = \
       lamina_describe_##Plugin
+// NOLINTEND(bugprone-macro-parentheses)
