@@ -17,6 +17,7 @@ subdir('export')
 subdir('conformance')
 subdir('config')
 subdir('train')
+subdir('sweep')
 
 core = declare_dependency(
   link_with: static_library('lamina_core', core_sources, include_directories: core_includes, dependencies: core_dependencies),

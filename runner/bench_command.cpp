@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "commands.h"
 #include "setup.h"
+#include "sweep/search.h"
 #include "text.h"
 #include "train/trainer.h"
 
@@ -19,33 +21,76 @@ constexpr int endless_epochs = 1'000'000'000;
 StepTiming time_block(Trainer& trainer, double seconds) {
   const StepTiming before = trainer.timing();
   while (trainer.timing().seconds - before.seconds < seconds) {
-    if (!trainer.advance(endless_epochs, block_seconds)) throw RunError(trainer.explain_divergence());
+    if (trainer.advance(endless_epochs, block_seconds)) continue;
+    throw RunError(trainer.job().trials.size() == 1 ? trainer.explain_divergence()
+                                                    : "Every trial of a group diverged.");
   }
   return {trainer.timing().steps - before.steps, trainer.timing().seconds - before.seconds};
 }
 
-int bench(const Arguments& arguments) {
-  Setup setup(arguments);
-  Dataset data = setup.load_data();
-  setup.config = setup.make_recipe(data).config;
-  setup.config.find("train")->set("epochs", endless_epochs);
+/// Sorted microseconds a step, one for each block. The recipes train as one job.
+std::vector<double> time_job(Device& device, const Registry& registry, std::vector<Recipe> recipes, Dataset data) {
   data.validation = {};
-  const Recipe recipe = setup.make_recipe(data);
-  Device& device = setup.device.get();
-  Trainer trainer(device, {recipe}, data);
-
+  for (Recipe& recipe : recipes) {
+    recipe.config.find("train")->set("epochs", endless_epochs);
+    recipe = make_recipe(registry, recipe.config, data, recipe.job.precision);
+  }
+  Trainer trainer(device, std::move(recipes), data);
   time_block(trainer, 2 * block_seconds);  // Lets the clocks rise and the calls grow.
   std::vector<double> times(blocks);
   for (double& time : times) time = time_block(trainer, block_seconds).microseconds_per_step();
   std::ranges::sort(times);
+  return times;
+}
+
+/// The one model of a plain config, or the valid ones of a sweep's first round.
+std::vector<Fit> fits_to_time(Setup& setup) {
+  if (!setup.is_sweep()) {
+    const auto data = std::make_shared<const Dataset>(setup.load_data());
+    return {{0, setup.make_recipe(*data), data}};
+  }
+  Study study(setup.registry, setup.given, setup.automatic_precision());
+  std::vector<Fit> fits;
+  std::int64_t trial = 0;
+  for (const Coordinates& point : round_points(study.settings(), Ledger(study.settings()), 0)) {
+    try {
+      std::ranges::move(study.prepare(trial++, point), std::back_inserter(fits));
+    } catch (const InputError& error) {
+      warn(fmt::format("Trial {} is left out. {}", trial - 1, error.what()));
+    }
+  }
+  if (fits.empty()) throw InputError("No trial of the sweep's first round is valid.");
+  return fits;
+}
+
+int bench(const Arguments& arguments) {
+  Setup setup(arguments);
+  const std::vector<Fit> fits = fits_to_time(setup);
+  Device& device = setup.device.get();
+  Group all;
+  for (const Fit& fit : fits) all.push_back(&fit);
+  const std::vector<Group> groups = form_groups(device, all);
+
+  // A step of a sweep is a step of each of its groups, timed one after the other.
+  std::vector<double> times(blocks);
+  double rows_per_step = 0;
+  for (const Group& group : groups) {
+    const Fit& first = *group.front();
+    const std::vector<double> own = time_job(device, setup.registry, recipes_of(group), *first.data);
+    std::ranges::transform(times, own, times.begin(), std::plus());
+    rows_per_step += static_cast<double>(std::ssize(group) * first.data->train.count()) /
+                     static_cast<double>(first.recipe.steps_per_epoch);
+  }
 
   const double median = times[blocks / 2];
-  const double rows_per_step = static_cast<double>(data.train.count()) / static_cast<double>(recipe.steps_per_epoch);
+  const Job job = job_of(groups.front());
   const Value result = Value::map({{"device", device.id()},
                                    {"device_description", device.description()},
-                                   {"precision", precision_name(recipe.job.precision)},
-                                   {"path", device.explain(recipe.job, *data.train.samples, nullptr).path},
-                                   {"batch_size", recipe.job.batch_size},
+                                   {"precision", precision_name(job.precision)},
+                                   {"path", device.explain(job, *fits.front().data->train.samples, nullptr).path},
+                                   {"batch_size", job.batch_size},
+                                   {"models", std::ssize(fits)},
+                                   {"groups", std::ssize(groups)},
                                    {"us_per_step", median},
                                    {"us_per_step_min", times.front()},
                                    {"us_per_step_max", times.back()},
@@ -53,10 +98,10 @@ int bench(const Arguments& arguments) {
   if (arguments.has("--json")) {
     print_json(result);
   } else {
-    print(fmt::format("{} us a step (median of {} blocks, from {} to {}), {} rows a second, on {} in {}, path {}\n",
-                      number_text(median), blocks, number_text(times.front()), number_text(times.back()),
-                      number_text(result.at("rows_per_second")), device.id(), result.at("precision").text(),
-                      result.at("path").text()));
+    print(fmt::format("{} us a step{} (median of {} blocks, from {} to {}), {} rows a second, on {} in {}, path {}\n",
+                      number_text(median), fits.size() > 1 ? fmt::format(" of all {} models", fits.size()) : "", blocks,
+                      number_text(times.front()), number_text(times.back()), number_text(result.at("rows_per_second")),
+                      device.id(), result.at("precision").text(), result.at("path").text()));
   }
   return 0;
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands.h"
+#include "leaderboard.h"
 #include "setup.h"
 #include "tables.h"
 #include "train/resume.h"
@@ -30,8 +31,10 @@ std::string plan_text(const Device& device, const Explanation& plan) {
 
 int check(const Arguments& arguments) {
   Setup setup(arguments);
-  const Dataset data = setup.load_data();
-  const Recipe recipe = setup.make_recipe(data);
+  std::optional<Study> study;
+  if (setup.is_sweep()) study.emplace(setup.registry, setup.given, setup.automatic_precision());
+  const Dataset data = study ? *study->sample().data : setup.load_data();
+  const Recipe recipe = study ? study->sample().recipe : setup.make_recipe(data);
   read_starting_weights(recipe, data.preprocessing);
   const Device& device = setup.device.get();
   const Explanation plan = device.explain(recipe.job, *data.train.samples, data.validation.samples.get());
@@ -48,8 +51,9 @@ int check(const Arguments& arguments) {
                            {"stages", Value::list({plan.stages.begin(), plan.stages.end()})},
                            {"bytes", plan.bytes},
                            {"free_bytes", device.free_bytes()},
-                           {"config", recipe.config}}));
+                           {"config", study ? study->config() : recipe.config}}));
   } else {
+    if (study) print(fmt::format("A sweep of {}. One model of its space follows.\n\n", sweep_text(*study)));
     print(fmt::format("{}\n{}Parameters: {}\n\n{}\n{}", describe(data), table_text(layer_table(recipe.model())),
                       count_text(recipe.model().parameter_count()), table_text(training_rows(recipe)),
                       plan_text(device, plan)));

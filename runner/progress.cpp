@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 #include "base/log.h"
 #include "text.h"
@@ -37,7 +38,7 @@ Progress::~Progress() { show_status(""); }
 
 bool Progress::is_due() const { return !is_quiet() && clock_.seconds() >= next_seconds_; }
 
-void Progress::show(double done, const std::string& text) {
+void Progress::show(double done, const std::string& text, const std::string& details) {
   const double seconds = clock_.seconds();
   std::string line = text;
   if (done > done_before_ && done < 1 && seconds >= shortest_line_seconds) {
@@ -51,8 +52,11 @@ void Progress::show(double done, const std::string& text) {
   }
   next_seconds_ = seconds + bar_seconds;
   const std::string filled(static_cast<std::size_t>(std::clamp(done, 0.0, 1.0) * bar_width), '#');
+  std::istringstream lines(fmt::format("[{:.<{}}] {}\n{}", filled, bar_width, line, details));
+  std::string status;
   // A line that wraps could not be erased.
-  show_status(fmt::format("[{:.<{}}] {}", filled, bar_width, line).substr(0, terminal_width() - 1));
+  while (std::getline(lines, line)) status += (status.empty() ? "" : "\n") + line.substr(0, terminal_width() - 1);
+  show_status(status);
 }
 
 }  // namespace lamina

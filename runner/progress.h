@@ -17,7 +17,8 @@ class Progress {
 
   /// Whether `show` should be called now. It spares the making of texts that nobody would see.
   bool is_due() const;
-  void show(double done, const std::string& text);
+  /// `details` are whole lines, which only a terminal shows, below the bar.
+  void show(double done, const std::string& text, const std::string& details = {});
 
  private:
   bool on_terminal_;

@@ -5,7 +5,6 @@
 #include "base/version.h"
 #include "data/metrics.h"
 #include "tables.h"
-#include "train/evaluation.h"
 #include "train/resume.h"
 
 namespace lamina {
@@ -14,11 +13,6 @@ namespace {
 constexpr int summary_version = 1;
 
 }  // namespace
-
-const Part& part_named(const Dataset& data, const std::string& name) {
-  if (name == "train") return data.train;
-  return name == "validation" ? data.validation : data.test;
-}
 
 Results summarise(Device& device, const Recipe& recipe, const Dataset& data, const TrialProgress& progress,
                   const Weights& weights) {
@@ -46,7 +40,8 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
     baseline.set(name, baseline_metrics(part, data.preprocessing));
-    results.outputs = std::move(evaluation.outputs);
+    results.outputs =
+        decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.count(), data.preprocessing);
   }
   results.summary.set("baseline", std::move(baseline));
   return results;

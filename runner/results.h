@@ -5,6 +5,7 @@
 
 #include "data/dataset.h"
 #include "engine/engine.h"
+#include "train/evaluation.h"
 #include "train/recipe.h"
 #include "train/trial_state.h"
 
@@ -14,11 +15,9 @@ namespace lamina {
 struct Results {
   /// The content of summary.json.
   Value summary;
-  /// For the rows of `headline_part`, as a Predictor gives them.
+  /// For the rows of `headline_part`, as `decode_outputs` gives them.
   std::vector<double> outputs = {};
 };
-
-const Part& part_named(const Dataset& data, const std::string& name);
 
 /// Evaluates the trained model on each part of the data. The summary lacks only the times.
 Results summarise(Device& device, const Recipe& recipe, const Dataset& data, const TrialProgress& progress,

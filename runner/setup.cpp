@@ -1,5 +1,6 @@
 #include "setup.h"
 
+#include "base/log.h"
 #include "config/config.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
@@ -34,6 +35,18 @@ Registry load_plugins(const Arguments& arguments) {
   return Registry(std::vector<std::filesystem::path>(names.begin(), names.end()));
 }
 
+std::unique_ptr<RunFolder> open_named_folder(const Arguments& arguments) {
+  if (!arguments.has("--out")) return nullptr;
+  return std::make_unique<RunFolder>(arguments.text("--out"), arguments.has("--resume"));
+}
+
+std::unique_ptr<Checkpoint> open_checkpoint(const Arguments& arguments, const RunFolder* folder) {
+  if (!arguments.has("--resume")) return nullptr;
+  if (std::filesystem::exists(folder->checkpoint())) return std::make_unique<Checkpoint>(folder->checkpoint());
+  notice("Nothing was saved in '" + folder->path().string() + "' yet, so the run starts afresh.");
+  return nullptr;
+}
+
 Setup::Setup(const Arguments& arguments)
     : device(arguments),
       given(config_with_plugins(arguments)),
@@ -42,8 +55,15 @@ Setup::Setup(const Arguments& arguments)
       needs(data_needs(registry, config)) {}
 
 Dataset Setup::load_data(const Value& saved) {
+  if (!saved.is_null() && saved.find("search") != nullptr) {
+    throw InputError(saved.location, "Cannot resume as a single run, since this is a sweep.");
+  }
   saved.is_null() ? add_starting_needs(config, needs) : keep_saved_choices(saved, config, needs);
   return lamina::load_data(config.at("data"), needs);
+}
+
+std::function<Precision()> Setup::automatic_precision() {
+  return [this] { return device.get().preferred_precision(); };
 }
 
 Recipe Setup::make_recipe(const Dataset& data) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <future>
@@ -49,8 +50,8 @@ class SingleRun {
  public:
   SingleRun(Setup& setup, const Arguments& arguments)
       : arguments_(arguments),
-        folder_(open_named_folder()),
-        checkpoint_(open_checkpoint()),
+        folder_(open_named_folder(arguments)),
+        checkpoint_(open_checkpoint(arguments, folder_.get())),
         data_(setup.load_data(checkpoint_ ? checkpoint_->about() : Value())),
         read_seconds_(clock_.seconds()),
         device_(setup.device.get()),
@@ -93,19 +94,6 @@ class SingleRun {
   }
 
  private:
-  /// A named folder is locked before the data is read. A new one is made only once all input has proved valid.
-  std::unique_ptr<RunFolder> open_named_folder() const {
-    return arguments_.has("--out") ? std::make_unique<RunFolder>(arguments_.text("--out"), arguments_.has("--resume"))
-                                   : nullptr;
-  }
-
-  std::unique_ptr<Checkpoint> open_checkpoint() const {
-    if (!arguments_.has("--resume")) return nullptr;
-    if (std::filesystem::exists(folder_->checkpoint())) return std::make_unique<Checkpoint>(folder_->checkpoint());
-    notice(fmt::format("Nothing was saved in '{}' yet, so the run starts afresh.", folder_->path().string()));
-    return nullptr;
-  }
-
   std::vector<TrialState> saved_state() {
     const std::unique_ptr<Checkpoint> checkpoint = std::move(checkpoint_);
     if (!checkpoint) return {};
@@ -167,7 +155,7 @@ class SingleRun {
   void save(const TrialState& state) const {
     Value about = identity_;
     about.set("seconds", earlier_seconds_ + clock_.seconds());
-    save_checkpoint(folder_->checkpoint(), about, recipe_.job, std::span(&state, 1));
+    save_checkpoint(folder_->checkpoint(), about, recipe_.job, std::array{&state});
   }
 
   void publish(Results& results) const {

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "single_run.h"
+#include "sweep_run.h"
 #include "train/run_folder.h"
 
 namespace lamina {
@@ -14,7 +15,7 @@ int train(const Arguments& given) {
     if (!arguments.has("--config")) arguments.add("--config", RunFolder::config_in(arguments.text("--out")).string());
   }
   Setup setup(arguments);
-  return train_single(setup, arguments);
+  return setup.is_sweep() ? train_sweep(setup, arguments) : train_single(setup, arguments);
 }
 
 }  // namespace

@@ -7,15 +7,20 @@
 namespace lamina {
 namespace {
 
-constexpr const char* erase_line = "\r\033[K";
-
 std::atomic<bool> quiet_mode = false;
 std::mutex output_mutex;
 std::string status_line;
 
+/// Erases each line of the status, from the last one up.
+std::string eraser() {
+  std::string codes = "\r\033[K";
+  for (const char letter : status_line) codes += letter == '\n' ? "\033[A\033[K" : "";
+  return codes;
+}
+
 void print(const std::string& message) {
   const std::lock_guard lock(output_mutex);
-  const std::string text = (status_line.empty() ? "" : erase_line) + message + "\n" + status_line;
+  const std::string text = (status_line.empty() ? "" : eraser()) + message + "\n" + status_line;
   std::fputs(text.c_str(), stderr);
 }
 
@@ -34,8 +39,8 @@ bool is_quiet() { return quiet_mode; }
 void show_status(const std::string& line) {
   const std::lock_guard lock(output_mutex);
   if (line == status_line) return;
+  std::fputs((eraser() + line).c_str(), stderr);
   status_line = line;
-  std::fputs((erase_line + line).c_str(), stderr);
 }
 
 }  // namespace lamina

@@ -25,20 +25,6 @@ void check_version(const Value& given) {
                                version->number(), config_version));
 }
 
-/// A path in a file is relative to that file. One from the command line, which has no line, is relative to the current
-/// folder.
-void make_absolute(Value& path) {
-  const Location place = path.location;
-  const fs::path base = place.line > 0 ? fs::path(place.file).parent_path() : fs::path();
-  if (path.text().empty()) throw InputError(place, "The path is empty.");
-  // The folder is resolved by the file system, since `..` after a link does not lead where it seems to.
-  const fs::path full = fs::absolute(base / path.text());
-  std::error_code error;
-  const fs::path folder = fs::weakly_canonical(full.parent_path(), error);
-  path = (error ? full : folder / full.filename()).string();
-  path.location = place;
-}
-
 /// Where a list is expected, a lone item is a list of one.
 void make_list(Value& value) {
   if (value.is_list()) return;
@@ -70,6 +56,18 @@ void check_train(Value& train) {
 
 }  // namespace
 
+void make_absolute(Value& path) {
+  const Location place = path.location;
+  const fs::path base = place.line > 0 ? fs::path(place.file).parent_path() : fs::path();
+  if (path.text().empty()) throw InputError(place, "The path is empty.");
+  // The folder is resolved by the file system, since `..` after a link does not lead where it seems to.
+  const fs::path full = fs::absolute(base / path.text());
+  std::error_code error;
+  const fs::path folder = fs::weakly_canonical(full.parent_path(), error);
+  path = (error ? full : folder / full.filename()).string();
+  path.location = place;
+}
+
 Value read_config(const fs::path& file, std::span<const std::string> settings) {
   Value config = load_yaml(file);
   if (!config.is_null() && !config.is_map()) {
@@ -95,6 +93,11 @@ Value check_config(const Value& given) {
     *schedule = resolve_component(*schedule, schedule_specs(), "schedule");
   }
   check_train(*config.find("train"));
+  if (Value* sweep = config.find("sweep"); sweep->is_null()) {
+    config.erase("sweep");
+  } else {
+    *sweep = resolve_options(*sweep, sweep_specs(), "'sweep'");
+  }
   return config;
 }
 

@@ -15,6 +15,11 @@ std::span<const OptionSpec> config_specs();
 /// The keys of its `train` section.
 std::span<const OptionSpec> train_specs();
 
+/// The keys of its `sweep` section.
+std::span<const OptionSpec> sweep_specs();
+/// The kinds of range in a sweep's space.
+std::span<const OptionSpec> range_specs();
+
 std::span<const ComponentSpec> optimizer_specs();
 std::span<const ComponentSpec> schedule_specs();
 
@@ -23,8 +28,12 @@ Value read_config(const std::filesystem::path& file, std::span<const std::string
 
 /// Checks all that needs neither plugins nor data, and makes every path absolute. In the result each top-level key
 /// and each key of `train` is present, and null where the choice is automatic. An optimizer with no `type` stays as it
-/// is: its keys apply to the automatic one.
+/// is: its keys apply to the automatic one. `sweep` alone is absent where the config has none.
 Value check_config(const Value& given);
+
+/// A path in a file is relative to that file. One from the command line, which has no line, is relative to the current
+/// folder.
+void make_absolute(Value& path);
 
 /// The libraries that a checked config lists under `plugins`.
 std::vector<std::filesystem::path> plugin_libraries(const Value& config);

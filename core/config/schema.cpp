@@ -62,6 +62,8 @@ class SchemaWriter {
     definitions_.set("schedule", components(schedule_specs()));
     definitions_.set("data", object(data_option_specs()));
     definitions_.set("train", object(train_specs()));
+    definitions_.set("space", space());
+    definitions_.set("sweep", object(sweep_specs()));
   }
 
   Value root() const {
@@ -111,6 +113,11 @@ class SchemaWriter {
     }
     return Value::map(
         {{"type", "object"}, {"properties", properties}, {"required", required}, {"additionalProperties", false}});
+  }
+
+  Value space() const {
+    const Value range_or_choices = any_of({object(range_specs()), typed("array")});
+    return Value::map({{"type", "object"}, {"additionalProperties", range_or_choices}});
   }
 
   Value components(std::span<const ComponentSpec> specs, bool needs_type = true) const {

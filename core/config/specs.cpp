@@ -74,6 +74,7 @@ std::span<const OptionSpec> config_specs() {
       section("schedule", "schedule",
               "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),
       section("train", "train", "Epochs, batches, stopping and precision"),
+      section("sweep", "sweep", "A search over other keys. Without it, one model is trained"),
   };
   return specs;
 }
@@ -92,6 +93,33 @@ std::span<const OptionSpec> train_specs() {
       flag("fusion", true, "False runs each plugin's kernels on their own"),
       from_zero("checkpoint_seconds", 60.0, "Seconds between two checkpoints"),
       flag("tensorboard", false, "Also write the curves as a TensorBoard event file"),
+  };
+  return specs;
+}
+
+std::span<const OptionSpec> sweep_specs() {
+  static const std::vector<OptionSpec> specs = {
+      {.name = "method",
+       .type = OptionType::choice,
+       .help = "By default grid where the space has only choices and 'trials' is left out, otherwise random",
+       .choices = {"grid", "random", "tpe"}},
+      count("trials", {}, "The points to try; 64 if left out. Not for a grid"),
+      section("space", "space", "Each dotted key to vary, with a list of choices or a range"),
+      count("seeds", 1, "Repeats of each trial, with seeds counted up from the top-level one"),
+      count("folds", 1, "Above 1, cross-validation"),
+      {"metric", OptionType::text, {}, "Ranks the trials. By default validation.rmse or validation.log_loss"},
+      choice("prune", {"none", "halving"}, "halving stops the worse trials early"),
+      count("ensemble", 1, "How many of the best models the saved model averages"),
+      count("round_size", {}, "Trials that are chosen and trained together. Automatic if left out"),
+  };
+  return specs;
+}
+
+std::span<const OptionSpec> range_specs() {
+  static const std::vector<OptionSpec> specs = {
+      {"uniform", OptionType::real_list, {}, "[low, high]: any number between the two"},
+      {"log_uniform", OptionType::real_list, {}, "[low, high]: each power of ten between the two is as likely"},
+      {"int_uniform", OptionType::real_list, {}, "[low, high]: a whole number, both ends included"},
   };
   return specs;
 }

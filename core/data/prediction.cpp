@@ -128,9 +128,23 @@ Part InputFile::encode(const Preprocessing& stored, bool fp64) {
 std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const double> decoded,
                                              std::span<const std::string> per_target, std::span<const double> losses,
                                              const Preprocessing& preprocessing) const {
+  std::vector<OutputColumn> columns = prediction_columns(part.rows, raw_.rows, decoded, per_target, preprocessing);
+  const Spreader spreader{part.rows, raw_.rows};
+  if (!losses.empty()) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
+  for (std::size_t i = 0; i < kept_.size(); ++i) {
+    OutputColumn kept = kept_[i];
+    while (std::ranges::count(columns, kept.name, &OutputColumn::name) > 0) kept.name.insert(0, "input_");
+    columns.insert(columns.begin() + static_cast<std::ptrdiff_t>(i), std::move(kept));
+  }
+  return columns;
+}
+
+std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& used, std::int64_t rows,
+                                             std::span<const double> decoded, std::span<const std::string> per_target,
+                                             const Preprocessing& preprocessing) {
   const std::vector<std::string> names = output_names(preprocessing, per_target);
   const auto row = [&](std::size_t i) { return decoded.subspan(i * names.size(), names.size()); };
-  const Spreader spreader{part.rows, raw_.rows};
+  const Spreader spreader{used, rows};
   std::vector<OutputColumn> columns;
   if (preprocessing.task == Task::classification) {
     const auto label = [&](std::size_t i) { return preprocessing.classes[predicted_class(row(i))]; };
@@ -142,12 +156,6 @@ std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const d
   }
   for (std::size_t j = 0; j < names.size(); ++j) {
     columns.push_back(spreader.numbers(names[j], [&](std::size_t i) { return row(i)[j]; }));
-  }
-  if (!losses.empty()) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
-  for (std::size_t i = 0; i < kept_.size(); ++i) {
-    OutputColumn kept = kept_[i];
-    while (std::ranges::count(columns, kept.name, &OutputColumn::name) > 0) kept.name.insert(0, "input_");
-    columns.insert(columns.begin() + static_cast<std::ptrdiff_t>(i), std::move(kept));
   }
   return columns;
 }

@@ -52,6 +52,11 @@ class InputFile {
   tables::Rows rows_;
 };
 
+/// The columns of `predict`, with `rows` cells each. `decoded` is for the cells `used`.
+std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& used, std::int64_t rows,
+                                             std::span<const double> decoded, std::span<const std::string> per_target,
+                                             const Preprocessing& preprocessing);
+
 /// A header, and a line for each row. `verbatim` is that of CsvWriter.
 std::string to_csv(std::span<const OutputColumn> columns, bool verbatim);
 

@@ -57,25 +57,26 @@ TrialProgress read_progress(const TensorFile& file, std::size_t trial, const Val
 }  // namespace
 
 void save_checkpoint(const std::filesystem::path& path, const Value& about, const Job& job,
-                     std::span<const TrialState> states) {
+                     std::span<const TrialState* const> states, std::span<const double> table) {
   TensorWriter writer;
   Value records = Value::list();
   std::vector<std::vector<double>> histories(states.size());
   for (std::size_t trial = 0; trial < states.size(); ++trial) {
-    const TrialProgress& progress = states[trial].progress;
-    records.push_back(record_of(states[trial]));
+    const TrialProgress& progress = states[trial]->progress;
+    records.push_back(record_of(*states[trial]));
     for (const EpochRecord& epoch : progress.history) {
       histories[trial].insert(histories[trial].end(), {epoch.train_loss, epoch.validation_loss, epoch.lr});
     }
     writer.add(key_of(trial, "history"), {progress.epochs(), history_columns}, histories[trial], true);
     writer.add(key_of(trial, "loss_sum"), {1}, std::span(&progress.loss_sum, 1), true);
     const std::vector<TensorInfo>& tensors = job.trials[trial].model->tensors;
-    for (const auto& [slot, values] : states[trial].slots) {
+    for (const auto& [slot, values] : states[trial]->slots) {
       for (std::size_t t = 0; t < tensors.size(); ++t) {
         writer.add(key_of(trial, slot, tensors[t]), tensors[t].shape, values[t], job.precision == Precision::fp64);
       }
     }
   }
+  if (!table.empty()) writer.add("table", {std::ssize(table)}, table, true);
   writer.set_metadata("format", format_name);
   writer.set_metadata("format_version", std::to_string(format_version));
   writer.set_metadata("about", to_json(about));

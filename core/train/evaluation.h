@@ -2,12 +2,19 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "data/dataset.h"
 #include "engine/engine.h"
 
 namespace lamina {
+
+/// `data` is a Dataset, and `name` is "train", "validation" or "test".
+auto& part_named(auto& data, std::string_view name) {
+  if (name == "train") return data.train;
+  return name == "validation" ? data.validation : data.test;
+}
 
 /// What one trained model makes of one part of the data.
 struct Evaluation {

@@ -61,7 +61,8 @@ void RunFolder::lock() {
 }
 
 void RunFolder::check_content(bool resume) const {
-  for (const fs::path& file : {checkpoint(), model(), summary(), metrics(), report(), config()}) {
+  for (const fs::path& file :
+       {checkpoint(), model(), summary(), metrics(), report(), config(), trials(), best_config(), out_of_fold()}) {
     if (!resume && fs::exists(file)) {
       throw InputError(
           fmt::format("The folder '{}' already holds a run ({} is there). Choose another --out, or add --resume.",

@@ -28,6 +28,9 @@ class RunFolder {
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path summary() const { return path_ / "summary.json"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
+  std::filesystem::path trials() const { return path_ / "trials.csv"; }
+  std::filesystem::path best_config() const { return path_ / "best.yaml"; }
+  std::filesystem::path out_of_fold() const { return path_ / "out_of_fold.csv"; }
 
   void write_config(const Value& config) const;
 

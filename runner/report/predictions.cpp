@@ -116,8 +116,7 @@ Html target_charts(const std::string& name, std::vector<Point> pairs) {
 Html regression_charts(const Results& results, const Model& model, const Dataset& data) {
   const Part& part = part_named(data, headline_part(results.summary));
   const std::vector<Target>& targets = data.preprocessing.targets;
-  const std::vector<double> values =
-      decode_outputs({results.outputs, model.outputs_per_target}, part.count(), data.preprocessing);
+  const std::vector<double>& values = results.outputs;
   // Of several outputs for a target, such as quantiles, the middle one is shown.
   const std::size_t per_target = std::max<std::size_t>(1, model.outputs_per_target.size());
   Html charts;

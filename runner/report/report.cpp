@@ -113,11 +113,10 @@ Html curves_section(const TrialProgress& progress) {
                      note("The training loss is the mean over each epoch's batches, with dropout and other noise on."));
 }
 
-Html model_section(const Recipe& recipe) {
+Html model_section(const Recipe& recipe, const std::string& file) {
   TextTable training = {{"training", ""}};
   for (auto& row : training_rows(recipe)) training.push_back(std::move(row));
-  return section("Model",
-                 table(layer_table(recipe.model())) + table(training) + listing("config.yaml", to_yaml(recipe.config)));
+  return section("Model", table(layer_table(recipe.model())) + table(training) + listing(file, to_yaml(recipe.config)));
 }
 
 Html data_section(const Dataset& data) {

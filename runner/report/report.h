@@ -13,7 +13,8 @@ Html results_section(const Value& summary, Task task);
 Html curves_section(const TrialProgress& progress);
 /// The confusion matrix, or predicted against actual.
 Html predictions_section(const Results& results, const Model& model, const Dataset& data);
-Html model_section(const Recipe& recipe);
+/// `file` is the one that holds the recipe's config.
+Html model_section(const Recipe& recipe, const std::string& file = "config.yaml");
 Html data_section(const Dataset& data);
 Html timing_section(const Value& summary);
 

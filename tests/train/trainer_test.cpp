@@ -122,7 +122,8 @@ TEST_F(TrainerTest, ASurvivorGoesOnInASmallerJobByWayOfACheckpoint) {
   both.prune(0);
   run(both, 4);
   const fs::path path = fs::path(testing::TempDir()) / ("lamina-survivor-" + std::to_string(getpid()));
-  save_checkpoint(path, Value::map(), both.job(), std::vector{both.state(0), both.state(1)});
+  const std::vector saved = {both.state(0), both.state(1)};
+  save_checkpoint(path, Value::map(), both.job(), std::vector{&saved.front(), &saved.back()});
   const std::vector<TrialState> states = Checkpoint(path).states(both.job());
   fs::remove(path);
   EXPECT_EQ(states[0].progress.status, TrialStatus::pruned);

@@ -1,0 +1,72 @@
+#include "sweep/data_pool.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "train/recipe.h"
+#include "train/starting_weights.h"
+
+namespace lamina {
+namespace {
+
+/// What there is to say of the files has been said at their first reading.
+class Hush {
+ public:
+  explicit Hush(bool hush) : was_quiet_(is_quiet()) { set_quiet(was_quiet_ || hush); }
+  ~Hush() { set_quiet(was_quiet_); }
+  Hush(const Hush&) = delete;
+  Hush& operator=(const Hush&) = delete;
+
+ private:
+  bool was_quiet_;
+};
+
+bool same_rows(const Part& a, const Part& b) { return a.count() == b.count() && a.rows == b.rows; }
+
+void require_comparable(const Dataset& first, const Dataset& other) {
+  if (first.preprocessing.task != other.preprocessing.task) {
+    throw IncomparableTrial("The trials would not all have the same task. Set data.task.");
+  }
+  if (!same_rows(first.test, other.test) || !same_rows(first.validation, other.validation) ||
+      first.preprocessing.classes != other.preprocessing.classes || first.shape.targets != other.shape.targets) {
+    throw IncomparableTrial(
+        "It changes the test rows, the validation rows or their targets, so the trials could not be compared.");
+  }
+}
+
+}  // namespace
+
+DataPool::Folds DataPool::get(const Value& config) {
+  const DataNeeds needs = data_needs(registry_, config);
+  const std::string key = fmt::format("{:d}{:d}{:d}{:d}{:d}{:d}{}{}", needs.implies_classes, needs.implies_values,
+                                      needs.raw_targets, needs.binary_targets, needs.category_indices, needs.fp64,
+                                      to_json(config.at("data")), to_json(config.at("train").at("init_from")));
+  const std::lock_guard lock(mutex_);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  Folds folds = read(config, needs);
+  if (first_.empty()) first_ = folds;
+  for (int fold = 0; fold < folds_; ++fold) require_comparable(*first_[fold], *folds[fold]);
+  return known_[key] = std::move(folds);
+}
+
+DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) const {
+  const Hush hush(!first_.empty());
+  add_starting_needs(config, needs);
+  const std::unique_ptr<DataSource> source = read_data(config.at("data"), needs);
+  Folds folds;
+  for (int fold = 0; fold < folds_; ++fold) {
+    folds.push_back(std::make_shared<Dataset>(folds_ == 1 ? source->prepare() : source->prepare_fold(fold, folds_)));
+  }
+  return folds;
+}
+
+void DataPool::drop_unused() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(known_, [](const auto& entry) {
+    return std::ranges::all_of(entry.second, [](const auto& data) { return data.use_count() == 1; });
+  });
+}
+
+}  // namespace lamina

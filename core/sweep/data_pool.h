@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "registry/registry.h"
+
+namespace lamina {
+
+/// A trial that would be scored on other rows, or for another task, than the first one.
+class IncomparableTrial : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// The data of a sweep. Trials that ask the same of it share one copy, and can so train together.
+class DataPool {
+ public:
+  /// A data set for each fold, with its own preprocessing; or the one that the `data` section describes.
+  using Folds = std::vector<std::shared_ptr<const Dataset>>;
+
+  DataPool(const Registry& registry, int folds) : registry_(registry), folds_(folds) {}
+
+  /// `config` is checked. Threads may call this side by side.
+  Folds get(const Value& config);
+
+  /// Forgets the data sets that nothing else holds.
+  void drop_unused();
+
+ private:
+  Folds read(const Value& config, DataNeeds needs) const;
+
+  const Registry& registry_;
+  int folds_;
+  std::mutex mutex_;
+  std::map<std::string, Folds> known_;
+  Folds first_;
+};
+
+}  // namespace lamina

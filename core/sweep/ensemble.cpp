@@ -1,0 +1,144 @@
+#include "sweep/ensemble.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/parallel.h"
+#include "data/metrics.h"
+#include "data/prediction.h"
+#include "train/evaluation.h"
+
+namespace lamina {
+namespace {
+
+/// Where each of a part's rows stands among `rows`, which are sorted.
+std::vector<std::size_t> places_among(const std::vector<std::int64_t>& rows, const Part& part) {
+  std::vector<std::size_t> places;
+  for (const std::int64_t row : part.rows) places.push_back(std::ranges::lower_bound(rows, row) - rows.begin());
+  return places;
+}
+
+template <class T>
+void scatter(const std::vector<T>& values, std::span<const std::size_t> places, std::vector<T>& into) {
+  const std::size_t width = values.size() / places.size();
+  for (std::size_t i = 0; i < values.size(); ++i) into[places[i / width] * width + i % width] = values[i];
+}
+
+Part union_of(std::span<const Part* const> parts) {
+  Part all;
+  for (const Part* part : parts) all.rows.insert(all.rows.end(), part->rows.begin(), part->rows.end());
+  std::ranges::sort(all.rows);
+  all.rows.erase(std::ranges::unique(all.rows).begin(), all.rows.end());
+  Samples samples{.count = std::ssize(all.rows)};
+  samples.labels.resize(parts.front()->samples->labels.empty() ? 0 : all.rows.size());
+  all.truth.resize(parts.front()->truth.size() / parts.front()->count() * all.rows.size());
+  for (const Part* part : parts) {
+    const std::vector<std::size_t> places = places_among(all.rows, *part);
+    scatter(part->truth, places, all.truth);
+    scatter(part->samples->labels, places, samples.labels);
+  }
+  all.samples = std::make_shared<const Samples>(std::move(samples));
+  return all;
+}
+
+/// The outputs come back decoded.
+Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
+  const Fit& fit = *member.fit;
+  Evaluation evaluation = std::move(
+      Evaluator(device, fit.recipe.job, std::span(&member.weights(), 1)).evaluate(part, fit.data->preprocessing)[0]);
+  evaluation.outputs = decode_outputs({evaluation.outputs, fit.recipe.model().outputs_per_target}, part.count(),
+                                      fit.data->preprocessing);
+  return evaluation;
+}
+
+/// Sums the members' predictions row by row.
+class RowMeans {
+ public:
+  explicit RowMeans(std::int64_t rows) : counts_(rows) {}
+
+  /// Without `places`, `values` are for all rows.
+  void add(std::span<const double> values, std::span<const std::size_t> places) {
+    const std::size_t rows = places.empty() ? counts_.size() : places.size();
+    const std::size_t width = values.size() / rows;
+    sums_.resize(counts_.size() * width);
+    for (std::size_t i = 0; i < rows; ++i) {
+      const std::size_t row = places.empty() ? i : places[i];
+      ++counts_[row];
+      for (std::size_t j = 0; j < width; ++j) sums_[row * width + j] += values[i * width + j];
+    }
+  }
+
+  std::vector<double> means() && {
+    const std::size_t width = sums_.size() / counts_.size();
+    for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] /= counts_[i / width];
+    return std::move(sums_);
+  }
+
+ private:
+  std::vector<double> counts_;
+  std::vector<double> sums_;
+};
+
+}  // namespace
+
+Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name) {
+  std::vector<const Part*> parts;
+  for (const KeptFit& member : members) parts.push_back(&part_named(*member.fit->data, name));
+  const bool are_alike = std::ranges::all_of(parts, [&](const Part* part) { return part->rows == parts[0]->rows; });
+  Blend result{are_alike ? *parts[0] : union_of(parts), {}, {}};
+
+  RowMeans predictions(result.part.count());
+  double loss = 0;
+  double rows = 0;
+  for (std::size_t first = 0; first < members.size(); first += thread_count()) {
+    std::vector<Evaluation> batch(std::min<std::size_t>(thread_count(), members.size() - first));
+    parallel_for(std::ssize(batch),
+                 [&](std::int64_t i) { batch[i] = evaluate(device, members[first + i], *parts[first + i]); });
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      const Part& part = *parts[first + i];
+      predictions.add(batch[i].outputs, are_alike ? std::vector<std::size_t>() : places_among(result.part.rows, part));
+      loss += batch[i].metrics.at("loss").number() * static_cast<double>(part.count());
+      rows += static_cast<double>(part.count());
+    }
+  }
+  result.decoded = std::move(predictions).means();
+  const Fit& best = *members.front().fit;
+  std::vector<Value::Entry> metrics =
+      decoded_metrics(result.decoded, best.recipe.model().outputs_per_target, result.part, best.data->preprocessing)
+          .entries();
+  metrics.insert(metrics.begin(), {"loss", loss / rows});
+  result.metrics = Value::map(std::move(metrics));
+  return result;
+}
+
+ModelFile model_file_of(std::span<const KeptFit> members) {
+  ModelFile file;
+  for (const KeptFit& member : members) {
+    const Job& job = member.fit->recipe.job;
+    file.members.push_back({job.trials.front().model, member.weights(), member.fit->data->preprocessing});
+    file.fp64 = file.fp64 || job.precision == Precision::fp64;
+  }
+  return file;
+}
+
+std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds) {
+  Blend held_out = blend(device, fits, "validation");
+  std::vector<std::int64_t>& rows = held_out.part.rows;
+  OutputColumn row_column{"row"};
+  OutputColumn fold_column{"fold", std::vector<std::string>(rows.size())};
+  for (const std::int64_t row : rows) row_column.texts.push_back(std::to_string(row));
+  for (const KeptFit& kept : fits) {
+    for (const std::size_t place : places_among(rows, kept.fit->data->validation)) {
+      fold_column.texts[place] = std::to_string(kept.fit->index % folds);
+    }
+  }
+  std::vector<std::int64_t> in_order(rows.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  const Fit& best = *fits.front().fit;
+  std::vector<OutputColumn> columns = prediction_columns(
+      in_order, std::ssize(rows), held_out.decoded, best.recipe.model().outputs_per_target, best.data->preprocessing);
+  columns.insert(columns.begin(), {row_column, fold_column});
+  return to_csv(columns, false);
+}
+
+}  // namespace lamina

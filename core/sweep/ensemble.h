@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/model_file.h"
+#include "sweep/shelf.h"
+
+namespace lamina {
+
+/// The mean prediction of several models for one part of the data.
+struct Blend {
+  /// Where the models' parts differ, it holds the rows of all, with their targets but without inputs.
+  Part part;
+  /// [row][output], as `decode_outputs` gives them.
+  std::vector<double> decoded;
+  /// `loss`, which is the members' mean, and then the task's metrics.
+  Value metrics;
+};
+
+/// A row is predicted only by the members that have it in their part `name`. So with folds, a validation row is never
+/// predicted by a model that trained on it. The part has rows.
+Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name);
+
+ModelFile model_file_of(std::span<const KeptFit> members);
+
+/// CSV with each row's number in the train file, its fold and its prediction, from the fits of one trial.
+std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds);
+
+}  // namespace lamina

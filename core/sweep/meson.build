@@ -1,0 +1,16 @@
+core_sources += files(
+  'data_pool.cpp',
+  'ensemble.cpp',
+  'groups.cpp',
+  'ledger.cpp',
+  'sampler.cpp',
+  'scoring.cpp',
+  'search.cpp',
+  'search_file.cpp',
+  'shelf.cpp',
+  'settings.cpp',
+  'space.cpp',
+  'study.cpp',
+  'tpe.cpp',
+  'trials_table.cpp',
+)

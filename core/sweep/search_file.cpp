@@ -1,0 +1,88 @@
+#include "sweep/search_file.h"
+
+#include <fmt/core.h>
+
+#include "train/resume.h"
+
+namespace lamina {
+namespace {
+
+/// Stands for the shelf's models where a checkpoint wants a job. They need not have one structure.
+Job models_on(const Shelf& shelf) {
+  Job job;
+  for (const auto& [index, kept] : shelf) {
+    job.trials.push_back(kept.fit->recipe.job.trials.front());
+    if (kept.fit->recipe.job.precision == Precision::fp64) job.precision = Precision::fp64;
+  }
+  return job;
+}
+
+/// A single run may be given more epochs or patience. Trials that ended under other limits could not be compared.
+void require_same_limits(const Value& saved, const Value& present, const Location& place) {
+  for (const char* key : {"epochs", "patience"}) {
+    const Value& before = saved.at("config").at("train").at(key);
+    if (before == present.at("config").at("train").at(key)) continue;
+    throw InputError(place, fmt::format("Cannot resume, since the saved trials were trained with train.{} {}. Undo the "
+                                        "change, or sweep into a new folder.",
+                                        key, to_json(before)));
+  }
+}
+
+}  // namespace
+
+Value sweep_identity(const Study& study, const Registry& registry, const Device& device) {
+  Value config = study.sample().recipe.config;
+  config.set("model", study.components());
+  Value identity = run_identity({}, config, *study.sample().data, registry, device);
+  identity.set("config", study.config());
+  return identity;
+}
+
+void save_search(const std::filesystem::path& path, Value about, const SearchState& state) {
+  Value indices = Value::list();
+  std::vector<const TrialState*> states;
+  for (const auto& [index, kept] : state.shelf) {
+    indices.push_back(index);
+    states.push_back(kept.state.get());
+  }
+  about.set("search", Value::map({{"round_start", state.round_start},
+                                  {"chosen", state.chosen},
+                                  {"rungs", state.rungs},
+                                  {"shelf", indices},
+                                  {"errors", state.ledger.errors()}}));
+  save_checkpoint(path, about, models_on(state.shelf), states, state.ledger.table());
+}
+
+void load_search(const Checkpoint& checkpoint, const Value& identity, Study& study, SearchState& state) {
+  const Value about = checkpoint.about();
+  const Value* search = about.find("search");
+  if (search == nullptr) throw InputError(checkpoint.place(), "Cannot resume as a sweep, since this is a single run.");
+  require_same_limits(about, identity, checkpoint.place());
+  check_same_run(about, identity, checkpoint.place());
+  state.round_start = search->at("round_start").integer();
+  state.chosen = search->at("chosen").integer();
+  state.rungs = search->at("rungs").integer();
+  state.ledger.restore(checkpoint.table(std::ssize(state.ledger.table())), search->at("errors"));
+
+  const SweepSettings& settings = study.settings();
+  std::vector<Fit> fits;
+  for (const Value& item : search->at("shelf").items()) {
+    const std::int64_t index = item.integer();
+    const std::int64_t trial = settings.trial_of(index);
+    if (fits.empty() || index > fits.back().index) fits = study.prepare(trial, state.ledger.point(trial));
+    state.shelf[index].fit = std::make_shared<const Fit>(fits[index % settings.fits_per_trial()]);
+  }
+  std::vector<TrialState> states = checkpoint.states(models_on(state.shelf));
+  auto next = states.begin();
+  for (auto& [index, kept] : state.shelf) kept.state = std::make_shared<TrialState>(std::move(*next++));
+}
+
+std::int64_t saved_bytes(const SearchState& state) {
+  auto bytes = static_cast<std::int64_t>(state.ledger.table().size_bytes());
+  for (const auto& [index, kept] : state.shelf) {
+    bytes += std::ssize(kept.state->slots) * kept.fit->recipe.model().parameter_count() * std::int64_t{sizeof(float)};
+  }
+  return bytes;
+}
+
+}  // namespace lamina

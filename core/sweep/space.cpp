@@ -1,0 +1,122 @@
+#include "sweep/space.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "config/config.h"
+#include "config/key_path.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::array fixed_keys = {"version", "plugins", "sweep"};
+constexpr std::array keys_of_rows = {"data.train",      "data.test",  "data.validation", "data.target",
+                                     "data.split_seed", "data.group", "data.time",       "data.task"};
+
+bool is_within(std::string_view key, std::string_view path) {
+  return key.starts_with(path) && (key.size() == path.size() || key[path.size()] == '.');
+}
+
+bool overlap(std::string_view a, std::string_view b) { return is_within(a, b) || is_within(b, a); }
+
+void refuse_fixed_key(const Value::Entry& entry) {
+  const auto is_hit = [&](const char* path) { return overlap(entry.key, path); };
+  if (std::ranges::any_of(fixed_keys, is_hit)) {
+    throw InputError(entry.key_location, fmt::format("'{}' is the same for a whole sweep.", entry.key));
+  }
+  if (std::ranges::any_of(keys_of_rows, is_hit)) {
+    throw InputError(entry.key_location,
+                     fmt::format("'{}' cannot be swept: it changes the test rows or the validation rows, so the "
+                                 "trials could not be compared.",
+                                 entry.key));
+  }
+}
+
+void read_range(const Value& given, Dimension& dimension) {
+  const std::span<const OptionSpec> specs = range_specs();
+  constexpr std::array kinds = {Dimension::Kind::uniform, Dimension::Kind::log_uniform, Dimension::Kind::int_uniform};
+  if (!given.is_map() || given.entries().size() != 1 || given.entries().front().value.is_null()) {
+    throw InputError(given.location,
+                     fmt::format("'{}' needs a list of choices, or one range: {{uniform: [low, high]}}, "
+                                 "log_uniform or int_uniform.",
+                                 dimension.key));
+  }
+  const std::string& name = given.entries().front().key;
+  const Value ends = resolve_options(given, specs, "a range").at(name);
+  const Location& place = given.at(name).location;
+  if (ends.items().size() != 2) throw InputError(place, fmt::format("'{}' takes two numbers: [low, high].", name));
+  dimension.kind = kinds.at(std::ranges::find(specs, name, &OptionSpec::name) - specs.begin());
+  dimension.low = ends.items()[0].number();
+  dimension.high = ends.items()[1].number();
+  if (dimension.low > dimension.high) throw InputError(place, "A range goes from the lower end to the higher.");
+  if (dimension.kind == Dimension::Kind::log_uniform && dimension.low <= 0) {
+    throw InputError(place, "Both ends of 'log_uniform' must be above 0.");
+  }
+  if (dimension.kind != Dimension::Kind::int_uniform) return;
+  for (const Value& end : given.at(name).items()) end.integer();
+}
+
+}  // namespace
+
+Value Dimension::value_at(double coordinate) const {
+  if (is_choice()) return choices.at(static_cast<std::size_t>(coordinate));
+  Value value;
+  if (kind == Kind::int_uniform) {
+    value = static_cast<std::int64_t>(std::min(low + std::floor(coordinate * size()), high));
+  } else if (kind == Kind::log_uniform) {
+    value = std::clamp(std::exp(std::lerp(std::log(low), std::log(high), coordinate)), low, high);
+  } else {
+    value = std::lerp(low, high, coordinate);
+  }
+  value.location = place;
+  return value;
+}
+
+double Dimension::size() const {
+  if (is_choice()) return static_cast<double>(choices.size());
+  return kind == Kind::int_uniform ? high - low + 1 : 0;
+}
+
+Space read_space(const Value& section) {
+  Space space;
+  if (section.is_null()) return space;
+  for (Value::Entry entry : section.entries()) {
+    if (entry.key_location.file.empty()) entry.key_location = entry.value.location;
+    refuse_fixed_key(entry);
+    Dimension& dimension = space.emplace_back(Dimension{entry.key, entry.key_location});
+    if (!entry.value.is_list()) {
+      read_range(entry.value, dimension);
+      continue;
+    }
+    dimension.kind = Dimension::Kind::choice;
+    dimension.choices = entry.value.items();
+    if (dimension.choices.empty()) {
+      throw InputError(entry.value.location, fmt::format("'{}' needs at least one choice.", entry.key));
+    }
+  }
+  return space;
+}
+
+bool touches(const Space& space, std::string_view path) {
+  return std::ranges::any_of(space, [&](const Dimension& dimension) { return overlap(dimension.key, path); });
+}
+
+Value config_at(Value config, const Space& space, std::span<const double> point) {
+  std::vector<std::size_t> order(space.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return std::ranges::count(space[i].key, '.'); });
+  for (const std::size_t i : order) set_path(config, space[i].key, space[i].value_at(point[i]), space[i].place);
+  return config;
+}
+
+Value values_at(const Space& space, std::span<const double> point) {
+  Value values = Value::map();
+  for (std::size_t i = 0; i < space.size(); ++i) values.set(space[i].key, space[i].value_at(point[i]));
+  return values;
+}
+
+}  // namespace lamina

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/value.h"
+
+namespace lamina {
+
+/// One swept key. A coordinate along it is the index of a choice, or else a place in its range, from 0 to 1.
+struct Dimension {
+  enum class Kind { choice, uniform, log_uniform, int_uniform };
+
+  std::string key;
+  Location place = {};
+  Kind kind = Kind::uniform;
+  std::vector<Value> choices = {};
+  double low = 0;
+  double high = 1;
+
+  bool is_choice() const { return kind == Kind::choice; }
+  Value value_at(double coordinate) const;
+  /// The distinct values, or 0 for a range of real numbers.
+  double size() const;
+};
+
+using Space = std::vector<Dimension>;
+
+/// A coordinate for each dimension.
+using Coordinates = std::vector<double>;
+
+/// Checks `sweep.space`, which may be null, and refuses the keys that a sweep must hold fixed.
+Space read_space(const Value& section);
+
+/// Whether a swept key is `path`, lies within it, or holds it.
+bool touches(const Space& space, std::string_view path);
+
+/// `config` with the values at `point`, set as `--set` would: whole components first, and then the keys within them.
+Value config_at(Value config, const Space& space, std::span<const double> point);
+
+/// A map from each swept key to its value.
+Value values_at(const Space& space, std::span<const double> point);
+
+}  // namespace lamina

@@ -1,0 +1,195 @@
+#include "sweep/study.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "base/parallel.h"
+#include "config/config.h"
+#include "sweep/sampler.h"
+#include "train/starting_weights.h"
+
+namespace lamina {
+namespace {
+
+/// A space in which this many draws find no valid model is taken for a mistake.
+constexpr int attempts = 200;
+
+/// A failed trial's message then reads the same, whichever copy of the config the sweep was started or resumed from.
+void forget_places(Value& value) {
+  value.location = {};
+  if (value.is_list()) std::ranges::for_each(value.items(), forget_places);
+  if (!value.is_map()) return;
+  std::vector<Value::Entry> entries = value.entries();
+  for (Value::Entry& entry : entries) {
+    entry.key_location = {};
+    forget_places(entry.value);
+  }
+  value = Value::map(std::move(entries));
+}
+
+/// As the user wrote it, so that a swept `type` meets no defaults of another type, but with the splits held fixed.
+Value base_config(Value given) {
+  const Value checked = check_config(given);
+  given.erase("sweep");
+  for (const char* key : {"version", "seed", "plugins", "data", "train"}) given.set(key, checked.at(key));
+  Value& data = *given.find("data");
+  if (const Value* seed = data.find("split_seed"); seed == nullptr || seed->is_null()) {
+    data.set("split_seed", checked.at("seed"));
+  }
+  return given;
+}
+
+/// The one kind of path that a space can hold.
+void make_paths_absolute(Space& space, Value& section) {
+  for (Dimension& dimension : space) {
+    if (!dimension.is_choice() || (dimension.key != "train" && dimension.key != "train.init_from")) continue;
+    for (Value& choice : dimension.choices) {
+      Value* path = choice.is_map() ? choice.find("init_from") : &choice;
+      if (path != nullptr && path->is_text()) make_absolute(*path);
+    }
+    section.find("space")->set(dimension.key, Value::list(dimension.choices));
+  }
+}
+
+}  // namespace
+
+Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic)
+    : registry_(registry),
+      automatic_(std::move(automatic)),
+      section_(check_config(given).at("sweep")),
+      settings_(read_settings(section_, check_config(given).at("seed").integer())),
+      base_(base_config(given)),
+      pinned_(base_),
+      pool_(registry, settings_.folds) {
+  make_paths_absolute(settings_.space, section_);
+  const std::vector<Fit> probes = probe_each_key(find_valid_point());
+  std::int64_t parameters = 0;
+  for (const Fit& probe : probes) {
+    const Model& model = probe.recipe.model();
+    parameters = std::max(parameters, model.parameter_count());
+    for (const Value& component : {model.layers_config, model.loss_config}) {
+      if (std::ranges::count(components_.items(), component) == 0) components_.push_back(component);
+    }
+    if (settings_.ensemble > 1 && model.outputs_per_target != sample_->recipe.model().outputs_per_target) {
+      throw InputError(section_.at("ensemble").location, "An ensemble cannot average losses of different quantiles.");
+    }
+  }
+  choose_metrics(settings_, section_, *sample_->data);
+  choose_round_size(settings_, section_, parameters);
+  pin_shared_choices(probes);
+
+  forget_places(base_);
+  for (Dimension& dimension : settings_.space) {
+    dimension.place = {};
+    std::ranges::for_each(dimension.choices, forget_places);
+  }
+}
+
+Value Study::config() const {
+  Value config = Value::map();
+  for (const OptionSpec& spec : config_specs()) {
+    if (const Value* value = pinned_.find(spec.name)) config.set(spec.name, *value);
+  }
+  config.set("sweep", section_);
+  return config;
+}
+
+Fit Study::first_fit(std::span<const double> point, DataPool::Folds& folds) {
+  Value config = check_config(config_at(base_, settings_.space, point));
+  folds = pool_.get(config);
+  Fit fit{0, make_recipe(registry_, std::move(config), *folds.front(), automatic_()), folds.front()};
+  read_starting_weights(fit.recipe, fit.data->preprocessing);
+  return fit;
+}
+
+std::vector<Fit> Study::prepare(std::int64_t trial, std::span<const double> point) {
+  DataPool::Folds folds;
+  std::vector<Fit> fits;
+  fits.reserve(settings_.fits_per_trial());
+  fits.push_back(first_fit(point, folds));
+  // The first fold makes the automatic choices for all, so that a trial is one config.
+  for (int fold = 1; fold < settings_.folds; ++fold) {
+    fits.push_back({0, make_recipe(registry_, fits.front().recipe.config, *folds[fold], automatic_()), folds[fold]});
+  }
+  while (std::ssize(fits) < settings_.fits_per_trial()) {
+    Recipe& recipe = fits.emplace_back(fits[fits.size() - settings_.folds]).recipe;
+    recipe.config.set("seed", static_cast<std::int64_t>(++recipe.job.trials.front().seed));
+  }
+  std::int64_t index = trial * settings_.fits_per_trial();
+  for (Fit& fit : fits) fit.index = index++;
+  return fits;
+}
+
+std::int64_t Study::first_seed(std::span<const double> point) const {
+  const Space& space = settings_.space;
+  const auto swept = std::ranges::find(space, "seed", &Dimension::key);
+  const Value seed = swept == space.end() ? Value() : swept->value_at(point[swept - space.begin()]);
+  return seed.kind() == Value::Kind::integer ? seed.integer() : base_.at("seed").integer();
+}
+
+/// A key that addresses nothing spoils every point, so this is also where it shows.
+Coordinates Study::find_valid_point() {
+  std::exception_ptr first_error;
+  std::vector<Coordinates> tried;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    Coordinates point = attempt == 0 ? Coordinates(settings_.space.size()) : random_point(settings_.space, 0, attempt);
+    if (std::ranges::count(tried, point) > 0) continue;
+    try {
+      DataPool::Folds folds;
+      sample_ = first_fit(point, folds);
+      return point;
+    } catch (const InputError&) {
+      if (!first_error) first_error = std::current_exception();
+    }
+    tried.push_back(std::move(point));
+  }
+  std::rethrow_exception(first_error);
+}
+
+/// Tries every choice and both ends of every range, one key at a time.
+std::vector<Fit> Study::probe_each_key(const Coordinates& valid) {
+  std::vector<Fit> probes = {*sample_};
+  for (std::size_t d = 0; d < valid.size(); ++d) {
+    const Dimension& dimension = settings_.space[d];
+    std::vector<std::optional<Fit>> fits(dimension.is_choice() ? dimension.choices.size() : 2);
+    parallel_for(std::ssize(fits), [&](std::int64_t i) {
+      Coordinates point = valid;
+      point[d] = static_cast<double>(i);
+      try {
+        DataPool::Folds folds;
+        if (point != valid) fits[i] = first_fit(point, folds);
+      } catch (const IncomparableTrial& error) {
+        throw InputError(dimension.place, fmt::format("'{}' cannot be swept. {}", dimension.key, error.what()));
+      } catch (const InputError&) {
+        fits[i].reset();  // The trials that draw this value will be recorded as failed.
+      }
+    });
+    for (std::optional<Fit>& fit : fits) {
+      if (fit) probes.push_back(std::move(*fit));
+    }
+  }
+  return probes;
+}
+
+void Study::pin_shared_choices(std::span<const Fit> probes) {
+  const auto pin = [&](const std::string& section, const std::string& key) {
+    const auto choice_of = [&](const Fit& fit) -> const Value& {
+      return (section.empty() ? fit.recipe.config : fit.recipe.config.at(section)).at(key);
+    };
+    const Value& choice = choice_of(*sample_);
+    if (touches(settings_.space, section.empty() ? key : section + "." + key)) return false;
+    if (!std::ranges::all_of(probes, [&](const Fit& probe) { return choice_of(probe) == choice; })) return false;
+    (section.empty() ? pinned_ : *pinned_.find(section)).set(key, choice);
+    return true;
+  };
+  for (const char* section : {"data", "train"}) {
+    for (const Value::Entry& entry : sample_->recipe.config.at(section).entries()) pin(section, entry.key);
+  }
+  // An automatic loss depends on whether the model is automatic, and a schedule likewise on the optimizer.
+  if (pin("", "loss")) pin("", "model");
+  if (pin("", "schedule")) pin("", "optimizer");
+}
+
+}  // namespace lamina
