@@ -32,4 +32,5 @@ configure_file(input: sdk_description, output: 'lamina-uninstalled.pc', configur
 })
 
 subdir('runner')
+subdir('benchmarks')
 subdir('tests')

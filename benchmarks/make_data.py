@@ -26,14 +26,15 @@ SHAPES = {
 }
 
 
-def write(name: str) -> None:
+def write(name: str, folder: Path = FOLDER, max_rows: int | None = None) -> None:
     """Normal inputs, with uniform labels or with targets uniform in [0, 1)."""
     rows, inputs, outputs, has_labels = SHAPES[name]
+    rows = min(rows, max_rows or rows)
     random = np.random.default_rng(0)
-    FOLDER.mkdir(exist_ok=True)
-    np.save(FOLDER / f"{name}_inputs.npy", random.standard_normal((rows, inputs), np.float32))
+    folder.mkdir(exist_ok=True)
+    np.save(folder / f"{name}_inputs.npy", random.standard_normal((rows, inputs), np.float32))
     targets = random.integers(outputs, size=rows) if has_labels else random.random((rows, outputs), np.float32)
-    np.save(FOLDER / f"{name}_targets.npy", targets)
+    np.save(folder / f"{name}_targets.npy", targets)
 
 
 def main() -> None:

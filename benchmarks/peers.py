@@ -1,0 +1,200 @@
+#!/usr/bin/env python3
+"""Time one training step of one workload in PyTorch or JAX.
+
+It compiles and warms up, prints "ready", waits for a line on standard input, and then prints its timing as JSON.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from workloads import WORKLOADS, Workload
+
+
+class Prepared(NamedTuple):
+    call: Callable[[], object]
+    wait: Callable[[], object]
+    steps: int
+    facts: dict[str, object]
+
+
+def microseconds_per_step(peer: Prepared) -> float:
+    """The median of five blocks of about 0.1 s."""
+
+    def block(calls: int) -> float:
+        peer.wait()
+        start = time.perf_counter()
+        for _ in range(calls):
+            peer.call()
+        peer.wait()
+        return (time.perf_counter() - start) / calls
+
+    block(3)
+    calls = max(2, int(0.1 / block(3)))
+    return 1e6 * statistics.median(block(calls) for _ in range(5)) / peer.steps
+
+
+def prepare_torch(w: Workload, device: str, steps: int) -> Prepared:
+    """On a GPU compiled and in a CUDA graph. On the CPU eager, in fp32."""
+    import torch
+    from torch import nn
+
+    if w.trials > 1 or w.layer_norm or w.residual:
+        sys.exit("This workload has no PyTorch form here.")
+    on_gpu, outputs = device == "cuda", w.widths[-1]
+    x = torch.randn(w.rows, w.widths[0], device=device)
+    y = torch.randint(outputs, (w.rows,), device=device) if w.has_labels else torch.rand(w.rows, outputs, device=device)
+    layers: list[Any] = []
+    for fan_in, fan_out in pairwise(w.widths[:-1]):
+        layers += [nn.Linear(fan_in, fan_out), getattr(nn, w.activation)()]
+        layers += [nn.Dropout(w.dropout)] if w.dropout else []
+    model = nn.Sequential(*layers, nn.Linear(w.widths[-2], outputs)).to(device)
+    criterion = nn.CrossEntropyLoss() if w.has_labels else nn.MSELoss()
+    optimizer = (
+        torch.optim.Adam(model.parameters(), 1e-3, fused=True, capturable=on_gpu)
+        if w.optimizer == "Adam"
+        else torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9, fused=True)
+    )
+
+    def batch_loss(rows: Any) -> Any:
+        with torch.autocast(device, torch.bfloat16, on_gpu and w.precision == "bf16", cache_enabled=False):
+            return criterion(model(x[rows]), y[rows])
+
+    forward = torch.compile(batch_loss, dynamic=False) if on_gpu else batch_loss
+    batches = [torch.randperm(w.rows)[: w.batch].to(device) for _ in range(steps)]
+
+    def train() -> None:
+        for rows in batches:
+            optimizer.zero_grad()
+            forward(rows).backward()
+            optimizer.step()
+
+    facts = {"version": torch.__version__, "parameters": sum(p.numel() for p in model.parameters())}
+    if not on_gpu:
+        return Prepared(train, lambda: None, steps, facts | {"threads": torch.get_num_threads()})
+    cuda: Any = torch.cuda
+    cuda.synchronize()
+    with cuda.stream(cuda.Stream()):
+        train()
+    cuda.synchronize()
+    graph = cuda.CUDAGraph()
+    with cuda.graph(graph):
+        train()
+
+    # The graph holds only addresses, so its tensors must outlive this function.
+    def replay(_owner: object = train) -> None:
+        graph.replay()
+
+    return Prepared(replay, cuda.synchronize, steps, facts | {"device": cuda.get_device_name()})
+
+
+def jax_loss(w: Workload, params: Any, inputs: Any, targets: Any, key: Any) -> Any:
+    import jax
+    import jax.numpy as jnp
+    import optax
+
+    dtype = jnp.bfloat16 if w.precision == "bf16" else jnp.float32
+    activations: dict[str, Any] = {
+        "ReLU": jax.nn.relu,
+        "Sigmoid": jax.nn.sigmoid,
+        "GELU": partial(jax.nn.gelu, approximate=False),
+        "Swish": jax.nn.swish,
+    }
+
+    def linear(h: Any, layer: Any) -> Any:
+        return h @ layer["weight"].astype(dtype) + layer["bias"].astype(dtype)
+
+    h = inputs.astype(dtype)
+    for depth, layer in enumerate(params[:-1]):
+        z = linear(h, layer)
+        if w.layer_norm:
+            z = (jax.nn.standardize(z.astype(jnp.float32)) * layer["scale"] + layer["shift"]).astype(dtype)
+        z = activations[w.activation](z)
+        if w.dropout:
+            keep = jax.random.bernoulli(jax.random.fold_in(key, depth), 1 - w.dropout, z.shape)
+            z = jnp.where(keep, z / (1 - w.dropout), 0)
+        h = h + z if w.residual and depth > 0 else z
+    h = linear(h, params[-1]).astype(jnp.float32)
+    if w.has_labels:
+        return optax.softmax_cross_entropy_with_integer_labels(h, targets).mean()
+    return jnp.square(h - targets).mean()
+
+
+def prepare_jax(w: Workload, device: str, steps: int) -> Prepared:
+    """Unrolled steps in one jit call, with vmap over the trials."""
+    os.environ["JAX_PLATFORMS"] = device
+    import jax
+    import jax.numpy as jnp
+    import numpy as np
+    import optax
+
+    # NumPy draws the data, since each of JAX's own draws would be compiled first.
+    random, outputs = np.random.default_rng(0), w.widths[-1]
+    x = jax.device_put(random.standard_normal((w.rows, w.widths[0]), np.float32))
+    targets = random.integers(outputs, size=w.rows) if w.has_labels else random.random((w.rows, outputs), np.float32)
+    y, batches = jax.device_put((targets, random.integers(w.rows, size=(steps, w.batch))))
+    direction = optax.scale_by_adam() if w.optimizer == "Adam" else optax.trace(0.9)
+
+    def initial(key: Any) -> Any:
+        params = [
+            {"weight": jax.random.normal(key, (i, o)) / i**0.5, "bias": jnp.zeros(o)} for i, o in pairwise(w.widths)
+        ]
+        for layer in params[:-1] if w.layer_norm else []:
+            layer |= {"scale": jnp.ones_like(layer["bias"]), "shift": jnp.zeros_like(layer["bias"])}
+        return params, direction.init(params)
+
+    def train(state: Any, rate: Any, x: Any, y: Any, batches: Any, keys: Any) -> Any:
+        def step(state: Any, batch: Any) -> Any:
+            (params, moments), (rows, key) = state, batch
+            update, moments = direction.update(jax.grad(partial(jax_loss, w))(params, x[rows], y[rows], key), moments)
+            return (jax.tree.map(lambda p, u: p - rate * u, params, update), moments), None
+
+        return jax.lax.scan(step, state, (batches, keys), unroll=True)[0]
+
+    key = jax.random.key(0)
+    if w.trials > 1:
+        state, rate = jax.jit(jax.vmap(initial))(jax.random.split(key, w.trials)), jnp.logspace(-4, -2, w.trials)
+    else:
+        state, rate = jax.jit(initial)(key), jnp.float32(1e-3)
+    compiled = jax.jit(jax.vmap(train, (0, 0, None, None, None, None)) if w.trials > 1 else train, donate_argnums=0)
+    keys = jax.random.split(key, steps)
+
+    def call() -> None:
+        nonlocal state
+        state = compiled(state, rate, x, y, batches, keys)
+
+    def wait() -> None:
+        jax.tree.map(lambda array: array.block_until_ready(), state)
+
+    parameters = sum(array.size for array in jax.tree.leaves(state[0])) // w.trials
+    facts = {"version": jax.__version__, "parameters": parameters, "device": jax.devices()[0].device_kind}
+    return Prepared(call, wait, steps, facts)
+
+
+def main() -> None:
+    peers = {"torch": prepare_torch, "jax": prepare_jax}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=peers)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
+    parser.add_argument("--steps", type=int, default=20, help="in one call")
+    parser.add_argument("--max-rows", type=int)
+    options = parser.parse_args()
+    workload = WORKLOADS[options.workload].cut_to(options.max_rows)
+    peer = peers[options.peer](workload, options.device, options.steps)
+    peer.call()
+    peer.wait()
+    print("ready", flush=True)
+    if sys.stdin.readline():
+        print(json.dumps({"us_per_step": microseconds_per_step(peer)} | peer.facts), flush=True)
+
+
+if __name__ == "__main__":
+    main()
