@@ -37,7 +37,6 @@ def logits(params: Any, pixels: Any, key: Any) -> Any:
     return h @ params[-1][0] + params[-1][1]
 
 
-@jax.jit
 def train(params: Any, x: Any, y: Any, batches: Any) -> Any:
     def loss(params: Any, rows: Any, key: Any) -> Any:
         return optax.softmax_cross_entropy_with_integer_labels(logits(params, x[rows], key), y[rows]).mean()
@@ -57,7 +56,7 @@ def main() -> None:
     ]
     batches = np.concatenate([rng.permutation(60000)[: STEPS * BATCH] for _ in range(EPOCHS)]).reshape(-1, BATCH)
     x, y = read("train-images-idx3", 16).reshape(-1, 784), read("train-labels-idx1", 8).astype("i")
-    params = train(params, x, y, batches)
+    params = jax.jit(train)(params, x, y, batches)
     scores = np.asarray(jax.jit(logits)(params, read("t10k-images-idx3", 16).reshape(-1, 784), None))
     print(f"test accuracy {(scores.argmax(1) == read('t10k-labels-idx1', 8)).mean():.4f}")
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import report
@@ -73,7 +73,9 @@ def measure(options: argparse.Namespace, scratch: Path) -> bool:
         sys.exit("No case is in all of --parts, --frameworks and --only.")
     with ThreadPoolExecutor(options.jobs or len(cases)) as pool:
         preparations = {key: pool.submit(case.prepare) for key, case in cases.items()}
-    say(f"Prepared {len(cases)} cases.")
+        keys = {preparation: key for key, preparation in preparations.items()}
+        for done in as_completed(keys):
+            say(f"{keys[done]:30} {'could not prepare' if done.exception() else 'is ready'}")
 
     all_worked = True
     for key, case in cases.items():
