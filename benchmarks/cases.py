@@ -134,10 +134,11 @@ class LaminaSteps(Case):
         if not self.trains:
             return {"us_per_step": bench_us, "threads": self.options.threads} | result
         summary = self.train(max(2, round(1e6 * TRAINING_SECONDS / timed["us_per_step"] / self.steps_per_epoch)))
-        if w.trials > 1 and summary["sweep"]["timed_group_size"] != w.trials:
-            raise RuntimeError(f"The {w.trials} trials did not train as one group, so no step covers them all.")
-        result |= {"path": summary["path"], "steps": summary["steps"], "scaled_by": to_full_batches}
-        return {"us_per_step": summary["us_per_step"] * to_full_batches, "bench_us_per_step": bench_us} | result
+        # A sweep's summary times one group of trials, but a step of the workload is a step of them all.
+        groups = math.ceil(w.trials / summary["sweep"]["timed_group_size"]) if w.trials > 1 else 1
+        scale = groups * to_full_batches
+        result |= {"path": summary["path"], "steps": summary["steps"], "scaled_by": scale}
+        return {"us_per_step": summary["us_per_step"] * scale, "bench_us_per_step": bench_us} | result
 
 
 class PeerSteps(Case):
