@@ -7,6 +7,7 @@ endif
 suites = {}
 subdir('data')
 subdir('train')
+subdir('sweep')
 subdir('engine')
 subdir('plugins')
 

@@ -1,5 +1,7 @@
 #include "sweep/search.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <future>
@@ -152,10 +154,20 @@ std::unique_ptr<Trainer> Search::make_trainer(const Group& group) {
   return std::make_unique<Trainer>(device_, recipes_of(group), *group.front()->data, states);
 }
 
+/// A single model that is too large for the idle device fails by itself. Any other lack of memory stops the sweep.
+std::string Search::why_it_never_fits(const Group& group) const {
+  const std::int64_t bytes = group.size() == 1 ? explain(device_, group).bytes : 0;
+  if (bytes <= free_at_start_) return "";
+  return fmt::format("It needs {} bytes, which is more memory than the device had free.", bytes);
+}
+
 void Search::train_group(const Group& group) {
   const Recipe& recipe = group.front()->recipe;
   const double checkpoint_seconds = recipe.config.at("train").at("checkpoint_seconds").number();
   Stopwatch since_shelving;
+  if (const std::string why = why_it_never_fits(group); !why.empty()) {
+    return settle(group, {{{.status = FitStatus::failed, .error = why}, nullptr}}, 0);
+  }
   std::unique_ptr<Trainer> trainer = make_trainer(group);
   const std::int64_t last_epoch = last_epoch_of(state_.rungs, recipe, settings());
   while (trainer->advance(last_epoch, std::min(slice_seconds, checkpoint_seconds))) {

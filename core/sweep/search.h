@@ -51,7 +51,8 @@ class Search {
   /// updates of the state. Returns whether to go on.
   using Watcher = std::function<bool(const std::map<std::int64_t, LiveFit>& live, std::int64_t changes)>;
 
-  Search(Study& study, Device& device, SearchState& state) : study_(study), device_(device), state_(state) {}
+  Search(Study& study, Device& device, SearchState& state)
+      : study_(study), device_(device), free_at_start_(device.free_bytes()), state_(state) {}
 
   /// Returns false where the watcher stopped it. Then, and after an exception too, the state can be saved and resumed.
   bool run(const Watcher& watch);
@@ -64,6 +65,7 @@ class Search {
   void prepare_round();
   std::vector<Group> waiting_groups();
   void train_groups(std::vector<Group> groups, const Watcher& watch);
+  std::string why_it_never_fits(const Group& group) const;
   void train_group(const Group& group);
   std::unique_ptr<Trainer> make_trainer(const Group& group);
   void count_work(const Group& group, const StepTiming& timing);
@@ -75,6 +77,7 @@ class Search {
 
   Study& study_;
   Device& device_;
+  std::int64_t free_at_start_;
   /// The valid fits of the present round, by index.
   std::map<std::int64_t, std::shared_ptr<const Fit>> round_;
   std::atomic<bool> stopping_ = false;

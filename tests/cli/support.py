@@ -1,8 +1,11 @@
 """Drives the built runner as a user would."""
 
+import contextlib
+import csv
 import json
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +17,23 @@ BUILD = Path(os.environ.get("LAMINA_BUILD", ROOT / "build")).resolve()
 PROGRAM = BUILD / "runner" / "runner"
 CONFIGS = ROOT / "configs"
 DIGITS = CONFIGS / "data" / "digits.csv"
+
+
+def read_csv(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def stamp(path):
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_mtime_ns
+
+
+def wait_for_write(process, path, old_stamp):
+    deadline = time.monotonic() + 120
+    while stamp(path) in (None, old_stamp):
+        assert process.poll() is None, process.stderr.read()
+        assert time.monotonic() < deadline
 
 
 @dataclass
@@ -34,6 +54,11 @@ class Run:
     @property
     def epochs(self):
         return [json.loads(line) for line in (self.folder / "metrics.jsonl").read_text().splitlines()]
+
+    @property
+    def trials(self):
+        """The rows of trials.csv, without their times."""
+        return [row | {"seconds": None} for row in read_csv(self.folder / "trials.csv")]
 
     @property
     def weights(self):

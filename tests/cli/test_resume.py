@@ -7,25 +7,13 @@ import time
 
 import pytest
 import samples
-from support import CONFIGS, Run
+from support import CONFIGS, Run, stamp, wait_for_write
 
 MLP = CONFIGS / "mlp.yaml"
 CHECKPOINT = "checkpoint.safetensors"
 EVERY_STEP = "train.checkpoint_seconds=0"
 # Dropout, running statistics, a schedule, a short last batch and best weights all have to survive.
 LONG_RUN = ["model.hidden.units=16", "model.1=BatchNorm", "train.batch_size=300", "train.epochs=1500"]
-
-
-def stamp(path):
-    with contextlib.suppress(FileNotFoundError):
-        return path.stat().st_mtime_ns
-
-
-def wait_for_write(process, path, old_stamp):
-    deadline = time.monotonic() + 120
-    while stamp(path) in (None, old_stamp):
-        assert process.poll() is None, process.stderr.read()
-        assert time.monotonic() < deadline
 
 
 def contents(folder):
