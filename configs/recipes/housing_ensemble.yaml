@@ -6,16 +6,19 @@ data:
   test: 0.2
   normalize: Quantile
 model:
-  - {type: PeriodicEmbedding, embedding_dim: 24, frequencies: 32, sigma: 0.5, name: embed}
-  - {type: Linear, units: 256}
+  - {type: PeriodicEmbedding, embedding_dim: 16, frequencies: 24, sigma: 2.5, name: embed}
+  - &hidden {type: Linear, units: 128}
   - ReLU
-  - {type: Dropout, p: 0.1, name: drop1}
-  - {type: Linear, units: 256}
+  - &drop {type: Dropout, p: 0.25}
+  - *hidden
   - ReLU
-  - {type: Dropout, p: 0.1, name: drop2}
+  - *drop
+  - *hidden
+  - ReLU
+  - *drop
   - Linear
-loss: MSE
-optimizer: {type: AdamW, lr: 3e-3, weight_decay: 0.1}
+loss: {type: Huber, delta: 0.5}
+optimizer: {type: AdamW, lr: 0.01, weight_decay: 0.13}
 schedule: {type: Cosine, warmup_epochs: 2}
 train: {epochs: 80, batch_size: 256}
 sweep:
@@ -23,6 +26,7 @@ sweep:
   trials: 16
   folds: 10
   space:
-    model.embed.sigma: {log_uniform: [0.1, 1]}
-    optimizer.lr: {log_uniform: [2e-3, 8e-3]}
+    model.embed.sigma: {log_uniform: [1.5, 4]}
+    optimizer.lr: {log_uniform: [6e-3, 1.5e-2]}
+    optimizer.weight_decay: {log_uniform: [0.08, 0.2]}
   ensemble: 40

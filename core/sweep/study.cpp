@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "base/log.h"
 #include "base/parallel.h"
 #include "config/config.h"
 #include "sweep/sampler.h"
@@ -134,7 +135,11 @@ Coordinates Study::find_valid_point() {
   std::exception_ptr first_error;
   std::vector<Coordinates> tried;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    Coordinates point = attempt == 0 ? Coordinates(settings_.space.size()) : random_point(settings_.space, 0, attempt);
+    // A range's ends are not typical of it: whole numbers there would hide that a width cannot be 54.3.
+    Coordinates point = random_point(settings_.space, 0, attempt);
+    for (std::size_t d = 0; attempt == 0 && d < point.size(); ++d) {
+      if (settings_.space[d].is_choice()) point[d] = 0;
+    }
     if (std::ranges::count(tried, point) > 0) continue;
     try {
       DataPool::Folds folds;
@@ -154,6 +159,7 @@ std::vector<Fit> Study::probe_each_key(const Coordinates& valid) {
   for (std::size_t d = 0; d < valid.size(); ++d) {
     const Dimension& dimension = settings_.space[d];
     std::vector<std::optional<Fit>> fits(dimension.is_choice() ? dimension.choices.size() : 2);
+    std::vector<std::string> errors(fits.size());
     parallel_for(std::ssize(fits), [&](std::int64_t i) {
       Coordinates point = valid;
       point[d] = static_cast<double>(i);
@@ -162,10 +168,12 @@ std::vector<Fit> Study::probe_each_key(const Coordinates& valid) {
         if (point != valid) fits[i] = first_fit(point, folds);
       } catch (const IncomparableTrial& error) {
         throw InputError(dimension.place, fmt::format("'{}' cannot be swept. {}", dimension.key, error.what()));
-      } catch (const InputError&) {
-        fits[i].reset();  // The trials that draw this value will be recorded as failed.
+      } catch (const InputError& error) {
+        errors[i] = error.what();
       }
     });
+    std::erase(errors, "");
+    if (!errors.empty()) warn(fmt::format("Some values of '{}' make no valid model. {}", dimension.key, errors[0]));
     for (std::optional<Fit>& fit : fits) {
       if (fit) probes.push_back(std::move(*fit));
     }

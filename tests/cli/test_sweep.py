@@ -125,6 +125,7 @@ def test_components_are_chosen_before_the_keys_within_them_and_invalid_trials_fa
     assert [row["status"] for row in run.trials] == ["failed"] * 4 + ["finished"] * 4
     assert [row["optimizer.type"] for row in run.trials] == ["SGD", "SGD", "Adam", "Adam"] * 2
     assert "units" in run.trials[0]["error"]
+    assert run.stderr.index("Some values of 'model.hidden.units'") < run.stderr.index("Sweeping")
     assert "4 of 8 models failed" in run.stderr
     assert {weights["hidden.weight"].shape for weights in members(run).values()} == {(5, 3)}
     assert {len(weights) for weights in members(run).values()} == {4, 6}
@@ -222,7 +223,8 @@ def test_an_ensemble_of_unlike_models_predicts_their_mean_and_exports(runner):
 
     test = read_csv(file)
     shares = np.stack([predictions(runner, run.folder, file, f"p_{name}") for name in ("cat", "dog", "eel")], axis=1)
-    assert run.summary["test"]["log_loss"] == pytest.approx(log_loss([row["label"] for row in test], shares), rel=1e-5)
+    expected = log_loss([row["label"] for row in test], shares.astype(np.float32))
+    assert run.summary["test"]["log_loss"] == pytest.approx(expected, rel=1e-5)
     evaluated = runner.json("evaluate", "--model", run.folder, "--input", file, "--device", "cpu")
     assert evaluated["loss"] == pytest.approx(run.summary["test"]["loss"])
 
