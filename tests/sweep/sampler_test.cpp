@@ -53,7 +53,8 @@ double median_best(const Space& space, bool uses_tpe, const std::function<double
       std::vector<std::span<const double>> ranked;
       for (const auto& [score, point] : scored) ranked.emplace_back(point);
       const std::vector<Coordinates> points =
-          uses_tpe ? tpe_points(space, seed, ranked, 8) : std::vector{random_point(space, seed, std::ssize(scored))};
+          uses_tpe ? tpe_points(space, seed, ranked, 8)
+                   : std::vector<Coordinates>{random_point(space, seed, std::ssize(scored))};
       for (const Coordinates& point : points) scored.emplace(function(values_at(space, point)), point);
     }
     bests.push_back(scored.begin()->first);
