@@ -2,7 +2,8 @@
 #include "commands.h"
 #include "data/metrics.h"
 #include "data/read/text.h"
-#include "inference.h"
+#include "enhancement.h"
+#include "tables.h"
 #include "text.h"
 
 namespace lamina {
@@ -10,13 +11,14 @@ namespace {
 
 constexpr std::size_t most_printed_classes = 20;
 
-TextTable score_table(const Value& result, Task task) {
-  TextTable rows = {{"", "model", "baseline"},
-                    {"rows", count_text(result.at("rows").integer()), ""},
-                    {"loss", number_text(result.at("loss")), ""}};
-  for (const MetricSpec& metric : metric_specs(task)) {
-    rows.push_back(
-        {metric.name, number_text(result.at(metric.name)), number_text(result.at("baseline").at(metric.name))});
+TextTable score_table(const Value& result, const Preprocessing& preprocessing) {
+  TextTable rows = {
+      {"", "model"}, {"rows", count_text(result.at("rows").integer())}, {"loss", number_text(result.at("loss"))}};
+  const std::vector<Value::Entry> baselines = named_baselines(result.at("baseline"), preprocessing);
+  for (const Value::Entry& baseline : baselines) rows.front().push_back(baseline.key);
+  for (const MetricSpec& metric : metric_specs(preprocessing)) {
+    rows.push_back({metric.name, number_text(result.at(metric.name))});
+    for (const Value::Entry& baseline : baselines) rows.back().push_back(number_text(baseline.value.at(metric.name)));
   }
   return rows;
 }
@@ -31,25 +33,43 @@ TextTable confusion_table(const Value& confusion, const std::vector<std::string>
   return rows;
 }
 
-int evaluate(const Arguments& arguments) {
+Value evaluate_table(LoadedModel& model, const Arguments& arguments) {
   for (const std::string flag : {"--keep", "--verbatim"}) {
     if (arguments.has(flag) && !arguments.has("--output")) throw InputError(flag + " needs --output.");
   }
-  const Inference inference(arguments, true);
+  InputFile file = model.read_table(arguments, true);
+  const Inference inference = model.run(file);
   if (arguments.has("--output")) {
-    write_file(arguments.text("--output"), to_csv(inference.columns(), arguments.has("--verbatim")));
+    const std::vector<OutputColumn> columns = file.results(
+        inference.part, inference.decoded, model.outputs_per_target(), inference.losses, model.preprocessing());
+    write_file(arguments.text("--output"), to_csv(columns, arguments.has("--verbatim")));
   }
-  const std::vector<std::string>& classes = inference.classes();
-  Value result = inference.metrics();
+  const std::vector<std::string>& classes = model.preprocessing().classes;
+  Value result = model.metrics(inference);
   if (!classes.empty()) result.set("classes", Value::list({classes.begin(), classes.end()}));
-  result.set("baseline", inference.baseline());
-  result.set("rows", inference.rows_used());
-  result.set("rows_without_target", inference.rows_in_file() - inference.rows_used());
+  result.set("rows", inference.part.count());
+  result.set("rows_without_target", file.rows_left_out());
+  return result;
+}
+
+Value evaluate_sound(LoadedModel& model, const Arguments& arguments) {
+  const Inference inference = enhance_labelled(model, arguments);
+  Value result = model.metrics(inference);
+  result.set("rows", inference.part.count());
+  return result;
+}
+
+int evaluate(const Arguments& arguments) {
+  LoadedModel model(arguments);
+  const Value result = (model.preprocessing().audio ? evaluate_sound : evaluate_table)(model, arguments);
   if (arguments.has("--json")) {
     print_json(result);
     return 0;
   }
-  print(table_text(score_table(result, inference.task())));
+  print(table_text(score_table(result, model.preprocessing())));
+  if (const TextTable by_snr = snr_table(result, result.at("baseline")); !by_snr.empty())
+    print("\n" + table_text(by_snr));
+  const std::vector<std::string>& classes = model.preprocessing().classes;
   if (!classes.empty() && classes.size() <= most_printed_classes) {
     print("\n" + table_text(confusion_table(result.at("confusion"), classes)));
   }
@@ -59,8 +79,9 @@ int evaluate(const Arguments& arguments) {
 }  // namespace
 
 Command evaluate_command() {
-  std::vector<Flag> flags = inference_flags("Write each row's prediction and loss here, as CSV");
-  flags.push_back({"--targets", "FILE", "The file of targets, where the input has none"});
+  std::vector<Flag> flags = inference_flags("Write each row's prediction and loss here, as CSV; or the clips of sound");
+  flags.push_back({"--targets", "FILE", "The file of targets, where the input has none; or the clean sound"});
+  flags.push_back({"--noise", "PATH", "Sound: mix the input, which is clean, with this noise"});
   return {"evaluate", "Show a model's metrics on a labelled file", std::move(flags), evaluate};
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <vector>
 
 #include "arguments.h"
@@ -12,35 +14,54 @@ namespace lamina {
 /// The flags that `predict` and `evaluate` share. `output_help` says what --output is for.
 std::vector<Flag> inference_flags(const std::string& output_help);
 
-/// A stored model, run on a raw file.
-class Inference {
+/// Refuses each of `flags` that was given. `model` completes "... is not for a model of".
+void refuse_flags(const Arguments& arguments, const std::vector<std::string>& flags, const std::string& model);
+
+/// The `data` section that --set makes, or null.
+Value data_settings(const Arguments& arguments);
+
+/// What a model makes of some rows. The numbers are means over the members of an ensemble.
+struct Inference {
+  Part part;
+  std::vector<double> decoded;
+  /// Empty without targets.
+  std::vector<double> losses;
+};
+
+/// The model of --model, on the device of --device.
+class LoadedModel {
  public:
-  /// With `labelled`, the file must have the targets, and there are losses and metrics.
-  Inference(const Arguments& arguments, bool labelled);
+  explicit LoadedModel(const Arguments& arguments);
 
-  std::vector<OutputColumn> columns() const;
-  /// `loss`, then the task's metrics.
-  Value metrics() const;
-  Value baseline() const;
+  const ModelFile& file() const { return stored_; }
+  const Preprocessing& preprocessing() const { return stored_.members.front().preprocessing; }
+  const std::vector<std::string>& outputs_per_target() const { return model().outputs_per_target; }
 
-  Task task() const { return preprocessing().task; }
-  const std::vector<std::string>& classes() const { return preprocessing().classes; }
-  std::int64_t rows_used() const { return part_.count(); }
-  std::int64_t rows_in_file() const { return input_.rows(); }
+  /// For the first member, whose settings make the mixes and the resynthesis.
+  void set_audio(AudioSettings settings) { stored_.members.front().preprocessing.audio = std::move(settings); }
+
+  /// The table of --input. With `labelled` it must have the targets.
+  InputFile read_table(const Arguments& arguments, bool labelled) const;
+
+  /// One member's outputs, decoded.
+  Predictions predict(std::size_t member, const Samples& samples);
+
+  /// `encode` makes the rows as a member with this preprocessing takes them.
+  Inference run(const std::function<Part(const Preprocessing&)>& encode);
+  Inference run(InputFile& table);
+
+  /// `loss`, the task's metrics, and `baseline`.
+  Value metrics(const Inference& inference) const;
 
  private:
   const Model& model() const { return *stored_.members.front().model; }
-  const Preprocessing& preprocessing() const { return stored_.members.front().preprocessing; }
-  void add_member(const TrainedModel& member);
 
   DeviceChoice device_;
   Registry registry_;
   ModelFile stored_;
-  InputFile input_;
-  Part part_;
-  /// Each is the mean over the members of an ensemble.
-  std::vector<double> decoded_;
-  std::vector<double> losses_;
+  bool equalizes_;
+  std::string input_;
+  std::vector<std::unique_ptr<Predictor>> predictors_;
 };
 
 }  // namespace lamina

@@ -1,27 +1,63 @@
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "base/files.h"
 #include "base/log.h"
 #include "commands.h"
-#include "inference.h"
+#include "data/series/forecast.h"
+#include "enhancement.h"
 #include "text.h"
 
 namespace lamina {
 namespace {
 
-int predict(const Arguments& arguments) {
-  const Inference inference(arguments, false);
-  const std::vector<OutputColumn> columns = inference.columns();
-  Value result = Value::map({{"rows", inference.rows_in_file()}});
+constexpr int most_steps = 100'000;
+
+std::vector<OutputColumn> forecast(LoadedModel& model, const Arguments& arguments) {
+  if (!model.preprocessing().window)
+    throw InputError("--steps needs a model of a time series, trained with data.window.");
+  if (arguments.has("--keep"))
+    throw InputError("--keep does not go with --steps, whose rows are not those of the input.");
+  const std::string text = arguments.text("--steps");
+  int steps = 0;
+  if (*std::from_chars(text.data(), text.data() + text.size(), steps).ptr != '\0' || steps < 1 || steps > most_steps)
+    throw InputError(fmt::format("--steps must be a whole number from 1 to {}, but is '{}'.", most_steps, text));
+  std::vector<series::Forecaster> members;
+  for (const TrainedModel& member : model.file().members) {
+    members.push_back({&member.preprocessing, [&model, i = members.size()](const Samples& samples) {
+                         return model.predict(i, samples).outputs;
+                       }});
+  }
+  InputFile file = model.read_table(arguments, false);
+  return series::forecast_table(file, members, model.outputs_per_target(), steps, model.file().fp64);
+}
+
+std::vector<OutputColumn> predict_rows(LoadedModel& model, const Arguments& arguments) {
+  InputFile file = model.read_table(arguments, false);
+  const Inference inference = model.run(file);
+  return file.results(inference.part, inference.decoded, model.outputs_per_target(), {}, model.preprocessing());
+}
+
+Value predict_table(LoadedModel& model, const Arguments& arguments) {
+  const std::vector<OutputColumn> columns = (arguments.has("--steps") ? forecast : predict_rows)(model, arguments);
+  const std::int64_t rows = std::ssize(columns.back().numbers);
+  Value result = Value::map({{"rows", rows}});
   if (arguments.has("--output")) {
     write_file(arguments.text("--output"), to_csv(columns, arguments.has("--verbatim")));
-    notice(fmt::format("Wrote {} rows to {}.", count_text(inference.rows_in_file()), arguments.text("--output")));
+    notice(fmt::format("Wrote {} rows to {}.", count_text(rows), arguments.text("--output")));
     result.set("output", arguments.text("--output"));
   } else if (arguments.has("--json")) {
     result.set("columns", to_value(columns));
   } else {
     print(to_csv(columns, arguments.has("--verbatim")));
   }
+  return result;
+}
+
+int predict(const Arguments& arguments) {
+  LoadedModel model(arguments);
+  const Value result = (model.preprocessing().audio ? enhance : predict_table)(model, arguments);
   if (arguments.has("--json")) print_json(result);
   return 0;
 }
@@ -29,7 +65,9 @@ int predict(const Arguments& arguments) {
 }  // namespace
 
 Command predict_command() {
-  return {"predict", "Predict from a raw file, as CSV", inference_flags("Write here, not to standard output"), predict};
+  std::vector<Flag> flags = inference_flags("Write here, not to standard output");
+  flags.push_back({"--steps", "N", "Forecast this many rows past the end of a time series"});
+  return {"predict", "Predict from a raw file, forecast a series, or enhance sound", std::move(flags), predict};
 }
 
 }  // namespace lamina

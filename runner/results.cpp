@@ -4,6 +4,7 @@
 
 #include "base/version.h"
 #include "data/metrics.h"
+#include "data/series/forecast.h"
 #include "tables.h"
 #include "train/resume.h"
 
@@ -11,6 +12,17 @@ namespace lamina {
 namespace {
 
 constexpr int summary_version = 1;
+
+void add_closed_loop(Results& results, Evaluator& evaluator, const Model& model, const Dataset& data) {
+  const auto predict = [&](const Samples& samples) {
+    return decode_outputs({evaluator.outputs(samples), model.outputs_per_target}, samples.count, data.preprocessing);
+  };
+  const std::string part = headline_part(results.summary);
+  series::ClosedLoop loop =
+      series::score_closed_loop({&data.preprocessing, predict}, model.outputs_per_target, part_named(data, part));
+  results.summary.find(part)->set("closed_loop", std::move(loop.metrics));
+  results.closed_loop = std::move(loop.values);
+}
 
 }  // namespace
 
@@ -39,10 +51,11 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     if (part.count() == 0) continue;
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
-    baseline.set(name, baseline_metrics(part, data.preprocessing));
-    results.outputs =
-        decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.count(), data.preprocessing);
+    baseline.set(name, baseline_metrics(part.scored(), data.preprocessing));
+    results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.scored().count(),
+                                     data.preprocessing);
   }
+  if (data.preprocessing.window) add_closed_loop(results, evaluator, recipe.model(), data);
   results.summary.set("baseline", std::move(baseline));
   return results;
 }

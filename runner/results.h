@@ -17,6 +17,8 @@ struct Results {
   Value summary;
   /// For the rows of `headline_part`, as `decode_outputs` gives them.
   std::vector<double> outputs = {};
+  /// For a series, `ClosedLoop::values` over the same rows.
+  std::vector<double> closed_loop = {};
 };
 
 /// Evaluates the trained model on each part of the data. The summary lacks only the times.

@@ -19,6 +19,7 @@
 #include "tables.h"
 #include "train/checkpoint.h"
 #include "train/epoch_log.h"
+#include "train/evaluation.h"
 #include "train/resume.h"
 #include "train/trainer.h"
 
@@ -71,11 +72,12 @@ class SingleRun {
 
     const Weights weights = trainer_.result(0);
     require_finite(recipe_.model(), weights, progress().steps);
+    ModelFile file{{}, recipe_.job.precision == Precision::fp64};
+    file.members.push_back(trained_model(device_, recipe_.job, weights, data_));
     // Syncing takes as long as the metrics do, so the two run side by side.
     std::future<void> saving = std::async(std::launch::async, [&, state = trainer_.state(0)] {
       save(state);
-      save_model(folder_->model(), {{{recipe_.job.trials.front().model, weights, data_.preprocessing}},
-                                    recipe_.job.precision == Precision::fp64});
+      save_model(folder_->model(), file);
       allow_interrupts();
     });
     Results results = summarise(device_, recipe_, data_, progress(), weights);
@@ -164,8 +166,8 @@ class SingleRun {
     write_file(folder_->report(), run_report(results, recipe_, data_, progress()));
     write_file(folder_->summary(), to_json(summary, 2) + "\n");
     if (arguments_.has("--json")) return print_json(summary);
-    print(fmt::format("{}\n\n{}\nSaved in {}\n", outcome_text(summary),
-                      table_text(metrics_table(summary, data_.preprocessing.task)), folder_->path().string()));
+    print(fmt::format("{}\n\n{}\nSaved in {}\n", outcome_text(summary), results_text(summary, data_.preprocessing),
+                      folder_->path().string()));
   }
 
   const Arguments& arguments_;

@@ -19,11 +19,12 @@ void score_ensemble(Device& device, SweepResults& sweep) {
     Part& part = part_named(sweep.data, name);
     if (part.count() == 0) continue;
     Blend mean = blend(device, sweep.members, name);
-    part = std::move(mean.part);
+    if (!part.excerpt) part = std::move(mean.part);
     summary.set(name, std::move(mean.metrics));
-    summary.find("baseline")->set(name, baseline_metrics(part, sweep.data.preprocessing));
+    summary.find("baseline")->set(name, baseline_metrics(part.scored(), sweep.data.preprocessing));
     sweep.results.outputs = std::move(mean.decoded);
   }
+  sweep.results.closed_loop.clear();
   std::int64_t parameters = 0;
   for (const KeptFit& member : sweep.members) parameters += member.fit->recipe.model().parameter_count();
   summary.set("parameters", parameters);

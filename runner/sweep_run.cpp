@@ -129,7 +129,7 @@ class SweepRun {
   void save_winner(std::span<const KeptFit> members) const {
     const KeptFit& best = members.front();
     const std::int64_t trial = settings().trial_of(best.fit->index);
-    save_model(folder_->model(), model_file_of(members));
+    save_model(folder_->model(), model_file_of(device_, members));
     write_file(folder_->best_config(),
                fmt::format("# Written by Lamina. It trains trial {}, the best of its sweep, alone.\n{}", trial,
                            to_yaml(best.fit->recipe.config)));
@@ -165,7 +165,7 @@ class SweepRun {
     if (arguments_.has("--json")) return print_json(summary);
     print(fmt::format("{}\n\n{}\n{}\nSaved in {}\n", sweep_outcome_text(summary),
                       table_text(standings_table(settings(), state_, printed_trials)),
-                      table_text(metrics_table(summary, sweep.data.preprocessing.task)), folder_->path().string()));
+                      results_text(summary, sweep.data.preprocessing), folder_->path().string()));
   }
 
   const Arguments& arguments_;

@@ -55,9 +55,9 @@ std::string headline_part(const Value& summary) {
   return summary.at("validation").is_null() ? "train" : "validation";
 }
 
-TextTable metrics_table(const Value& summary, Task task) {
+TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing) {
   TextTable rows = {{"", "rows", "loss"}};
-  for (const MetricSpec& metric : metric_specs(task)) rows.front().push_back(metric.name);
+  for (const MetricSpec& metric : metric_specs(preprocessing)) rows.front().push_back(metric.name);
   const auto add_row = [&](const std::string& label, const std::string& count, const Value& metrics) {
     std::vector<std::string> row = {label, count};
     for (std::size_t column = row.size(); column < rows.front().size(); ++column) {
@@ -71,8 +71,36 @@ TextTable metrics_table(const Value& summary, Task task) {
     add_row(part, count_text(summary.at("rows").at(part).integer()), summary.at(part));
   }
   const std::string last = headline_part(summary);
-  add_row("baseline (" + last + ")", "", summary.at("baseline").at(last));
+  if (const Value* loop = summary.at(last).find("closed_loop"))
+    add_row("closed loop (" + last + ")", count_text(loop->at("steps").integer()), *loop);
+  for (const auto& [name, metrics, place] : named_baselines(summary.at("baseline").at(last), preprocessing))
+    add_row(name + " (" + last + ")", "", metrics);
   return rows;
+}
+
+std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing) {
+  if (!preprocessing.window) return {{preprocessing.audio ? "unprocessed" : "baseline", baseline}};
+  return {{"linear", baseline.at("linear")}, {"last value", baseline.at("last_value")}, {"mean", baseline}};
+}
+
+TextTable snr_table(const Value& metrics, const Value& baseline) {
+  const Value* bands = metrics.find("by_snr");
+  if (bands == nullptr || bands->items().empty()) return {};
+  TextTable rows = {{"input SNR", "clips", "LSD before", "after", "segmental SNR before", "after"}};
+  for (const Value& after : bands->items()) {
+    const Value& before = baseline.at("by_snr").items()[rows.size() - 1];
+    rows.push_back({fmt::format("{} dB", after.at("snr").number()), count_text(after.at("utterances").integer())});
+    for (const char* key : {"lsd", "segmental_snr"}) {
+      for (const Value* side : {&before, &after}) rows.back().push_back(fmt::format("{:.2f}", side->at(key).number()));
+    }
+  }
+  return rows;
+}
+
+std::string results_text(const Value& summary, const Preprocessing& preprocessing) {
+  const std::string part = headline_part(summary);
+  const TextTable by_snr = snr_table(summary.at(part), summary.at("baseline").at(part));
+  return table_text(metrics_table(summary, preprocessing)) + (by_snr.empty() ? "" : "\n" + table_text(by_snr));
 }
 
 }  // namespace lamina

@@ -23,7 +23,16 @@ TextTable training_rows(const Recipe& recipe);
 std::string headline_part(const Value& summary);
 
 /// A row for each part of the data in a run's summary, with its metrics, and one for the trivial baseline.
-TextTable metrics_table(const Value& summary, Task task);
+TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing);
+
+/// The metrics of each simple predictor that `baseline_metrics` holds, under its name in a table.
+std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing);
+
+/// The quality of sound for each input ratio, before and after. Empty for other data.
+TextTable snr_table(const Value& metrics, const Value& baseline);
+
+/// The tables of a finished run, for a terminal.
+std::string results_text(const Value& summary, const Preprocessing& preprocessing);
 
 std::int64_t parameter_count(const Model& model, const Layer& layer);
 

@@ -11,9 +11,12 @@ build_packages=(
   libcli11-dev
   libdeflate-dev
   libfmt-dev
+  libkissfft-dev
   libonnx-dev
   libopenblas-dev
   libprotobuf-dev
+  libsndfile1-dev
+  libsoxr-dev
   libutf8proc-dev
   libxxhash-dev
   libyaml-cpp-dev

@@ -92,6 +92,9 @@ Value check_config(const Value& given) {
   if (Value* schedule = config.find("schedule"); !schedule->is_null()) {
     *schedule = resolve_component(*schedule, schedule_specs(), "schedule");
   }
+  if (Value* pretrain = config.find("pretrain"); !pretrain->is_null()) {
+    *pretrain = resolve_options(*pretrain, pretrain_specs(), "'pretrain'");
+  }
   check_train(*config.find("train"));
   if (Value* sweep = config.find("sweep"); sweep->is_null()) {
     config.erase("sweep");

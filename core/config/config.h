@@ -15,6 +15,9 @@ std::span<const OptionSpec> config_specs();
 /// The keys of its `train` section.
 std::span<const OptionSpec> train_specs();
 
+/// The keys of its `pretrain` section.
+std::span<const OptionSpec> pretrain_specs();
+
 /// The keys of its `sweep` section.
 std::span<const OptionSpec> sweep_specs();
 /// The kinds of range in a sweep's space.

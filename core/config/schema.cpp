@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "config/config.h"
+#include "data/audio/settings.h"
 #include "data/data_options.h"
+#include "data/series/window.h"
 #include "model/initializer.h"
 
 namespace lamina {
@@ -60,7 +62,10 @@ class SchemaWriter {
     definitions_.set("loss", components(losses));
     definitions_.set("optimizer", components(optimizer_specs(), false));
     definitions_.set("schedule", components(schedule_specs()));
+    definitions_.set("window", object(window_specs()));
+    definitions_.set("audio", object(audio_specs()));
     definitions_.set("data", object(data_option_specs()));
+    definitions_.set("pretrain", object(pretrain_specs()));
     definitions_.set("train", object(train_specs()));
     definitions_.set("space", space());
     definitions_.set("sweep", object(sweep_specs()));

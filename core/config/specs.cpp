@@ -73,6 +73,7 @@ std::span<const OptionSpec> config_specs() {
       section("optimizer", "optimizer", "The optimizer. Automatic if left out"),
       section("schedule", "schedule",
               "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),
+      section("pretrain", "pretrain", "Layer-wise pre-training of sigmoid layers as restricted Boltzmann machines"),
       section("train", "train", "Epochs, batches, stopping and precision"),
       section("sweep", "sweep", "A search over other keys. Without it, one model is trained"),
   };
@@ -93,6 +94,19 @@ std::span<const OptionSpec> train_specs() {
       flag("fusion", true, "False runs each plugin's kernels on their own"),
       from_zero("checkpoint_seconds", 60.0, "Seconds between two checkpoints"),
       flag("tensorboard", false, "Also write the curves as a TensorBoard event file"),
+  };
+  return specs;
+}
+
+std::span<const OptionSpec> pretrain_specs() {
+  static const std::vector<OptionSpec> specs = {
+      count("epochs", 20, "Passes over the training rows, for each layer"),
+      count("batch_size", 128, "Rows in each step"),
+      from_zero("lr", 5e-4, "The learning rate"),
+      below_one("momentum", 0.0, "The share of the last step that carries over"),
+      decay(0),
+      count("layers", {}, "How many layers to pre-train. By default all that can be"),
+      choice("visible", {"gaussian", "bernoulli"}, "The inputs: standardised numbers, or probabilities from 0 to 1"),
   };
   return specs;
 }

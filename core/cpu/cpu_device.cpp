@@ -8,6 +8,7 @@
 
 #include "base/parallel.h"
 #include "cpu/cpu_engine.h"
+#include "cpu/cpu_rbm.h"
 
 namespace lamina {
 namespace {
@@ -60,6 +61,10 @@ class CpuDevice : public Device {
 
   std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) override {
     return make_cpu_predictor(job, weights);
+  }
+
+  void train_rbm(std::span<Rbm> stack, const RbmTraining& training, const Samples& samples) override {
+    train_rbm_on_cpu(stack, training, samples);
   }
 };
 

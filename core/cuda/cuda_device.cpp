@@ -6,6 +6,7 @@
 
 #include "base/parallel.h"
 #include "cuda/cuda_engine.h"
+#include "cuda/cuda_rbm.h"
 #include "cuda/plugin_survey.h"
 #include "cuda/runtime.h"
 #include "engine/common.h"
@@ -51,6 +52,11 @@ class CudaDevice : public Device {
   std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) override {
     check_job(job);
     return make_cuda_predictor(gpu_, job, weights);
+  }
+
+  void train_rbm(std::span<Rbm> stack, const RbmTraining& training, const Samples& samples) override {
+    gpu_.select();
+    train_rbm_on_gpu(stack, training, samples);
   }
 
  private:

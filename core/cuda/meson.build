@@ -27,12 +27,15 @@ nvcc_flags = [
   '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_120]',
   '-I' + meson.current_source_dir() / '..', '-I' + meson.current_source_dir() / '../include',
 ]
-device_work = custom_target(
-  input: 'device_work.cu',
-  output: 'device_work.o',
-  depfile: 'device_work.d',
-  command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-)
+cuda_objects = []
+foreach name : ['cuda_rbm', 'device_work']
+  cuda_objects += custom_target(
+    input: name + '.cu',
+    output: name + '.o',
+    depfile: name + '.d',
+    command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+endforeach
 
 embedded_headers = custom_target(
   input: files(
@@ -89,7 +92,7 @@ cuda_sources = files(
 )
 core_dependencies += declare_dependency(
   link_with: static_library(
-    'lamina_cuda', cuda_sources, device_work, embedded_headers,
+    'lamina_cuda', cuda_sources, cuda_objects, embedded_headers,
     cpp_args: '-DLAMINA_CUDA_FOLDER="@0@"'.format(cuda_folder),
     include_directories: core_includes,
     dependencies: [fmt, cuda_runtime],

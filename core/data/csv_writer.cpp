@@ -46,6 +46,8 @@ void CsvWriter::number(double cell) {
 }
 
 void CsvWriter::end_row() {
+  // Readers skip a blank line, which would shift every later row.
+  if (content_.empty() || content_.back() == '\n') content_ += "\"\"";
   content_ += '\n';
   row_started_ = false;
 }

@@ -20,7 +20,8 @@ OptionSpec one_of(const char* name, std::vector<std::string> choices, const char
 
 std::vector<OptionSpec> make_specs() {
   std::vector<OptionSpec> specs = {
-      holding("files", "train", "The file to train on, or a pair of files: {inputs, targets}"),
+      holding("files", "train",
+              "The file to train on; or {inputs, targets}; or sound, {noisy, clean} or {clean, noise}"),
       holding("columns", "target", "The column or columns to predict"),
       holding("files", "validation", "A fraction of the train file's rows, a file, a pair, or times {from, to}", 0.1),
       holding("files", "test", "As validation; none by default"),
@@ -29,8 +30,10 @@ std::vector<OptionSpec> make_specs() {
       holding("columns", "features", "The input columns; by default all that are of use"),
       holding("columns", "ignore", "Columns to leave out"),
       holding("columns", "categorical", "Columns that are categories, whatever they look like"),
-      holding("column", "group", "Rows that share this column's value stay together in a split"),
+      holding("column", "group", "Rows that share this column's value stay together in a split, or form one series"),
       holding("column", "time", "The latest rows by this column are held out"),
+      holding("window", "window", "Forecasts a time series: {lags, horizon}"),
+      holding("audio", "audio", "How sound becomes spectra, and how speech and noise are mixed"),
       holding("column", "weight", "Each row's weight in the loss"),
       holding("values", "missing", "Further spellings of a missing value"),
       holding("mapping", "label_map", "Class labels to read as others: {written: meant}"),
@@ -84,7 +87,7 @@ void for_each_data_path(Value& data, const std::function<void(Value& path)>& vis
     if (files == nullptr) continue;
     if (files->is_text()) visit(*files);
     if (!files->is_map()) continue;
-    for (const char* key : {"inputs", "targets"}) {
+    for (const char* key : {"inputs", "targets", "noisy", "clean", "noise"}) {
       if (Value* path = files->find(key); path != nullptr && path->is_text()) visit(*path);
     }
   }

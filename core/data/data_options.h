@@ -9,7 +9,8 @@ namespace lamina {
 
 /// The keys of the `data` section. An option of type `any` says what it holds:
 /// "files" (a path, `{inputs, targets}` or, for validation and test, also a fraction or `{from, to}`),
-/// "column", "columns" (one or a list), "normalizer" (one of `normalizer_specs`), "values" or "mapping".
+/// "column", "columns" (one or a list), "normalizer" (one of `normalizer_specs`), "values", "mapping",
+/// "window" (see `window_specs`) or "audio" (see `audio_specs`).
 std::span<const OptionSpec> data_option_specs();
 
 /// What `data.normalize` and `data.normalize_target` may be.

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "base/log.h"
+#include "data/audio/audio_source.h"
 #include "data/data_options.h"
 #include "data/describe.h"
 #include "data/encode.h"
@@ -16,6 +17,7 @@
 #include "data/read/text.h"
 #include "data/scaler.h"
 #include "data/schema.h"
+#include "data/series/windows.h"
 #include "data/split.h"
 
 namespace lamina {
@@ -29,6 +31,8 @@ constexpr int default_embedded_categories = 100'000;
 struct LabelledTable {
   Table table;
   Rows rows;
+  /// Of a time series.
+  series::Timeline timeline = {};
 };
 
 template <class T> void add_to_checksum(std::uint32_t& sum, const T& values) {
@@ -78,6 +82,7 @@ class TableSource : public DataSource {
  public:
   TableSource(Value data, const DataNeeds& needs) : data_(std::move(data)), needs_(needs) {
     check_held_out(data_);
+    if (!data_.at("window").is_null()) series::resolve_window(data_);
     for (const char* key : {"normalize", "normalize_target"}) {
       if (!data_.at(key).is_null()) data_.set(key, resolve_normalizer(data_.at(key)));
     }
@@ -90,6 +95,8 @@ class TableSource : public DataSource {
     if (schema_.time >= 0 && schema_.uses[schema_.time].type == ColumnType::category) {
       throw InputError(data_.at("time").location, "The column of data.time must hold dates or numbers.");
     }
+    if (!data_.at("window").is_null()) series::add_window(schema_, train_.table, train_.rows, data_);
+    order_in_time(train_);
     fill_in_choices();
     fingerprint_ = fingerprint_of(train_.table, schema_);
     validation_ = read_held_out(std::move(files[1]));
@@ -102,6 +109,12 @@ class TableSource : public DataSource {
  private:
   void fill_in(const char* key, Value choice) {
     if (data_.at(key).is_null()) data_.set(key, std::move(choice));
+  }
+
+  void order_in_time(LabelledTable& file) const {
+    if (!schema_.unfitted.window) return;
+    file.timeline = series::make_timeline(file.table, file.rows, schema_.unfitted);
+    file.rows = file.timeline.rows;
   }
 
   /// So that a run's config.yaml leaves out the same columns, whatever a later release takes for an id.
@@ -142,7 +155,9 @@ class TableSource : public DataSource {
                         features, true);
     fingerprint_ += " " + fingerprint_of(table, schema_);
     Rows rows = labelled_rows(table, schema_.unfitted);
-    return LabelledTable{std::move(table), std::move(rows)};
+    LabelledTable file{std::move(table), std::move(rows)};
+    order_in_time(file);
+    return file;
   }
 
   Dataset make(std::optional<Fold> fold) const {
@@ -150,20 +165,25 @@ class TableSource : public DataSource {
     Dataset dataset;
     dataset.preprocessing = fit_preprocessing(train_.table, schema_, split.train, data_, needs_);
     const Preprocessing& fitted = dataset.preprocessing;
+    if (fitted.window) series::fit_window(dataset.preprocessing, train_.table, train_.timeline, split.train);
     const bool tell = !fold || fold->index == 0;
     if (needs_.inherited && inherit_preprocessing(dataset.preprocessing, *needs_.inherited, needs_.category_indices)) {
       if (tell) notice("The columns are preprocessed as they were for the model of train.init_from.");
     } else if (tell) {
       report_fit(fitted);
     }
-    const auto encode = [&](Rows rows, const std::optional<LabelledTable>& file) {
-      if (file && tell) report_novelties(file->table, file->rows, fitted);
-      if (file) rows = file->rows;
-      return encode_rows(file ? file->table : train_.table, std::move(rows), fitted, needs_.fp64);
+    std::optional<series::Windows> windows;
+    if (fitted.window) windows.emplace(train_.table, train_.timeline, fitted, needs_.fp64);
+    const auto encode = [&](Rows rows, const std::optional<LabelledTable>& file, const char* what) {
+      if (!file && windows) return windows->labelled(rows, what);
+      if (!file) return encode_rows(train_.table, std::move(rows), fitted, needs_.fp64);
+      if (tell) report_novelties(file->table, file->rows, fitted);
+      return windows ? series::Windows(file->table, file->timeline, fitted, needs_.fp64).labelled(file->rows, what)
+                     : encode_rows(file->table, file->rows, fitted, needs_.fp64);
     };
-    dataset.test = encode(std::move(split.test), test_);
-    dataset.validation = encode(std::move(split.validation), fold ? std::nullopt : validation_);
-    dataset.train = encode(std::move(split.train), std::nullopt);
+    dataset.test = encode(std::move(split.test), test_, "test rows");
+    dataset.validation = encode(std::move(split.validation), fold ? std::nullopt : validation_, "validation rows");
+    dataset.train = encode(std::move(split.train), std::nullopt, "training rows");
     dataset.shape = fitted.shape();
     dataset.config = data_;
     dataset.columns = summarize_columns(train_.table, schema_, fitted);
@@ -208,7 +228,9 @@ class TableSource : public DataSource {
 }  // namespace tables
 
 std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs) {
-  return std::make_unique<tables::TableSource>(resolve_options(data, data_option_specs(), "data"), needs);
+  Value resolved = resolve_options(data, data_option_specs(), "data");
+  if (audio::is_audio(resolved)) return audio::read_audio(std::move(resolved), needs);
+  return std::make_unique<tables::TableSource>(std::move(resolved), needs);
 }
 
 Dataset load_data(const Value& data, const DataNeeds& needs) { return read_data(data, needs)->prepare(); }

@@ -29,6 +29,9 @@ struct DataNeeds {
   std::vector<std::int64_t> input_widths = {};
 };
 
+struct AudioPart;
+struct SeriesPart;
+
 /// The training, validation or test rows.
 struct Part {
   /// Null where the config asks for no such rows.
@@ -37,8 +40,14 @@ struct Part {
   std::vector<double> truth = {};
   /// Each sample's row in its file, from 0.
   std::vector<std::int64_t> rows = {};
+  /// For labelled windows of a series, and for sound.
+  std::shared_ptr<const SeriesPart> series = {};
+  std::shared_ptr<const AudioPart> audio = {};
+  /// Where scoring every row would cost more than it tells, those that stand for them.
+  std::shared_ptr<const Part> excerpt = {};
 
   std::int64_t count() const { return samples ? samples->count : 0; }
+  const Part& scored() const { return excerpt ? *excerpt : *this; }
 };
 
 /// Rows split and preprocessed, ready for a model.

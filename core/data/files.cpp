@@ -81,6 +81,14 @@ void require_matches(const Table& raw, const Matches& matches, const std::vector
                                            suggestion(absent.front(), spare)));
 }
 
+void add_ordering_columns(std::vector<Feature>& features, const Window& window) {
+  const auto add = [&](int column, ColumnType type) {
+    if (column >= 0 && std::ranges::count(features, column, &Feature::column) == 0) features.push_back({column, type});
+  };
+  add(window.time_column, window.has_dates ? ColumnType::date : ColumnType::number);
+  add(window.group_column, ColumnType::category);
+}
+
 }  // namespace
 
 std::vector<TableFiles> open_files(const std::vector<Value>& named) {
@@ -130,10 +138,13 @@ Table read_later_files(TableFiles files, ReadOptions options, const Preprocessin
   options.expects_header = preprocessing.has_header;
   options.known_names = preprocessing.has_header ? preprocessing.columns : std::vector<std::string>();
   options.all_exact = true;
+  if (const int group = preprocessing.window ? preprocessing.window->group_column : -1; group >= 0)
+    options.text_columns.push_back(preprocessing.has_header ? Value(preprocessing.columns[group]) : Value(group));
   return read_files(std::move(files), options);
 }
 
-Table align(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features, bool labelled) {
+Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Feature> features, bool labelled) {
+  if (preprocessing.window) add_ordering_columns(features, *preprocessing.window);
   const Matches matches = match_columns(raw, preprocessing);
   std::vector<int> inputs;
   for (const Feature& feature : features) inputs.push_back(feature.column);

@@ -25,7 +25,7 @@ Table read_later_files(TableFiles files, ReadOptions options, const Preprocessin
 
 /// Finds the training table's columns in `raw`, by name where both have a header and otherwise by position,
 /// and returns them interpreted and in their old places. Those that are not needed stay empty.
-Table align(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features, bool labelled);
+Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Feature> features, bool labelled);
 
 /// Counts, for the user, the cells that the training rows did not prepare the model for.
 void report_novelties(const Table& aligned, const Rows& rows, const Preprocessing& preprocessing);

@@ -30,4 +30,12 @@ core_sources += files(
   'read/readers.cpp',
   'read/text.cpp',
   'read/zip.cpp',
+  'series/autoregression.cpp',
+  'series/cadence.cpp',
+  'series/forecast.cpp',
+  'series/timeline.cpp',
+  'series/window.cpp',
+  'series/windows.cpp',
 )
+
+subdir('audio')

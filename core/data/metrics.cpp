@@ -6,8 +6,10 @@
 #include <numeric>
 
 #include "base/parallel.h"
+#include "data/audio/quality.h"
 #include "data/read/cells.h"
 #include "data/scaler.h"
+#include "data/series/windows.h"
 
 namespace lamina {
 namespace {
@@ -94,14 +96,14 @@ Value class_metrics(const Classified& rows) {
   return metrics;
 }
 
-Value flag_metrics(const std::vector<double>& truth, const std::vector<double>& predicted) {
+Value flag_metrics(std::span<const double> truth, std::span<const double> predicted) {
   const std::vector<std::int32_t> labels(truth.begin(), truth.end());
   std::vector<double> probabilities;
   for (const double probability : predicted) probabilities.insert(probabilities.end(), {1 - probability, probability});
   return class_metrics({labels, probabilities, 2});
 }
 
-Value value_metrics(const std::vector<double>& truth, const std::vector<double>& predicted) {
+Value value_metrics(std::span<const double> truth, std::span<const double> predicted) {
   const double mean = mean_of(truth);
   double squared = 0;
   double absolute = 0;
@@ -125,12 +127,18 @@ std::vector<double> column_of(std::span<const double> matrix, std::size_t column
   return values;
 }
 
-/// The quantile nearest the median, which stands for the prediction.
-std::size_t central_output(std::span<const std::string> names) {
-  const auto distance = [](const std::string& name) {
-    return name.starts_with('q') ? std::abs(tables::parse_number(name.substr(1), '.').value_or(2) - 0.5) : 2;
-  };
-  return std::ranges::min_element(names, {}, distance) - names.begin();
+/// The squared error over that of always predicting `mean`.
+Value normalised_error(const Value& rmse, const std::vector<double>& truth, double mean) {
+  const double trivial = value_metrics(truth, std::vector(truth.size(), mean)).at("rmse").number();
+  return rmse.is_null() || trivial == 0 ? Value() : Value(std::pow(rmse.number() / trivial, 2));
+}
+
+/// The errors are over all bins of all frames.
+Value sound_metrics(std::span<const double> spectra, bool is_enhanced, const Part& part,
+                    const AudioSettings& settings) {
+  Value metrics = Value::map({{"rmse", value_metrics(part.truth, spectra).at("rmse")}});
+  audio::add_quality(metrics, is_enhanced ? spectra : std::span<const double>(), part, settings);
+  return metrics;
 }
 
 Value target_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
@@ -141,6 +149,8 @@ Value target_metrics(std::span<const double> decoded, std::span<const std::strin
   const auto output = [&](std::size_t i) { return column_of(decoded, target * each + i, targets * each); };
   Value metrics = (preprocessing.task == Task::regression ? value_metrics : flag_metrics)(
       truth, output(central_output(per_target)));
+  if (preprocessing.window)
+    metrics.set("nmse", normalised_error(metrics.at("rmse"), truth, preprocessing.targets[target].mean));
   if (per_target.empty()) return metrics;
   Value& coverage = metrics.set("coverage", Value::map());
   for (std::size_t i = 0; i < each; ++i) {
@@ -158,13 +168,14 @@ Value decoded_metrics(std::span<const double> decoded, std::span<const std::stri
   if (preprocessing.task == Task::classification) {
     return class_metrics({part.samples->labels, decoded, preprocessing.classes.size()});
   }
+  if (preprocessing.audio) return sound_metrics(decoded, true, part, *preprocessing.audio);
   std::vector<Value::Entry> each;
   for (const Target& target : preprocessing.targets) {
     each.push_back({target.name, target_metrics(decoded, per_target, part, preprocessing, each.size())});
   }
   if (each.size() == 1) return each.front().value;
   Value metrics = Value::map();
-  for (const MetricSpec& spec : metric_specs(preprocessing.task)) {
+  for (const MetricSpec& spec : metric_specs(preprocessing)) {
     std::vector<double> values;
     for (const Value::Entry& entry : each) {
       if (!entry.value.at(spec.name).is_null()) values.push_back(entry.value.at(spec.name).number());
@@ -182,11 +193,20 @@ std::span<const MetricSpec> metric_specs(Task task) {
   return task == Task::regression ? of_values : of_classes;
 }
 
+std::span<const MetricSpec> metric_specs(const Preprocessing& preprocessing) {
+  static const std::vector<MetricSpec> of_series = {{"rmse", false}, {"nmse", false}, {"mae", false}, {"r2", true}};
+  static const std::vector<MetricSpec> of_sound = {{"rmse", false}, {"lsd", false}, {"segmental_snr", true}};
+  if (preprocessing.window) return of_series;
+  return preprocessing.audio ? of_sound : metric_specs(preprocessing.task);
+}
+
 Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocessing& preprocessing) {
   return decoded_metrics(decode_outputs(outputs, part.count(), preprocessing), outputs.per_target, part, preprocessing);
 }
 
 Value baseline_metrics(const Part& part, const Preprocessing& preprocessing) {
+  if (preprocessing.audio)
+    return sound_metrics(audio::noisy_spectra(part, preprocessing), false, part, *preprocessing.audio);
   const std::vector<std::int64_t>& counts = preprocessing.class_counts;
   const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
   std::vector<double> guesses;
@@ -197,6 +217,10 @@ Value baseline_metrics(const Part& part, const Preprocessing& preprocessing) {
   Value metrics = decoded_metrics(guesses, {}, part, preprocessing);
   metrics.erase("confusion");
   metrics.erase("targets");
+  if (part.series) {
+    metrics.set("last_value", decoded_metrics(part.series->last_value, {}, part, preprocessing));
+    metrics.set("linear", decoded_metrics(part.series->linear, {}, part, preprocessing));
+  }
   return metrics;
 }
 
@@ -208,10 +232,20 @@ std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, co
     return decoded;
   }
   const std::size_t each = std::max<std::size_t>(outputs.per_target.size(), 1);
-  for (std::size_t i = 0; i < outputs.values.size(); ++i) {
-    decoded.push_back(preprocessing.targets[i / each % preprocessing.targets.size()].scaler.invert(outputs.values[i]));
+  decoded.reserve(outputs.values.size());
+  while (decoded.size() < outputs.values.size()) {
+    for (const Target& target : preprocessing.targets) {
+      for (std::size_t i = 0; i < each; ++i) decoded.push_back(target.scaler.invert(outputs.values[decoded.size()]));
+    }
   }
   return decoded;
+}
+
+std::size_t central_output(std::span<const std::string> names) {
+  const auto distance = [](const std::string& name) {
+    return name.starts_with('q') ? std::abs(tables::parse_number(name.substr(1), '.').value_or(2) - 0.5) : 2;
+  };
+  return std::ranges::min_element(names, {}, distance) - names.begin();
 }
 
 std::size_t predicted_class(std::span<const double> probabilities) {

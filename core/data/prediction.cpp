@@ -13,6 +13,7 @@
 #include "data/encode.h"
 #include "data/files.h"
 #include "data/metrics.h"
+#include "data/series/windows.h"
 
 namespace lamina {
 namespace {
@@ -68,19 +69,6 @@ OutputColumn kept_column(const Table& table, const std::string& name) {
   return kept;
 }
 
-/// The name of each decoded output.
-std::vector<std::string> output_names(const Preprocessing& preprocessing, std::span<const std::string> per_target) {
-  std::vector<std::string> names;
-  for (const std::string& name : preprocessing.classes) names.push_back("p_" + name);
-  for (const Target& target : preprocessing.targets) {
-    std::string name = preprocessing.task == Task::multi_label ? "p" : "prediction";
-    if (preprocessing.targets.size() > 1) name += "_" + target.name;
-    if (per_target.empty()) names.push_back(name);
-    for (const std::string& output : per_target) names.push_back(fmt::format("{}_{}", name, output));
-  }
-  return names;
-}
-
 /// Makes columns with a cell for each row of the file, from values for each row that was used.
 struct Spreader {
   const Rows& used;
@@ -112,17 +100,30 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   for (const std::string& name : request_.keep) kept_.push_back(kept_column(raw_, name));
 }
 
-Part InputFile::encode(const Preprocessing& stored, bool fp64) {
+Table InputFile::aligned(const Preprocessing& stored) {
   Preprocessing preprocessing = stored;
   preprocessing.reading = rules_;
-  const Table table = align(raw_, preprocessing, preprocessing.features, request_.labelled);
+  Table table = align(raw_, preprocessing, preprocessing.features, request_.labelled);
   if (rows_.empty()) {
     rows_.resize(table.rows);
     std::iota(rows_.begin(), rows_.end(), 0);
     if (request_.labelled) rows_ = labelled_rows(table, preprocessing);
-    report_novelties(table, rows_, preprocessing);
+    Rows known = rows_;
+    if (preprocessing.window) {
+      timeline_ = series::make_timeline(table, rows_, preprocessing);
+      timeline_.least_history = request_.lags;
+      std::erase_if(known, [&](std::int64_t row) { return !series::has_targets(table, row, preprocessing); });
+    }
+    report_novelties(table, known, preprocessing);
   }
-  return encode_rows(table, rows_, preprocessing, fp64);
+  return table;
+}
+
+Part InputFile::encode(const Preprocessing& preprocessing, bool fp64) {
+  const Table table = aligned(preprocessing);
+  if (!preprocessing.window) return encode_rows(table, rows_, preprocessing, fp64);
+  const series::Windows windows(table, timeline_, preprocessing, fp64);
+  return request_.labelled ? windows.labelled(rows_, "rows") : windows.unlabelled();
 }
 
 std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const double> decoded,
@@ -158,6 +159,21 @@ std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& us
     columns.push_back(spreader.numbers(names[j], [&](std::size_t i) { return row(i)[j]; }));
   }
   return columns;
+}
+
+std::vector<std::string> output_names(const Preprocessing& preprocessing, std::span<const std::string> per_target) {
+  std::vector<std::string> names;
+  for (const std::string& name : preprocessing.classes) names.push_back("p_" + name);
+  for (const Target& target : preprocessing.targets) {
+    std::string name = preprocessing.task == Task::multi_label ? "p" : "prediction";
+    // A lone column's name is left out, which leaves its step of a horizon.
+    name += preprocessing.target_columns.size() > 1 ? "_" + target.name
+            : preprocessing.targets.size() > 1      ? target.name.substr(target.name.rfind('_'))
+                                                    : "";
+    if (per_target.empty()) names.push_back(name);
+    for (const std::string& output : per_target) names.push_back(fmt::format("{}_{}", name, output));
+  }
+  return names;
 }
 
 std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/dataset.h"
+#include "data/series/timeline.h"
 #include "data/table.h"
 
 namespace lamina {
@@ -19,6 +20,8 @@ struct InputRequest {
   std::vector<std::string> keep = {};
   /// The targets must be there, and rows without them are left out.
   bool labelled = false;
+  /// For a series: the most lags of any member of the model.
+  int lags = 0;
 };
 
 /// A column of results, with a cell for each row of the input: text, or else numbers with NaN for none.
@@ -35,8 +38,14 @@ class InputFile {
 
   std::int64_t rows() const { return raw_.rows; }
 
-  /// The first call tells the user of rows that are left out, and of unseen categories.
+  /// The columns that the model takes, in their old places. The first call tells the user of rows that are left out,
+  /// and of unseen categories.
+  tables::Table aligned(const Preprocessing& preprocessing);
   Part encode(const Preprocessing& preprocessing, bool fp64);
+
+  /// These two are known once the file has been aligned.
+  std::int64_t rows_left_out() const { return raw_.rows - std::ssize(rows_); }
+  const series::Timeline& timeline() const { return timeline_; }
 
   /// The kept columns, the predictions and, unless they are empty, `losses`. `decoded` is for the rows of `part`.
   std::vector<OutputColumn> results(const Part& part, std::span<const double> decoded,
@@ -48,9 +57,12 @@ class InputFile {
   Value rules_;
   tables::Table raw_;
   std::vector<OutputColumn> kept_;
-  /// Those that are used, once `encode` has chosen them.
   tables::Rows rows_;
+  series::Timeline timeline_;
 };
+
+/// The name of each decoded output.
+std::vector<std::string> output_names(const Preprocessing& preprocessing, std::span<const std::string> per_target);
 
 /// The columns of `predict`, with `rows` cells each. `decoded` is for the cells `used`.
 std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& used, std::int64_t rows,

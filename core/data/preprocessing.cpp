@@ -82,6 +82,16 @@ Feature read_feature(const Value& stored, int column) {
   return feature;
 }
 
+void read_window(Preprocessing& into, const Value& stored) {
+  into.window = window_from_value(stored, static_cast<int>(into.columns.size()), static_cast<int>(into.targets.size()));
+  require(into.task == Task::regression && into.features.size() >= into.target_columns.size(), stored, "its window");
+  for (std::size_t i = 0; i < into.target_columns.size(); ++i) {
+    const Feature& feature = into.features[i];
+    require(feature.column == into.target_columns[i] && feature.type == ColumnType::number && feature.width() == 1,
+            stored, "a lagged target");
+  }
+}
+
 }  // namespace
 
 const char* type_name(ColumnType type) { return type_names[static_cast<int>(type)]; }
@@ -102,6 +112,10 @@ DataShape Preprocessing::shape() const {
     shape.inputs.insert(shape.inputs.end(), feature.width(), input);
     if (feature.flags_missing) shape.inputs.back() = {Kind::flag};
   }
+  if (audio) shape.inputs.resize(audio->input_width());
+  const std::vector<InputColumn> row = shape.inputs;
+  for (int lag = 1; window && lag < window->lags; ++lag)
+    shape.inputs.insert(shape.inputs.end(), row.begin(), row.end());
   return shape;
 }
 
@@ -113,23 +127,36 @@ Value to_value(const Preprocessing& preprocessing) {
     targets.push_back(Value::map({{"name", target.name}, {"mean", target.mean}}));
     store(targets.items().back(), target.scaler);
   }
-  return Value::map({{"source", "table"},
-                     {"columns", list_of(preprocessing.columns)},
-                     {"has_header", preprocessing.has_header},
-                     {"target_columns", list_of(preprocessing.target_columns)},
-                     {"weight_column", preprocessing.weight_column < 0 ? Value() : preprocessing.weight_column},
-                     {"reading", preprocessing.reading},
-                     {"features", std::move(features)},
-                     {"constant_columns", list_of(preprocessing.constant_columns)},
-                     {"task", task_name(preprocessing.task)},
-                     {"classes", list_of(preprocessing.classes)},
-                     {"class_counts", list_of(preprocessing.class_counts)},
-                     {"targets", std::move(targets)}});
+  if (preprocessing.audio)
+    return Value::map({{"source", "audio"}, {"audio", to_value(*preprocessing.audio)}, {"targets", targets}});
+  Value stored = Value::map({{"source", preprocessing.window ? "series" : "table"},
+                             {"columns", list_of(preprocessing.columns)},
+                             {"has_header", preprocessing.has_header},
+                             {"target_columns", list_of(preprocessing.target_columns)},
+                             {"weight_column", preprocessing.weight_column < 0 ? Value() : preprocessing.weight_column},
+                             {"reading", preprocessing.reading},
+                             {"features", std::move(features)},
+                             {"constant_columns", list_of(preprocessing.constant_columns)},
+                             {"task", task_name(preprocessing.task)},
+                             {"classes", list_of(preprocessing.classes)},
+                             {"class_counts", list_of(preprocessing.class_counts)},
+                             {"targets", std::move(targets)}});
+  if (preprocessing.window) stored.set("window", to_value(*preprocessing.window));
+  return stored;
 }
 
 Preprocessing preprocessing_from_value(const Value& stored) {
-  require(stored.at("source").text() == "table", stored, "its kind of data");
+  const std::string& source = stored.at("source").text();
+  require(source == "table" || source == "series" || source == "audio", stored, "its kind of data");
   Preprocessing result;
+  result.targets = read_list(stored, "targets", [](const Value& item) {
+    return Target{item.at("name").text(), read_scaler(item), item.at("mean").number()};
+  });
+  if (source == "audio") {
+    result.audio = audio_settings_from_value(stored.at("audio"));
+    require(std::ssize(result.targets) == result.audio->bins, stored, "the list of bins");
+    return result;
+  }
   result.columns = read_list(stored, "columns", &Value::text);
   std::vector<bool> used(result.columns.size());
   const auto read_column = [&](const Value& position) {
@@ -140,6 +167,8 @@ Preprocessing preprocessing_from_value(const Value& stored) {
   };
   result.has_header = stored.at("has_header").boolean();
   result.target_columns = read_list(stored, "target_columns", read_column);
+  // The targets of a series are features too.
+  if (source == "series") used.assign(used.size(), false);
   if (!stored.at("weight_column").is_null()) result.weight_column = read_column(stored.at("weight_column"));
   result.reading = Value::map(stored.at("reading").entries());
   result.features = read_list(stored, "features",
@@ -148,13 +177,13 @@ Preprocessing preprocessing_from_value(const Value& stored) {
   result.task = read_name<Task>(stored.at("task"), task_names);
   result.classes = read_list(stored, "classes", &Value::text);
   result.class_counts = read_list(stored, "class_counts", &Value::integer);
-  result.targets = read_list(stored, "targets", [](const Value& item) {
-    return Target{item.at("name").text(), read_scaler(item), item.at("mean").number()};
-  });
+  if (source == "series") read_window(result, stored.at("window"));
+  const std::size_t steps = result.window ? result.window->horizon : 1;
   const bool labels = result.task == Task::classification;
   require(!result.features.empty(), stored, "the list of features");
   require(result.classes.size() == result.class_counts.size() && labels == (result.classes.size() > 1) &&
-              labels == result.targets.empty() && result.target_columns.size() == (labels ? 1 : result.targets.size()),
+              labels == result.targets.empty() &&
+              steps * result.target_columns.size() == (labels ? 1 : result.targets.size()),
           stored, "the list of classes or targets");
   return result;
 }

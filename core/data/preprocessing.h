@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/samples.h"
 #include "base/value.h"
+#include "data/audio/settings.h"
+#include "data/series/window.h"
 
 namespace lamina {
 
@@ -83,10 +86,15 @@ struct Preprocessing {
   /// Regression and multi-label classification.
   std::vector<Target> targets;
 
+  /// For a time series.
+  std::optional<Window> window;
+  /// For sound, which has no columns or features, and a target for each bin of a spectrum.
+  std::optional<AudioSettings> audio;
+
   DataShape shape() const;
 };
 
-/// The stored form. It has a `source` key, "table", which tells it from the preprocessing of other kinds of data.
+/// The stored form. Its `source` key, "table", "series" or "audio", keeps a reader from taking one for another.
 Value to_value(const Preprocessing& preprocessing);
 
 /// Checks what it reads, since a model file may be damaged.

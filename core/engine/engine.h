@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/samples.h"
+#include "engine/rbm.h"
 #include "plan/job.h"
 
 namespace lamina {
@@ -89,6 +90,9 @@ class Device {
 
   /// Uses the job's models, precision and fusion. `weights` has an entry for each trial.
   virtual std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) = 0;
+
+  /// Trains the last of `stack` on the hidden probabilities that those before it give for the samples' inputs.
+  virtual void train_rbm(std::span<Rbm> stack, const RbmTraining& training, const Samples& samples) = 0;
 };
 
 /// The mean loss as training defines it, from one trial's `Predictions::losses` over all of `samples`.

@@ -28,9 +28,19 @@ std::vector<std::string> output_names(const TrainedModel& member) {
   return names;
 }
 
+void refuse_other_sources(const Preprocessing& preprocessing) {
+  if (!preprocessing.window && !preprocessing.audio) return;
+  throw InputError(
+      std::string("This model cannot be exported. An exported graph goes from one raw row to a prediction, and ") +
+      (preprocessing.window ? "a forecast needs a window of rows in the order of their times."
+                            : "enhancing sound needs spectra and their resynthesis.") +
+      " Use runner predict, or load the weights from model.safetensors.");
+}
+
 }  // namespace
 
 Graph export_graph(const ModelFile& file) {
+  refuse_other_sources(file.members.front().preprocessing);
   Graph graph;
   RawInputs inputs(graph, file.members);
   std::vector<int> predictions;

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "data/metrics.h"
 #include "data/prediction.h"
+#include "data/series/windows.h"
 #include "train/evaluation.h"
 
 namespace lamina {
@@ -24,6 +25,19 @@ void scatter(const std::vector<T>& values, std::span<const std::size_t> places, 
   for (std::size_t i = 0; i < values.size(); ++i) into[places[i / width] * width + i % width] = values[i];
 }
 
+std::shared_ptr<const SeriesPart> union_of_series(std::span<const Part* const> parts, const Part& all) {
+  const std::vector<double> cells(all.truth.size());
+  SeriesPart series{cells, cells, std::vector<double>(all.rows.size()), all.rows};
+  for (const Part* part : parts) {
+    const std::vector<std::size_t> places = places_among(all.rows, *part);
+    for (const auto field : {&SeriesPart::last_value, &SeriesPart::linear, &SeriesPart::times})
+      scatter(*part->series.*field, places, series.*field);
+    scatter(part->series->places, places, series.places);
+  }
+  for (const std::int64_t place : series.places) series.first_run += place == series.places.front() + series.first_run;
+  return std::make_shared<const SeriesPart>(std::move(series));
+}
+
 Part union_of(std::span<const Part* const> parts) {
   Part all;
   for (const Part* part : parts) all.rows.insert(all.rows.end(), part->rows.begin(), part->rows.end());
@@ -37,6 +51,7 @@ Part union_of(std::span<const Part* const> parts) {
     scatter(part->truth, places, all.truth);
     scatter(part->samples->labels, places, samples.labels);
   }
+  if (parts.front()->series) all.series = union_of_series(parts, all);
   all.samples = std::make_shared<const Samples>(std::move(samples));
   return all;
 }
@@ -83,7 +98,7 @@ class RowMeans {
 
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name) {
   std::vector<const Part*> parts;
-  for (const KeptFit& member : members) parts.push_back(&part_named(*member.fit->data, name));
+  for (const KeptFit& member : members) parts.push_back(&part_named(*member.fit->data, name).scored());
   const bool are_alike = std::ranges::all_of(parts, [&](const Part* part) { return part->rows == parts[0]->rows; });
   Blend result{are_alike ? *parts[0] : union_of(parts), {}, {}};
 
@@ -111,11 +126,11 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   return result;
 }
 
-ModelFile model_file_of(std::span<const KeptFit> members) {
+ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
   ModelFile file;
   for (const KeptFit& member : members) {
     const Job& job = member.fit->recipe.job;
-    file.members.push_back({job.trials.front().model, member.weights(), member.fit->data->preprocessing});
+    file.members.push_back(trained_model(device, job, member.weights(), *member.fit->data));
     file.fp64 = file.fp64 || job.precision == Precision::fp64;
   }
   return file;

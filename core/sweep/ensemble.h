@@ -23,7 +23,7 @@ struct Blend {
 /// predicted by a model that trained on it. The part has rows.
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name);
 
-ModelFile model_file_of(std::span<const KeptFit> members);
+ModelFile model_file_of(Device& device, std::span<const KeptFit> members);
 
 /// CSV with each row's number in the train file, its fold and its prediction, from the fits of one trial.
 std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds);

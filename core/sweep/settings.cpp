@@ -104,7 +104,7 @@ void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data
   }
   const auto add_part = [&](const char* part) {
     settings.metrics.push_back({part, "loss"});
-    for (const MetricSpec& spec : metric_specs(data.preprocessing.task)) {
+    for (const MetricSpec& spec : metric_specs(data.preprocessing)) {
       settings.metrics.push_back({part, spec.name, spec.higher_is_better});
     }
   };

@@ -14,8 +14,9 @@ namespace lamina {
 namespace {
 
 constexpr std::array fixed_keys = {"version", "plugins", "sweep"};
-constexpr std::array keys_of_rows = {"data.train",      "data.test",  "data.validation", "data.target",
-                                     "data.split_seed", "data.group", "data.time",       "data.task"};
+constexpr std::array keys_of_rows = {"data.train",      "data.test",           "data.validation", "data.target",
+                                     "data.split_seed", "data.group",          "data.time",       "data.task",
+                                     "data.audio",      "data.window.horizon", "data.window.gaps"};
 
 bool is_within(std::string_view key, std::string_view path) {
   return key.starts_with(path) && (key.size() == path.size() || key[path.size()] == '.');

@@ -1,6 +1,7 @@
 #include "train/evaluation.h"
 
 #include "base/parallel.h"
+#include "data/audio/quality.h"
 #include "data/metrics.h"
 
 namespace lamina {
@@ -10,7 +11,8 @@ Evaluator::Evaluator(Device& device, Job job, std::span<const Weights> weights) 
   predictor_ = device.make_predictor(job_, weights);
 }
 
-std::vector<Evaluation> Evaluator::evaluate(const Part& part, const Preprocessing& preprocessing) {
+std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessing& preprocessing) {
+  const Part& part = whole.scored();
   const std::int64_t rows = part.count();
   const std::int64_t values = rows * job_.model().output_width();
   Predictions predictions = predictor_->predict(*part.samples, 0, rows);
@@ -31,6 +33,15 @@ std::vector<Evaluation> Evaluator::evaluate(const Part& part, const Preprocessin
     parallel_for(std::ssize(evaluations), score);
   }
   return evaluations;
+}
+
+TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data) {
+  TrainedModel trained{job.trials.front().model, std::move(weights), data.preprocessing};
+  if (std::optional<AudioSettings>& sound = trained.preprocessing.audio) {
+    const Part& part = data.train.scored();
+    sound->equalizer = audio::equalizer_of(Evaluator(device, job, {&trained.weights, 1}).outputs(*part.samples), part);
+  }
+  return trained;
 }
 
 }  // namespace lamina

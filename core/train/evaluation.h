@@ -7,6 +7,7 @@
 
 #include "data/dataset.h"
 #include "engine/engine.h"
+#include "model/model_file.h"
 
 namespace lamina {
 
@@ -30,12 +31,18 @@ class Evaluator {
   /// `weights` has an entry for each trial.
   Evaluator(Device& device, Job job, std::span<const Weights> weights);
 
-  /// An entry for each trial. `part` has rows.
-  std::vector<Evaluation> evaluate(const Part& part, const Preprocessing& preprocessing);
+  /// An entry for each trial, for the rows of `whole.scored()`. There must be some.
+  std::vector<Evaluation> evaluate(const Part& whole, const Preprocessing& preprocessing);
+
+  /// [trial][row][output].
+  std::vector<double> outputs(const Samples& samples) { return predictor_->predict(samples, 0, samples.count).outputs; }
 
  private:
   Job job_;
   std::unique_ptr<Predictor> predictor_;
 };
+
+/// A job of one trial as a model file stores it, with what can only be fitted after training.
+TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data);
 
 }  // namespace lamina

@@ -3,6 +3,7 @@ core_sources += files(
   'defaults.cpp',
   'epoch_log.cpp',
   'evaluation.cpp',
+  'pretraining.cpp',
   'recipe.cpp',
   'resume.cpp',
   'run_folder.cpp',

@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "model/instance.h"
 #include "train/defaults.h"
+#include "train/pretraining.h"
 
 namespace lamina {
 namespace {
@@ -94,6 +95,11 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const auto model = std::make_shared<const Model>(
       build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
   check_target_signs(model->loss, data);
+  if (data.preprocessing.audio && !model->outputs_per_target.empty())
+    throw InputError(config.at("loss").location,
+                     "Sound needs one prediction for each bin, and this loss makes several.");
+  if (Value* pretrain = config.find("pretrain"); !pretrain->is_null())
+    pretrain->set("layers", std::ssize(pretrained_layers(*model, *pretrain)));
   config.set("model", model->layers_config);
   config.set("loss", model->loss_config);
 

@@ -8,6 +8,7 @@
 
 #include "base/stopwatch.h"
 #include "cpu/cpu_device.h"
+#include "train/pretraining.h"
 #include "train/starting_weights.h"
 
 namespace lamina {
@@ -36,13 +37,22 @@ Trainer::Trainer(Device& device, std::vector<Recipe> recipes, const Dataset& dat
     restore(states);
     return;
   }
-  for (int trial = 0; trial < trials(); ++trial) {
-    const StartingWeights start = read_starting_weights(recipes_[trial], data.preprocessing);
-    if (start.empty()) continue;
-    Weights weights = engine_->read(trial, Slot::weights);
-    for (const auto& [tensor, values] : start) weights[tensor] = values;
-    engine_->write(trial, Slot::weights, weights);
+  for (int trial = 0; trial < trials(); ++trial) start(trial, device, data);
+}
+
+void Trainer::start(int trial, Device& device, const Dataset& data) {
+  const StartingWeights given = read_starting_weights(recipes_[trial], data.preprocessing);
+  const bool pretrains = !recipes_[trial].config.at("pretrain").is_null();
+  if (given.empty() && !pretrains) return;
+  Weights weights = engine_->read(trial, Slot::weights);
+  for (const auto& [tensor, values] : given) weights[tensor] = values;
+  if (pretrains) {
+    // In a sweep, the trial's first step finds that it has diverged.
+    const bool is_alone = trials() == 1;
+    const std::string failure = pretrain(device, recipes_[trial], *train_, weights, is_alone);
+    if (is_alone && !failure.empty()) throw RunError(failure);
   }
+  engine_->write(trial, Slot::weights, weights);
 }
 
 void Trainer::restore(std::span<const TrialState> states) {

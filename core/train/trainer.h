@@ -25,7 +25,7 @@ struct StepTiming {
 class Trainer {
  public:
   /// The recipes have one `job_key`. Without `states` the trials start afresh, from their
-  /// seeds and `train.init_from`. With them, every trial that goes on must stand at the same step.
+  /// seeds, `train.init_from` and `pretrain`. With them, every trial that goes on must stand at the same step.
   Trainer(Device& device, std::vector<Recipe> recipes, const Dataset& data, std::span<const TrialState> states = {});
 
   /// Trains for about `seconds`, and at least one step, but not past the end of `until_epoch`.
@@ -49,6 +49,7 @@ class Trainer {
   std::string explain_divergence();
 
  private:
+  void start(int trial, Device& device, const Dataset& data);
   void restore(std::span<const TrialState> states);
   bool is_running() const;
   std::int64_t next_validation_step() const;

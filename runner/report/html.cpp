@@ -36,6 +36,9 @@ figure { flex: 1 1 380px; max-width: 640px; margin: 0; }
 figcaption { padding-left: 12%; }
 figcaption span { margin-right: 14px; white-space: nowrap; }
 svg { width: 100%; height: auto; font-size: 12px; }
+figure img { display: block; width: 100%; height: 150px; border-radius: 4px; }
+.picture { flex-basis: 240px; }
+.picture figcaption { padding: 2px 0 10px; color: var(--soft); }
 svg text { fill: var(--soft); }
 svg .grid { stroke: var(--rule); }
 summary { cursor: pointer; margin-top: 14px; color: var(--soft); }
@@ -63,7 +66,7 @@ Html Html::element(const char* tag, const std::vector<Attribute>& attributes, co
     if (!attribute.value.empty())
       html.markup_ += fmt::format(" {}=\"{}\"", attribute.name, Html(attribute.value).markup_);
   }
-  html.markup_ += fmt::format(">{}</{}>", content.markup_, tag);
+  html.markup_ += tag == std::string_view("img") ? ">" : fmt::format(">{}</{}>", content.markup_, tag);
   return html;
 }
 

@@ -72,9 +72,9 @@ Html commonest_mistakes(const std::vector<Value>& counts, const std::vector<std:
   return table(rows) + note("These are the commonest mistakes. summary.json has the whole matrix.");
 }
 
-Html target_table(const Value& targets, Task task) {
+Html target_table(const Value& targets, const Preprocessing& preprocessing) {
   TextTable rows = {{"target"}};
-  for (const MetricSpec& metric : metric_specs(task)) {
+  for (const MetricSpec& metric : metric_specs(preprocessing)) {
     if (targets.entries().front().value.find(metric.name) != nullptr) rows.front().push_back(metric.name);
   }
   for (const Value::Entry& target : targets.entries()) {
@@ -136,13 +136,16 @@ Html predictions_section(const Results& results, const Model& model, const Datas
   const std::string part = headline_part(results.summary);
   const Value& metrics = results.summary.at(part);
   const Preprocessing& preprocessing = data.preprocessing;
+  if (preprocessing.audio) return spectrograms_section(results, data);
   if (const Value* confusion = metrics.find("confusion"); confusion != nullptr && confusion->is_list()) {
     const auto draw = preprocessing.classes.size() <= max_matrix_classes ? confusion_matrix : commonest_mistakes;
     return section(fmt::format("Confusion matrix of the {} rows", part),
                    draw(confusion->items(), preprocessing.classes));
   }
-  Html content = preprocessing.task == Task::regression ? regression_charts(results, model, data) : Html();
-  if (const Value* targets = metrics.find("targets")) content += target_table(*targets, preprocessing.task);
+  Html content;
+  if (preprocessing.task == Task::regression)
+    content = (preprocessing.window ? forecast_charts : regression_charts)(results, model, data);
+  if (const Value* targets = metrics.find("targets")) content += target_table(*targets, preprocessing);
   return content.markup().empty() ? content : section(fmt::format("Predictions for the {} rows", part), content);
 }
 

@@ -57,43 +57,58 @@ TextTable column_table(const std::vector<Value>& columns) {
   return rows;
 }
 
+std::string metrics_remark(const Preprocessing& preprocessing) {
+  if (preprocessing.audio) {
+    return "A row is a frame. LSD, the log-spectral distance, and segmental SNR are in dB, on the resynthesised sound. "
+           "RMSE is on ln power. The training figures are from an excerpt.";
+  }
+  if (preprocessing.window) {
+    return "NMSE is the squared error over that of the training rows' mean. The closed loop feeds its own forecasts "
+           "back; "
+           "all others see the true past. The linear baseline is an autoregression, fitted on the training rows.";
+  }
+  if (preprocessing.task != Task::regression)
+    return "The baseline predicts the training rows' class shares for every row.";
+  return "The baseline predicts the training rows' mean for every row. The loss is on the scale that the model trains "
+         "on, and the rest in the target's units.";
+}
+
 }  // namespace
 
 std::string report_title(const Dataset& data) {
   const Preprocessing& preprocessing = data.preprocessing;
   const std::string files = file_names(data.config.at("train"));
+  if (preprocessing.audio) return "Enhancing speech, trained on " + files;
   const bool has_named_target = preprocessing.has_header && preprocessing.target_columns.size() == 1;
   return has_named_target
              ? fmt::format("Predicting {} from {}", preprocessing.columns[preprocessing.target_columns.front()], files)
              : "A model of " + files;
 }
 
-Html headline_cards(const Value& summary, Task task) {
+Html headline_cards(const Value& summary, const Preprocessing& preprocessing) {
   const std::string part = headline_part(summary);
   Html cards;
-  const std::span<const MetricSpec> metrics = metric_specs(task);
+  const std::span<const MetricSpec> metrics = metric_specs(preprocessing);
   for (const MetricSpec& metric : metrics.first(std::min(metrics.size(), metric_cards))) {
     std::string label = part + " " + metric.name;
     std::ranges::replace(label, '_', ' ');
+    const Value::Entry baseline = named_baselines(summary.at("baseline").at(part), preprocessing).front();
     cards += card(label, number_text(summary.at(part).at(metric.name)),
-                  "baseline " + number_text(summary.at("baseline").at(part).at(metric.name)));
+                  baseline.key + " " + number_text(baseline.value.at(metric.name)));
   }
   cards += card("time", seconds_text(summary.at("seconds").number()),
                 count_text(summary.at("parameters").integer()) + " parameters");
   return side_by_side(cards);
 }
 
-Html results_section(const Value& summary, Task task) {
-  std::string remark = fmt::format("The baseline predicts the training rows' {} for every row.",
-                                   task == Task::regression ? "mean" : "class shares");
-  if (task == Task::regression)
-    remark += " The loss is on the scale that the model trains on, and the rest in the target's units.";
+Html results_section(const Value& summary, const Preprocessing& preprocessing) {
+  std::string remark = metrics_remark(preprocessing);
   if (summary.at("test").is_null()) {
     remark += summary.at("validation").is_null()
                   ? " No rows were held out, so these figures say nothing of new data."
                   : " The validation rows chose the epoch, so their figures may flatter the model a little.";
   }
-  return section("Results", table(metrics_table(summary, task)) + note(remark));
+  return section("Results", table(metrics_table(summary, preprocessing)) + note(remark));
 }
 
 Html curves_section(const TrialProgress& progress) {
@@ -152,11 +167,10 @@ Html timing_section(const Value& summary) {
 std::string run_report(const Results& results, const Recipe& recipe, const Dataset& data,
                        const TrialProgress& progress) {
   const Value& summary = results.summary;
-  const Task task = data.preprocessing.task;
   return page(report_title(data), outcome_text(summary),
-              headline_cards(summary, task) + results_section(summary, task) + curves_section(progress) +
-                  predictions_section(results, recipe.model(), data) + model_section(recipe) + data_section(data) +
-                  timing_section(summary));
+              headline_cards(summary, data.preprocessing) + results_section(summary, data.preprocessing) +
+                  curves_section(progress) + predictions_section(results, recipe.model(), data) +
+                  model_section(recipe) + data_section(data) + timing_section(summary));
 }
 
 }  // namespace lamina

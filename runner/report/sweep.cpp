@@ -136,10 +136,10 @@ Html best_curves_section(const SweepSettings& settings, const SearchState& state
 
 std::string sweep_report(const SweepResults& sweep, const Study& study, const SearchState& state) {
   const Value& summary = sweep.results.summary;
-  const Task task = sweep.data.preprocessing.task;
+  const Preprocessing& fitted = sweep.data.preprocessing;
   const SweepSettings& settings = study.settings();
   return page(report_title(sweep.data), sweep_outcome_text(summary),
-              headline_cards(summary, task) + results_section(summary, task) + trials_section(study, state) +
+              headline_cards(summary, fitted) + results_section(summary, fitted) + trials_section(study, state) +
                   scores_section(settings, state.ledger, sweep.ranking) + best_curves_section(settings, state) +
                   predictions_section(sweep.results, sweep.recipe().model(), sweep.data) +
                   model_section(sweep.recipe(), "best.yaml") + data_section(sweep.data) + timing_section(summary));

@@ -298,6 +298,9 @@ class Sabotaged : public Device {
   std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) override {
     return gpu()->make_predictor(job, weights);
   }
+  void train_rbm(std::span<Rbm> stack, const RbmTraining& training, const Samples& samples) override {
+    gpu()->train_rbm(stack, training, samples);
+  }
 
  private:
   std::string from_;

@@ -10,6 +10,7 @@ namespace lamina {
 LAMINA_INLINE constexpr unsigned noise_stream(int layer) { return 4 * layer; }
 LAMINA_INLINE constexpr unsigned start_stream(int tensor) { return 4 * tensor + 1; }
 inline constexpr unsigned shuffle_stream = 2;
+LAMINA_INLINE constexpr unsigned rbm_stream(int depth) { return 4 * depth + 3; }
 
 struct InlinePhilox {
   LAMINA_INLINE RandomBits operator()(RandomBits counter, Seed seed) const { return philox(counter, seed); }

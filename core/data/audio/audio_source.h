@@ -1,0 +1,16 @@
+#pragma once
+
+#include "data/audio/corpus.h"
+#include "data/dataset.h"
+
+namespace lamina::audio {
+
+/// Whether a resolved `data` section is about sound.
+bool is_audio(const Value& data);
+
+std::unique_ptr<DataSource> read_audio(Value data, const DataNeeds& needs);
+
+/// Refuses frames from `source` that are not as wide as the model's.
+void require_bins(int bins, const AudioSettings& settings, const Location& source);
+
+}  // namespace lamina::audio

@@ -1,0 +1,127 @@
+#include "data/audio/frames.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/parallel.h"
+#include "data/table.h"
+
+namespace lamina::audio {
+namespace {
+
+constexpr std::int64_t frames_in_task = 4096;
+
+std::shared_ptr<const Numbers> scaled(Spectra spectra, const std::vector<Target>& bins) {
+  std::vector<float> offsets, factors;
+  for (const Target& bin : bins) {
+    offsets.push_back(static_cast<float>(bin.scaler.offset));
+    factors.push_back(static_cast<float>(1 / bin.scaler.divisor));
+  }
+  const std::int64_t frames = std::ssize(spectra) / std::ssize(bins);
+  parallel_for((frames + frames_in_task - 1) / frames_in_task, [&](std::int64_t task) {
+    for (std::int64_t frame = task * frames_in_task; frame < std::min(frames, (task + 1) * frames_in_task); ++frame) {
+      float* values = spectra.data() + frame * bins.size();
+      for (std::size_t i = 0; i < bins.size(); ++i) values[i] = (values[i] - offsets[i]) * factors[i];
+    }
+  });
+  return std::make_shared<const Numbers>(std::move(spectra));
+}
+
+}  // namespace
+
+Frames::Frames(const UtterancePlan& plan, const AudioSettings& settings, Use use)
+    : settings_(settings), use_(use), bins_(settings.bins), count_(std::ssize(plan)), part_{{}, {0}} {
+  for (const PlannedUtterance& utterance : plan)
+    part_.first_samples.push_back(part_.first_samples.back() + utterance.frames);
+  tables::check_size("The sound, as spectra", static_cast<double>(first_padded_frame(count_)),
+                     2 * static_cast<double>(bins_), sizeof(float));
+  // Clearing gigabytes takes long enough to be worth two threads.
+  parallel_for(2, [&](std::int64_t task) {
+    if (task == 0) noisy_.resize(first_padded_frame(count_) * bins_);
+    if (task == 1 && use != Use::enhancing) clean_.resize(first_sample(count_) * bins_);
+  });
+  noise_.resize(count_ * bins_);
+  sums_.resize(2 * count_ * bins_);
+  if (use == Use::scoring) part_.utterances.resize(count_);
+  parallel_for(count_, [&](std::int64_t i) { add(i, plan[i].make()); });
+}
+
+void Frames::add(std::int64_t index, Utterance utterance) {
+  Spectra noisy = std::move(utterance.noisy_spectra), clean = std::move(utterance.clean_spectra);
+  if (noisy.empty()) {
+    Stft stft(settings_);
+    noisy = stft.analyse(utterance.noisy);
+    const double level = mean_square(std::span(utterance.clean).subspan(utterance.lead_in));
+    if (use_ != Use::enhancing) clean = stft.analyse(utterance.clean, level / power_ratio(settings_.floor_db));
+  }
+  float* next = noisy_.data() + first_padded_frame(index) * bins_;
+  for (int i = 0; i < settings_.context; ++i) next = std::copy_n(noisy.begin(), bins_, next);
+  next = std::ranges::copy(noisy, next).out;
+  for (int i = 0; i < settings_.context; ++i) next = std::copy_n(noisy.end() - bins_, bins_, next);
+  if (use_ != Use::enhancing) std::ranges::copy(clean, clean_.begin() + first_sample(index) * bins_);
+  estimate_noise(index, noisy);
+
+  double* sums = sums_.data() + 2 * index * bins_;
+  for (auto frame = noisy.begin(); frame != noisy.end(); frame += bins_) {
+    for (std::int64_t i = 0; i < bins_; ++i) {
+      sums[i] += frame[i];
+      sums[bins_ + i] += static_cast<double>(frame[i]) * frame[i];
+    }
+  }
+  if (use_ == Use::scoring) part_.utterances[index] = std::move(utterance);
+}
+
+void Frames::estimate_noise(std::int64_t index, const Spectra& noisy) {
+  const std::int64_t frames = std::min<std::int64_t>(settings_.noise_frames, std::ssize(noisy) / bins_);
+  for (std::int64_t i = 0; i < frames * bins_; ++i)
+    noise_[index * bins_ + i % bins_] += noisy[i] / static_cast<float>(frames);
+}
+
+std::vector<Target> Frames::fit() const {
+  std::vector<double> means(2 * bins_);
+  for (std::size_t i = 0; i < sums_.size(); ++i)
+    means[i % means.size()] += sums_[i] / static_cast<double>(first_sample(count_));
+  std::vector<Target> bins;
+  for (std::int64_t i = 0; i < bins_; ++i) {
+    const double variance = means[bins_ + i] - means[i] * means[i];
+    const bool varies = variance > 1e-12 * means[bins_ + i];
+    bins.push_back({"bin" + std::to_string(i), {means[i], varies ? std::sqrt(variance) : 1}, means[i]});
+  }
+  return bins;
+}
+
+Part Frames::normalise(const std::vector<Target>& bins) && {
+  const int width = settings_.bins;
+  Part part;
+  if (use_ == Use::scoring) part.truth.assign(clean_.begin(), clean_.end());
+  Samples samples{first_sample(count_)};
+  Segment context{scaled(std::move(noisy_), bins), (2 * settings_.context + 1) * width};
+  Segment noise{scaled(std::move(noise_), bins), width};
+  for (std::int64_t i = 0; i < count_; ++i) {
+    for (std::int64_t frame = 0; frame < first_sample(i + 1) - first_sample(i); ++frame) {
+      context.starts.push_back((first_padded_frame(i) + frame) * bins_);
+      noise.starts.push_back(i * bins_);
+    }
+  }
+  samples.inputs.push_back(std::move(context));
+  if (settings_.noise_frames > 0) samples.inputs.push_back(std::move(noise));
+  if (use_ != Use::enhancing) samples.targets = {scaled(std::move(clean_), bins), width};
+  part.samples = std::make_shared<const Samples>(std::move(samples));
+  part.audio = std::make_shared<const AudioPart>(std::move(part_));
+  return part;
+}
+
+std::vector<double> noisy_spectra(const Part& part, const Preprocessing& preprocessing) {
+  const Segment& context = part.samples->inputs.front();
+  const auto& values = std::get<std::vector<float>>(*context.numbers);
+  const std::int64_t centre = std::int64_t{preprocessing.audio->context} * preprocessing.audio->bins;
+  std::vector<double> spectra;
+  spectra.reserve(part.count() * preprocessing.targets.size());
+  for (std::int64_t start : context.starts) {
+    for (const Target& bin : preprocessing.targets) spectra.push_back(bin.scaler.invert(values[centre + start++]));
+  }
+  return spectra;
+}
+
+}  // namespace lamina::audio

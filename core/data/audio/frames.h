@@ -1,0 +1,61 @@
+#pragma once
+
+#include <vector>
+
+#include "data/audio/corpus.h"
+#include "data/dataset.h"
+
+namespace lamina {
+
+/// What a Part of sound holds besides its samples, which are its utterances' frames in order.
+struct AudioPart {
+  /// Without their spectra.
+  std::vector<audio::Utterance> utterances;
+  /// Each utterance's first sample, and last the count of all.
+  std::vector<std::int64_t> first_samples;
+};
+
+namespace audio {
+
+/// The spectra of many utterances, laid out so that a sample's context is one run of numbers.
+class Frames {
+ public:
+  enum class Use {
+    training,
+    /// The Part also gets its truth and its waves.
+    scoring,
+    /// There is no clean sound.
+    enhancing,
+  };
+
+  /// `settings` must outlive it.
+  Frames(const UtterancePlan& plan, const AudioSettings& settings, Use use);
+
+  /// For each bin, a scaler from the noisy frames' mean and deviation.
+  std::vector<Target> fit() const;
+
+  Part normalise(const std::vector<Target>& bins) &&;
+
+ private:
+  void add(std::int64_t index, Utterance utterance);
+  void estimate_noise(std::int64_t index, const Spectra& noisy);
+  std::int64_t first_sample(std::int64_t index) const { return part_.first_samples[index]; }
+  /// Each utterance has `context` copies of its first and last frame around it.
+  std::int64_t first_padded_frame(std::int64_t index) const {
+    return first_sample(index) + 2 * index * settings_.context;
+  }
+
+  const AudioSettings& settings_;
+  Use use_;
+  std::int64_t bins_, count_;
+  AudioPart part_;
+  Spectra noisy_, noise_, clean_;
+  /// [utterance][sum, sum of squares][bin], of the noisy frames.
+  std::vector<double> sums_;
+};
+
+/// [sample][bin]: the spectra that a Part's samples were made from.
+std::vector<double> noisy_spectra(const Part& part, const Preprocessing& preprocessing);
+
+}  // namespace audio
+}  // namespace lamina

@@ -1,0 +1,141 @@
+#include "enhancement.h"
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "data/audio/audio_source.h"
+#include "data/audio/pfile.h"
+#include "data/audio/quality.h"
+#include "data/read/text.h"
+
+namespace lamina {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace audio;
+
+/// Applies those changes of --set that leave the model's inputs as they were in training.
+const AudioSettings& change_settings(LoadedModel& model, const Arguments& arguments) {
+  refuse_flags(arguments, {"--keep", "--verbatim", "--steps"}, "sound");
+  const OptionSpec only_audio[] = {{"audio", OptionType::any}};
+  const Value changes = resolve_options(data_settings(arguments), only_audio, "data, for a model of sound").at("audio");
+  const OptionSpec free_keys[] = {
+      {"snr", OptionType::any}, {"lead_in", OptionType::any}, {"limit_gain", OptionType::any}};
+  const Value resolved = resolve_options(changes, free_keys, "data.audio, for a trained model");
+  Value stored = to_value(*model.preprocessing().audio);
+  for (const Value::Entry& change : resolved.entries()) {
+    if (!change.value.is_null()) stored.find("options")->set(change.key, change.value);
+  }
+  model.set_audio(audio_settings_from_value(stored));
+  return *model.preprocessing().audio;
+}
+
+Inference run_frames(LoadedModel& model, const UtterancePlan& plan, Frames::Use use) {
+  return model.run([&](const Preprocessing& own) { return Frames(plan, *own.audio, use).normalise(own.targets); });
+}
+
+/// The clean spectra of one noisy recording.
+std::vector<double> clean_spectra(LoadedModel& model, const Spectra& noisy) {
+  const auto make = [&] { return Utterance{.name = "", .noisy_spectra = noisy}; };
+  return run_frames(model, {{std::ssize(noisy) / model.preprocessing().audio->bins, make}}, Frames::Use::enhancing)
+      .decoded;
+}
+
+void create_folder_of(const fs::path& file) {
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  if (error)
+    throw RunError(fmt::format("Cannot create the folder {}: {}.", file.parent_path().string(), error.message()));
+}
+
+/// Each channel is enhanced on its own, and returns to the file's rate and length.
+void enhance_sound(LoadedModel& model, const AudioSettings& settings, const fs::path& input, const fs::path& output) {
+  require_bins(settings.frame / 2 + 1, settings, {input.string()});
+  Sound sound = read_sound(input);
+  Stft stft(settings);
+  for (Wave& channel : sound.channels) {
+    const Wave noisy = convert_rate(channel, sound.rate, settings.rate);
+    const Wave clean = stft.resynthesise(noisy, clean_spectra(model, stft.analyse(noisy)));
+    channel = resample(clean, static_cast<double>(sound.rate) / settings.rate, channel.size());
+  }
+  write_sound(output, sound);
+}
+
+void enhance_pfile(LoadedModel& model, const AudioSettings& settings, const fs::path& input, const fs::path& output) {
+  Pfile pfile = read_pfile(input);
+  require_bins(pfile.features, settings, {input.string()});
+  for (Spectra& sentence : pfile.sentences) {
+    if (sentence.empty()) continue;
+    const std::vector<double> clean = clean_spectra(model, sentence);
+    sentence.assign(clean.begin(), clean.end());
+  }
+  write_pfile(output, pfile);
+}
+
+std::int64_t enhance_folder(LoadedModel& model, const AudioSettings& settings, const fs::path& input,
+                            const fs::path& output) {
+  const std::vector<fs::path> files = sound_files(input.string());
+  const auto is_within = [](const fs::path& path, const fs::path& folder) {
+    return *fs::relative(fs::absolute(path), fs::absolute(folder)).begin() != "..";
+  };
+  if (is_within(output, input) || is_within(input, output))
+    throw InputError("The folders of --input and --output must not lie one inside the other.");
+  for (const fs::path& file : files) {
+    const fs::path target = output / file.lexically_relative(input);
+    create_folder_of(target);
+    enhance_sound(model, settings, file, target);
+  }
+  return std::ssize(files);
+}
+
+void write_clips(const Inference& inference, const AudioSettings& settings, const fs::path& folder) {
+  const std::vector<Utterance>& utterances = inference.part.audio->utterances;
+  for (std::size_t i = 0; i < utterances.size(); ++i) {
+    const auto write = [&](const char* kind, const Wave& wave) {
+      const fs::path file = folder / kind / (utterances[i].name + ".wav");
+      create_folder_of(file);
+      write_sound(file, {settings.rate, {wave}});
+    };
+    write("noisy", utterances[i].noisy);
+    write("clean", utterances[i].clean);
+    write("enhanced", enhanced_wave(inference.part, i, inference.decoded, settings));
+  }
+}
+
+}  // namespace
+
+Value enhance(LoadedModel& model, const Arguments& arguments) {
+  const AudioSettings& settings = change_settings(model, arguments);
+  if (!arguments.has("--output")) throw InputError("Name a file or a folder for the enhanced sound with --output.");
+  const std::string input = arguments.text("--input"), output = arguments.text("--output");
+  std::int64_t files = 1;
+  if (std::error_code absent; fs::is_directory(input, absent)) {
+    files = enhance_folder(model, settings, input, output);
+  } else {
+    (is_pfile(input) ? enhance_pfile : enhance_sound)(model, settings, input, output);
+  }
+  notice(fmt::format("Wrote {} to {}.", tables::counted(files, "file"), output));
+  return Value::map({{"files", files}, {"output", output}});
+}
+
+Inference enhance_labelled(LoadedModel& model, const Arguments& arguments) {
+  if (arguments.has("--targets") == arguments.has("--noise")) {
+    throw InputError(
+        "A model of sound is evaluated with --input NOISY --targets CLEAN, or with --input CLEAN --noise NOISE.");
+  }
+  const std::string input = arguments.text("--input"), output = arguments.text("--output");
+  if (arguments.has("--output") && is_pfile(input))
+    throw InputError("Pfiles hold no sound for --output. Use runner predict.");
+  if (std::error_code absent; arguments.has("--output") && fs::exists(output, absent) && !fs::is_empty(output, absent))
+    throw InputError({output}, "--output must be a new or empty folder.");
+  const AudioSettings& settings = change_settings(model, arguments);
+  const Corpus corpus(arguments.has("--noise") ? Value::map({{"clean", input}, {"noise", arguments.text("--noise")}})
+                                               : Value::map({{"noisy", input}, {"clean", arguments.text("--targets")}}),
+                      settings);
+  require_bins(corpus.bins(), settings, {input});
+  Inference inference = run_frames(model, corpus.plan(corpus.all_clips(), false), Frames::Use::scoring);
+  if (arguments.has("--output")) write_clips(inference, settings, output);
+  return inference;
+}
+
+}  // namespace lamina

@@ -1,0 +1,178 @@
+#!/usr/bin/env python3
+"""Prepares the corpus of configs/speech.yaml and configs/speech_classic.yaml from Debian's packages.
+
+It needs apt-get and dpkg-deb, but not root, and: pip install numpy soundfile soxr
+"""
+
+import argparse
+import io
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+Wave = NDArray[np.float64]
+
+RATE = 8000
+TRAINING_LANGUAGES = ("en", "fr", "it")
+TEST_LANGUAGE = "ru"
+PACKAGES = (
+    *(f"asterisk-core-sounds-{language}-wav" for language in (*TRAINING_LANGUAGES, TEST_LANGUAGE)),
+    "asterisk-moh-opsound-wav",
+    "lincity-ng-data",
+    "ufoai-sound",
+)
+NOT_SPEECH = (
+    "ascending-2tone",
+    "descending-2tone",
+    "beep",
+    "beeperr",
+    "tt-monkeys",
+    "confbridge-join",
+    "confbridge-leave",
+)
+TEST_CLIPS = 120
+TEST_CLIP_SECONDS = (1.5, 5.0)
+AMBIENCE = ("arcticwind", "city_abnd_ufoai_atm", "fire", "minepump03", "sand-city", "ufo_night_atm", "waterfontain")
+GENERATED_SECONDS = 120
+NEW_NOISE_SECONDS = 20
+BABBLE_VOICES = 6
+# The end of each recording of a known noise is heard only in the test.
+HELD_OUT_SHARE = 0.25
+NOISE_LEVEL = 0.05
+
+
+def unpack(packages: Path, root: Path) -> None:
+    """Downloads into `packages` those that it lacks."""
+    packages.mkdir(parents=True, exist_ok=True)
+    missing = [name for name in PACKAGES if not any(packages.glob(f"{name}_*.deb"))]
+    if missing:
+        print("Downloading with apt-get:", *missing, file=sys.stderr)
+        subprocess.run(["apt-get", "download", *missing], cwd=packages, stdout=sys.stderr, check=True)
+    for name in PACKAGES:
+        subprocess.run(["dpkg-deb", "--extract", max(packages.glob(f"{name}_*.deb")), root], check=True)
+
+
+def read(file: Path | io.BytesIO) -> Wave:
+    samples, rate = soundfile.read(file, always_2d=True)
+    return np.asarray(soxr.resample(samples.mean(axis=1), rate, RATE) if rate != RATE else samples.mean(axis=1))
+
+
+def encode(wave: Wave, lossless: bool = False) -> bytes:
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", RATE, 1, format="FLAC" if lossless else "OGG", compression_level=0.3) as sound:
+        # libvorbis keeps each write on the stack, which a long one overflows.
+        for start in range(0, len(wave), RATE):
+            sound.write(wave[start : start + RATE])
+    return file.getvalue()
+
+
+def speech_of(root: Path, language: str) -> dict[str, Wave]:
+    (folder,) = (path for path in (root / "usr/share/asterisk/sounds").glob(f"{language}_*") if not path.is_symlink())
+    files = (file for file in sorted(folder.rglob("*.wav")) if file.parent.name != "silence")
+    clips = {str(file.relative_to(folder).with_suffix("")): read(file) for file in files}
+    return {f"{language}/{name}": wave for name, wave in clips.items() if name not in NOT_SPEECH and wave.any()}
+
+
+def levelled(wave: Wave) -> Wave:
+    wave = wave - wave.mean()
+    return np.asarray(np.clip(wave * NOISE_LEVEL / np.sqrt(np.mean(wave**2)), -1, 1))
+
+
+def generated_noises(speech: list[Wave], random: np.random.Generator) -> dict[str, list[Wave]]:
+    length = GENERATED_SECONDS * RATE
+    spectrum = np.fft.rfft(random.standard_normal(length))
+    hertz = np.fft.rfftfreq(length, 1 / RATE)
+    pink = np.fft.irfft(spectrum / np.sqrt(np.maximum(hertz, 20)))
+    babble = np.zeros(length)
+    for _ in range(BABBLE_VOICES):
+        babble += np.concatenate([levelled(speech[i]) for i in random.permutation(len(speech))[:300]])[:length]
+    return {"white": [random.standard_normal(length)], "pink": [pink], "babble": [babble]}
+
+
+def town_noises(root: Path) -> dict[str, list[Wave]]:
+    kinds: dict[str, list[Wave]] = {"traffic": [], "crowd": [], "town": []}
+    for file in sorted((root / "usr/share/games/lincity-ng/sounds").glob("*.wav")):
+        is_crowd = file.name.startswith(("SportsCroud", "Market", "School", "University"))
+        kind = "traffic" if file.name.startswith(("Trafic", "RailTrain")) else "crowd" if is_crowd else "town"
+        if len(wave := read(file)) >= RATE:
+            kinds[kind].append(wave)
+    return kinds
+
+
+def new_noises(root: Path) -> dict[str, Wave]:
+    waves = {f"music/{file.stem}": read(file) for file in sorted((root / "usr/share/asterisk/moh").glob("*.wav"))}
+    with zipfile.ZipFile(root / "usr/share/games/ufoai/base/0snd.pk3") as archive:
+        waves |= {f"ambience/{name}": read(io.BytesIO(archive.read(f"sound/ambience/{name}.ogg"))) for name in AMBIENCE}
+    length = NEW_NOISE_SECONDS * RATE
+    return {name: levelled(wave[max(0, len(wave) - length) // 2 :][:length]) for name, wave in waves.items()}
+
+
+def fixed_files(root: Path, training_speech: list[Wave], random: np.random.Generator) -> dict[str, bytes]:
+    """The noises and the test speaker, which a cap leaves whole so that results stay comparable."""
+    files = {f"noise/new/{name}.ogg": encode(wave) for name, wave in new_noises(root).items()}
+    for kind, waves in (generated_noises(training_speech, random) | town_noises(root)).items():
+        parts = [np.split(levelled(wave), [round(len(wave) * (1 - HELD_OUT_SHARE))]) for wave in waves]
+        for side, folder in enumerate(("train", "known")):
+            files[f"noise/{folder}/{kind}.ogg"] = encode(np.concatenate([part[side] for part in parts]))
+    shortest, longest = (seconds * RATE for seconds in TEST_CLIP_SECONDS)
+    clips = [clip for clip in speech_of(root, TEST_LANGUAGE).items() if shortest <= len(clip[1]) <= longest]
+    for i in random.permutation(len(clips))[:TEST_CLIPS]:
+        files[f"speech/test/{clips[i][0]}.flac"] = encode(clips[i][1], lossless=True)
+    return files
+
+
+def within(budget: float, clips: Iterable[tuple[str, Wave]]) -> dict[str, bytes]:
+    files = {}
+    for name, wave in clips:
+        content = encode(wave)
+        budget -= len(content)
+        if budget < 0:
+            break
+        files[f"speech/train/{name}.ogg"] = content
+    return files
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, default=Path(__file__).resolve().parents[1] / "configs" / "corpus")
+    parser.add_argument(
+        "--max-mb", type=float, default=np.inf, help="leave out training clips to stay within this size"
+    )
+    parser.add_argument("--packages", type=Path, help="a folder that holds, or is to keep, the .deb files")
+    arguments = parser.parse_args()
+    if arguments.out.exists() and any(arguments.out.iterdir()):
+        sys.exit(f"{arguments.out} is not empty. Remove it, or name another folder with --out.")
+    if not shutil.which("dpkg-deb"):
+        sys.exit("This script unpacks Debian's packages, and there is no dpkg-deb here.")
+
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        unpack(arguments.packages or root / "packages", root)
+        speech = [clip for language in TRAINING_LANGUAGES for clip in speech_of(root, language).items()]
+        files = fixed_files(root, [wave for _, wave in speech], random)
+        files |= {
+            f"credits/{name}.txt": (root / "usr/share/doc" / name / "copyright").read_bytes() for name in PACKAGES
+        }
+    fixed_bytes = sum(map(len, files.values()))
+    training = within(arguments.max_mb * 1e6 - fixed_bytes, (speech[i] for i in random.permutation(len(speech))))
+    if not training:
+        sys.exit(f"--max-mb leaves no room for training clips: the rest takes {fixed_bytes / 1e6:.1f} MB.")
+    for name, content in (files | training).items():
+        (arguments.out / name).parent.mkdir(parents=True, exist_ok=True)
+        (arguments.out / name).write_bytes(content)
+    size = (fixed_bytes + sum(map(len, training.values()))) / 1e6
+    print(f"Wrote {size:.1f} MB to {arguments.out}, with {len(training)} of {len(speech)} training clips.")
+
+
+if __name__ == "__main__":
+    main()
