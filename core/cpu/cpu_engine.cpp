@@ -148,7 +148,7 @@ template <class S> class CpuEngine : public Engine {
     Workspace<S> work(plan_);
     thread_local std::vector<S> gradients;
     gradients.assign(layout_.size, 0);
-    ScalarMaker scalars(job_.rule);
+
     std::optional<Shuffle> shuffle;
     S* weights = slot(index, Slot::weights).data();
     for (std::int64_t i = index, step = first_step; i < std::ssize(rates); i += trials(), ++step) {
@@ -169,8 +169,9 @@ template <class S> class CpuEngine : public Engine {
         total += work.losses[row] * (train_->weights.empty() ? 1 : train_->weights[indices[row]]);
       }
       losses[i] = total * scale;
-      cpu_update(job_.rule, layout_, scalars.make<S>(trial, rates[i], step), gradients.data(), weights,
-                 slot(index, Slot::first_moment).data(), slot(index, Slot::second_moment).data());
+      cpu_update(
+          job_.rule, layout_, update_scalars<S>(job_.rule, settings_of(trial), rates[i].lr, rates[i].momentum, step),
+          gradients.data(), weights, slot(index, Slot::first_moment).data(), slot(index, Slot::second_moment).data());
       if (watch) watch_weights(weights);
     }
   }

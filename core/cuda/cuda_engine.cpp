@@ -12,6 +12,8 @@ namespace lamina {
 namespace {
 
 constexpr std::int64_t max_order_entries = 1 << 24;
+// The resident path reads this far ahead in the order.
+constexpr int spare_slots = 2;
 constexpr std::int64_t max_trial_steps = 1 << 17;
 
 int orders_of(const Job& job) { return shares_batches(job) ? 1 : static_cast<int>(job.trials.size()); }
@@ -68,7 +70,7 @@ class CudaEngine : public Engine {
         job_(std::move(job)),
         batches_(job_, train),
         slots_(programs.slots),
-        model_(job_, programs.training.transposed, stream_),
+        model_(job_, &programs.training, stream_),
         samples_(train, 0, train.count, programs.training.plan, stream_),
         executor_(job_, gpu.traits, std::move(programs.training), stream_) {
     const Program& program = executor_.program();
@@ -78,10 +80,15 @@ class CudaEngine : public Engine {
     if (stores_gradients(job_, program)) gradients_ = model_.like_weights();
     shares_ = DeviceMemory::of<double>(shares_of(job_.model(), train), stream_);
     cursor_ = {sizeof(Cursor), stream_};
-    order_ = {std::int64_t{slots_} * orders_of(job_) * program.order_stride * std::int64_t{sizeof(int)}, stream_};
+    order_ = {std::int64_t{slots_ + spare_slots} * orders_of(job_) * program.order_stride * std::int64_t{sizeof(int)},
+              stream_};
     scales_ = {real * slots_ * orders_of(job_), stream_};
     scalars_ = {std::int64_t{sizeof(UpdateScalars<double>)} * slots_ * model_.trials(), stream_};
     losses_ = {real * slots_ * model_.trials(), stream_};
+    rates_ = {std::int64_t{sizeof(Rates)} * slots_ * model_.trials(), stream_};
+    std::vector<UpdateSettings> settings(job_.trials.size());
+    std::transform(job_.trials.begin(), job_.trials.end(), settings.begin(), settings_of);
+    settings_ = DeviceMemory::of<UpdateSettings>(settings, stream_);
     start_weights(train);
     if (validation != nullptr) {
       validation_.emplace(job_, gpu.traits, std::move(programs.validation.value()), *validation, stream_);
@@ -181,16 +188,6 @@ class CudaEngine : public Engine {
     return run;
   }
 
-  template <class S> void upload_scalars(std::int64_t step, std::span<const Rates> rates) {
-    ScalarMaker maker(job_.rule);
-    std::vector<UpdateScalars<S>> scalars;
-    scalars.reserve(rates.size());
-    for (; scalars.size() < rates.size(); ++step) {
-      for (const Trial& trial : job_.trials) scalars.push_back(maker.make<S>(trial, rates[scalars.size()], step));
-    }
-    scalars_.write(0, scalars.data(), std::ssize(scalars) * std::int64_t{sizeof scalars[0]});
-  }
-
   void enqueue_steps(std::int64_t first_step, std::span<const Rates> rates) {
     const Program& program = executor_.program();
     const int steps = static_cast<int>(rates.size() / model_.trials());
@@ -200,11 +197,14 @@ class CudaEngine : public Engine {
                order_.as<int>(), stream_);
     scale_batches(order_.as<int>(), steps * orders, program.order_stride, shares_.as<double>(),
                   {{scales_.as(), 0, 0}, program.plan.real}, stream_);
-    model_.is_double() ? upload_scalars<double>(first_step, rates) : upload_scalars<float>(first_step, rates);
+    rates_.write(0, rates.data(), static_cast<std::int64_t>(rates.size_bytes()));
+    fill_scalars({job_.rule, first_step, steps, model_.trials(), settings_.as<UpdateSettings>(), rates_.as<Rates>()},
+                 program.plan.real, scalars_.as(), stream_);
     const Cursor cursor{first_step, 0};
     cursor_.write(0, &cursor, sizeof cursor);
     program.publishes ? model_.refresh_copies() : model_.mark_copies_stale();
     graphs_->enqueue(first_step, steps);
+    model_.join_halves();
   }
 
   Gpu gpu_;
@@ -217,7 +217,7 @@ class CudaEngine : public Engine {
   Executor executor_;
   DeviceMemory first_moment_, second_moment_, gradients_, best_;
   std::array<DeviceMemory, 3> marked_;
-  DeviceMemory shares_, cursor_, order_, scales_, scalars_, losses_;
+  DeviceMemory shares_, cursor_, order_, scales_, settings_, rates_, scalars_, losses_;
   std::optional<Validation> validation_;
   std::optional<StepGraphs> graphs_;
 };
@@ -225,7 +225,7 @@ class CudaEngine : public Engine {
 class CudaPredictor : public Predictor {
  public:
   CudaPredictor(const Gpu& gpu, Job job, std::span<const Weights> weights)
-      : gpu_(gpu), job_(std::move(job)), model_(job_, {}, stream_) {
+      : gpu_(gpu), job_(std::move(job)), model_(job_, nullptr, stream_) {
     for (int trial = 0; trial < model_.trials(); ++trial) model_.write(model_.weights(), trial, weights[trial]);
     model_.refresh_copies();
   }
@@ -273,10 +273,10 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
   const std::int64_t arrays = (has_second_moment(job.rule) ? 3 : 2) * (trials == 1 ? 2 : 1) +
                               (training.plan.bf16_products ? 1 : 0) + (stores_gradients(job, training) ? 1 : 0) +
                               (validation_samples != nullptr ? 1 : 0);
-  bytes =
-      arrays * trials * training.layout.size * real + Executor::bytes_needed(job, training) +
-      DeviceSamples::bytes_needed(train, training.plan) +
-      slots * (entries * std::int64_t{sizeof(int)} + trials * (std::int64_t{sizeof(UpdateScalars<double>)} + 2 * real));
+  bytes = arrays * trials * training.layout.size * real + Executor::bytes_needed(job, training) +
+          DeviceSamples::bytes_needed(train, training.plan) +
+          (slots + spare_slots) * (entries * std::int64_t{sizeof(int)} +
+                                   trials * (std::int64_t{sizeof(UpdateScalars<double>) + sizeof(Rates)} + 2 * real));
   if (validation_samples == nullptr) return;
   validation = make_program(job, gpu, false, validation_samples->count);
   bytes += Executor::bytes_needed(job, *validation) +

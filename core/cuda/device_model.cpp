@@ -6,16 +6,21 @@
 
 namespace lamina {
 
-DeviceModel::DeviceModel(const Job& job, std::vector<int> transposed, cudaStream_t stream)
+DeviceModel::DeviceModel(const Job& job, const Program* training, cudaStream_t stream)
     : trials_(static_cast<int>(job.trials.size())),
       real_(job.precision == Precision::fp64 ? Element::f64 : Element::f32),
       layout_(lay_out_tensors(job.model(), gpu_storage)),
-      transposed_tensors_(std::move(transposed)),
+
       stream_(stream),
       weights_(like_weights()) {
   const std::int64_t copy_bytes = trials_ * layout_.size * size_of(Element::bf16);
   if (job.precision == Precision::bf16) rounded_ = {copy_bytes, stream};
+  if (training != nullptr) {
+    transposed_tensors_ = training->transposed;
+    split_tensors_ = training->split;
+  }
   if (!transposed_tensors_.empty()) transposed_ = {copy_bytes, stream};
+  if (!split_tensors_.empty()) remainders_ = {copy_bytes, stream};
   std::vector<double> options;
   std::vector<Seed> seeds;
   for (const Trial& trial : job.trials) {
@@ -67,6 +72,8 @@ void DeviceModel::refresh_copies() {
   stale_ = false;
   convert({{weights_.as(), 0, 0}, real_}, {{rounded_.as(), 0, 0}, Element::bf16}, 1, 1, trials_ * layout_.size,
           stream_);
+  for (const int tensor : split_tensors_)
+    split_weights(run().tensors, layout_.places[tensor], trials_, layout_.size, false, stream_);
   for (const int tensor : transposed_tensors_) {
     const TensorPlace& place = layout_.places[tensor];
     DeviceMatrix target = matrix(transposed_, Element::bf16, place);
@@ -76,11 +83,17 @@ void DeviceModel::refresh_copies() {
   }
 }
 
+void DeviceModel::join_halves() const {
+  for (const int tensor : split_tensors_)
+    split_weights(run().tensors, layout_.places[tensor], trials_, layout_.size, true, stream_);
+}
+
 Run DeviceModel::run() const {
   Run run{};
   run.tensors.weights = weights_.as();
   run.tensors.rounded = rounded_.as();
   run.tensors.transposed = transposed_.as();
+  run.tensors.remainders = remainders_.as();
   run.options = options_.as();
   run.constants = constants_.as();
   run.seeds = seeds_.as<Seed>();

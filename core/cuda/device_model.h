@@ -9,8 +9,8 @@ namespace lamina {
 /// What a job's programs share on the device: each trial's weights, their bf16 copies, its options and its seed.
 class DeviceModel {
  public:
-  /// `transposed` lists the matrices that also need a transposed copy.
-  DeviceModel(const Job& job, std::vector<int> transposed, cudaStream_t stream);
+  /// `training` says which further copies to keep, and may be null.
+  DeviceModel(const Job& job, const Program* training, cudaStream_t stream);
 
   int trials() const { return trials_; }
   bool is_double() const { return real_ == Element::f64; }
@@ -28,6 +28,8 @@ class DeviceModel {
   /// After the weights changed without their copies, `refresh_copies` makes those again.
   void mark_copies_stale() { stale_ = true; }
   void refresh_copies();
+  /// After training, puts the halves of split matrices together again.
+  void join_halves() const;
 
   /// A Run with the fields that this class owns.
   Run run() const;
@@ -39,10 +41,12 @@ class DeviceModel {
   Element real_;
   TensorLayout layout_;
   std::vector<int> transposed_tensors_;
+  std::vector<int> split_tensors_;
   cudaStream_t stream_;
   DeviceMemory weights_;
   DeviceMemory rounded_;
   DeviceMemory transposed_;
+  DeviceMemory remainders_;
   DeviceMemory options_;
   DeviceMemory constants_;
   DeviceMemory seeds_;

@@ -7,6 +7,7 @@
 #include <cub/block/block_reduce.cuh>
 
 #include "cuda/device_work.h"
+#include "cuda/kernels/split_weight.h"
 #include "cuda/runtime.h"
 #include "engine/portable/streams.h"
 
@@ -78,6 +79,22 @@ void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::
   });
 }
 
+void split_weights(const TensorViews& tensors, const TensorPlace& place, int trials, std::int64_t trial_stride,
+                   bool joins, cudaStream_t stream) {
+  for_each_index(trials * place.size, stream, [=] __device__(Index i) {
+    const Index at = (trials > 1 ? i / place.size * trial_stride + i % place.size : i) + place.offset;
+    float& weight = static_cast<float*>(tensors.weights)[at];
+    auto& rounded = static_cast<unsigned short*>(tensors.rounded)[at];
+    auto& remainder = static_cast<unsigned short*>(tensors.remainders)[at];
+    if (joins) {
+      weight = join_weight(unsigned{rounded} << 16 | remainder);
+    } else {
+      rounded = split_weight(weight) >> 16;
+      remainder = split_weight(weight) & 0xFFFF;
+    }
+  });
+}
+
 void draw_start(const DeviceMatrix& to, int tensor, const TensorPlace& place, int trials, const Seed* seeds,
                 const Distribution* distributions, cudaStream_t stream) {
   const Index columns = place.columns;
@@ -128,6 +145,17 @@ void scale_batches(const int* order, int batches, int stride, const double* shar
       order[batch * stride + middle] >= 0 ? low = middle + 1 : high = middle;
     }
     finish(batch, low);
+  });
+}
+
+void fill_scalars(const ScalarRequest& request, Element real, void* scalars, cudaStream_t stream) {
+  for_each_index(Index{request.steps} * request.trials, stream, [=] __device__(Index i) {
+    const auto fill = [&]<class S>(UpdateScalars<S>* table) {
+      table[i] = update_scalars<S>(request.rule, request.settings[i % request.trials], request.rates[i].lr,
+                                   request.rates[i].momentum, request.first_step + i / request.trials);
+    };
+    real == Element::f64 ? fill(static_cast<UpdateScalars<double>*>(scalars))
+                         : fill(static_cast<UpdateScalars<float>*>(scalars));
   });
 }
 

@@ -6,6 +6,7 @@
 #include <lamina/abi.h>
 
 #include "cuda/kernels/run.h"
+#include "engine/portable/update.h"
 #include "model/initializer.h"
 #include "plan/plan.h"
 
@@ -22,6 +23,10 @@ struct DeviceMatrix {
 
 void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
              cudaStream_t stream);
+
+/// Between a tensor's fp32 weights and their two halves, in each of the trials, which lie `trial_stride` apart.
+void split_weights(const TensorViews& tensors, const TensorPlace& place, int trials, std::int64_t trial_stride,
+                   bool joins, cudaStream_t stream);
 
 /// Fills tensor number `tensor` of each trial from that trial's seed and distribution.
 void draw_start(const DeviceMatrix& to, int tensor, const TensorPlace& place, int trials, const Seed* seeds,
@@ -44,6 +49,18 @@ void draw_order(const OrderRequest& request, int* order, cudaStream_t stream);
 /// Fills Run::scales for `batches` rows of the order. `shares` has one for each sample, or is null where all are 1.
 void scale_batches(const int* order, int batches, int stride, const double* shares, const DeviceMatrix& scales,
                    cudaStream_t stream);
+
+struct ScalarRequest {
+  UpdateRule rule;
+  std::int64_t first_step;
+  int steps;
+  int trials;
+  const UpdateSettings* settings;
+  const Rates* rates;
+};
+
+/// Fills Run::scalars.
+void fill_scalars(const ScalarRequest& request, Element real, void* scalars, cudaStream_t stream);
 
 /// sums[trial] = the sum of that trial's `count` values, each times its weight, if there are weights.
 void weighted_sums(const DeviceMatrix& values, int trials, int count, const double* weights, double* sums,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "cuda/codegen/glue.h"
 #include "cuda/device_work.h"
 #include "cuda/plugin_survey.h"
 #include "engine/general_pass.h"
@@ -16,10 +17,6 @@ using Kind = Launch::Kind;
 bool is_product(const Launch& launch) {
   return launch.kind == Kind::forward_product || launch.kind == Kind::input_gradient ||
          launch.kind == Kind::weight_gradient;
-}
-
-template <class Test> bool any_launch(const Program& program, Test test) {
-  return std::any_of(program.launches.begin(), program.launches.end(), test);
 }
 
 }  // namespace
@@ -40,18 +37,13 @@ Executor::Executor(const Job& job, const GpuTraits& gpu, Program program, const 
   for (const Launch& launch : program_.launches)
     kernels_.push_back(launch.kind == Kind::kernel ? load_kernel(generated, launch.kernel) : nullptr);
 
-  if (survey.multiplies || any_launch(program_, is_product)) matmul_.emplace(stream);
+  if (survey.multiplies || std::ranges::any_of(program_.launches, is_product)) matmul_.emplace(stream);
   if (program_.plan.bf16_products)
     rounding_ = {survey.rounded_values * std::ssize(job.trials) * size_of(Element::bf16), stream};
-  if (any_launch(program_, [](const Launch& launch) { return launch.aside; })) side_stream_.emplace(false);
-  if (any_launch(program_, [](const Launch& launch) { return launch.aside && is_product(launch); })) {
-    side_matmul_.emplace(*side_stream_);
-    side_stream_->wait();
-  }
 }
 
 std::int64_t Executor::bytes_needed(const Job& job, const Program& program) {
-  return program.arena_bytes * std::ssize(job.trials) + (program.counts_rows ? 2 * Matmul::workspace_bytes : 0);
+  return program.arena_bytes * std::ssize(job.trials) + (program.counts_rows ? Matmul::workspace_bytes : 0);
 }
 
 bool Executor::capturable() const {
@@ -64,7 +56,7 @@ void Executor::enqueue(Run run) {
   run.arena = arena_.as();
   for (std::size_t i = 0; i < program_.launches.size(); ++i) {
     const Launch& launch = program_.launches[i];
-    if (launch.aside) side_stream_->follow(stream_);
+
     if (launch.kind == Kind::kernel) {
       launch_generated(i, run);
     } else if (is_product(launch)) {
@@ -73,7 +65,6 @@ void Executor::enqueue(Run run) {
       launch_general(launch, run);
     }
   }
-  if (side_stream_) stream_.follow(*side_stream_);
 }
 
 void Executor::infer(Run run) {
@@ -90,10 +81,9 @@ void Executor::launch_generated(std::size_t index, Run& run) {
   const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
-  const bool starts_early = gpu_.overlaps_launches() && !launch.aside && (index > 0 || run.step_offset > 0);
+  const bool starts_early = gpu_.is_hopper() && tune("PDL", 1) && (index > 0 || run.step_offset > 0);
   void* argument = &run;
-  launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early}, &argument,
-                launch.aside ? *side_stream_ : stream_);
+  launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early}, &argument, stream_);
 }
 
 LaminaView Executor::buffer_view(int buffer) const {
@@ -118,7 +108,7 @@ void Executor::launch_product(const Launch& launch, const Run& run) {
   const int in = plan.buffers[stage.input].stride;
   const int out = plan.buffers[stage.output].stride;
   const auto multiply = [&](const LaminaProduct& product, Element result) {
-    (launch.aside ? side_matmul_ : matmul_)->run(product, plan.trials, operands, result);
+    matmul_->run(product, plan.trials, operands, result);
   };
   if (launch.kind == Kind::forward_product) {
     return multiply({0, 0, 1, run.rows, out, in, x, weight, buffer_view(stage.output)},

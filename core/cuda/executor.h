@@ -41,9 +41,9 @@ class Executor {
   GpuTraits gpu_;
   Program program_;
   const Stream& stream_;
-  std::optional<Stream> side_stream_;
+
   std::optional<Matmul> matmul_;
-  std::optional<Matmul> side_matmul_;
+
   DeviceMemory arena_;
   /// A step count of 0, for the noise of general layers at inference.
   DeviceMemory no_step_;

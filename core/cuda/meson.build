@@ -56,12 +56,14 @@ embedded_headers = custom_target(
     'kernels/chain.cuh',
     'kernels/context.cuh',
     'kernels/fragment_site.cuh',
+    'kernels/fused_product.cuh',
     'kernels/layered.cuh',
     'kernels/memory.cuh',
     'kernels/mma.cuh',
     'kernels/resident.cuh',
     'kernels/row_site.cuh',
     'kernels/run.h',
+    'kernels/split_weight.h',
     'kernels/tile.cuh',
     'kernels/tile_product.cuh',
     'kernels/update.cuh',
@@ -72,6 +74,7 @@ embedded_headers = custom_target(
 )
 
 cuda_sources = files(
+  'codegen/fused_product.cpp',
   'codegen/glue.cpp',
   'codegen/layered.cpp',
   'codegen/program.cpp',

@@ -40,24 +40,13 @@ void check(cudaError_t status, const char* action) {
   throw RunError(fmt::format("The GPU could not {}: {}.", action, cudaGetErrorString(status)));
 }
 
-Stream::Stream(bool urgent) {
-  int lowest = 0;
-  int highest = 0;
-  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "make a stream");
+Stream::Stream() {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? highest : lowest), "make a stream");
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream");
   stream_.reset(stream);
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event");
-  event_.reset(event);
 }
 
 void Stream::wait() const { check(cudaStreamSynchronize(*this), "finish its work"); }
-
-void Stream::follow(const Stream& other) const {
-  check(cudaEventRecord(event_.get(), other), "order two streams");
-  check(cudaStreamWaitEvent(*this, event_.get()), "order two streams");
-}
 
 DeviceMemory::DeviceMemory(std::int64_t bytes, cudaStream_t stream) : bytes_(bytes) {
   if (bytes == 0) return;

@@ -25,17 +25,13 @@ template <class Handle, auto Destroy> using Owned = std::unique_ptr<std::remove_
 
 class Stream {
  public:
-  /// The blocks of an `urgent` stream start before waiting blocks of others.
-  explicit Stream(bool urgent = true);
+  Stream();
 
   operator cudaStream_t() const { return stream_.get(); }
   void wait() const;
-  /// Later work on this stream waits for all that `other` has been given so far.
-  void follow(const Stream& other) const;
 
  private:
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
-  Owned<cudaEvent_t, cudaEventDestroy> event_;
 };
 
 /// Zeroed device memory, taken and given back in a stream's order so that other streams never wait for it.

@@ -63,7 +63,7 @@ cudaGraphExec_t StepGraphs::graph(int steps, int rows) {
   check(cudaStreamEndCapture(stream_, &recorded), "record a graph");
   const Owned<cudaGraph_t, cudaGraphDestroy> owner(recorded);
   cudaGraphExec_t ready = nullptr;
-  check(cudaGraphInstantiate(&ready, recorded, cudaGraphInstantiateFlagUseNodePriority), "prepare a graph");
+  check(cudaGraphInstantiate(&ready, recorded), "prepare a graph");
   known.reset(ready);
   return ready;
 }

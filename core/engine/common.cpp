@@ -21,20 +21,6 @@ Batches::Batches(const Job& job, const Samples& train)
   last_size = static_cast<int>(count - (per_epoch - 1) * size);
 }
 
-double ScalarMaker::Correction::at(double new_beta, std::int64_t new_step) {
-  if (new_beta != beta || new_step != step) *this = {new_beta, new_step, 1 - std::pow(new_beta, new_step + 1)};
-  return value;
-}
-
-template <class S> UpdateScalars<S> ScalarMaker::make(const Trial& trial, const Rates& rates, std::int64_t step) {
-  const bool is_adam = has_second_moment(rule_);
-  return {S(is_adam ? rates.lr / first_.at(rates.momentum, step) : rates.lr), S(rates.momentum), S(1 - rates.momentum),
-          S(1 - trial.beta2), S(is_adam ? 1 / std::sqrt(second_.at(trial.beta2, step)) : 1),
-          // Padding has no gradient and no moments, and would become 0 / 0.
-          std::max(S(trial.eps), std::numeric_limits<S>::min()),
-          S(rule_ == UpdateRule::adamw ? rates.lr * trial.weight_decay : trial.weight_decay), S(trial.clip_norm)};
-}
-
 bool shares_batches(const Job& job) {
   return !job.shuffle || std::all_of(job.trials.begin(), job.trials.end(),
                                      [&](const Trial& trial) { return trial.seed == job.trials.front().seed; });
@@ -166,11 +152,10 @@ void require_memory(const Device& device, std::int64_t bytes) {
                   bytes, gib(bytes), device.id(), free, gib(free)));
 }
 
-#define LAMINA_INSTANTIATE(S)                                                            \
-  template UpdateScalars<S> ScalarMaker::make(const Trial&, const Rates&, std::int64_t); \
-  template void read_segment(const Segment&, std::int64_t, S*);                          \
-  template void read_inputs(const Samples&, std::int64_t, S*);                           \
-  template std::vector<S> pack(const TensorLayout&, const Weights&);                     \
+#define LAMINA_INSTANTIATE(S)                                        \
+  template void read_segment(const Segment&, std::int64_t, S*);      \
+  template void read_inputs(const Samples&, std::int64_t, S*);       \
+  template std::vector<S> pack(const TensorLayout&, const Weights&); \
   template Weights unpack(const TensorLayout&, std::span<const S>)
 LAMINA_INSTANTIATE(float);
 LAMINA_INSTANTIATE(double);

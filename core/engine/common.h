@@ -26,24 +26,9 @@ struct Batches {
   int last_size;
 };
 
-/// Works out each step's scalars. It keeps the last powers, which the trials of a step mostly share.
-class ScalarMaker {
- public:
-  explicit ScalarMaker(UpdateRule rule) : rule_(rule) {}
-  template <class S> UpdateScalars<S> make(const Trial& trial, const Rates& rates, std::int64_t step);
-
- private:
-  struct Correction {
-    double beta = -1;
-    std::int64_t step = -1;
-    double value = 1;
-    double at(double new_beta, std::int64_t new_step);
-  };
-
-  UpdateRule rule_;
-  Correction first_;
-  Correction second_;
-};
+inline UpdateSettings settings_of(const Trial& trial) {
+  return {trial.weight_decay, trial.beta2, trial.eps, trial.clip_norm};
+}
 
 /// Whether all trials take the same batches.
 bool shares_batches(const Job& job);

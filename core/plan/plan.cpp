@@ -95,7 +95,8 @@ class Planner {
   }
 
   int add_buffer(Element element, int width, bool shared = false) {
-    return allocate(element, width, plan_.rows * round_up(width, request_.storage.padding), shared);
+    const int padding = request_.storage.padding;
+    return allocate(element, width, round_up(plan_.rows, padding) * round_up(width, padding), shared);
   }
 
   int width_of(int buffer) const { return plan_.buffers[buffer].width; }

@@ -19,7 +19,7 @@ inline std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return 
 
 /// How a back end stores things.
 struct Storage {
-  /// Widths are padded to a multiple of this, with zeros.
+  /// Widths are padded to a multiple of this, with zeros. Buffers also have room for such a multiple of rows.
   int padding = 1;
   /// Without it, a bf16 job keeps everything in fp32 and rounds only on the way into a product.
   bool has_bf16 = false;

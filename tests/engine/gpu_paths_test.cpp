@@ -25,8 +25,9 @@ std::string stack(int width, int depth, const std::string& between) {
   return layers + "'Linear']";
 }
 
-const std::string dropout = "'ReLU', {'type': 'Dropout', 'p': $P}";
-const std::string smooth = "'Sigmoid', {'type': 'Dropout', 'p': $P}";
+// Most cases avoid kinks: after a step, rounding moves a few values across one, and their gradients then differ wholly.
+const std::string dropout = "'SiLU',  {'type': 'Dropout', 'p': $P}";
+const std::string smooth = "'Tanh', {'type': 'Dropout', 'p': $P}";
 const std::string noisy = "{'type': 'GaussianNoise'}, 'Tanh'";
 const std::string normed = "'LayerNorm', 'GELU'";
 const std::string blocks =
@@ -59,6 +60,18 @@ const std::vector<PathCase> cases = {
       .precision = bf16,
       .rule = adamw,
       .weighted = true}},
+    {"tiled_streamed_alone",
+     "tiled",
+     {.layers = stack(300, 3, dropout), .inputs = 784, .rows = 600, .batch = 500, .trials = 5, .precision = bf16}},
+    {"layered_own_products",
+     "layered",
+     {.layers = stack(1000, 1,
+                      normed + ", {'type': 'Residual', 'layers': [{'type': 'Linear', 'units': 20}, 'SiLU', 'Linear']}"),
+      .inputs = 700,
+      .targets = 50,
+      .rows = 50,
+      .batch = 33,
+      .precision = bf16}},
     {"tiled_large_batch",
      "tiled",
      {.layers = stack(129, 2, noisy),
@@ -125,16 +138,19 @@ const std::vector<PathCase> cases = {
       .inputs = 3,
       .rows = 200,
       .batch = 129,
-      .trials = 3,
+      .trials = 66,
       .precision = bf16,
       .rule = adamw,
       .weighted = true}},
     {"resident_blocks",
      "resident",
-     {.layers = blocks, .inputs = 21, .targets = 17, .rows = 60, .batch = 40, .trials = 3, .precision = bf16}},
+     {.layers = blocks, .inputs = 21, .targets = 17, .rows = 60, .batch = 40, .trials = 66, .precision = bf16}},
     {"resident_frozen",
      "resident",
      {.layers = stack(33, 3, noisy), .rows = 30, .batch = 17, .precision = bf16, .freeze = "[0, 6]"}},
+    {"resident_many_inputs",
+     "resident",
+     {.layers = stack(20, 1, smooth), .inputs = 500, .rows = 100, .batch = 64, .trials = 66, .precision = bf16}},
     {"resident_narrow",
      "resident",
      {.layers = stack(64, 3, "'ReLU'"),
@@ -165,10 +181,16 @@ const std::vector<PathCase> cases = {
       .rule = adam}},
     {"layered_fused_update",
      "layered",
-     {.layers = stack(1500, 3, smooth), .inputs = 199, .targets = 257, .rows = 200, .batch = 128, .precision = bf16}},
+     {.layers = stack(1500, 3, smooth),
+      .inputs = 199,
+      .targets = 257,
+      .rows = 200,
+      .batch = 128,
+      .trials = 2,
+      .precision = bf16}},
     {"layered_large_batch",
      "layered",
-     {.layers = stack(1500, 2, smooth),
+     {.layers = stack(1500, 3, smooth),
       .inputs = 199,
       .targets = 257,
       .rows = 1900,
@@ -220,7 +242,7 @@ const std::vector<PathCase> cases = {
 
 /// Of each tensor's update, relative to its size. bf16 keeps 8 bits, and a path may round a few more values than the
 /// CPU.
-double tolerance(Precision precision) { return precision == bf16 ? 2e-2 : precision == fp32 ? 2e-3 : 1e-10; }
+double tolerance(Precision precision) { return precision == bf16 ? 2e-2 : precision == fp32 ? 1e-4 : 1e-10; }
 
 class GpuPath : public testing::TestWithParam<PathCase> {};
 

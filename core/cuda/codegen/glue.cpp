@@ -101,9 +101,10 @@ std::string Glue::transposed_of(int tensor) const {
 std::string Glue::tensor(int index) const {
   const TensorPlace& place = program_.layout.places[index];
   const bool rounded = program_.plan.bf16_products && program_.publishes && place.decays;
-  return fmt::format("Tensor<{}, {}, {}, {}, {}, {}>", place.offset, place.size / place.stride, place.stride,
+  return fmt::format("Tensor<{}, {}, {}, {}, {}, {}, {}>", place.offset, place.size / place.stride, place.stride,
                      place.decays, rounded,
-                     std::count(program_.transposed.begin(), program_.transposed.end(), index) > 0);
+                     std::count(program_.transposed.begin(), program_.transposed.end(), index) > 0,
+                     std::ranges::count(program_.split, index) > 0);
 }
 
 std::string Glue::layer_type(int index) {
@@ -208,6 +209,11 @@ std::string Glue::chain(int index, const ChainPlaces& places) {
   return fmt::format("Chain<Stage{}>", index);
 }
 
+bool Glue::state_outgrows_cache() const {
+  const std::int64_t arrays = std::ssize(job_.trials) * (has_second_moment(job_.rule) ? 3 : 2);
+  return program_.plan.training && arrays * program_.layout.size * real_bytes() > gpu_.cache_bytes;
+}
+
 void Glue::declare(const std::string& text) { declarations_ += text + "\n\n"; }
 
 void Glue::kernel(Launch launch, const std::string& body, int min_blocks) {
@@ -226,17 +232,15 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     source += fmt::format("namespace plugin_{} {{\n{}\n}}\n", i, plugin_source(*sources_[i]));
   }
-  const std::int64_t state_bytes =
-      std::ssize(job_.trials) * program_.layout.size * real_bytes() * (has_second_moment(job_.rule) ? 3 : 2);
+
   std::string constants;
   const auto define = [&](const char* type, const char* name, const auto& value) {
     constants += fmt::format("inline constexpr {} {} = {};\n", type, name, value);
   };
   define("bool", "training", program_.plan.training);
   define("UpdateRule", "rule", fmt::format("UpdateRule({})", program_.plan.training ? static_cast<int>(job_.rule) : 0));
-  define("bool", "overlaps_launches", gpu_.overlaps_launches());
-  define("bool", "state_outgrows_cache",
-         tune("STREAMS", program_.plan.training && state_bytes > gpu_.cache_bytes) != 0);
+  define("bool", "overlaps_launches", gpu_.is_hopper() && tune("PDL", 1));
+  define("bool", "state_outgrows_cache", state_outgrows_cache());
   define("Index", "arena_bytes", program_.arena_bytes);
   define("Index", "tensor_size", program_.layout.size);
   define("int", "options", option_table(model()).size());
@@ -247,6 +251,8 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   define("double", "element_weight", element_weight(model()));
   define("int", "tile_rows", tile_rows);
   define("int", "tile_threads", tile_threads);
+  define("int", "prefetch_ahead",
+         state_outgrows_cache() && gpu_.is_hopper() ? tune("AHEAD", 3 * gpu_.multiprocessors) : 0);
   source += fmt::format(
       "#line {} \"generated.cu\"\nnamespace lamina {{\nusing Real = LAMINA_REAL;\nnamespace job {{\n{}}}\n}}\n\n",
       std::count(source.begin(), source.end(), '\n') + 2, constants);

@@ -33,6 +33,8 @@ struct Task {
   std::string type;
   std::int64_t blocks = 1;
   int shared_bytes = 0;
+  /// Tasks start in this order.
+  int rank = -1;
 };
 
 class Glue {
@@ -42,6 +44,9 @@ class Glue {
 
   const Model& model() const { return job_.model(); }
   int real_bytes() const { return size_of(program_.plan.real); }
+
+  /// Whether the weights and moments must come from device memory in every step.
+  bool state_outgrows_cache() const;
 
   /// Takes room in each trial's arena, and returns the type of that place.
   std::string reserve(Element element, std::int64_t rows, std::int64_t stride);
@@ -66,7 +71,7 @@ class Glue {
   std::pair<Task, std::string> loss_total(std::int64_t warps);
 
   /// A kernel that updates the weights that these tasks cover.
-  void update(const std::vector<Task>& tasks, bool aside);
+  void update(const std::vector<Task>& tasks);
   /// The step's last kernels: `update`, or with clipping the three that it takes.
   void finish_step(std::vector<Task> tasks, const Task& loss);
 
@@ -81,7 +86,7 @@ class Glue {
   std::string layer_type(int index);
   std::string link_type(const Link& link, const ChainPlaces& places, std::vector<std::string>& sinks);
   std::string parameter(int index, const ChainPlaces& places, std::vector<std::string>& sinks) const;
-  void task_kernel(const std::string& name, const std::string& use, const std::vector<Task>& tasks, bool aside);
+  void task_kernel(const std::string& name, const std::string& use, const std::vector<Task>& tasks);
 
   const Job& job_;
   GpuTraits gpu_;

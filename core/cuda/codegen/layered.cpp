@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "cuda/codegen/fused_product.h"
 #include "cuda/codegen/glue.h"
 #include "cuda/codegen/paths.h"
 #include "engine/common.h"
@@ -15,9 +17,6 @@ using Kind = Stage::Kind;
 constexpr int threads = 256;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
 constexpr int max_fused_update_rows = 1024;
-// From this many weights, a layer's update runs beside the rest of backward.
-constexpr std::int64_t min_weights_aside = 1 << 21;
-
 class LayeredWriter {
  public:
   LayeredWriter(const Job& job, const GpuTraits& gpu, Program& program)
@@ -32,10 +31,13 @@ class LayeredWriter {
   void write() {
     gather();
     const int count = static_cast<int>(plan_.stages.size());
+    for (int i = 0; i < count; ++i) {
+      if (plan_.stages[i].kind == Kind::chain) describe_chain(i);
+    }
     for (int i = 0; i < count; ++i) forward(i);
     for (int i = count - 2; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
     if (plan_.training) glue_.finish_step(tasks_, loss_);
-    glue_.finish({"layered", "weight_gradient"});
+    glue_.finish({"fused_product", "layered", "weight_gradient"});
   }
 
  private:
@@ -95,6 +97,7 @@ class LayeredWriter {
   }
 
   void launch_chain(int index, bool is_backward) {
+    if (std::exchange(in_epilogue_, -1) == index) return;
     const ChainKernel& chain = chains_[index];
     const bool has_loss = plan_.stages[index].has_loss && plan_.training;
     Launch launch = chain.launch;
@@ -105,14 +108,43 @@ class LayeredWriter {
     glue_.kernel(launch, fmt::format("chain_kernel<{}, {}, {}, {}>(run);", chain.type, is_backward, threads, partials));
   }
 
+  /// Whether the chain beside a product of our own runs on its sums. That leaves no bias gradient to the chain.
+  bool takes_chain(int index) const {
+    return index >= 0 && plan_.stages[index].kind == Kind::chain &&
+           is_plain_pointwise(glue_.model(), plan_.stages[index]) && (fuses_update_ || !plan_.training);
+  }
+
+  void product(int index, bool is_backward) {
+    const Stage& stage = plan_.stages[index];
+    const int left = is_backward ? stage.output_gradients[0] : stage.input;
+    const int result = is_backward ? stage.input_gradient : stage.output;
+    const int columns = plan_.buffers[result].stride;
+    const int terms = plan_.buffers[left].stride;
+    const auto shape = plan_.bf16_products
+                           ? choose_product_shape(gpu_, plan_.trials, plan_.rows, columns, terms, is_backward)
+                           : std::nullopt;
+    if (!shape)
+      return program_.launches.push_back(
+          {is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index});
+    const int chain = is_backward ? index - 1 : index + 1;
+    std::string then = fmt::format("Stored<{}, {}>", buffer(result), columns);
+    if (takes_chain(chain)) {
+      then = fmt::format("{}<{}>", is_backward ? "ThenBackward" : "ThenForward", chains_[chain].type);
+      in_epilogue_ = chain;
+    }
+    glue_.kernel(
+        {.kernel = "product", .blocks = shape->blocks, .threads = threads, .shared_bytes = shape->shared_bytes},
+        fmt::format("FusedProduct<{}, {}, {}, {}, {}, {}, {}, {}, {}>::run<{}>(run);", buffer(left),
+                    glue_.rounded_of(glue_.model().layers[stage.layer].tensors[0]), columns, terms, is_backward,
+                    shape->height, shape->width, shape->depth, shape->stages, then),
+        2);
+  }
+
   void forward(int index) {
     const Kind kind = plan_.stages[index].kind;
-    if (kind != Kind::chain) {
-      return program_.launches.push_back(
-          {kind == Kind::product ? Launch::Kind::forward_product : Launch::Kind::general_forward, index});
-    }
-    describe_chain(index);
-    launch_chain(index, false);
+    if (kind == Kind::product) product(index, false);
+    if (kind == Kind::general) program_.launches.push_back({Launch::Kind::general_forward, index});
+    if (kind == Kind::chain) launch_chain(index, false);
   }
 
   void backward(int index) {
@@ -126,18 +158,18 @@ class LayeredWriter {
       }
       return;
     }
-    // The input's gradient needs the old weights, so it comes before their update.
-    if (stage.input_gradient >= 0) program_.launches.push_back({Launch::Kind::input_gradient, index});
-    const TensorPlace& place = program_.layout.places[layer.tensors[0]];
-    if (!place.trains) return;
-    const bool aside =
-        stage.input_gradient >= 0 && !clips(job_) && place.size * plan_.trials >= tune("ASIDE", min_weights_aside);
-    if (!fuses_update_)
-      program_.launches.push_back({.kind = Launch::Kind::weight_gradient, .stage = index, .aside = aside});
+    if (stage.input_gradient >= 0) product(index, true);
+    if (layer.frozen) return;
+    if (plan_.bf16_products && glue_.state_outgrows_cache()) program_.split.push_back(layer.tensors[0]);
+    if (!fuses_update_) program_.launches.push_back({Launch::Kind::weight_gradient, index});
     const Task task = fuses_update_ ? glue_.product_gradient(layer, buffer(stage.input),
                                                              buffer(stage.output_gradients[0]), plan_.rows, false)
                                     : glue_.stored_gradient(layer.tensors[0]);
-    aside ? glue_.update({task}, true) : tasks_.push_back(task);
+    // A large stored gradient is used at once, while it is still in the cache.
+    const bool at_once =
+        !fuses_update_ && !clips(job_) && glue_.state_outgrows_cache() && stage.input_gradient >= 0 &&
+        program_.layout.places[layer.tensors[0]].size * plan_.trials * glue_.real_bytes() > gpu_.cache_bytes / 8;
+    at_once ? glue_.update({task}) : tasks_.push_back(task);
   }
 
   const Job& job_;
@@ -149,6 +181,8 @@ class LayeredWriter {
   bool fuses_update_;
   std::vector<Task> tasks_;
   Task loss_;
+  /// The chain that the latest product has already run.
+  int in_epilogue_ = -1;
 };
 
 }  // namespace

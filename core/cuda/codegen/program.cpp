@@ -15,7 +15,7 @@ namespace lamina {
 namespace {
 
 // Weights times rows that one block gets through in the time of two kernel launches.
-constexpr std::int64_t one_block_work_bf16 = 1 << 20;
+constexpr std::int64_t one_block_work_bf16 = 1 << 17;
 constexpr std::int64_t one_block_work = 1 << 16;
 // Every tile reads all the weights, which takes longer than separate products would beyond this many bytes.
 constexpr std::int64_t max_tiled_bytes = 5 << 18;
@@ -50,7 +50,7 @@ std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int
                                     : "the model fits one block, and the trials fill the GPU");
     }
   }
-  if (is_bf16 && rows > tune("SHARE", max_tiled_rows / 2)) {
+  if (is_bf16 && rows > tune("SHARE", max_tiled_rows / 4)) {
     if (auto program = resident_program(job, gpu, rows, true))
       return because(*program, "the model fits one block, and the batch fills the GPU");
   }

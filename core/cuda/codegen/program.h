@@ -21,7 +21,7 @@ struct GpuTraits {
   /// Leaves out what only sm_90 and later have.
   bool portable = false;
 
-  bool overlaps_launches() const { return architecture >= 90 && !portable; }
+  bool is_hopper() const { return architecture >= 90 && !portable; }
 };
 
 inline constexpr Storage gpu_storage{.padding = 16, .has_bf16 = true};
@@ -37,11 +37,10 @@ struct Launch {
   int blocks = 1;
   int rows_per_block = 0;
   int depth = 1;
+
   bool once_for_all_trials = false;
   int threads = 256;
   int shared_bytes = 0;
-  /// Runs on a second stream, beside the rest of the step.
-  bool aside = false;
 };
 
 struct Program {
@@ -63,6 +62,8 @@ struct Program {
   bool runs_many_steps = false;
   /// The matrices that are also read as transposed bf16 copies.
   std::vector<int> transposed;
+  /// The matrices that train as two halves, which kernels/split_weight.h explains.
+  std::vector<int> split;
   /// Whether its updates keep the bf16 copies current.
   bool publishes = true;
 };

@@ -40,18 +40,29 @@ class ResidentWriter {
 
   bool write() {
     if (!lay_out()) return false;
-    const std::string pass =
+    std::string pass =
         pass_.write({[](int) { return ""; },
                      [&](int stage, const std::string& x, const std::string& dy) { return add_gradient(stage, x, dy); },
                      [&](int tensor, int) { return sink(tensor); }});
-    glue_.declare(
-        fmt::format("struct Pass {{\n  static constexpr int tiles = {};\n  static constexpr int blocks = {};\n  static "
-                    "constexpr int vector_values = {};\n"
-                    "  using VectorSums = InShared<Real, {}, 0>;\n{}\n  LAMINA_INLINE void run_tile(Context& c) {{\n  "
-                    "gather_tile<{}>(c);{}\n  __syncthreads();\n  }}\n\n"
-                    "  LAMINA_INLINE void finish(const Context& c) {{{}\n  }}\n}};",
-                    tiles_, blocks_, vector_values_, vector_sums_, members_, pass_.buffer(plan_.stages.front().input),
-                    pass, finishes_));
+    // The next tile's rows are asked for after the first barrier, so that nobody waits at it for the asking.
+    const std::string barrier = "__syncthreads();";
+    pass.insert(pass.find(barrier) + barrier.size(), "\n  fetch_ahead();");
+    glue_.declare(fmt::format(R"(struct Pass {{
+  static constexpr int tiles = {};
+  static constexpr int blocks = {};
+  static constexpr int vector_values = {};
+  using VectorSums = {};
+  using Input = {};
+{}
+  template <class FetchAhead> LAMINA_INLINE void run_tile(Context& c, FetchAhead fetch_ahead) {{{}
+  __syncthreads();
+  }}
+
+  LAMINA_INLINE void finish(const Context& c) {{{}
+  }}
+}};)",
+                              tiles_, blocks_, vector_values_, in_shared(vector_sums_, 0),
+                              pass_.buffer(plan_.stages.front().input), members_, pass, finishes_));
     launch();
     glue_.finish({"resident"}, plan_.rows, threads_);
     return true;
@@ -74,13 +85,20 @@ class ResidentWriter {
         matrix_bytes += places_[i].size / places_[i].stride * (places_[i].stride + gap) * real;
     }
     vector_sums_ = pass_.reserve(std::int64_t{vector_values_} * real);
-    warp_losses_ = in_shared(pass_.reserve(threads_ / 32 * real), 0);
+    losses_ = in_shared(pass_.reserve(shares_batch_ ? 0 : threads_ * real), 0);
     const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, pass_.buffer_bytes())
                                                   : round_up(matrix_bytes, 128) + pass_.buffer_bytes();
     if (pass_.used_bytes() + rest > shared_bytes_) return false;
     const std::int64_t state_bytes = 3 * program_.layout.size * real;
     if (!shares_batch_ && pass_.used_bytes() + rest + state_bytes <= shared_bytes_)
       state_ = in_shared(pass_.reserve(state_bytes), program_.layout.size);
+    remainders_.assign(places_.size(), "None");
+    const bool splits = plan_.bf16_products && !shares_batch_ && state_ == "None" && tune("SPLIT", 1);
+    for (std::size_t i = 0; i < places_.size() && splits; ++i) {
+      const std::int64_t bytes = round_up(places_[i].size * size_of(Element::bf16), 128);
+      if (!places_[i].decays || !places_[i].trains || pass_.used_bytes() + rest + bytes > shared_bytes_) continue;
+      remainders_[i] = fmt::format("InShared<Bf16, {}, 0>", pass_.reserve(bytes));
+    }
     total_bytes_ = pass_.used_bytes() + static_cast<int>(rest);
 
     std::int64_t vector = vector_sums_;
@@ -112,15 +130,15 @@ class ResidentWriter {
     std::vector<std::string> tensors;
     tensors.reserve(places_.size());
     for (int i = 0; i < std::ssize(places_); ++i) {
-      tensors.push_back(
-          fmt::format("\n    ResidentTensor<{}, {}, {}>", glue_.tensor(i), pass_.copy_of(i), gradients_[i]));
+      tensors.push_back(fmt::format("\n    ResidentTensor<{}, {}, {}, {}>", glue_.tensor(i), pass_.copy_of(i),
+                                    gradients_[i], remainders_[i]));
     }
     const auto kernel = [&](const char* skeleton, const std::string& first, const std::string& second) {
       glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = threads_, .shared_bytes = total_bytes_},
                    fmt::format("{}<Pass, {}, {}>(run, List<{}>{{}});", skeleton, first, second, joined(tensors)),
                    pairs_ ? 2 : 1);
     };
-    if (!shares_batch_) return kernel("resident_steps_kernel", state_, warp_losses_);
+    if (!shares_batch_) return kernel("resident_steps_kernel", state_, losses_);
 
     const std::int64_t partials_offset = program_.arena_bytes;
     const std::string partials = glue_.reserve(plan_.real, blocks_, program_.layout.size);
@@ -150,7 +168,8 @@ class ResidentWriter {
   int vector_sums_ = 0;
   int vector_values_ = 0;
   int total_bytes_ = 0;
-  std::string warp_losses_;
+  std::string losses_;
+  std::vector<std::string> remainders_;
   std::string state_ = "None";
   std::string members_;
   std::string finishes_;

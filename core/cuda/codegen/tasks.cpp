@@ -30,7 +30,7 @@ std::pair<Task, std::string> Glue::summed_gradient(int index, int width, int blo
 
 Task Glue::stored_gradient(int index) const {
   return {fmt::format("StoredGradient<{}>", tensor(index)),
-          ceil_div(program_.layout.places[index].size, 4 * task_threads)};
+          ceil_div(program_.layout.places[index].size, 4 * task_threads), 0, index};
 }
 
 Task Glue::product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows,
@@ -46,7 +46,7 @@ Task Glue::product_gradient(const Layer& layer, const std::string& x, const std:
   return {fmt::format("ProductGradient<{}, {}, {}, {}, {}, {}, {}>", tensor(layer.tensors[0]),
                       layer.tensors.size() > 1 ? tensor(layer.tensors[1]) : "None", x, dy, side, rows, exact),
           ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
-          on_tensor_cores && rows > 8192 / side ? 2 * stage_bytes : stage_bytes};
+          on_tensor_cores && rows > 8192 / side ? 2 * stage_bytes : stage_bytes, layer.tensors[0]};
 }
 
 std::pair<Task, std::string> Glue::loss_total(std::int64_t warps) {
@@ -54,9 +54,8 @@ std::pair<Task, std::string> Glue::loss_total(std::int64_t warps) {
   return {{fmt::format("AddUp<{}, {}>", partials, warps)}, partials};
 }
 
-void Glue::task_kernel(const std::string& name, const std::string& use, const std::vector<Task>& tasks, bool aside) {
-  Launch launch{
-      .kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * real_bytes(), .aside = aside};
+void Glue::task_kernel(const std::string& name, const std::string& use, const std::vector<Task>& tasks) {
+  Launch launch{.kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * real_bytes()};
   std::string types;
   for (const Task& task : tasks) {
     declare(fmt::format("static_assert({}::blocks == {});", task.type, task.blocks));
@@ -65,28 +64,28 @@ void Glue::task_kernel(const std::string& name, const std::string& use, const st
     launch.shared_bytes = std::max(launch.shared_bytes, task.shared_bytes);
   }
   kernel(launch, fmt::format("task_kernel<{}{}>(run);", use, types),
-         program_.plan.real == Element::f64 ? 1 : tune("TASKMIN", 2));
+         program_.plan.real == Element::f64 ? 1 : tune("TASKMIN", 3));
 }
 
-void Glue::update(const std::vector<Task>& tasks, bool aside) { task_kernel("update", "Apply<None>", tasks, aside); }
+void Glue::update(const std::vector<Task>& tasks) { task_kernel("update", "Apply<None>", tasks); }
 
 void Glue::finish_step(std::vector<Task> tasks, const Task& loss) {
-  // Tasks of few blocks take the longest for their size, so they start first.
+  // Sums take the longest for their size, so they start first. The rest go in the order in which they lie in memory.
   tasks.push_back(loss);
-  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.blocks < b.blocks; });
-  if (!clips(job_)) return update(tasks, false);
+  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.rank < b.rank; });
+  if (!clips(job_)) return update(tasks);
 
   std::int64_t blocks = 0;
   for (const Task& task : tasks) blocks += task.blocks;
   const std::string squares = reserve(program_.plan.real, 1, blocks);
   const std::string norm = reserve(program_.plan.real, 1, 1);
-  task_kernel("gradient", fmt::format("Keep<{}>", squares), tasks, false);
-  task_kernel("norm", "Apply<None>", {{fmt::format("AddUp<{}, {}, {}>", squares, blocks, norm)}}, false);
+  task_kernel("gradient", fmt::format("Keep<{}>", squares), tasks);
+  task_kernel("norm", "Apply<None>", {{fmt::format("AddUp<{}, {}, {}>", squares, blocks, norm)}});
   tasks.clear();
   for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
     if (program_.layout.places[i].trains) tasks.push_back(stored_gradient(i));
   }
-  if (!tasks.empty()) task_kernel("update", fmt::format("Apply<{}>", norm), tasks, false);
+  if (!tasks.empty()) task_kernel("update", fmt::format("Apply<{}>", norm), tasks);
 }
 
 }  // namespace lamina

@@ -82,6 +82,22 @@ template <Index Offset> struct InConstants {
   }
 };
 
+/// Starts to copy Rows by Columns of a bf16 matrix with `rows` rows to shared memory, where rows are 8 longer. Whatever
+/// lies outside the matrix becomes zero.
+template <class Source, int Rows, int Columns, int Threads>
+LAMINA_INLINE void stage_window(const Context& c, Bf16* target, int first_row, int first_column, int rows) {
+  constexpr int pieces = Columns / 8;
+  const int column = threadIdx.x % pieces * 8;
+#pragma unroll
+  for (int pass = 0; pass < Rows; pass += Threads / pieces) {
+    const int row = pass + threadIdx.x / pieces;
+    const bool valid = first_row + row < rows && first_column + column < Source::stride;
+    if (Rows % (Threads / pieces) != 0 && row >= Rows) break;
+    copy16_async(target + row * (Columns + 8) + column,
+                 Source::row(c, valid ? first_row + row : 0) + (valid ? first_column + column : 0), valid);
+  }
+}
+
 template <class T> LAMINA_INLINE const T* segment_row(const DeviceSegment& segment, int sample) {
   return static_cast<const T*>(segment.values) +
          (segment.starts != nullptr ? __ldg(segment.starts + sample) : Index{sample} * segment.stride);

@@ -79,4 +79,33 @@ template <int Width> struct FragmentSite {
   }
 };
 
+// What becomes of a tensor-core product's sums.
+
+template <class Result, int Columns> struct Stored {
+  static constexpr int width = Columns;
+  template <class Site> LAMINA_INLINE static void run(Site& site, const Fragment& sums) {
+    site.template put<Result>(sums);
+  }
+};
+
+template <class Chain> struct ThenForward {
+  static constexpr int width = Chain::Row::width;
+  template <class Site> LAMINA_INLINE static void run(Site& site, const Fragment& sums) { Chain::forward(site, sums); }
+};
+
+template <class Chain> struct ThenBackward {
+  static constexpr int width = Chain::Row::width;
+  template <class Site> LAMINA_INLINE static void run(Site& site, const Fragment& sums) { Chain::backward(site, sums); }
+};
+
+template <class Epilogue> LAMINA_INLINE auto epilogue(Context& c) {
+  return [&c](int row, int column, const Sums16& sums) {
+    FragmentSite<Epilogue::width> site{c, row, column};
+    Fragment fragment;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) fragment.values[i] = sums[i];
+    Epilogue::run(site, fragment);
+  };
+}
+
 }  // namespace lamina

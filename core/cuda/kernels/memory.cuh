@@ -98,6 +98,13 @@ template <int Pending> LAMINA_INLINE void await_copies() {
 
 LAMINA_INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 
+/// Asks for some bytes to be brought into the L2 cache.
+LAMINA_INLINE void prefetch_range([[maybe_unused]] const void* address, [[maybe_unused]] unsigned bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
 /// From sm_90 a kernel may start while the one before it still runs. It must call this before it touches what that one
 /// reads or writes. The next kernel may start only after this call, so the one before last has always ended.
 LAMINA_INLINE void await_previous_kernel() {

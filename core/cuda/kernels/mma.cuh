@@ -59,11 +59,10 @@ LAMINA_INLINE void multiply(Sums16& sums, const Operand16& a, const Operand16& b
 template <int Down, int Across> struct WarpTile {
   Array<Array<Sums16, Across>, Down> sums{};
 
-  /// Adds 16 terms. With `row_sums`, also adds up the left operand's terms alone, in values 0 and 2 of each fragment.
+  /// Adds 16 terms, and returns the left operand.
   template <bool LeftByTerms, bool RightByTerms>
-  LAMINA_INLINE void add(const Bf16* left, int left_stride, int row, const Bf16* right, int right_stride, int column,
-                         int term, Array<Array<float, 4>, Down>* row_sums = nullptr) {
-    constexpr unsigned ones = 0x3F803F80;
+  LAMINA_INLINE Array<Operand16, Down> add(const Bf16* left, int left_stride, int row, const Bf16* right,
+                                           int right_stride, int column, int term) {
     Array<Operand16, Down> a;
 #pragma unroll
     for (int m = 0; m < Down; ++m) a[m] = load_operand<true, LeftByTerms>(left, left_stride, row + 16 * m, term);
@@ -73,9 +72,17 @@ template <int Down, int Across> struct WarpTile {
 #pragma unroll
       for (int m = 0; m < Down; ++m) multiply(sums[m][n], a[m], b);
     }
-    if (row_sums == nullptr) return;
+    return a;
+  }
+
+  /// Adds 16 rows of a batch to a weight gradient, and if `sums_bias`, to values 0 and 2 of each part of `bias`.
+  LAMINA_INLINE void add_rows(const Bf16* dy, int dy_stride, int output, const Bf16* x, int x_stride, int input,
+                              int row, Array<Array<float, 4>, Down>& bias, bool sums_bias) {
+    constexpr unsigned ones = 0x3F803F80;
+    const auto left = add<true, true>(dy, dy_stride, output, x, x_stride, input, row);
+    if (!sums_bias) return;
 #pragma unroll
-    for (int m = 0; m < Down; ++m) multiply_half(&(*row_sums)[m][0], a[m], ones, ones);
+    for (int m = 0; m < Down; ++m) multiply_half(&bias[m][0], left[m], ones, ones);
   }
 
   LAMINA_INLINE void store_to(float* matrix, int stride) const {

@@ -8,9 +8,12 @@
 
 namespace lamina {
 
-/// Calls `visit(index)` for each four values of a tensor. Small tensors start at different warps, to run side by side.
+/// Small tensors start at different warps, to run side by side.
+template <class Tensor> inline constexpr int first_thread = ceil_div(Tensor::offset, 128) % tile_warps * 32;
+
+/// Calls `visit(index)` for each four values of a tensor.
 template <class Tensor, class Visit> LAMINA_INLINE void for_each_four(Visit visit) {
-  const int thread = (threadIdx.x + job::tile_threads - Tensor::offset / 64 % tile_warps * 32) % job::tile_threads;
+  const int thread = (threadIdx.x + job::tile_threads - first_thread<Tensor>) % job::tile_threads;
 #pragma unroll 4
   for (int first = 0; first < Tensor::size; first += 4 * job::tile_threads) {
     if (Tensor::size % (4 * job::tile_threads) == 0 || first + 4 * thread < Tensor::size) visit(first + 4 * thread);
@@ -22,31 +25,59 @@ template <class Place, int Stride> LAMINA_INLINE auto* element_of(const Context&
 }
 
 /// A tensor with its `Copy`, which the tiles read, and the place of its `Gradient`, both in shared memory.
-template <class Tensor, class Copy, class Gradient> struct ResidentTensor {
+/// Where there is room for its `Remainders` too, the weights train there as two halves.
+template <class Tensor, class Copy, class Gradient, class Remainders> struct ResidentTensor {
+  using Four = lamina::Four<false, exists<Remainders>>;
+
+  LAMINA_INLINE static StateArrays at(const Context& c, const StateArrays& all, int index) {
+    StateArrays state = all + (Tensor::offset + index);
+    if constexpr (exists<Remainders>) {
+      state.rounded = element_of<Copy, Tensor::stride>(c, index);
+      state.remainders = Remainders::row(c, 0) + index;
+    }
+    return state;
+  }
+
   LAMINA_INLINE static void load_copy(const Context& c) {
     for_each_four<Tensor>([&](int index) {
-      Array<Real, 4> weights;
-      load<4>(StateArrays::of(c).weights + Tensor::offset + index, weights.items);
-      store<4>(element_of<Copy, Tensor::stride>(c, index), weights.items);
+      const StateArrays state = at(c, StateArrays::of(c), index);
+      Four four;
+      load<4>(state.weights, four.weights.items);
+      if constexpr (exists<Remainders>) {
+        four.put_halves(state);
+      } else {
+        store<4>(element_of<Copy, Tensor::stride>(c, index), four.weights.items);
+      }
     });
+  }
+
+  LAMINA_INLINE static void join_halves(const Context& c) {
+    if constexpr (exists<Remainders>) {
+      for_each_four<Tensor>([&](int index) {
+        const StateArrays state = at(c, StateArrays::of(c), index);
+        Four four;
+        four.fetch(state);
+        four.join();
+        store<4>(state.weights, four.weights.items);
+      });
+    }
   }
 
   LAMINA_INLINE static void update(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars) {
     if constexpr (exists<Gradient>) {
       // Several loads must be in flight before the first store, which the compiler cannot move them past.
       constexpr int pass = 4 * job::tile_threads;
-      constexpr int depth = smaller(ceil_div(Tensor::size, pass), 4);
-      const int own =
-          4 * ((threadIdx.x + job::tile_threads - Tensor::offset / 64 % tile_warps * 32) % job::tile_threads);
+      constexpr int depth = smaller(ceil_div(Tensor::size, pass), 8);
+      const int own = 4 * ((threadIdx.x + job::tile_threads - first_thread<Tensor>) % job::tile_threads);
 #pragma unroll 1
       for (int first = own; first < Tensor::size; first += depth * pass) {
-        Array<Four<false>, depth> fours;
+        Array<Four, depth> fours;
         const auto inside = [&](int i) {
           return Tensor::size % (depth * pass) == 0 || first + i * pass < Tensor::size;
         };
 #pragma unroll
         for (int i = 0; i < depth; ++i) {
-          if (inside(i)) fours[i].fetch(state, Tensor::offset + first + i * pass);
+          if (inside(i)) fours[i].fetch(at(c, state, first + i * pass));
         }
 #pragma unroll
         for (int i = 0; i < depth; ++i) {
@@ -54,8 +85,9 @@ template <class Tensor, class Copy, class Gradient> struct ResidentTensor {
           const int index = first + i * pass;
           Array<Real, 4> gradient;
           load<4>(element_of<Gradient, Tensor::stride>(c, index), gradient.items);
-          fours[i].update(state, Tensor::offset + index, scalars, Tensor::decays, gradient.items);
-          store<4>(element_of<Copy, Tensor::stride>(c, index), fours[i].weights.items);
+          fours[i].update(at(c, state, index), scalars, Tensor::decays, gradient.items);
+          if constexpr (!exists<Remainders>)
+            store<4>(element_of<Copy, Tensor::stride>(c, index), fours[i].weights.items);
         }
       }
     }
@@ -101,8 +133,8 @@ template <class X, class Dy, int Outputs, int Inputs, class Gradient, class Bias
       Array<Array<float, 4>, down> bias{};
 #pragma unroll
       for (int term = 0; term < job::tile_rows; term += 16) {
-        tile.template add<true, true>(Dy::row(c, 0), Dy::stride, row, X::row(c, 0), X::stride, column, term,
-                                      exists<Bias> && column == 0 ? &bias : nullptr);
+        tile.add_rows(Dy::row(c, 0), Dy::stride, row, X::row(c, 0), X::stride, column, term, bias,
+                      exists<Bias> && column == 0);
       }
       if constexpr (exists<Bias>) {
         if (column != 0 || threadIdx.x % 4 != 0) return;
@@ -150,15 +182,70 @@ template <class X, class Dy, int Outputs, int Inputs, class Gradient, class Bias
   LAMINA_INLINE void finish(const Context&) {}
 };
 
-/// The gradient of `Program::Tensors` over this block's tiles, left in shared memory.
-template <class Program> LAMINA_INLINE void resident_gradient(Context& c) {
+/// Fetches the rows of a block's next tile, and the samples of the one after, while the block works on this one.
+/// So it reads the order up to two steps past the last.
+template <class Program> class TileFeed {
+  using Input = typename Program::Input;
+  using T = typename Input::Element;
+  static constexpr int piece = 16 / sizeof(T);
+  static constexpr int pieces = padded(job::inputs) / piece;
+  static constexpr int count = ceil_div(job::tile_rows * pieces, job::tile_threads);
+  static constexpr bool fits_registers = count <= 2;
+
+  const int* order;
+  int tile = blockIdx.x;
+  Array<int, fits_registers ? count : 1> samples;
+  Array<uint4, fits_registers ? count : 1> bytes;
+
+  /// From the last thread down, since the first ones have the most of a small product.
+  template <class Visit> LAMINA_INLINE static void for_each(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const unsigned place = (i + 1) * job::tile_threads - 1 - threadIdx.x;
+      if (place < job::tile_rows * pieces) visit(i, place / pieces, place % pieces * piece);
+    }
+  }
+
+  LAMINA_INLINE void fetch_samples(const Context& c) {
+    for_each([&](int i, int row, int) { samples[i] = __ldg(order + tile * job::tile_rows + row); });
+    tile += Program::blocks;
+    if (tile >= Program::tiles) tile = blockIdx.x, order += c.run.orders * job::order_stride;
+  }
+
+ public:
+  LAMINA_INLINE explicit TileFeed(const Context& c) : order(c.run.order + c.order_index() * job::order_stride) {
+    if constexpr (fits_registers) fetch_samples(c);
+    fetch_ahead(c);
+  }
+
+  LAMINA_INLINE void deliver(const Context& c) const {
+    if constexpr (fits_registers) {
+      for_each([&](int i, int row, int column) { copy16(Input::row(c, row) + column, &bytes[i]); });
+    } else {
+      gather_tile<Input>(c);
+    }
+  }
+
+  LAMINA_INLINE void fetch_ahead(const Context& c) {
+    if constexpr (fits_registers) {
+      for_each([&](int i, int, int column) {
+        bytes[i] = gather_with_target<T>(c.run.samples, Context::unmark(samples[i]), column);
+      });
+      fetch_samples(c);
+    }
+  }
+};
+
+/// The gradient over this block's tiles, left in shared memory.
+template <class Program> LAMINA_INLINE void resident_gradient(Context& c, TileFeed<Program>& feed) {
   clear<typename Program::VectorSums, Program::vector_values>(c);
   Program program;
   c.loss = 0;
 #pragma unroll 1
   for (int tile = blockIdx.x; tile < Program::tiles; tile += Program::blocks) {
     c.first_row = tile * job::tile_rows;
-    program.run_tile(c);
+    feed.deliver(c);
+    program.run_tile(c, [&] { feed.fetch_ahead(c); });
   }
   c.first_row = 0;
   program.finish(c);
@@ -168,9 +255,10 @@ template <class Program> LAMINA_INLINE void resident_gradient(Context& c) {
 template <class Program, class Partials, class LossPartials, class... Tensors>
 LAMINA_INLINE void resident_share_kernel(const Run& run, List<Tensors...>) {
   Context c(run);
+  TileFeed<Program> feed(c);
   await_previous_kernel();
   (Tensors::load_copy(c), ...);
-  resident_gradient<Program>(c);
+  resident_gradient(c, feed);
   leave_loss<LossPartials, job::tile_threads>(c);
   __syncthreads();
   (Tensors::template leave_partial<Partials>(c), ...);
@@ -185,7 +273,7 @@ LAMINA_INLINE void copy_state(const StateArrays& from, const StateArrays& to) {
 }
 
 /// A block for each trial, for `run.steps` steps. `State`, if there is room for one, holds the weights and moments.
-template <class Program, class State, class WarpLosses, class... Tensors>
+template <class Program, class State, class Losses, class... Tensors>
 LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
   Context c(run);
   await_previous_kernel();
@@ -195,22 +283,28 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
     copy_state(StateArrays::of(c), state);
   }
   (Tensors::load_copy(c), ...);
+  TileFeed<Program> feed(c);
 #pragma unroll 1
   for (int i = 0; i < run.steps; ++i, ++c.step, ++c.slot) {
-    prefetch(static_cast<const UpdateScalars<Real>*>(run.scalars) + c.slot * gridDim.y + c.trial);
-    resident_gradient<Program>(c);
-    leave_loss<WarpLosses, job::tile_threads>(c);
-    const UpdateScalars<Real> scalars = step_scalars(c);
+    // On tensor cores the gradients need the registers, and a step is long enough to hide this load.
+    constexpr bool loads_early = !is_same<typename Program::Input::Element, Bf16>;
+    UpdateScalars<Real> scalars;
+    if constexpr (loads_early) scalars = step_scalars(c);
+    resident_gradient(c, feed);
+    if constexpr (!loads_early) scalars = step_scalars(c);
+    Losses::row(c, 0)[threadIdx.x] = c.loss;
     __syncthreads();
-    if (threadIdx.x == job::tile_threads - 1) {
+    if (threadIdx.x >= job::tile_threads - 32) {
       Real loss = 0;
-      for (int warp = 0; warp < tile_warps; ++warp) loss += WarpLosses::row(c, 0)[warp];
-      static_cast<Real*>(run.losses)[c.slot * gridDim.y + c.trial] = loss;
+      for (int warp = 0; warp < tile_warps; ++warp) loss += Losses::row(c, 0)[32 * warp + threadIdx.x % 32];
+      loss = warp_sum(loss);
+      if (threadIdx.x % 32 == 0) static_cast<Real*>(run.losses)[c.slot * gridDim.y + c.trial] = loss;
     }
     (Tensors::update(c, state, scalars), ...);
     __syncthreads();
   }
   if constexpr (exists<State>) copy_state(state, StateArrays::of(c));
+  (Tensors::join_halves(c), ...);
 }
 
 }  // namespace lamina

@@ -32,7 +32,8 @@ struct SampleViews {
   const void* weights;
 };
 
-/// Each is [trial][tensor layout]. `rounded` holds the matrices as bf16, and `transposed` some of them the other way
+/// Each is [trial][tensor layout]. `remainders` is explained in split_weight.h.
+/// `rounded` holds the matrices as bf16, and `transposed` some of them the other way
 /// round.
 struct TensorViews {
   void* weights;
@@ -41,6 +42,7 @@ struct TensorViews {
   void* second;
   void* rounded;
   void* transposed;
+  void* remainders;
 };
 
 struct Run {

@@ -18,16 +18,34 @@ template <class T, int Rows, int Columns, class Visit> LAMINA_INLINE void for_ea
   }
 }
 
+/// Also has the cache fetch the sample's target, which the loss will want soon.
+template <class T> LAMINA_INLINE uint4 gather_with_target(const SampleViews& samples, int sample, int column) {
+  if (job::training && column == 0) {
+    job::targets == 0 ? prefetch(samples.labels + sample) : prefetch(segment_row<Real>(samples.targets, sample));
+  }
+  return gather16<T>(samples, sample, column);
+}
+
+/// Each row has its own threads, which look up its sample once and have all their loads in flight together.
 template <class Input> LAMINA_INLINE void gather_tile(const Context& c) {
   using T = typename Input::Element;
+  constexpr int piece = 16 / sizeof(T);
+  constexpr int group = job::tile_threads / job::tile_rows;
+  constexpr int count = smaller(ceil_div(padded(job::inputs), group * piece), 8);
+  const int row = threadIdx.x / group;
+  const int sample = Context::unmark(c.marked_sample(row));
   const SampleViews& samples = c.run.samples;
-  for_each_piece<T, job::tile_rows, padded(job::inputs)>([&](int row, int column) {
-    const int sample = Context::unmark(c.marked_sample(row));
-    if (job::training && column == 0) {
-      job::targets == 0 ? prefetch(samples.labels + sample) : prefetch(segment_row<Real>(samples.targets, sample));
-    }
-    *reinterpret_cast<uint4*>(Input::row(c, row) + column) = gather16<T>(samples, sample, column);
-  });
+  for (int first = threadIdx.x % group * piece; first < padded(job::inputs); first += count * group * piece) {
+    const auto for_each = [&](auto visit) {
+#pragma unroll
+      for (int i = 0; i < count; ++i) {
+        if (first + i * group * piece < padded(job::inputs)) visit(i, first + i * group * piece);
+      }
+    };
+    Array<uint4, count> bytes;
+    for_each([&](int i, int column) { bytes[i] = gather_with_target<T>(samples, sample, column); });
+    for_each([&](int i, int column) { copy16(Input::row(c, row) + column, &bytes[i]); });
+  }
 }
 
 /// Starts to copy weights to shared memory.

@@ -58,19 +58,13 @@ template <class Left, class Right, int Columns, int Terms, class Finish>
 LAMINA_INLINE void streamed_product(Context& c, Finish finish) {
   constexpr int down = job::tile_rows / 16;
   constexpr int runs = Terms / 32;
-  constexpr int ahead = smaller(runs, 6);
+  // A warp waits for all of its loads at once, so they go out in whole rounds and not one ahead of each product.
+  constexpr int round = runs == 0 ? 1 : ceil_div(runs, ceil_div(runs, down > 2 ? 5 : 9));
   const int group = threadIdx.x % 32 / 4;
   const int lane = threadIdx.x % 4;
   for (int column = threadIdx.x / 32 * 16; column < Columns; column += tile_warps * 16) {
     const auto right = [&](int half) { return Right::row(c, column + 8 * half + group); };
     const auto left = [&](int m, int half) { return Left::row(c, 16 * m + 8 * half + group); };
-    Array<Array<uint4, 2>, ahead + 1> b;
-    const auto fetch = [&](int run) {
-      for (int half = 0; half < 2; ++half)
-        b[run % (ahead + 1)][half] = __ldcg(reinterpret_cast<const uint4*>(right(half) + 32 * run) + lane);
-    };
-#pragma unroll
-    for (int run = 0; run < ahead; ++run) fetch(run);
     Array<Sums16, down> sums{};
     if constexpr (Terms % 32 != 0) {
       const auto tail = [&](const Bf16* row) { return reinterpret_cast<const uint2*>(row + 32 * runs)[lane]; };
@@ -81,10 +75,17 @@ LAMINA_INLINE void streamed_product(Context& c, Finish finish) {
         multiply(sums[m], {upper.x, lower.x, upper.y, lower.y}, {first.x, first.y, second.x, second.y});
       }
     }
+    Array<Array<uint4, 2>, round> b;
 #pragma unroll
     for (int run = 0; run < runs; ++run) {
-      if (run + ahead < runs) fetch(run + ahead);
-      const uint4 first = b[run % (ahead + 1)][0], second = b[run % (ahead + 1)][1];
+      if (run % round == 0) {
+#pragma unroll
+        for (int i = 0; i < 2 * smaller(round, runs - run); ++i) {
+          b[i / 2][i % 2] = __ldcg(reinterpret_cast<const uint4*>(right(i % 2) + 32 * (run + i / 2)) + lane);
+        }
+        __syncwarp();  // Keeps the assembler from moving each load down to its use.
+      }
+      const uint4 first = b[run % round][0], second = b[run % round][1];
 #pragma unroll
       for (int m = 0; m < down; ++m) {
         const uint4 upper = reinterpret_cast<const uint4*>(left(m, 0) + 32 * run)[lane];
@@ -141,35 +142,6 @@ LAMINA_INLINE void plain_product(Context& c) {
 #pragma unroll
     for (int r = 0; r < rows; ++r) store<4>(Result::row(c, row + r) + column, sums[r].items);
   }
-}
-
-// What becomes of a tensor-core product's sums.
-
-template <class Result, int Columns> struct Stored {
-  static constexpr int width = Columns;
-  template <class Site> LAMINA_INLINE static void run(Site& site, const Fragment& sums) {
-    site.template put<Result>(sums);
-  }
-};
-
-template <class Chain> struct ThenForward {
-  static constexpr int width = Chain::Row::width;
-  template <class Site> LAMINA_INLINE static void run(Site& site, const Fragment& sums) { Chain::forward(site, sums); }
-};
-
-template <class Chain> struct ThenBackward {
-  static constexpr int width = Chain::Row::width;
-  template <class Site> LAMINA_INLINE static void run(Site& site, const Fragment& sums) { Chain::backward(site, sums); }
-};
-
-template <class Epilogue> LAMINA_INLINE auto epilogue(Context& c) {
-  return [&c](int row, int column, const Sums16& sums) {
-    FragmentSite<Epilogue::width> site{c, row, column};
-    Fragment fragment;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) fragment.values[i] = sums[i];
-    Epilogue::run(site, fragment);
-  };
 }
 
 }  // namespace lamina

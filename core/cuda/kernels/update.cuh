@@ -4,6 +4,7 @@
 // gradient, and hands that to a Use: the update itself or, where the norm must be known first, a store.
 
 #include "cuda/kernels/context.cuh"
+#include "cuda/kernels/split_weight.h"
 #include "engine/portable/update.h"
 
 namespace lamina {
@@ -11,7 +12,9 @@ namespace lamina {
 inline constexpr int task_threads = 256;
 
 /// A tensor's place in the layout. Rows and Stride include padding.
-template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, bool Transposed> struct Tensor {
+template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, bool Transposed, bool Split>
+struct Tensor {
+  static constexpr bool split = Split;
   static constexpr Index offset = Offset;
   static constexpr Index rows = Rows;
   static constexpr Index stride = Stride;
@@ -20,7 +23,7 @@ template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, boo
 
   /// Keeps the bf16 copies of four neighbouring weights current.
   LAMINA_INLINE static void publish(const Context& c, Index index, const Real* weights) {
-    if constexpr (Rounded) store<4>(c.of_trial<Bf16>(c.run.tensors.rounded) + Offset + index, weights);
+    if constexpr (Rounded && !Split) store<4>(c.of_trial<Bf16>(c.run.tensors.rounded) + Offset + index, weights);
     if constexpr (Transposed) {
       Bf16* column = c.of_trial<Bf16>(c.run.tensors.transposed) + Offset + index % Stride * Rows + index / Stride;
 #pragma unroll
@@ -34,34 +37,75 @@ struct StateArrays {
   Real* weights;
   Real* first;
   Real* second;
+  Bf16* rounded = nullptr;
+  Bf16* remainders = nullptr;
 
   LAMINA_INLINE static StateArrays of(const Context& c) {
     const TensorViews& all = c.run.tensors;
-    return {c.of_trial<Real>(all.weights), c.of_trial<Real>(all.first), c.of_trial<Real>(all.second)};
+    return {c.of_trial<Real>(all.weights), c.of_trial<Real>(all.first), c.of_trial<Real>(all.second),
+            c.of_trial<Bf16>(all.rounded), c.of_trial<Bf16>(all.remainders)};
+  }
+
+  LAMINA_INLINE StateArrays operator+(Index offset) const {
+    return {weights + offset, first + offset, second + offset, rounded + offset, remainders + offset};
   }
 };
 
 /// Four neighbouring weights with their moments. `Streams` marks them as the first to leave the cache.
-template <bool Streams> struct Four {
+template <bool Streams, bool Split> struct Four {
   Array<Real, 4> weights, first, second;
+  uint2 rounded, remainders;
 
-  LAMINA_INLINE void fetch(const StateArrays& state, Index at) {
-    get(state.weights + at, weights);
-    get(state.first + at, first);
-    if constexpr (has_second_moment(job::rule)) get(state.second + at, second);
+  LAMINA_INLINE void fetch(const StateArrays& state) {
+    if constexpr (Split) {
+      rounded = *reinterpret_cast<const uint2*>(state.rounded);
+      const auto* source = reinterpret_cast<const uint2*>(state.remainders);
+      remainders = Streams ? __ldcs(source) : *source;
+    } else {
+      get(state.weights, weights);
+    }
+    get(state.first, first);
+    if constexpr (has_second_moment(job::rule)) get(state.second, second);
   }
 
-  LAMINA_INLINE void update(const StateArrays& state, Index at, const UpdateScalars<Real>& scalars, bool decays,
+  LAMINA_INLINE void update(const StateArrays& state, const UpdateScalars<Real>& scalars, bool decays,
                             const Real* gradient) {
+    if constexpr (Split) join();
 #pragma unroll
     for (int i = 0; i < 4; ++i) update_weight<job::rule>(scalars, decays, gradient[i], weights[i], first[i], second[i]);
-    put(state.weights + at, weights);
-    put(state.first + at, first);
-    if constexpr (has_second_moment(job::rule)) put(state.second + at, second);
+    if constexpr (Split) {
+      put_halves(state);
+    } else {
+      put(state.weights, weights);
+    }
+    put(state.first, first);
+    if constexpr (has_second_moment(job::rule)) put(state.second, second);
+  }
+
+  LAMINA_INLINE void join() {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      weights[i] = join_weight(
+          __byte_perm(i < 2 ? remainders.x : remainders.y, i < 2 ? rounded.x : rounded.y, i % 2 == 0 ? lower : upper));
+    }
+  }
+
+  LAMINA_INLINE void put_halves(const StateArrays& state) {
+    Array<unsigned, 4> halves;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) halves[i] = split_weight(weights[i]);
+    rounded = {__byte_perm(halves[0], halves[1], upper), __byte_perm(halves[2], halves[3], upper)};
+    remainders = {__byte_perm(halves[0], halves[1], lower), __byte_perm(halves[2], halves[3], lower)};
+    *reinterpret_cast<uint2*>(state.rounded) = rounded;
+    auto* target = reinterpret_cast<uint2*>(state.remainders);
+    Streams ? __stcs(target, remainders) : void(*target = remainders);
   }
 
  private:
   static constexpr bool streams = Streams && sizeof(Real) == sizeof(float);
+  // Byte selectors for the lower halves of two words, and for their upper halves.
+  static constexpr unsigned lower = 0x5410;
+  static constexpr unsigned upper = 0x7632;
 
   LAMINA_INLINE static void get(const Real* source, Array<Real, 4>& values) {
     if constexpr (streams) {
@@ -87,24 +131,36 @@ LAMINA_INLINE UpdateScalars<Real> step_scalars(const Context& c) {
 
 /// Updates the weights. `Norm`, if there is one, holds the gradient's squared norm.
 template <class Norm> struct Apply {
-  using Fetched = Four<job::state_outgrows_cache>;
+  template <class Tensor> using Fetched = Four<job::state_outgrows_cache, Tensor::split>;
 
   const Context& c;
   UpdateScalars<Real> scalars = step_scalars(c);
 
-  template <class Tensor> LAMINA_INLINE Fetched fetch(Index index) const {
-    Fetched four;
-    four.fetch(StateArrays::of(c), Tensor::offset + index);
+  template <class Tensor> LAMINA_INLINE auto fetch(Index index) const {
+    Fetched<Tensor> four;
+    four.fetch(StateArrays::of(c) + (Tensor::offset + index));
     return four;
   }
 
-  template <class Tensor> LAMINA_INLINE void use(Index index, Fetched& four, Array<Real, 4> gradient) {
+  template <class Tensor> LAMINA_INLINE void use(Index index, Fetched<Tensor>& four, Array<Real, 4> gradient) {
     if constexpr (exists<Norm>) {
       const Real factor = clip_factor(scalars.clip_norm, *Norm::row(c, 0));
       for (int i = 0; i < 4; ++i) gradient[i] *= factor;
     }
-    four.update(StateArrays::of(c), Tensor::offset + index, scalars, Tensor::decays, gradient.items);
+    four.update(StateArrays::of(c) + (Tensor::offset + index), scalars, Tensor::decays, gradient.items);
     Tensor::publish(c, index, four.weights.items);
+  }
+
+  /// Has the cache fetch what a later block will update, so that device memory stays busy while blocks multiply.
+  template <class Tensor> LAMINA_INLINE void look_ahead(Index index, int count) const {
+    if (job::prefetch_ahead == 0 || !Tensor::split || threadIdx.x != 0 ||
+        Tensor::offset + index + count > job::tensor_size)
+      return;
+    const StateArrays state = StateArrays::of(c) + (Tensor::offset + index);
+    prefetch_range(state.rounded, count * sizeof(Bf16));
+    prefetch_range(state.remainders, count * sizeof(Bf16));
+    prefetch_range(state.first, count * sizeof(Real));
+    if constexpr (has_second_moment(job::rule)) prefetch_range(state.second, count * sizeof(Real));
   }
 
   LAMINA_INLINE void finish() {}
@@ -112,14 +168,15 @@ template <class Norm> struct Apply {
 
 /// Stores the gradient, and leaves each block's part of its squared norm in `Squares`.
 template <class Squares> struct Keep {
-  using Fetched = None;
+  template <class> using Fetched = None;
 
   const Context& c;
   Real squares = 0;
 
-  template <class Tensor> LAMINA_INLINE Fetched fetch(Index) const { return {}; }
+  template <class Tensor> LAMINA_INLINE None fetch(Index) const { return {}; }
+  template <class Tensor> LAMINA_INLINE void look_ahead(Index, int) const {}
 
-  template <class Tensor> LAMINA_INLINE void use(Index index, Fetched&, const Array<Real, 4>& gradient) {
+  template <class Tensor> LAMINA_INLINE void use(Index index, None&, const Array<Real, 4>& gradient) {
     store<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);
     for (int i = 0; i < 4; ++i) squares += gradient[i] * gradient[i];
   }
@@ -154,7 +211,7 @@ template <class Tensor, class Partials, int Count> struct SummedGradient {
   template <class Use> LAMINA_INLINE static void run(const Context& c, Use& use, int block) {
     const Index index = (Index{block} * across + threadIdx.x % across) * 4;
     const bool owns = threadIdx.x < across && index < Tensor::size;
-    typename Use::Fetched fetched;
+    typename Use::template Fetched<Tensor> fetched;
     if (owns) fetched = use.template fetch<Tensor>(index);
     await_previous_kernel();
     Array<Real, 4> sum{};

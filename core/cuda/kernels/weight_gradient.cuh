@@ -11,6 +11,8 @@ namespace lamina {
 /// `X` and `Dy` are the layer's input and its output's gradient. `Bias` may be None. `Side` is 32 or 64.
 /// `Rows` is the most that a batch has; with `Exact`, every batch has as many.
 template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool Exact> struct ProductGradient {
+  /// Any bias is fetched like this one.
+  using Vector = Tensor<0, 1, 4, false, false, false, false>;
   static constexpr int across = ceil_div(Weight::stride, Side);
   static constexpr int blocks = across * ceil_div(Weight::rows, Side);
 
@@ -24,8 +26,8 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
     const bool owns_bias = input == 0 && threadIdx.x < Side / 4 && output + column < Weight::rows;
 
     // The weights and moments take longest to arrive, so ask for them first.
-    Array<typename Use::Fetched, fours> fetched;
-    typename Use::Fetched fetched_bias;
+    Array<typename Use::template Fetched<Weight>, fours> fetched;
+    typename Use::template Fetched<Vector> fetched_bias;
 #pragma unroll
     for (int i = 0; i < fours; ++i) {
       if (inside(i)) fetched[i] = use.template fetch<Weight>(index_of(i));
@@ -33,6 +35,7 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
     if constexpr (exists<Bias> && fours == 1) {
       if (owns_bias) fetched_bias = use.template fetch<Bias>(output + column);
     }
+    use.template look_ahead<Weight>(Index{block + job::prefetch_ahead} * Side * Side, Side * Side);
     await_previous_kernel();
 
     if constexpr (on_tensor_cores) {
@@ -68,8 +71,7 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
   static constexpr bool on_tensor_cores = is_same<typename X::Element, Bf16>;
   static constexpr int fours = Side * Side / 4 / task_threads;
   /// The block's threads share the batch's rows in this many parts, each with a whole square of sums.
-  static constexpr int splits =
-      on_tensor_cores ? task_threads / 32 / (Side / 32 * Side / 32) : task_threads / (Side / 4 * Side / 4);
+  static constexpr int splits = on_tensor_cores ? 64 / Side : task_threads / (Side / 4 * Side / 4);
   static constexpr int stride = Side + 8;
   static constexpr int stage_rows = 8192 / Side;
 
@@ -80,19 +82,6 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
 
   LAMINA_INLINE static int rows(const Context& c) { return Exact ? Rows : c.run.rows; }
 
-  template <class Source>
-  LAMINA_INLINE static void stage(const Context& c, Bf16* target, int first_row, int first_column) {
-    constexpr int pieces = Side / 8;
-    const int column = threadIdx.x % pieces * 8;
-#pragma unroll
-    for (int pass = 0; pass < smaller(stage_rows, padded(Rows)); pass += task_threads / pieces) {
-      const int row = pass + threadIdx.x / pieces;
-      const bool valid = first_row + row < rows(c) && first_column + column < Source::stride;
-      copy16_async(target + row * stride + column,
-                   Source::row(c, valid ? first_row + row : 0) + (valid ? first_column + column : 0), valid);
-    }
-  }
-
   LAMINA_INLINE static void multiply_on_tensor_cores(const Context& c, int output, int input) {
     constexpr int stages = ceil_div(Rows, stage_rows);
     const auto dy = [](int index) {
@@ -101,35 +90,36 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
     const auto x = [&](int index) { return dy(index) + stage_rows * stride; };
     const auto start = [&](int index) {
       if (index < stages) {
-        stage<Dy>(c, dy(index), index * stage_rows, output);
-        stage<X>(c, x(index), index * stage_rows, input);
+        constexpr int height = smaller(stage_rows, padded(Rows));
+        stage_window<Dy, height, Side, task_threads>(c, dy(index), index * stage_rows, output, rows(c));
+        stage_window<X, height, Side, task_threads>(c, x(index), index * stage_rows, input, rows(c));
       }
       end_copy_group();
     };
     const int warp = threadIdx.x / 32;
     const int split = warp % splits;
-    const int row = warp / splits / (Side / 32) * 32;
-    const int column = warp / splits % (Side / 32) * 32;
-    WarpTile<2, 2> tile;
-    Array<Array<float, 4>, 2> bias{};
+    constexpr int down = Side / 32;
+    const int row = warp / splits / (Side / 16) * 16 * down;
+    const int column = warp / splits % (Side / 16) * 16;
+    const bool sums_bias = exists<Bias> && input == 0 && column == 0;
+    WarpTile<down, 1> tile;
+    Array<Array<float, 4>, down> bias{};
     start(0);
     for (int index = 0; index < stages; ++index) {
       start(index + 1);
       await_copies<1>();
       __syncthreads();
-#pragma unroll
+#pragma unroll 4
       for (int pass = 0; pass < stage_rows; pass += 16 * splits) {
         const int term = pass + 16 * split;
-        if (term < padded(Rows))
-          tile.template add<true, true>(dy(index), stride, row, x(index), stride, column, term,
-                                        exists<Bias> ? &bias : nullptr);
+        if (term < padded(Rows)) tile.add_rows(dy(index), stride, row, x(index), stride, column, term, bias, sums_bias);
       }
       __syncthreads();
     }
     tile.store_to(reinterpret_cast<float*>(result(split, row)) + column, stride);
-    if (column != 0 || threadIdx.x % 4 != 0) return;
+    if (!sums_bias || threadIdx.x % 4 != 0) return;
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 2 * down; ++i)
       result(split, row + i / 2 * 16 + fragment_row(i % 2 * 2))[Side] = bias[i / 2][i % 2 * 2];
   }
 

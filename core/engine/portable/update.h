@@ -12,7 +12,7 @@ LAMINA_INLINE constexpr bool has_second_moment(UpdateRule rule) {
   return rule == UpdateRule::adam || rule == UpdateRule::adamw;
 }
 
-/// Everything that one trial's update needs in one step. The host works these out in double.
+/// Everything that one trial's update needs in one step. They are worked out in double, before the step.
 template <class S> struct alignas(16) UpdateScalars {
   /// Under Adam, divided by the first bias correction.
   S rate;
@@ -49,6 +49,33 @@ LAMINA_INLINE void update_weight(const UpdateScalars<S>& step, bool decays, S gr
     weight -= step.rate * (Rule == UpdateRule::sgd_nesterov ? gradient + step.momentum * first : first);
   }
 }
+
+#if LAMINA_HOST
+/// A trial's settings that no schedule changes.
+struct UpdateSettings {
+  double weight_decay;
+  double beta2;
+  double eps;
+  double clip_norm;
+};
+
+template <class S>
+LAMINA_INLINE UpdateScalars<S> update_scalars(UpdateRule rule, const UpdateSettings& trial, double lr, double momentum,
+                                              Index step) {
+  const bool is_adam = has_second_moment(rule);
+  const auto count = static_cast<double>(step + 1);
+  // With no eps at all, padding, which has no gradient and no moments, would become 0 / 0.
+  const double least_eps = sizeof(S) == sizeof(float) ? 0x1p-126 : 0x1p-1022;
+  return {S(is_adam ? lr / (1 - ::pow(momentum, count)) : lr),
+          S(momentum),
+          S(1 - momentum),
+          S(1 - trial.beta2),
+          S(is_adam ? 1 / ::sqrt(1 - ::pow(trial.beta2, count)) : 1),
+          S(::fmax(trial.eps, least_eps)),
+          S(rule == UpdateRule::adamw ? lr * trial.weight_decay : trial.weight_decay),
+          S(trial.clip_norm)};
+}
+#endif
 
 /// What clipping multiplies the gradient by, as in PyTorch's clip_grad_norm_.
 template <class S> LAMINA_INLINE S clip_factor(S clip_norm, S squared_norm) {
