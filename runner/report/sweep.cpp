@@ -30,8 +30,10 @@ class ScoreCharts {
     std::ranges::sort(finished, {}, &Point::x);
     Series best{"best so far", Series::Mark::line, 1};
     for (const Point& point : finished) {
-      const bool is_better = best.points.empty() || ledger_.badness(point.y) < ledger_.badness(best.points.back().y);
-      best.points.push_back({point.x, is_better ? point.y : best.points.back().y});
+      if (!best.points.empty()) best.points.push_back({point.x, best.points.back().y});
+      if (best.points.empty() || ledger_.badness(point.y) < ledger_.badness(best.points.back().y)) {
+        best.points.push_back(point);
+      }
     }
     series.push_back(std::move(best));
     return chart({"trial", false, true}, scores_, std::move(series));
@@ -44,7 +46,7 @@ class ScoreCharts {
       return chart({dimension.key, prefers_log}, scores_, dots(number));
     }
     const auto place = [&](std::int64_t trial) { return ledger_.point(trial)[d] + 1; };
-    return Html::element("div", chart({dimension.key + ", choice", false, true}, scores_, dots(place)) +
+    return Html::element("figure", chart({dimension.key + ", choice", false, true}, scores_, dots(place)) +
                                     table(choice_table(dimension, d)));
   }
 

@@ -69,20 +69,26 @@ def test_a_trial_ends_as_it_would_alone_even_beside_one_that_diverges(runner, de
 
 
 def test_in_bf16_one_step_agrees_and_no_trial_touches_a_bit_of_another(runner, device):
-    config, _ = regression(runner, space={"optimizer.lr": [0.01, 0.02, 0.03, 0.04]}, ensemble=3, seeds=1)
+    # Enough trials to fill a GPU, which then picks other kernels than for a lone run.
+    rates = [trial / 2000 for trial in range(140 if device == "cuda" else 8)]
+    config, _ = regression(runner, space={"optimizer.lr": rates}, ensemble=len(rates))
+    config["model"] = [{"type": "Linear", "units": 128}, "Tanh", {"type": "Linear", "units": 128}, *SMALL[1:]]
     config["optimizer"] = {"type": "SGD"}
     config["train"] = {"precision": "bf16", "epochs": 1, "batch_size": 140}
     run = runner.train(config, device=device)
-    for (trial, _), weights in members(run).items():
+    swept = members(run)
+    for trial in (3, len(rates) - 1):
         single = alone(runner, config, run.trials[trial], ["optimizer.lr"], device)
         assert single.summary["steps"] == 1
         for name, expected in single.weights.items():
-            np.testing.assert_allclose(weights[name], expected, rtol=0, atol=1e-5)
+            step = np.abs(expected - swept[0, 0][name]).max()
+            assert step > 0
+            np.testing.assert_allclose(swept[trial, 0][name], expected, rtol=0, atol=0.01 * step)
 
-    config["train"] |= {"epochs": 5, "batch_size": 32}
-    calm = members(runner.train(config, "sweep.ensemble=4", device=device))
-    wild = members(runner.train(config, "sweep.space.optimizer.lr=[0.01, 1e30, 0.03, 0.04]", device=device))
-    assert sorted(wild) == [(0, 0), (2, 0), (3, 0)]
+    config["train"] |= {"epochs": 3, "batch_size": 32}
+    calm = members(runner.train(config, device=device))
+    wild = members(runner.train(config, "sweep.space.optimizer.lr.1=1e30", device=device))
+    assert calm.keys() - wild.keys() == {(1, 0)}
     for key, weights in wild.items():
         assert all(value.tobytes() == calm[key][name].tobytes() for name, value in weights.items())
 

@@ -22,7 +22,7 @@ def long_sweep(runner, **sweep):
 @pytest.mark.parametrize("sweep", [{}, {"method": "tpe", "prune": "halving", "folds": 2, "round_size": 12}])
 def test_a_sweep_killed_again_and_again_ends_as_one_left_alone(runner, device, sweep):
     config = long_sweep(runner, **sweep)
-    config["train"]["checkpoint_seconds"] = 0.02
+    config["train"] |= {"checkpoint_seconds": 0.02, "epochs": 900 if device == "cpu" else 6000}
     alone = runner.train(config, device=device)
     assert {row["status"] for row in alone.trials} >= {"finished", "failed"}
     folder = runner.folder / "killed"
