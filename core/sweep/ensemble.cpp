@@ -42,7 +42,7 @@ Part union_of(std::span<const Part* const> parts) {
   Part all;
   for (const Part* part : parts) all.rows.insert(all.rows.end(), part->rows.begin(), part->rows.end());
   std::ranges::sort(all.rows);
-  all.rows.erase(std::ranges::unique(all.rows).begin(), all.rows.end());
+  all.rows.erase(std::unique(all.rows.begin(), all.rows.end()), all.rows.end());
   Samples samples{.count = std::ssize(all.rows)};
   samples.labels.resize(parts.front()->samples->labels.empty() ? 0 : all.rows.size());
   all.truth.resize(parts.front()->truth.size() / parts.front()->count() * all.rows.size());
