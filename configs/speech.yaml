@@ -16,7 +16,8 @@ model:
   - Linear
   # The centre frame follows 5 frames of 129 bins.
   - {type: InputSkip, first_column: 645}
-loss: MSE
+# The median keeps more of the speech than the mean of a logarithm does.
+loss: MAE
 optimizer: {type: AdamW, lr: 5e-4, weight_decay: 0.05}
 schedule: {type: Cosine, warmup_epochs: 0.2}
 train: {epochs: 12, batch_size: 1024}

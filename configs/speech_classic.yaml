@@ -8,13 +8,14 @@ data:
   audio: {rate: 8000, frame: 256, hop: 128, context: 5, noise_frames: 6, limit_gain: false, mixes: 10}
 model:
   - {type: Dropout, p: 0.1, rescale: inference}
-  - {type: Linear, units: 2048}
+  # The recipe leaves the start open. With half of the units on, its rate would switch the last layer off for good.
+  - {type: Linear, units: 2048, bias_init: &mostly_off {type: Uniform, low: -2.5, high: -2}}
   - Sigmoid
   - {type: Dropout, p: 0.2, rescale: inference}
-  - {type: Linear, units: 2048}
+  - &hidden {type: Linear, units: 2048, init: {type: Uniform, low: -0.1, high: 0.1}, bias_init: *mostly_off}
   - Sigmoid
   - {type: Dropout, p: 0.2, rescale: inference}
-  - {type: Linear, units: 2048}
+  - *hidden
   - Sigmoid
   - {type: Dropout, p: 0.2, rescale: inference}
   - Linear

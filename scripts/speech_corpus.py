@@ -45,8 +45,9 @@ AMBIENCE = ("arcticwind", "city_abnd_ufoai_atm", "fire", "minepump03", "sand-cit
 GENERATED_SECONDS = 120
 NEW_NOISE_SECONDS = 20
 BABBLE_VOICES = 6
-# The end of each recording of a known noise is heard only in the test.
-HELD_OUT_SHARE = 0.25
+HELD_OUT_SECONDS = 30
+TOWN_KINDS = {"traffic": ("Trafic",), "crowd": ("SportsCroud", "Market")}
+SHORTEST_NOISE_SECONDS = 0.9
 NOISE_LEVEL = 0.05
 
 
@@ -87,7 +88,7 @@ def levelled(wave: Wave) -> Wave:
     return np.asarray(np.clip(wave * NOISE_LEVEL / np.sqrt(np.mean(wave**2)), -1, 1))
 
 
-def generated_noises(speech: list[Wave], random: np.random.Generator) -> dict[str, list[Wave]]:
+def generated_noises(speech: list[Wave], random: np.random.Generator) -> dict[str, Wave]:
     length = GENERATED_SECONDS * RATE
     spectrum = np.fft.rfft(random.standard_normal(length))
     hertz = np.fft.rfftfreq(length, 1 / RATE)
@@ -95,17 +96,19 @@ def generated_noises(speech: list[Wave], random: np.random.Generator) -> dict[st
     babble = np.zeros(length)
     for _ in range(BABBLE_VOICES):
         babble += np.concatenate([levelled(speech[i]) for i in random.permutation(len(speech))[:300]])[:length]
-    return {"white": [random.standard_normal(length)], "pink": [pink], "babble": [babble]}
+    waves = {"white": random.standard_normal(length), "pink": pink, "babble": babble}
+    parts = {"train": slice(-HELD_OUT_SECONDS * RATE), "known": slice(-HELD_OUT_SECONDS * RATE, None)}
+    return {f"{folder}/{kind}": wave[part] for kind, wave in waves.items() for folder, part in parts.items()}
 
 
-def town_noises(root: Path) -> dict[str, list[Wave]]:
-    kinds: dict[str, list[Wave]] = {"traffic": [], "crowd": [], "town": []}
-    for file in sorted((root / "usr/share/games/lincity-ng/sounds").glob("*.wav")):
-        is_crowd = file.name.startswith(("SportsCroud", "Market", "School", "University"))
-        kind = "traffic" if file.name.startswith(("Trafic", "RailTrain")) else "crowd" if is_crowd else "town"
-        if len(wave := read(file)) >= RATE:
-            kinds[kind].append(wave)
-    return kinds
+def town_noises(root: Path) -> dict[str, Wave]:
+    """Every third recording of traffic and of crowds is held out. The town's other sounds only add variety."""
+    files = sorted((root / "usr/share/games/lincity-ng/sounds").glob("*.wav"))
+    names = {file: f"train/town/{file.stem}" for file in files}
+    for kind, prefixes in TOWN_KINDS.items():
+        for i, file in enumerate(file for file in files if file.name.startswith(prefixes)):
+            names[file] = f"{'known' if i % 3 == 1 else 'train'}/{kind}/{file.stem}"
+    return {name: wave for file, name in names.items() if len(wave := read(file)) >= RATE * SHORTEST_NOISE_SECONDS}
 
 
 def new_noises(root: Path) -> dict[str, Wave]:
@@ -113,16 +116,13 @@ def new_noises(root: Path) -> dict[str, Wave]:
     with zipfile.ZipFile(root / "usr/share/games/ufoai/base/0snd.pk3") as archive:
         waves |= {f"ambience/{name}": read(io.BytesIO(archive.read(f"sound/ambience/{name}.ogg"))) for name in AMBIENCE}
     length = NEW_NOISE_SECONDS * RATE
-    return {name: levelled(wave[max(0, len(wave) - length) // 2 :][:length]) for name, wave in waves.items()}
+    return {f"new/{name}": wave[max(0, len(wave) - length) // 2 :][:length] for name, wave in waves.items()}
 
 
 def fixed_files(root: Path, training_speech: list[Wave], random: np.random.Generator) -> dict[str, bytes]:
     """The noises and the test speaker, which a cap leaves whole so that results stay comparable."""
-    files = {f"noise/new/{name}.ogg": encode(wave) for name, wave in new_noises(root).items()}
-    for kind, waves in (generated_noises(training_speech, random) | town_noises(root)).items():
-        parts = [np.split(levelled(wave), [round(len(wave) * (1 - HELD_OUT_SHARE))]) for wave in waves]
-        for side, folder in enumerate(("train", "known")):
-            files[f"noise/{folder}/{kind}.ogg"] = encode(np.concatenate([part[side] for part in parts]))
+    noises = generated_noises(training_speech, random) | town_noises(root) | new_noises(root)
+    files = {f"noise/{name}.ogg": encode(levelled(wave)) for name, wave in noises.items()}
     shortest, longest = (seconds * RATE for seconds in TEST_CLIP_SECONDS)
     clips = [clip for clip in speech_of(root, TEST_LANGUAGE).items() if shortest <= len(clip[1]) <= longest]
     for i in random.permutation(len(clips))[:TEST_CLIPS]:

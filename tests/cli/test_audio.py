@@ -126,7 +126,7 @@ def test_inputs_are_context_frames_and_the_noise_estimate(runner, pairs, device)
     features = [spectra(wave) for wave in noisy]
     files = {
         "noisy": runner.write("noisy.pfile", pfile(features, labels=1)),
-        "clean": runner.write("clean.pfile", pfile([spectra(wave, np.mean(wave**2) / 1e5) for wave in clean])),
+        "clean": runner.write("clean.pfile", pfile([spectra(wave, np.mean(wave**2) / 1e4) for wave in clean])),
     }
     from_waves, run = (
         runner.train(config_of(train, ["Linear"], validation=0), device=device) for train in (pairs, files)
@@ -141,7 +141,7 @@ def test_inputs_are_context_frames_and_the_noise_estimate(runner, pairs, device)
         padded = np.pad(scaled, ((5, 5), (0, 0)), "edge")
         inputs = [np.concatenate([padded[i : i + 11].ravel(), scaled[:6].mean(axis=0)]) for i in range(len(scaled))]
         outputs.append(inputs @ run.weights["0.weight"].T + run.weights["0.bias"])
-    targets = (np.concatenate([spectra(wave, np.mean(wave**2) / 1e5) for wave in clean]) - mean) / deviation
+    targets = (np.concatenate([spectra(wave, np.mean(wave**2) / 1e4) for wave in clean]) - mean) / deviation
     outputs = np.concatenate(outputs)
     for flags, factor in (([], 1), (["--equalize"], targets.std() / outputs.std())):
         written = enhance(runner, run, files["noisy"], "out.pfile", *flags, device=device).read_bytes()

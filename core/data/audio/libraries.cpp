@@ -147,13 +147,13 @@ void write_sound(const std::filesystem::path& path, const Sound& sound) {
   write_file(path, memory.bytes);
 }
 
-Wave resample(std::span<const float> wave, double ratio, std::size_t length) {
+Wave resample(std::span<const float> wave, double ratio, std::size_t length, Resampling how) {
   Wave result(length);
   if (ratio == 1 || wave.empty() || length == 0) {
     std::copy_n(wave.begin(), std::min(length, wave.size()), result.begin());
     return result;
   }
-  const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
+  const soxr_quality_spec_t quality = soxr_quality_spec(how == Resampling::cubic ? SOXR_QQ : SOXR_HQ, 0);
   std::size_t written = 0;
   const soxr_error_t error = soxr_oneshot(1, ratio, 1, wave.data(), wave.size(), nullptr, result.data(), length,
                                           &written, nullptr, &quality, nullptr);

@@ -30,8 +30,11 @@ bool has_sound_extension(const std::filesystem::path& path);
 /// The name decides the format. The sound's encoding is kept where that format has it.
 void write_sound(const std::filesystem::path& path, const Sound& sound);
 
+/// A filter keeps out aliases, but empties the top tenth of the band. Cubic interpolation does neither, and is quick.
+enum class Resampling { filtered, cubic };
+
 /// `wave` at `ratio` times its rate, cut or padded to `length`.
-Wave resample(std::span<const float> wave, double ratio, std::size_t length);
+Wave resample(std::span<const float> wave, double ratio, std::size_t length, Resampling how = Resampling::filtered);
 
 /// The transform of `size` real numbers, unscaled in both directions. For one thread at a time.
 class RealFft {

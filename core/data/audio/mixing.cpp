@@ -39,7 +39,7 @@ struct Variation {
       : speed(1 + draws.variation(settings.vary_speed)), tilt(draws.variation(settings.vary_tilt)) {}
 
   Wave apply(const Wave& wave, std::size_t length) const {
-    Wave result = resample(wave, 1 / speed, length);
+    Wave result = resample(wave, 1 / speed, length, Resampling::cubic);
     for (std::size_t i = length; i-- > 1;) result[i] += static_cast<float>(tilt) * result[i - 1];
     return result;
   }

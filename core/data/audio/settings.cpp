@@ -16,7 +16,7 @@ std::span<const OptionSpec> audio_specs() {
       {"context", integer, 5, "Frames on each side of the one to clean", 0, 200},
       {"noise_frames", integer, 6, "The first frames, whose mean is the noise estimate; 0 for none", 0, 10'000},
       {"full_scale", real, 1.0, "The loudest sample's value in the spectra: 32768 to match 16-bit Pfiles", 1e-3, 1e10},
-      {"floor_db", real, 50.0, "Targets go no lower than white noise this far under the clean clip", 0, 200},
+      {"floor_db", real, 40.0, "Targets go no lower than white noise this far under the clean clip", 0, 200},
       {"limit_gain", boolean, true, "No bin of the output is louder than in the input"},
       {"snr", real_list, Value::list({-5.0, 0.0, 5.0, 10.0, 15.0, 20.0}), "Mixing: the signal-to-noise ratios, in dB",
        -60, 100},
