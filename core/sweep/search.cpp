@@ -83,7 +83,10 @@ void Search::prepare_round() {
     try {
       std::vector<Fit> fits = study_.prepare(trial, state_.ledger.point(trial));
       const std::lock_guard lock(mutex_);
-      for (Fit& fit : fits) round_[fit.index] = std::make_shared<const Fit>(std::move(fit));
+      for (Fit& fit : fits) {
+        const std::int64_t index = fit.index;
+        round_[index] = std::make_shared<const Fit>(std::move(fit));
+      }
     } catch (const InputError& error) {
       const std::lock_guard lock(mutex_);
       for (std::int64_t fit = 0; fit < settings().fits_per_trial(); ++fit) {

@@ -46,12 +46,8 @@ void Trainer::start(int trial, Device& device, const Dataset& data) {
   if (given.empty() && !pretrains) return;
   Weights weights = engine_->read(trial, Slot::weights);
   for (const auto& [tensor, values] : given) weights[tensor] = values;
-  if (pretrains) {
-    // In a sweep, the trial's first step finds that it has diverged.
-    const bool is_alone = trials() == 1;
-    const std::string failure = pretrain(device, recipes_[trial], *train_, weights, is_alone);
-    if (is_alone && !failure.empty()) throw RunError(failure);
-  }
+  // Where that diverges, the trial's first step finds it out, so that it touches no other trial of a sweep.
+  if (pretrains) pretraining_failure_ = pretrain(device, recipes_[trial], *train_, weights, trials() == 1);
   engine_->write(trial, Slot::weights, weights);
 }
 
@@ -194,6 +190,7 @@ Weights Trainer::result(int trial) {
 }
 
 std::string Trainer::explain_divergence() {
+  if (!pretraining_failure_.empty()) return pretraining_failure_;
   // The device, which is far quicker, repeats all but the last few steps; the CPU then watches every value.
   const std::int64_t steps = progress_.front().steps;
   const std::int64_t call_start = step_ - std::ssize(rates_);

@@ -76,6 +76,7 @@ class Trainer {
   std::int64_t steps_per_call_ = 1;
   bool is_warm_ = false;
   StepTiming timing_;
+  std::string pretraining_failure_;
 };
 
 }  // namespace lamina

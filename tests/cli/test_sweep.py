@@ -144,6 +144,14 @@ def test_a_model_too_large_for_the_device_fails_alone(runner, device):
     assert "bytes" in run.trials[0]["error"]
 
 
+def test_pretraining_that_diverges_fails_alone_even_in_a_group_of_one(runner):
+    config, _ = regression(runner, space={"pretrain.lr": [1e30, 0.01]})
+    config["model"][1] = "Sigmoid"
+    run = runner.train(config | {"pretrain": {"epochs": 2, "visible": "gaussian"}})
+    assert run.summary["sweep"]["groups"] == 2
+    assert [row["status"] for row in run.trials] == ["failed", "finished"]
+
+
 def test_a_sweep_in_which_nothing_finishes_fails_and_keeps_its_table(runner):
     config, _ = regression(runner, space={"optimizer.lr": [1e30, 1e31]})
     config["optimizer"] = "SGD"
