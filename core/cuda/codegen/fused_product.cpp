@@ -18,8 +18,7 @@ constexpr std::int64_t max_cycles = 10'000;
 
 }  // namespace
 
-std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms,
-                                                 bool by_terms) {
+std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms) {
   std::optional<ProductShape> best;
   std::int64_t least = tune("CYCLES", max_cycles);
   for (const auto& [height, width] : {std::pair{16, 16}, {32, 16}, {32, 32}, {64, 32}, {64, 64}}) {
@@ -31,8 +30,7 @@ std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trial
     least = cycles;
     const int splits = 8 / static_cast<int>(ceil_div(height, 32) * ceil_div(width, 32));
     const int depth = std::clamp<int>(std::bit_ceil<unsigned>(terms), 16 * splits, height + width > 64 ? 128 : 256);
-    const int stage_bytes =
-        (height * (depth + 8) + (by_terms ? depth * (width + 8) : width * (depth + 8))) * size_of(Element::bf16);
+    const int stage_bytes = (height + width) * depth * size_of(Element::bf16);
     // Half of the shared memory leaves room for the next kernel to start early.
     const int stages = std::clamp(gpu.shared_bytes / tune("HALF", 2) / stage_bytes, 2, 6);
     const int used = std::min(stages, static_cast<int>(ceil_div(terms, depth)));

@@ -17,7 +17,6 @@ struct ProductShape {
 };
 
 /// The quickest tiling of [rows, terms] by [terms, columns], or nothing where cuBLASLt would be quicker still.
-std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms,
-                                                 bool by_terms);
+std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms);
 
 }  // namespace lamina

@@ -251,8 +251,7 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   define("double", "element_weight", element_weight(model()));
   define("int", "tile_rows", tile_rows);
   define("int", "tile_threads", tile_threads);
-  define("int", "prefetch_ahead",
-         state_outgrows_cache() && gpu_.is_hopper() ? tune("AHEAD", 3 * gpu_.multiprocessors) : 0);
+
   source += fmt::format(
       "#line {} \"generated.cu\"\nnamespace lamina {{\nusing Real = LAMINA_REAL;\nnamespace job {{\n{}}}\n}}\n\n",
       std::count(source.begin(), source.end(), '\n') + 2, constants);

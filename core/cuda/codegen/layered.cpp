@@ -17,6 +17,21 @@ using Kind = Stage::Kind;
 constexpr int threads = 256;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
 constexpr int max_fused_update_rows = 1024;
+/// A chain that keeps its slope needs its input no more, and writes over it while that is still in the cache.
+void work_in_place(Plan& plan) {
+  const auto share = [&](int result, int source) {
+    if (plan.buffers[result].element == plan.buffers[source].element)
+      plan.buffers[result].offset = plan.buffers[source].offset;
+  };
+  for (std::size_t i = 1; i < plan.stages.size() && tune("INPLACE", 1); ++i) {
+    const Stage& stage = plan.stages[i];
+    // Any other input may also be a skip's.
+    if (stage.slope < 0 || plan.stages[i - 1].kind != Kind::product) continue;
+    share(stage.output, stage.input);
+    share(stage.input_gradient, stage.output_gradients[0]);
+  }
+}
+
 class LayeredWriter {
  public:
   LayeredWriter(const Job& job, const GpuTraits& gpu, Program& program)
@@ -120,9 +135,8 @@ class LayeredWriter {
     const int result = is_backward ? stage.input_gradient : stage.output;
     const int columns = plan_.buffers[result].stride;
     const int terms = plan_.buffers[left].stride;
-    const auto shape = plan_.bf16_products
-                           ? choose_product_shape(gpu_, plan_.trials, plan_.rows, columns, terms, is_backward)
-                           : std::nullopt;
+    const auto shape =
+        plan_.bf16_products ? choose_product_shape(gpu_, plan_.trials, plan_.rows, columns, terms) : std::nullopt;
     if (!shape)
       return program_.launches.push_back(
           {is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index});
@@ -193,6 +207,7 @@ Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int
   program.plan = make_plan(
       job, {training, rows, static_cast<int>(job.trials.size()), !training || shares_batches(job), gpu_storage});
   program.layout = lay_out_tensors(job.model(), gpu_storage);
+  work_in_place(program.plan);
   program.arena_bytes = program.plan.arena_bytes;
   program.order_stride = rows;
   program.counts_rows = true;

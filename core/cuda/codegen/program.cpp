@@ -19,6 +19,8 @@ constexpr std::int64_t one_block_work_bf16 = 1 << 17;
 constexpr std::int64_t one_block_work = 1 << 16;
 // Every tile reads all the weights, which takes longer than separate products would beyond this many bytes.
 constexpr std::int64_t max_tiled_bytes = 5 << 18;
+// Where the tiles leave most of the GPU idle, products that spread over all of it win sooner.
+constexpr std::int64_t max_bytes_for_few_tiles = 320 << 10;
 // Final metrics may read more, since that still costs less than loading cuBLAS.
 constexpr std::int64_t max_tiled_inference_bytes = 8 << 20;
 constexpr int max_tiled_rows = 8192;
@@ -37,6 +39,12 @@ std::string needs_layers(const Job& job) {
 Program because(Program program, std::string reason) {
   program.reason = std::move(reason);
   return program;
+}
+
+std::int64_t tiled_limit(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows) {
+  if (job.precision != Precision::bf16) return training ? max_tiled_bytes : max_tiled_inference_bytes;
+  const bool few_tiles = training && 2 * ceil_div(rows, 16) * std::ssize(job.trials) < gpu.multiprocessors;
+  return few_tiles ? max_bytes_for_few_tiles : max_tiled_bytes;
 }
 
 std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int rows, std::int64_t weights) {
@@ -75,8 +83,7 @@ Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::i
     if (rows > max_tiled_rows) return layered(fmt::format("the batch has more than {} rows", max_tiled_rows));
   }
   const int weight_bytes = job.precision == Precision::bf16 ? 2 : job.precision == Precision::fp32 ? 4 : 8;
-  const std::int64_t limit =
-      tune("TILED", training || job.precision == Precision::bf16 ? max_tiled_bytes : max_tiled_inference_bytes);
+  const std::int64_t limit = tune("TILED", tiled_limit(job, gpu, training, rows));
   if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
   if (auto program = tiled_program(job, gpu, training, static_cast<int>(rows))) {
     return because(*program,

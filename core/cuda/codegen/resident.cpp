@@ -10,6 +10,7 @@
 namespace lamina {
 namespace {
 
+constexpr int threads = 256;
 // The gradients may take this much of a multiprocessor's 65,536 registers.
 constexpr std::int64_t max_weights = 30 << 10;
 // Up to here two blocks share a multiprocessor, and each works while the other waits.
@@ -26,12 +27,12 @@ class ResidentWriter {
         tiles_(static_cast<int>(ceil_div(rows, plan_.rows))),
         pairs_(tune("PAIRS", program.layout.size <= max_paired_weights &&
                                  (shares_batch || std::ssize(job.trials) > gpu.multiprocessors))),
-        threads_(tune("THREADS", program.layout.size <= max_paired_weights || !plan_.bf16_products ? 256 : 512)),
+
         shared_bytes_(pairs_ ? gpu.shared_bytes / 2 - 1024 : gpu.shared_bytes),
         blocks_(shares_batch ? static_cast<int>(std::min<std::int64_t>(
                                    tiles_, ceil_div((pairs_ ? 2 : 1) * gpu.multiprocessors, std::ssize(job.trials))))
                              : 1),
-        pass_(glue_, program, threads_),
+        pass_(glue_, program, threads),
         gradients_(places_.size(), "None") {
     program.order_stride = tiles_ * plan_.rows;
     program.runs_many_steps = !shares_batch;
@@ -64,7 +65,7 @@ class ResidentWriter {
                               tiles_, blocks_, vector_values_, in_shared(vector_sums_, 0),
                               pass_.buffer(plan_.stages.front().input), members_, pass, finishes_));
     launch();
-    glue_.finish({"resident"}, plan_.rows, threads_);
+    glue_.finish({"resident"}, plan_.rows, threads);
     return true;
   }
 
@@ -85,7 +86,7 @@ class ResidentWriter {
         matrix_bytes += places_[i].size / places_[i].stride * (places_[i].stride + gap) * real;
     }
     vector_sums_ = pass_.reserve(std::int64_t{vector_values_} * real);
-    losses_ = in_shared(pass_.reserve(shares_batch_ ? 0 : threads_ * real), 0);
+    losses_ = in_shared(pass_.reserve(shares_batch_ ? 0 : threads * real), 0);
     const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, pass_.buffer_bytes())
                                                   : round_up(matrix_bytes, 128) + pass_.buffer_bytes();
     if (pass_.used_bytes() + rest > shared_bytes_) return false;
@@ -134,7 +135,7 @@ class ResidentWriter {
                                     gradients_[i], remainders_[i]));
     }
     const auto kernel = [&](const char* skeleton, const std::string& first, const std::string& second) {
-      glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = threads_, .shared_bytes = total_bytes_},
+      glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = threads, .shared_bytes = total_bytes_},
                    fmt::format("{}<Pass, {}, {}>(run, List<{}>{{}});", skeleton, first, second, joined(tensors)),
                    pairs_ ? 2 : 1);
     };
@@ -142,7 +143,7 @@ class ResidentWriter {
 
     const std::int64_t partials_offset = program_.arena_bytes;
     const std::string partials = glue_.reserve(plan_.real, blocks_, program_.layout.size);
-    const auto [loss, loss_partials] = glue_.loss_total(blocks_ * threads_ / 32);
+    const auto [loss, loss_partials] = glue_.loss_total(blocks_ * threads / 32);
     kernel("resident_share_kernel", partials, loss_partials);
     std::vector<Task> tasks;
     for (int i = 0; i < std::ssize(places_); ++i) {
@@ -160,7 +161,7 @@ class ResidentWriter {
   bool shares_batch_;
   int tiles_;
   bool pairs_;
-  int threads_;
+
   int shared_bytes_;
   int blocks_;
   TilePass pass_;

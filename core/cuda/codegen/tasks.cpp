@@ -41,12 +41,13 @@ Task Glue::product_gradient(const Layer& layer, const std::string& x, const std:
       "SIDE", on_tensor_cores && std::ssize(job_.trials) * program_.layout.size >= 2 * 64 * 64 * gpu_.multiprocessors
                   ? 64
                   : 32);
-  const int stage_bytes = 2 * 8192 / side * (side + 8) * size_of(Element::bf16);
+  const int stage_bytes = (rows > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
+  const int result_bytes = (on_tensor_cores ? 64 : 4 * side) * (side + 8) * real_bytes();
   const TensorPlace& place = program_.layout.places[layer.tensors[0]];
   return {fmt::format("ProductGradient<{}, {}, {}, {}, {}, {}, {}>", tensor(layer.tensors[0]),
                       layer.tensors.size() > 1 ? tensor(layer.tensors[1]) : "None", x, dy, side, rows, exact),
           ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
-          on_tensor_cores && rows > 8192 / side ? 2 * stage_bytes : stage_bytes, layer.tensors[0]};
+          on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes, layer.tensors[0]};
 }
 
 std::pair<Task, std::string> Glue::loss_total(std::int64_t warps) {

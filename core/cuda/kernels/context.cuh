@@ -82,7 +82,7 @@ template <Index Offset> struct InConstants {
   }
 };
 
-/// Starts to copy Rows by Columns of a bf16 matrix with `rows` rows to shared memory, where rows are 8 longer. Whatever
+/// Starts to copy Rows by Columns of a bf16 matrix with `rows` rows to shared memory, swizzled. Whatever
 /// lies outside the matrix becomes zero.
 template <class Source, int Rows, int Columns, int Threads>
 LAMINA_INLINE void stage_window(const Context& c, Bf16* target, int first_row, int first_column, int rows) {
@@ -93,7 +93,7 @@ LAMINA_INLINE void stage_window(const Context& c, Bf16* target, int first_row, i
     const int row = pass + threadIdx.x / pieces;
     const bool valid = first_row + row < rows && first_column + column < Source::stride;
     if (Rows % (Threads / pieces) != 0 && row >= Rows) break;
-    copy16_async(target + row * (Columns + 8) + column,
+    copy16_async(target + swizzled(row, column, Columns),
                  Source::row(c, valid ? first_row + row : 0) + (valid ? first_column + column : 0), valid);
   }
 }

@@ -26,7 +26,7 @@ struct FusedProduct {
     const int split = warp % splits;
     const int own_row = warp / splits / (Width / 16 / along) * down * 16;
     const int own_column = warp / splits % (Width / 16 / along) * along * 16;
-    WarpTile<down, along> tile;
+    WarpTile<down, along, true> tile;
 #pragma unroll 1
     for (int part = 0; part < parts; ++part) {
       await_copies<Stages - 2>();
@@ -35,7 +35,7 @@ struct FusedProduct {
       stage_left(c, part + Stages - 1, row);
 #pragma unroll
       for (int term = 0; term < Depth; term += 16 * splits) {
-        tile.template add<false, ByTerms>(left(part), Depth + 8, own_row, right(part), right_stride, own_column,
+        tile.template add<false, ByTerms>(left(part), Depth, own_row, right(part), right_stride, own_column,
                                           term + 16 * split);
       }
     }
@@ -68,9 +68,9 @@ struct FusedProduct {
   static constexpr int down = smaller(Height / 16, 2);
   static constexpr int along = smaller(Width / 16, 2);
   static constexpr int splits = threads / 32 / (Height / 16 / down * (Width / 16 / along));
-  static constexpr int right_stride = (ByTerms ? Width : Depth) + 8;
-  static constexpr int left_size = Height * (Depth + 8);
-  static constexpr int stage_size = left_size + (ByTerms ? Depth : Width) * right_stride;
+  static constexpr int right_stride = ByTerms ? Width : Depth;
+  static constexpr int left_size = Height * Depth;
+  static constexpr int stage_size = left_size + Width * Depth;
 
   LAMINA_INLINE static Bf16* left(int part) {
     return reinterpret_cast<Bf16*>(shared_memory) + part % Stages * stage_size;

@@ -83,6 +83,12 @@ LAMINA_INLINE void copy16_async(void* target, const void* source, bool valid = t
 #endif
 }
 
+/// Where a bf16 matrix without gaps between its rows keeps the eight values from `column` on, so that eight rows of
+/// one column lie in different banks. Gaps would do that too, but make each asynchronous copy twice the work.
+LAMINA_INLINE int swizzled(unsigned row, unsigned column, unsigned width) {
+  return row * width + (column ^ (width >= 64 ? row % 8 : row * width / 64 % (width / 8)) * 8);
+}
+
 LAMINA_INLINE void end_copy_group() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
@@ -97,13 +103,6 @@ template <int Pending> LAMINA_INLINE void await_copies() {
 }
 
 LAMINA_INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
-
-/// Asks for some bytes to be brought into the L2 cache.
-LAMINA_INLINE void prefetch_range([[maybe_unused]] const void* address, [[maybe_unused]] unsigned bytes) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
-#endif
-}
 
 /// From sm_90 a kernel may start while the one before it still runs. It must call this before it touches what that one
 /// reads or writes. The next kernel may start only after this call, so the one before last has always ended.

@@ -32,13 +32,14 @@ template <bool Transposed> LAMINA_INLINE Operand16 load_matrices(const Bf16* own
 
 /// An operand's fragment for the results from `outer` on and the terms from `inner` on, out of shared memory. The
 /// matrix has a row for each result, or for each term where it is `ByTerms`.
-template <bool IsLeft, bool ByTerms>
+template <bool IsLeft, bool ByTerms, bool Swizzled>
 LAMINA_INLINE Operand16 load_operand(const Bf16* matrix, int stride, int outer, int inner) {
   const int lane = threadIdx.x % 32;
   const int row = IsLeft != ByTerms ? lane % 16 : lane % 8 + lane / 16 * 8;
   const int column = IsLeft != ByTerms ? lane / 16 * 8 : lane / 8 % 2 * 8;
-  return load_matrices<ByTerms>(matrix + ((ByTerms ? inner : outer) + row) * stride + (ByTerms ? outer : inner) +
-                                column);
+  const int first_column = (ByTerms ? outer : inner) + column;
+  return load_matrices<ByTerms>(matrix + (ByTerms ? inner : outer) * stride +
+                                (Swizzled ? swizzled(row, first_column, stride) : row * stride + first_column));
 }
 
 /// Eight of the fragment's columns.
@@ -56,7 +57,7 @@ LAMINA_INLINE void multiply(Sums16& sums, const Operand16& a, const Operand16& b
 }
 
 /// A warp's share of a product: Down by Across fragments, with both operands in shared memory.
-template <int Down, int Across> struct WarpTile {
+template <int Down, int Across, bool Swizzled = false> struct WarpTile {
   Array<Array<Sums16, Across>, Down> sums{};
 
   /// Adds 16 terms, and returns the left operand.
@@ -65,10 +66,11 @@ template <int Down, int Across> struct WarpTile {
                                            int right_stride, int column, int term) {
     Array<Operand16, Down> a;
 #pragma unroll
-    for (int m = 0; m < Down; ++m) a[m] = load_operand<true, LeftByTerms>(left, left_stride, row + 16 * m, term);
+    for (int m = 0; m < Down; ++m)
+      a[m] = load_operand<true, LeftByTerms, Swizzled>(left, left_stride, row + 16 * m, term);
 #pragma unroll
     for (int n = 0; n < Across; ++n) {
-      const Operand16 b = load_operand<false, RightByTerms>(right, right_stride, column + 16 * n, term);
+      const Operand16 b = load_operand<false, RightByTerms, Swizzled>(right, right_stride, column + 16 * n, term);
 #pragma unroll
       for (int m = 0; m < Down; ++m) multiply(sums[m][n], a[m], b);
     }

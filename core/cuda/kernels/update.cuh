@@ -151,18 +151,6 @@ template <class Norm> struct Apply {
     Tensor::publish(c, index, four.weights.items);
   }
 
-  /// Has the cache fetch what a later block will update, so that device memory stays busy while blocks multiply.
-  template <class Tensor> LAMINA_INLINE void look_ahead(Index index, int count) const {
-    if (job::prefetch_ahead == 0 || !Tensor::split || threadIdx.x != 0 ||
-        Tensor::offset + index + count > job::tensor_size)
-      return;
-    const StateArrays state = StateArrays::of(c) + (Tensor::offset + index);
-    prefetch_range(state.rounded, count * sizeof(Bf16));
-    prefetch_range(state.remainders, count * sizeof(Bf16));
-    prefetch_range(state.first, count * sizeof(Real));
-    if constexpr (has_second_moment(job::rule)) prefetch_range(state.second, count * sizeof(Real));
-  }
-
   LAMINA_INLINE void finish() {}
 };
 
@@ -174,7 +162,6 @@ template <class Squares> struct Keep {
   Real squares = 0;
 
   template <class Tensor> LAMINA_INLINE None fetch(Index) const { return {}; }
-  template <class Tensor> LAMINA_INLINE void look_ahead(Index, int) const {}
 
   template <class Tensor> LAMINA_INLINE void use(Index index, None&, const Array<Real, 4>& gradient) {
     store<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);

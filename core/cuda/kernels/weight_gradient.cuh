@@ -35,7 +35,7 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
     if constexpr (exists<Bias> && fours == 1) {
       if (owns_bias) fetched_bias = use.template fetch<Bias>(output + column);
     }
-    use.template look_ahead<Weight>(Index{block + job::prefetch_ahead} * Side * Side, Side * Side);
+
     await_previous_kernel();
 
     if constexpr (on_tensor_cores) {
@@ -85,9 +85,9 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
   LAMINA_INLINE static void multiply_on_tensor_cores(const Context& c, int output, int input) {
     constexpr int stages = ceil_div(Rows, stage_rows);
     const auto dy = [](int index) {
-      return reinterpret_cast<Bf16*>(shared_memory) + index % 2 * 2 * stage_rows * stride;
+      return reinterpret_cast<Bf16*>(shared_memory) + index % 2 * 2 * stage_rows * Side;
     };
-    const auto x = [&](int index) { return dy(index) + stage_rows * stride; };
+    const auto x = [&](int index) { return dy(index) + stage_rows * Side; };
     const auto start = [&](int index) {
       if (index < stages) {
         constexpr int height = smaller(stage_rows, padded(Rows));
@@ -102,7 +102,7 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
     const int row = warp / splits / (Side / 16) * 16 * down;
     const int column = warp / splits % (Side / 16) * 16;
     const bool sums_bias = exists<Bias> && input == 0 && column == 0;
-    WarpTile<down, 1> tile;
+    WarpTile<down, 1, true> tile;
     Array<Array<float, 4>, down> bias{};
     start(0);
     for (int index = 0; index < stages; ++index) {
@@ -112,7 +112,7 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
 #pragma unroll 4
       for (int pass = 0; pass < stage_rows; pass += 16 * splits) {
         const int term = pass + 16 * split;
-        if (term < padded(Rows)) tile.add_rows(dy(index), stride, row, x(index), stride, column, term, bias, sums_bias);
+        if (term < padded(Rows)) tile.add_rows(dy(index), Side, row, x(index), Side, column, term, bias, sums_bias);
       }
       __syncthreads();
     }
