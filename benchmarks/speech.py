@@ -107,8 +107,12 @@ def score(bench: Bench, config: str) -> tuple[Json, Json]:
 
 def classic(bench: Bench) -> list[bool]:
     summary, _ = score(bench, "speech_classic")
-    equalized = bench.evaluate("speech_classic", "known", "--equalize")
-    show("known, equalised", equalized, equalized["baseline"])
+    for label, flag in (
+        ("known, equalised", "--equalize"),
+        ("known, gain limited", "--set=data.audio.limit_gain=true"),
+    ):
+        variant = bench.evaluate("speech_classic", "known", flag)
+        show(label, variant, variant["baseline"])
     after, before = summary["test"], summary["baseline"]["test"]
     at_0 = [next(band for band in side["by_snr"] if band["snr"] == 0)["segmental_snr"] for side in (after, before)]
     return [

@@ -17,6 +17,7 @@ using namespace audio;
 /// Applies those changes of --set that leave the model's inputs as they were in training.
 const AudioSettings& change_settings(LoadedModel& model, const Arguments& arguments) {
   refuse_flags(arguments, {"--keep", "--verbatim", "--steps"}, "sound");
+  if (predicts_gain(*model.preprocessing().audio)) refuse_flags(arguments, {"--equalize"}, "gains");
   const OptionSpec only_audio[] = {{"audio", OptionType::any}};
   const Value changes = resolve_options(data_settings(arguments), only_audio, "data, for a model of sound").at("audio");
   const OptionSpec free_keys[] = {
@@ -37,8 +38,9 @@ Inference run_frames(LoadedModel& model, const UtterancePlan& plan, Frames::Use 
 /// The clean spectra of one noisy recording.
 std::vector<double> clean_spectra(LoadedModel& model, const Spectra& noisy) {
   const auto make = [&] { return Utterance{.name = "", .noisy_spectra = noisy}; };
-  return run_frames(model, {{std::ssize(noisy) / model.preprocessing().audio->bins, make}}, Frames::Use::enhancing)
-      .decoded;
+  const Inference inference =
+      run_frames(model, {{std::ssize(noisy) / model.preprocessing().audio->bins, make}}, Frames::Use::enhancing);
+  return predicted_spectra(inference.decoded, inference.part, model.preprocessing());
 }
 
 void create_folder_of(const fs::path& file) {
@@ -88,7 +90,9 @@ std::int64_t enhance_folder(LoadedModel& model, const AudioSettings& settings, c
   return std::ssize(files);
 }
 
-void write_clips(const Inference& inference, const AudioSettings& settings, const fs::path& folder) {
+void write_clips(const Inference& inference, const Preprocessing& preprocessing, const fs::path& folder) {
+  const AudioSettings& settings = *preprocessing.audio;
+  const std::vector<double> spectra = predicted_spectra(inference.decoded, inference.part, preprocessing);
   const std::vector<Utterance>& utterances = inference.part.audio->utterances;
   for (std::size_t i = 0; i < utterances.size(); ++i) {
     const auto write = [&](const char* kind, const Wave& wave) {
@@ -98,7 +102,7 @@ void write_clips(const Inference& inference, const AudioSettings& settings, cons
     };
     write("noisy", utterances[i].noisy);
     write("clean", utterances[i].clean);
-    write("enhanced", enhanced_wave(inference.part, i, inference.decoded, settings));
+    write("enhanced", enhanced_wave(inference.part, i, spectra, settings));
   }
 }
 
@@ -134,7 +138,7 @@ Inference enhance_labelled(LoadedModel& model, const Arguments& arguments) {
                       settings);
   require_bins(corpus.bins(), settings, {input});
   Inference inference = run_frames(model, corpus.plan(corpus.all_clips(), false), Frames::Use::scoring);
-  if (arguments.has("--output")) write_clips(inference, settings, output);
+  if (arguments.has("--output")) write_clips(inference, model.preprocessing(), output);
   return inference;
 }
 

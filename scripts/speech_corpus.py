@@ -44,6 +44,8 @@ TEST_CLIP_SECONDS = (1.5, 5.0)
 AMBIENCE = ("arcticwind", "city_abnd_ufoai_atm", "fire", "minepump03", "sand-city", "ufo_night_atm", "waterfontain")
 GENERATED_SECONDS = 120
 NEW_NOISE_SECONDS = 20
+VARIED_CLIPS = 50
+VARIED_SECONDS = 4
 BABBLE_VOICES = 6
 HELD_OUT_SECONDS = 30
 TOWN_KINDS = {"traffic": ("Trafic",), "crowd": ("SportsCroud", "Market")}
@@ -101,6 +103,36 @@ def generated_noises(speech: list[Wave], random: np.random.Generator) -> dict[st
     return {f"{folder}/{kind}": wave[part] for kind, wave in waves.items() for folder, part in parts.items()}
 
 
+def shaped_noise(random: np.random.Generator) -> Wave:
+    """With a random spectrum, and a level that drifts."""
+    length = VARIED_SECONDS * RATE
+    octaves = np.log2(np.maximum(np.fft.rfftfreq(length, 1 / RATE), RATE / 256) / (RATE / 2))
+    knots = np.linspace(-7, 0, random.integers(4, 30))
+    decibels = np.interp(octaves, knots, random.normal(scale=7, size=len(knots)) + random.uniform(-9, 2) * knots)
+    wave = np.fft.irfft(np.fft.rfft(random.standard_normal(length)) * 10 ** (decibels / 20))
+    drift = random.normal(scale=random.uniform(0, 5), size=random.integers(3, 40))
+    return np.asarray(wave * 10 ** (np.interp(np.arange(length), np.linspace(0, length, len(drift)), drift) / 20))
+
+
+def tones(random: np.random.Generator) -> Wave:
+    """Overlapping harmonic notes that fade."""
+    wave = np.zeros(VARIED_SECONDS * RATE)
+    rolloff, fade = random.uniform(0.5, 2.5), random.uniform(0.5, 8)
+    for start in random.integers(len(wave), size=random.integers(10, 50)):
+        time, pitch = np.arange(2 * RATE) / RATE, 55 * 2 ** random.uniform(0, 4.5)
+        harmonics = np.arange(1, min(20, RATE / 2 / pitch))
+        note = (
+            random.random(len(harmonics)) / harmonics**rolloff @ np.sin(2 * np.pi * pitch * np.outer(harmonics, time))
+        )
+        wave[(start + np.arange(len(time))) % len(wave)] += note * np.exp(-fade * time) * (1 - time / 2)
+    return wave
+
+
+def varied_noises(random: np.random.Generator) -> dict[str, Wave]:
+    """For training only, so that the model meets more than a few spectra."""
+    return {f"train/{make.__name__}/{i}": make(random) for make in (shaped_noise, tones) for i in range(VARIED_CLIPS)}
+
+
 def town_noises(root: Path) -> dict[str, Wave]:
     """Every third recording of traffic and of crowds is held out. The town's other sounds only add variety."""
     files = sorted((root / "usr/share/games/lincity-ng/sounds").glob("*.wav"))
@@ -121,7 +153,7 @@ def new_noises(root: Path) -> dict[str, Wave]:
 
 def fixed_files(root: Path, training_speech: list[Wave], random: np.random.Generator) -> dict[str, bytes]:
     """The noises and the test speaker, which a cap leaves whole so that results stay comparable."""
-    noises = generated_noises(training_speech, random) | town_noises(root) | new_noises(root)
+    noises = generated_noises(training_speech, random) | town_noises(root) | new_noises(root) | varied_noises(random)
     files = {f"noise/{name}.ogg": encode(levelled(wave)) for name, wave in noises.items()}
     shortest, longest = (seconds * RATE for seconds in TEST_CLIP_SECONDS)
     clips = [clip for clip in speech_of(root, TEST_LANGUAGE).items() if shortest <= len(clip[1]) <= longest]

@@ -168,7 +168,8 @@ Value decoded_metrics(std::span<const double> decoded, std::span<const std::stri
   if (preprocessing.task == Task::classification) {
     return class_metrics({part.samples->labels, decoded, preprocessing.classes.size()});
   }
-  if (preprocessing.audio) return sound_metrics(decoded, true, part, *preprocessing.audio);
+  if (preprocessing.audio)
+    return sound_metrics(audio::predicted_spectra(decoded, part, preprocessing), true, part, *preprocessing.audio);
   std::vector<Value::Entry> each;
   for (const Target& target : preprocessing.targets) {
     each.push_back({target.name, target_metrics(decoded, per_target, part, preprocessing, each.size())});
@@ -231,6 +232,8 @@ std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, co
     for (const double probability : outputs.values) decoded.insert(decoded.end(), {1 - probability, probability});
     return decoded;
   }
+  if (preprocessing.audio && audio::predicts_gain(*preprocessing.audio))
+    return {outputs.values.begin(), outputs.values.end()};
   const std::size_t each = std::max<std::size_t>(outputs.per_target.size(), 1);
   decoded.reserve(outputs.values.size());
   while (decoded.size() < outputs.values.size()) {

@@ -52,6 +52,7 @@ Html spectrograms_section(const Results& results, const Dataset& data) {
   const Part& part = part_named(data, name).scored();
   const int bins = data.preprocessing.audio->bins;
   const std::vector<double> noisy = audio::noisy_spectra(part, data.preprocessing);
+  const std::vector<double> enhanced = audio::predicted_spectra(results.outputs, part, data.preprocessing);
   const TextTable by_snr = snr_table(results.summary.at(name), results.summary.at("baseline").at(name));
   Html content = by_snr.empty() ? Html() : table(by_snr);
   for (const std::size_t i : choose_examples(*part.audio)) {
@@ -62,7 +63,7 @@ Html spectrograms_section(const Results& results, const Dataset& data) {
     };
     const double top = std::ranges::max(shown(noisy));
     content += side_by_side(spectrogram(shown(noisy), bins, top, "noisy: " + part.audio->utterances[i].name) +
-                            spectrogram(shown(results.outputs), bins, top, "enhanced") +
+                            spectrogram(shown(enhanced), bins, top, "enhanced") +
                             spectrogram(shown(part.truth), bins, top, "clean"));
   }
   content +=

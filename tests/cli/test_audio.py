@@ -154,7 +154,7 @@ def test_inputs_are_context_frames_and_the_noise_estimate(runner, pairs, device)
 
 def test_mixes_have_their_ratios_and_metrics_match_numpy(runner, mixing, device):
     model = [{"type": "Linear", "units": 32}, "ReLU", "Linear", PASS_THROUGH[1]]
-    audio = {"snr": [0, 10], "mixes": 8, "vary_speed": 0.1, "vary_level": 3, "vary_tilt": 0.2}
+    audio = {"snr": [0, 10], "floor_db": 50, "mixes": 8, "vary_speed": 0.1, "vary_level": 3, "vary_tilt": 0.2}
     run = runner.train(config_of(mixing, model, 2e-3, audio=audio, test=mixing), "train.epochs=20", device=device)
     command = ["evaluate", "--model", run.folder, "--input", mixing["clean"], "--noise", mixing["noise"]]
     result = runner.json(*command, "--output", "clips")
@@ -184,6 +184,21 @@ def test_mixes_have_their_ratios_and_metrics_match_numpy(runner, mixing, device)
     width, height = struct.unpack(">2I", png[16:24])
     assert (width, height) == (41, BINS)
     assert len(zlib.decompressobj().decompress(png[png.index(b"IDAT") + 4 :])) == (width + 1) * height
+
+
+def test_gains_scale_the_noisy_magnitudes(runner, pairs):
+    half = [PASS_THROUGH[0], "Sigmoid"]
+    run = runner.train(config_of(pairs, half, audio={"target": "gain", "floor_db": 200}, validation=0))
+    noisy, clean = ([read(pairs[kind] / f"{i}.wav") for i in range(4)] for kind in ("noisy", "clean"))
+    gains = [
+        np.minimum(1, np.exp((spectra(ours) - spectra(theirs)) / 2)) for ours, theirs in zip(clean, noisy, strict=True)
+    ]
+    assert run.summary["train"]["loss"] == pytest.approx(np.mean((np.array(gains) - 0.5) ** 2), rel=1e-4)
+    assert run.summary["train"]["lsd"] == pytest.approx(
+        np.mean(list(map(distance, clean, np.array(noisy) / 2))), abs=1e-3
+    )
+    np.testing.assert_allclose(read(enhance(runner, run, "noisy/0.wav", "out.wav")), noisy[0] / 2, atol=1e-5)
+    assert "gains" in runner.error("predict", "--model", run.folder, "--input", "noisy", "--output", "o", "--equalize")
 
 
 def test_a_run_repeats_on_any_number_of_threads_and_follows_the_seed(runner, mixing):

@@ -11,6 +11,8 @@ namespace lamina::audio {
 namespace {
 
 constexpr std::int64_t frames_in_task = 4096;
+/// 100 dB down, so that its logarithm is finite.
+constexpr double least_gain = 1e-5;
 
 std::shared_ptr<const Numbers> scaled(Spectra spectra, const std::vector<Target>& bins) {
   std::vector<float> offsets, factors;
@@ -91,11 +93,25 @@ std::vector<Target> Frames::fit() const {
   return bins;
 }
 
+void Frames::turn_clean_into_gains() {
+  parallel_for(count_, [&](std::int64_t index) {
+    const float* noisy = noisy_.data() + (first_padded_frame(index) + settings_.context) * bins_;
+    for (std::int64_t i = first_sample(index) * bins_; i < first_sample(index + 1) * bins_; ++i)
+      clean_[i] = std::exp(std::min(clean_[i] - *noisy++, 0.0F) / 2);
+  });
+}
+
 Part Frames::normalise(const std::vector<Target>& bins) && {
   const int width = settings_.bins;
   Part part;
   if (use_ == Use::scoring) part.truth.assign(clean_.begin(), clean_.end());
   Samples samples{first_sample(count_)};
+  if (use_ != Use::enhancing && predicts_gain(settings_)) {
+    turn_clean_into_gains();
+    samples.targets = {std::make_shared<const Numbers>(std::move(clean_)), width};
+  } else if (use_ != Use::enhancing) {
+    samples.targets = {scaled(std::move(clean_), bins), width};
+  }
   Segment context{scaled(std::move(noisy_), bins), (2 * settings_.context + 1) * width};
   Segment noise{scaled(std::move(noise_), bins), width};
   for (std::int64_t i = 0; i < count_; ++i) {
@@ -106,10 +122,19 @@ Part Frames::normalise(const std::vector<Target>& bins) && {
   }
   samples.inputs.push_back(std::move(context));
   if (settings_.noise_frames > 0) samples.inputs.push_back(std::move(noise));
-  if (use_ != Use::enhancing) samples.targets = {scaled(std::move(clean_), bins), width};
   part.samples = std::make_shared<const Samples>(std::move(samples));
   part.audio = std::make_shared<const AudioPart>(std::move(part_));
   return part;
+}
+
+bool predicts_gain(const AudioSettings& settings) { return settings.options.at("target").text() == "gain"; }
+
+std::vector<double> predicted_spectra(std::span<const double> decoded, const Part& part,
+                                      const Preprocessing& preprocessing) {
+  if (!predicts_gain(*preprocessing.audio)) return {decoded.begin(), decoded.end()};
+  std::vector<double> spectra = noisy_spectra(part, preprocessing);
+  for (std::size_t i = 0; i < spectra.size(); ++i) spectra[i] += 2 * std::log(std::max(decoded[i], least_gain));
+  return spectra;
 }
 
 std::vector<double> noisy_spectra(const Part& part, const Preprocessing& preprocessing) {

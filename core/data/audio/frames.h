@@ -39,6 +39,7 @@ class Frames {
  private:
   void add(std::int64_t index, Utterance utterance);
   void estimate_noise(std::int64_t index, const Spectra& noisy);
+  void turn_clean_into_gains();
   std::int64_t first_sample(std::int64_t index) const { return part_.first_samples[index]; }
   /// Each utterance has `context` copies of its first and last frame around it.
   std::int64_t first_padded_frame(std::int64_t index) const {
@@ -53,6 +54,13 @@ class Frames {
   /// [utterance][sum, sum of squares][bin], of the noisy frames.
   std::vector<double> sums_;
 };
+
+/// Whether the targets are gains, which are not normalised, in place of spectra.
+bool predicts_gain(const AudioSettings& settings);
+
+/// [sample][bin]: the clean spectra that a model's decoded outputs for a Part stand for.
+std::vector<double> predicted_spectra(std::span<const double> decoded, const Part& part,
+                                      const Preprocessing& preprocessing);
 
 /// [sample][bin]: the spectra that a Part's samples were made from.
 std::vector<double> noisy_spectra(const Part& part, const Preprocessing& preprocessing);
