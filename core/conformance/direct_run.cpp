@@ -65,7 +65,7 @@ template <class S> class DirectRun {
 
   std::int64_t stride(std::size_t argument) const {
     if (argument == 0 || !subject_.is_general()) return row_stride(layer_.input_width);
-    return lay_out_tensors(*subject_.model, {.padding = padding}).places[argument - 1].stride;
+    return lay_out_tensors(*subject_.model, {.pads = true}).places[argument - 1].stride;
   }
 
   Array* add(const std::string& name, std::int64_t rows, std::int64_t columns, std::int64_t stride) {

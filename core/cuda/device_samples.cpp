@@ -26,7 +26,7 @@ struct Extent {
       first_number = first * segment.width;
       rows = count;
       columns = segment.width;
-      stride = static_cast<int>(round_up(columns, gpu_storage.padding));
+      stride = padded(columns);
     } else {
       const auto [low, high] =
           std::minmax_element(segment.starts.begin() + first, segment.starts.begin() + first + count);

@@ -52,6 +52,7 @@ embedded_headers = custom_target(
     '../include/lamina/pointwise.h',
     '../include/lamina/random.h',
     '../include/lamina/row.h',
+    '../plan/padding.h',
     '../plan/update_rule.h',
     'kernels/chain.cuh',
     'kernels/context.cuh',

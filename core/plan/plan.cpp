@@ -88,15 +88,15 @@ class Planner {
 
   int allocate(Element element, int width, std::int64_t elements, bool shared) {
     const std::int64_t bytes = round_up(elements * size_of(element), buffer_alignment);
-    const int stride = static_cast<int>(round_up(width, request_.storage.padding));
+    const int stride = request_.storage.room_for(width);
     plan_.buffers.push_back({element, width, stride, plan_.arena_bytes, shared});
     plan_.arena_bytes += bytes;
     return static_cast<int>(plan_.buffers.size()) - 1;
   }
 
   int add_buffer(Element element, int width, bool shared = false) {
-    const int padding = request_.storage.padding;
-    return allocate(element, width, round_up(plan_.rows, padding) * round_up(width, padding), shared);
+    const Storage& storage = request_.storage;
+    return allocate(element, width, std::int64_t{storage.room_for(plan_.rows)} * storage.room_for(width), shared);
   }
 
   int width_of(int buffer) const { return plan_.buffers[buffer].width; }
@@ -130,7 +130,10 @@ class Planner {
                        [&](const Link& link) { return layer_trains(link.layer); });
   }
 
-  bool can_store_slope(const Stage& stage) const {
+  bool stores_slope(const Stage& stage) const {
+    // Beyond the cache, writing the slope takes a GPU longer than working it out again.
+    if (request_.storage.has_bf16 && std::int64_t{plan_.rows} * width_of(stage.input) > max_unrounded_result)
+      return false;
     return fusion_ && !stage.links.empty() &&
            std::all_of(stage.links.begin(), stage.links.end(), [&](const Link& link) {
              const Layer& layer = layer_at(model_, link.layer);
@@ -150,7 +153,7 @@ class Planner {
                                                                 : plan_.real;
         stage.input_gradient = add_buffer(element, width);
         previous->output_gradients.push_back(stage.input_gradient);
-        if (can_store_slope(stage)) stage.slope = add_buffer(rounded(), width);
+        if (stores_slope(stage)) stage.slope = add_buffer(rounded(), width);
       }
       previous = &stage;
     }
@@ -194,14 +197,18 @@ TensorLayout lay_out_tensors(const Model& model, Storage storage) {
     for (const int index : layer.tensors) {
       const TensorInfo& tensor = model.tensors[index];
       const bool is_matrix = tensor.shape.size() > 1;
-      const int padding = layer.has(LAMINA_TRAIT_AFFINE) || !is_matrix ? storage.padding : 1;
+      // A general layer's own tensors may be of any size, and no product needs its matrices padded.
+      const auto room_for = [&](std::int64_t count) -> std::int64_t {
+        const bool pads = layer.has(LAMINA_TRAIT_AFFINE) || layer.plugin.abi->kind != LAMINA_KIND_GENERAL;
+        return pads ? storage.room_for(static_cast<int>(count)) : count;
+      };
       TensorPlace place{.offset = layout.size,
                         .rows = is_matrix ? tensor.shape[0] : 1,
                         .trains = tensor.trains(),
                         .decays = is_matrix};
       place.columns = tensor.size() / place.rows;
-      place.stride = round_up(place.columns, padding);
-      place.size = (is_matrix ? round_up(place.rows, padding) : 1) * place.stride;
+      place.stride = room_for(place.columns);
+      place.size = (is_matrix ? room_for(place.rows) : 1) * place.stride;
       layout.size += round_up(place.size, tensor_alignment);
       layout.places.push_back(place);
     }

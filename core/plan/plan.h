@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/job.h"
+#include "plan/padding.h"
 
 namespace lamina {
 
@@ -19,10 +20,12 @@ inline std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return 
 
 /// How a back end stores things.
 struct Storage {
-  /// Widths are padded to a multiple of this, with zeros. Buffers also have room for such a multiple of rows.
-  int padding = 1;
+  /// Widths are `padded` with zeros, and buffers have room for as many rows.
+  bool pads = false;
   /// Without it, a bf16 job keeps everything in fp32 and rounds only on the way into a product.
   bool has_bf16 = false;
+
+  int room_for(int count) const { return pads ? padded(count) : count; }
 };
 
 /// Where a tensor lies in a trial's flat array of weights. Gradients and moments lie the same way.

@@ -25,7 +25,8 @@ const Component components[] = {
     {"Dropout", ", 'p': $P"},
     {"ELU", ", 'alpha': $P"},
     {"Embedding", ", 'embedding_dim': 3", Place::first_with_categories},
-    {"FourierFeatures", ", 'frequencies': 17, 'sigma': $P"},
+    // High frequencies over 1,000 columns would make training chaotic, and each step would magnify the rounding.
+    {"FourierFeatures", ", 'frequencies': 17, 'sigma': $Pe-1"},
     {"GELU"},
     {"GaussianNoise", ", 'std': $P"},
     {"InputSkip", ", 'first_column': 3"},

@@ -32,14 +32,13 @@ std::vector<double> options_before(const Model& model, int end) {
   return table;
 }
 
-std::int64_t padded(std::int64_t width) { return round_up(width, gpu_storage.padding); }
-
 std::vector<double> constants_before(const Model& model, int end) {
   std::vector<double> table;
   const auto add = [&](const Layer& layer) {
     for (const Operand& operand : layer.operands) {
+      if (operand.values.empty()) continue;
       table.insert(table.end(), operand.values.begin(), operand.values.end());
-      table.resize(padded(std::ssize(table)));
+      table.resize(table.size() + padded(layer.input_width) - layer.input_width);
     }
   };
   for_each_formula(model, add, end);
@@ -166,7 +165,7 @@ std::string Glue::link_type(const Link& link, const ChainPlaces& places, std::ve
     } else {
       arguments.push_back(fmt::format("PerColumn<InConstants<{}>, -1>", constant));
     }
-    constant += padded(std::ssize(values));
+    constant += padded(static_cast<int>(values.size()));
   }
   return fmt::format("{}<{}>",
                      kind == LAMINA_KIND_POINTWISE ? "Pointwise"
@@ -249,6 +248,7 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   define("int", "targets", model().data.classes > 0 ? 0 : model().data.targets);
   define("int", "first_class", first_class(model()));
   define("double", "element_weight", element_weight(model()));
+  define("int", "variant", tune("VARIANT", 0));
   define("int", "tile_rows", tile_rows);
   define("int", "tile_threads", tile_threads);
 

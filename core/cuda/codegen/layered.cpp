@@ -17,17 +17,17 @@ using Kind = Stage::Kind;
 constexpr int threads = 256;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
 constexpr int max_fused_update_rows = 1024;
-/// A chain that keeps its slope needs its input no more, and writes over it while that is still in the cache.
+/// A chain writes over what it needs no more, while that is still in the cache.
 void work_in_place(Plan& plan) {
   const auto share = [&](int result, int source) {
     if (plan.buffers[result].element == plan.buffers[source].element)
       plan.buffers[result].offset = plan.buffers[source].offset;
   };
-  for (std::size_t i = 1; i < plan.stages.size() && tune("INPLACE", 1); ++i) {
+  for (std::size_t i = 1; i < plan.stages.size(); ++i) {
     const Stage& stage = plan.stages[i];
     // Any other input may also be a skip's.
-    if (stage.slope < 0 || plan.stages[i - 1].kind != Kind::product) continue;
-    share(stage.output, stage.input);
+    if (plan.stages[i - 1].kind != Kind::product || stage.has_loss || stage.input_gradient < 0) continue;
+    if (stage.slope >= 0) share(stage.output, stage.input);
     share(stage.input_gradient, stage.output_gradients[0]);
   }
 }
@@ -123,10 +123,12 @@ class LayeredWriter {
     glue_.kernel(launch, fmt::format("chain_kernel<{}, {}, {}, {}>(run);", chain.type, is_backward, threads, partials));
   }
 
-  /// Whether the chain beside a product of our own runs on its sums. That leaves no bias gradient to the chain.
+  /// Whether the chain beside a product of our own runs on its sums. Its backward then has neither its input nor a
+  /// way to sum the bias's gradient.
   bool takes_chain(int index) const {
-    return index >= 0 && plan_.stages[index].kind == Kind::chain &&
-           is_plain_pointwise(glue_.model(), plan_.stages[index]) && (fuses_update_ || !plan_.training);
+    const Stage& stage = plan_.stages[index];
+    if (stage.kind != Kind::chain || !is_plain_pointwise(glue_.model(), stage)) return false;
+    return !stage.runs_backward || (fuses_update_ && (stage.slope >= 0 || stage.links.empty()));
   }
 
   void product(int index, bool is_backward) {

@@ -24,7 +24,7 @@ struct GpuTraits {
   bool is_hopper() const { return architecture >= 90 && !portable; }
 };
 
-inline constexpr Storage gpu_storage{.padding = 16, .has_bf16 = true};
+inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
 
 struct Launch {
   enum class Kind { kernel, general_forward, general_backward, forward_product, input_gradient, weight_gradient };

@@ -21,7 +21,7 @@ Task Glue::summed_gradient_from(int index, const std::string& partials, int coun
 }
 
 std::pair<Task, std::string> Glue::summed_gradient(int index, int width, int blocks) {
-  const std::int64_t stride = round_up(width, gpu_storage.padding);
+  const std::int64_t stride = padded(width);
   const std::string partials = reserve(program_.plan.real, blocks, stride);
   const std::string sink = fmt::format("BlockPartial<{}>", partials);
   if (model().tensors[index].size() == width) return {summed_gradient_from(index, partials, blocks), sink};
@@ -73,7 +73,9 @@ void Glue::update(const std::vector<Task>& tasks) { task_kernel("update", "Apply
 void Glue::finish_step(std::vector<Task> tasks, const Task& loss) {
   // Sums take the longest for their size, so they start first. The rest go in the order in which they lie in memory.
   tasks.push_back(loss);
-  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.rank < b.rank; });
+  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) {
+    return tune("REVERSE", 0) && a.rank >= 0 && b.rank >= 0 ? a.rank > b.rank : a.rank < b.rank;
+  });
   if (!clips(job_)) return update(tasks);
 
   std::int64_t blocks = 0;

@@ -46,7 +46,7 @@ template <int Width> struct FragmentSite {
   template <class Place> LAMINA_INLINE void put(Fragment fragment) const {
 #pragma unroll
     for (int i = 0; i < 8; ++i)
-      fragment.values[i] = Width % 16 == 0 || column + fragment_column(i) < Width ? fragment.values[i] : 0;
+      fragment.values[i] = Width == padded(Width) || column + fragment_column(i) < Width ? fragment.values[i] : 0;
 #pragma unroll
     for (int i = 0; i < 8; i += 2)
       store<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &fragment.values[i]);

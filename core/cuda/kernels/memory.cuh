@@ -2,7 +2,7 @@
 
 // Wide loads and stores that convert to and from Real, and ordering between kernels.
 
-#include <lamina/detail/platform.h>
+#include "plan/padding.h"
 
 namespace lamina {
 
@@ -20,7 +20,7 @@ template <class T> inline constexpr bool exists = !is_same<T, None>;
 template <class... T> struct List {};
 
 LAMINA_INLINE constexpr int ceil_div(Index a, Index b) { return static_cast<int>((a + b - 1) / b); }
-LAMINA_INLINE constexpr int padded(int width) { return ceil_div(width, 16) * 16; }
+
 LAMINA_INLINE constexpr int smaller(int a, int b) { return a < b ? a : b; }
 
 template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack { T items[N]; };
