@@ -3,7 +3,7 @@
 seed: 1
 data:
   train: {clean: corpus/speech/train, noise: corpus/noise/train}
-  validation: 0.02
+  validation: 0.05
   test: {clean: corpus/speech/test, noise: corpus/noise/known}
   audio: {target: gain, floor_db: 70, mixes: 24, vary_speed: 0.25, vary_level: 10, vary_tilt: 0.7}
 model:
