@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/log.h"
 #include "data/column_types.h"
@@ -20,7 +21,7 @@ struct Stamp {
   double time;
   std::int64_t row;
 
-  auto operator<=>(const Stamp&) const = default;
+  auto key() const { return std::tie(series, time, row); }
 };
 
 std::vector<Stamp> sorted_stamps(const Table& table, const Rows& rows, const Window& window) {
@@ -33,7 +34,7 @@ std::vector<Stamp> sorted_stamps(const Table& table, const Rows& rows, const Win
     const std::int32_t series = window.group_column < 0 ? 0 : table.columns[window.group_column].words->codes[row];
     stamps.push_back({series, table.columns[window.time_column].number(row), row});
   }
-  if (!std::ranges::is_sorted(stamps)) std::ranges::sort(stamps);
+  if (!std::ranges::is_sorted(stamps, {}, &Stamp::key)) std::ranges::sort(stamps, {}, &Stamp::key);
   return stamps;
 }
 
