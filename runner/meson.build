@@ -44,3 +44,4 @@ configure_file(input: 'plugin_templates.h.in', output: 'plugin_templates.h', con
 })
 
 runner = executable('runner', runner_sources, dependencies: [core, dependency('CLI11')], install: true)
+install_symlink('lamina', pointing_to: 'runner', install_dir: get_option('bindir'))

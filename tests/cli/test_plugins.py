@@ -111,7 +111,8 @@ def test_a_new_project_builds_and_passes(runner, device, kind):
 def test_a_new_project_builds_against_an_installed_lamina(runner):
     run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", runner.folder / "some prefix")
     (program,) = (runner.folder / "some prefix").rglob("bin/runner")
-    run(program, "plugins", "new", "gate", cwd=runner.folder)
+    assert "Usage: lamina" in run(program.with_name("lamina"), "--help", cwd=runner.folder)
+    run(program.with_name("lamina"), "plugins", "new", "gate", cwd=runner.folder)
     output = run("make", "-C", "gate", "check", cwd=runner.folder)
     assert "No check failed" in output
     assert str(ROOT / "core") not in output and str(BUILD) not in output
