@@ -47,7 +47,7 @@ class ScoreCharts {
     }
     const auto place = [&](std::int64_t trial) { return ledger_.point(trial)[d] + 1; };
     return Html::element("figure", chart({dimension.key + ", choice", false, true}, scores_, dots(place)) +
-                                    table(choice_table(dimension, d)));
+                                       table(choice_table(dimension, d)));
   }
 
  private:
