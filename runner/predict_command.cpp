@@ -45,7 +45,7 @@ Value predict_table(LoadedModel& model, const Arguments& arguments) {
   Value result = Value::map({{"rows", rows}});
   if (arguments.has("--output")) {
     write_file(arguments.text("--output"), to_csv(columns, arguments.has("--verbatim")));
-    notice(fmt::format("Wrote {} rows to {}.", count_text(rows), arguments.text("--output")));
+    notice(fmt::format("Wrote {} row{} to {}.", count_text(rows), rows == 1 ? "" : "s", arguments.text("--output")));
     result.set("output", arguments.text("--output"));
   } else if (arguments.has("--json")) {
     result.set("columns", to_value(columns));

@@ -86,6 +86,9 @@ Value check_config(const Value& given) {
 
   Value& data = *config.find("data");
   resolve_options(data, data_option_specs(), "'data'");
+  for (const char* key : {"validation", "test"}) {
+    if (Value* part = data.find(key); part != nullptr && part->is_text() && same_name(part->text(), "none")) *part = 0;
+  }
   for_each_data_path(data, make_absolute);
 
   check_optimizer(*config.find("optimizer"));

@@ -127,7 +127,12 @@ std::optional<double> short_number(std::string_view word, char decimal) {
   return number && std::abs(*number) < 1e15 ? number : std::nullopt;
 }
 
-Column categories_of(const Table& table, int index, const CellRules& rules, bool map_labels) {
+std::string canonical(const std::string& word) {
+  if (const auto number = short_number(word, '.')) return number_text(*number);
+  return parse_boolean(word) ? fold_case(word) : word;
+}
+
+Column categories_of(const Table& table, int index, const CellRules& rules, bool are_labels) {
   const Column& column = table.columns[index];
   Words words = column.words ? *column.words : words_from_numbers(column, table.rows);
   const char decimal = column.words ? column.decimal : '.';
@@ -139,14 +144,19 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
   std::vector<Key> keys;
   for (std::size_t code = 0; code < words.distinct.size(); ++code) {
     std::string word = plain_spaces(trim(words.distinct[code]));
-    if (const auto found = rules.label_map.find(word); map_labels && found != rules.label_map.end()) {
-      word = found->second;
-    }
+    auto mapped = rules.label_map.find(word);
+    if (mapped == rules.label_map.end() && is_zero_padded(word)) mapped = rules.label_map.find(canonical(word));
+    if (are_labels && mapped != rules.label_map.end()) word = mapped->second;
     const double number = short_number(word, decimal).value_or(missing_value);
     if (!rules.means_missing(word) && !rules.means_missing(number)) keys.push_back({number, std::move(word), code});
   }
   if (std::ranges::none_of(keys, [](const Key& key) { return std::isnan(key.number); })) {
-    for (Key& key : keys) key.word = number_text(key.number);
+    // A label such as 007 is a code, and is predicted as it was written.
+    std::map<double, std::string> padded;
+    for (const Key& key : keys) {
+      if (are_labels && is_zero_padded(key.word)) padded.emplace(key.number, key.word);
+    }
+    for (Key& key : keys) key.word = padded.contains(key.number) ? padded[key.number] : number_text(key.number);
     std::ranges::sort(keys, {}, &Key::number);
   } else {
     std::ranges::sort(keys, {}, &Key::word);
@@ -196,11 +206,6 @@ std::string shared_unit(const Column& column, const CellRules& rules) {
     unit = own;
   }
   return std::string(unit.value_or(""));
-}
-
-std::string canonical(const std::string& word) {
-  if (const auto number = short_number(word, '.')) return number_text(*number);
-  return parse_boolean(word) ? fold_case(word) : word;
 }
 
 }  // namespace

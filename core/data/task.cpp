@@ -41,7 +41,13 @@ Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const C
   for (const int column : targets) {
     ColumnType& type = schema.uses[column].type;
     const bool mapped = table.columns[column].words && !rules.label_map.empty();
-    if (type != ColumnType::category) type = mapped ? ColumnType::category : infer_type(table, column, rules);
+    const bool declared = mapped || type == ColumnType::category;
+    type = declared ? ColumnType::category : infer_type(table, column, rules);
+    if (!declared && type == ColumnType::category && targets.size() > 1) {
+      throw InputError({table.file}, fmt::format("Column {} holds labels, so it must be the only target. Several "
+                                                 "targets must be numbers, or true and false.",
+                                                 table.label(column)));
+    }
     text |= type == ColumnType::category || type == ColumnType::boolean;
     if (type == ColumnType::category) continue;
     const std::set<double> values = first_values(interpret(table, column, type, rules), table.rows);
@@ -54,7 +60,7 @@ Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const C
                                                  table.label(column)));
     }
   }
-  if (text && (targets.size() == 1 || !needs.implies_values)) return {true, "the target holds labels"};
+  if (text && (targets.size() == 1 || (flags && !needs.implies_values))) return {true, "the target holds labels"};
   if (needs.implies_classes || (needs.binary_targets && flags)) return {true, "the model and its loss are for classes"};
   if (needs.implies_values) return {false, "the loss is for values"};
   if (targets.size() > 1) return {flags, flags ? "each target is 0 or 1" : "the targets are numbers"};

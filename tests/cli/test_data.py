@@ -110,3 +110,28 @@ def test_a_data_section_alone_is_as_good_as_a_linear_model(runner, device, load,
     run = runner.train({"data": {"train": "train.csv", "test": "test.csv", "target": -1}}, device=device)
     score = make_pipeline(StandardScaler(), peer).fit(x[~test], y[~test]).score(x[test], y[test])
     assert run.summary["test"][metric] >= score - slack
+
+
+def test_a_label_keeps_its_leading_zeros(runner):
+    codes = ["00501", "01234", "90210"]
+    table = runner.write("codes.csv", "x,zip\n" + "".join(f"{i / 7},{codes[i % 3]}\n" for i in range(30)))
+    run = runner.train({"data": {"train": table, "target": "zip"}} | QUICK)
+    columns = runner.json("predict", "--model", run.folder, "--input", table)["columns"]
+    assert list(columns) == ["prediction", *(f"p_{code}" for code in codes)]
+    assert set(columns["prediction"]) <= set(codes)
+    stripped = runner.write("stripped.csv", table.read_text().replace(",00", ",").replace(",0", ","))
+    scores = [runner.json("evaluate", "--model", run.folder, "--input", file) for file in (table, stripped)]
+    assert scores[0] == scores[1]
+
+
+def test_several_targets_of_mixed_types(runner):
+    rows = "".join(f"{i / 7},{i * 1.5},{i % 2 == 0},{'ab'[i % 2]}\n" for i in range(30))
+    data = {"train": runner.write("mixed.csv", "x,size,sold,kind\n" + rows), "target": ["size", "sold"]}
+    assert runner.train({"data": data} | QUICK).config["data"]["task"] == "regression"
+    config = runner.write("labels.yaml", {"data": data | {"target": ["size", "kind"]}})
+    assert "Column 'kind' holds labels, so it must be the only target" in runner.error("check", "--config", config)
+
+
+def test_none_holds_out_no_rows(runner):
+    data = {"train": runner.write("table.csv", TEXT), "target": "label", "validation": "none", "test": "None"}
+    assert runner.train({"data": data} | QUICK).summary["rows"] == {"train": 30, "validation": 0, "test": 0}

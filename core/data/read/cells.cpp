@@ -107,6 +107,10 @@ std::optional<double> parse_number(std::string_view cell, char decimal) {
   return parse_decorated(trim(cell), decimal);
 }
 
+bool is_zero_padded(std::string_view cell) {
+  return cell.size() > 1 && cell[0] == '0' && std::ranges::all_of(cell, is_digit);
+}
+
 std::string number_text(double number) { return fmt::format("{}", number == 0 ? 0.0 : number); }
 
 std::optional<bool> parse_boolean(std::string_view cell) {

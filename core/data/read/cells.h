@@ -15,6 +15,9 @@ bool is_placeholder(std::string_view cell);
 /// A number as a program or a spreadsheet writes it: 1e-3, +1, 1,234.5, (12), 12-, $5, 7%.
 std::optional<double> parse_number(std::string_view cell, char decimal);
 
+/// Digits with a leading zero, such as 007.
+bool is_zero_padded(std::string_view cell);
+
 /// The shortest text that reads back as `number`.
 std::string number_text(double number);
 

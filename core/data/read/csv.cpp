@@ -211,7 +211,9 @@ class CsvReader {
     std::vector<NumberSink> sinks(layout_.width);
     parallel_for_ordered(std::ssize(sinks), [&](std::int64_t i) {
       const std::string_view first = layout_.sample.front().cell(i);
-      sinks[i].is_text = as_text[i] || (!is_missing(first) && !parse_number(first, table_.columns[i].decimal));
+      const auto is_code = [&](const Record& record) { return is_zero_padded(record.cell(i)); };
+      sinks[i].is_text = as_text[i] || (exact[i] && std::ranges::any_of(layout_.sample, is_code)) ||
+                         (!is_missing(first) && !parse_number(first, table_.columns[i].decimal));
       if (!sinks[i].is_text) sinks[i].allocate(table_.rows, all_exact || exact[i] || needs_double(i));
     });
     const bool may_be_bare = std::ranges::none_of(sinks, [](const NumberSink& sink) { return sink.is_text.load(); }) &&
