@@ -20,6 +20,7 @@ class SharedLibrary {
 }  // namespace lamina
 
 /// Declares a variable or a member that is the library's function of this name, with the type from its header.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `function` is a name that is being declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): `function` is a name that is being declared.
 #define LAMINA_IMPORT(library, function) \
   decltype(&::function) function = reinterpret_cast<decltype(&::function)>((library).symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)
