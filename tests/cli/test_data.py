@@ -135,3 +135,13 @@ def test_several_targets_of_mixed_types(runner):
 def test_none_holds_out_no_rows(runner):
     data = {"train": runner.write("table.csv", TEXT), "target": "label", "validation": "none", "test": "None"}
     assert runner.train({"data": data} | QUICK).summary["rows"] == {"train": 30, "validation": 0, "test": 0}
+
+
+def test_a_header_of_years_is_not_silently_read_as_data(runner):
+    rows = "".join(f"{i / 7},{i * i},{i % 2}\n" for i in range(30))
+    config = runner.write("years.yaml", {"data": {"train": "years.csv", "target": -1}})
+    runner.write("years.csv", "2019,2020,2021\n" + rows)
+    assert "years.csv:1: This row is read as data" in runner("check", "--config", config).stderr
+    assert "data.header" not in runner("check", "--config", config, "--set", "data.header=false").stderr
+    runner.write("years.csv", rows)
+    assert "data.header" not in runner("check", "--config", config).stderr

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <unordered_set>
 
@@ -200,6 +201,25 @@ std::vector<std::string> names_of(const Record& header, std::size_t body_width, 
   return names;
 }
 
+/// Three or more whole numbers in equal steps upwards, as years or wavelengths are when they name the columns.
+bool rises_evenly(const Record& record) {
+  const auto number = [&](std::size_t i) { return parse_number(record.cell(i), '.').value_or(NAN); };
+  const double step = number(1) - number(0);
+  for (std::size_t i = 2; i < used_width(record); ++i) {
+    if (number(i) - number(i - 1) != step) return false;
+  }
+  return used_width(record) >= 3 && step >= 1 && step == std::floor(step);
+}
+
+void warn_of_numeric_header(const std::string& file, const std::vector<Record>& rows) {
+  if (rows.size() < 10 || !rises_evenly(rows.front()) || std::any_of(rows.begin() + 1, rows.end(), rises_evenly))
+    return;
+  warn(
+      fmt::format("{}:{}: This row is read as data, but its numbers rise evenly, as the names of columns might. Set "
+                  "data.header to true or false.",
+                  file, rows.front().line));
+}
+
 }  // namespace
 
 CsvLayout find_layout(const std::string& file, std::string_view text, const ReadOptions& options) {
@@ -229,6 +249,7 @@ CsvLayout find_layout(const std::string& file, std::string_view text, const Read
     notice(fmt::format("{}:{}: Skipped a row of units under the header.", file, records[body - 1].line));
   }
   layout.sample.assign(records.begin() + static_cast<std::ptrdiff_t>(body), records.end());
+  if (!header && !options.header) warn_of_numeric_header(file, layout.sample);
   layout.width = usual_width(layout.sample);
   for (const Record& record : layout.sample) {
     if (record.cells.size() == layout.width) layout.required = std::max(layout.required, used_width(record));
