@@ -1,8 +1,8 @@
 #include "cpu/product.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <cstring>
 #include <vector>
 
 #include "base/parallel.h"
@@ -18,14 +18,19 @@ constexpr std::int64_t min_blas_work = 1 << 12;
 constexpr std::int64_t min_thread_work = 1 << 18;
 
 template <class S> S dot(const S* a, const S* b, std::int64_t count) {
-  constexpr int lanes = 4;
-  std::array<S, lanes> partial{};
+  // Left to itself, the compiler vectorises across these groups of four, which costs more than a short sum does.
+  using Four [[gnu::vector_size(4 * sizeof(S))]] = S;
+  Four partial{};
   std::int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    for (int lane = 0; lane < lanes; ++lane) partial[lane] += a[i + lane] * b[i + lane];
+  for (; i + 4 <= count; i += 4) {
+    Four x;
+    Four y;
+    std::memcpy(&x, a + i, sizeof x);
+    std::memcpy(&y, b + i, sizeof y);
+    partial += x * y;
   }
   S sum = (partial[0] + partial[2]) + (partial[1] + partial[3]);
-  for (; i < count; ++i) sum += a[i] * b[i];
+  for (int rest = 0; rest < 3; ++rest) sum += i + rest < count ? a[i + rest] * b[i + rest] : 0;
   return sum;
 }
 

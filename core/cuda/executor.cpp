@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.h"
-#include "cuda/codegen/glue.h"
+
 #include "cuda/device_work.h"
 #include "cuda/plugin_survey.h"
 #include "engine/general_pass.h"
@@ -81,7 +81,7 @@ void Executor::launch_generated(std::size_t index, Run& run) {
   const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
-  const bool starts_early = gpu_.is_hopper() && tune("PDL", 1) && (index > 0 || run.step_offset > 0);
+  const bool starts_early = gpu_.is_hopper() && (index > 0 || run.step_offset > 0);
   void* argument = &run;
   launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early}, &argument, stream_);
 }

@@ -122,19 +122,41 @@ TEST_P(EngineTest, FrozenLayersStayAndBestWeightsAreKept) {
 }
 
 TEST_P(EngineTest, WindowsAndBytesReadLikeTheMatrixTheyStandFor) {
-  const Case c{.layers = "['Linear']", .inputs = 5, .targets = 1, .rows = 6, .batch = 4};
-  const auto series = std::make_shared<Numbers>(std::vector<double>{1, 2, 3, 4, 5, 6, 7, 8, 9});
-  const auto bytes = std::make_shared<Numbers>(Bytes{{0, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44}, 4});
-  const auto windows = std::make_shared<Samples>(
-      Samples{6, {{series, 3, {0, 1, 2, 3, 4, 5}}, {bytes, 2}}, {series, 1, {3, 4, 5, 6, 7, 8}}});
+  constexpr int rows = 70;
+  constexpr int lags = 21;
+  std::vector<double> series(rows + lags);
+  for (std::size_t i = 0; i < series.size(); ++i) series[i] = std::sin(i);
+  Bytes bytes{{}, 4};
+  std::vector<std::int64_t> starts;
+  std::vector<std::int64_t> ends;
   std::vector<double> values;
-  for (double row = 0; row < 6; ++row) values.insert(values.end(), {row + 1, row + 2, row + 3, 2 * row, 2 * row + 1});
-  const auto matrix =
-      std::make_shared<Samples>(Samples{6,
-                                        {{std::make_shared<Numbers>(values), 5}},
-                                        {std::make_shared<Numbers>(std::vector<double>{4, 5, 6, 7, 8, 9}), 1}});
-  EXPECT_EQ(device().make_engine(make_job(c), windows, nullptr)->train(0, make_rates(0, 3, 1)),
-            device().make_engine(make_job(c), matrix, nullptr)->train(0, make_rates(0, 3, 1)));
+  for (int row = 0; row < rows; ++row) {
+    starts.push_back(row);
+    ends.push_back(row + lags);
+    values.insert(values.end(), &series[row], &series[row + lags]);
+    for (const int byte : {row % 7, row % 3}) {
+      bytes.values.push_back(byte);
+      values.push_back(byte / 4.0);
+    }
+  }
+  const auto numbers = [](auto content) { return std::make_shared<Numbers>(std::move(content)); };
+  const auto windows = std::make_shared<Samples>(
+      Samples{rows, {{numbers(series), lags, starts}, {numbers(bytes), 2}}, {numbers(series), 1, ends}});
+  const auto matrix = std::make_shared<Samples>(
+      Samples{rows, {{numbers(values), lags + 2}}, {numbers(std::vector(series.begin() + lags, series.end())), 1}});
+  // On a GPU these widths take the resident, the tiled and the layered path.
+  for (const char* units : {"3", "300", "9000"}) {
+    for (const Precision precision : {Precision::fp64, Precision::bf16}) {
+      const Case c{.layers = std::string("[{'type': 'Linear', 'units': ") + units + "}, 'Linear']",
+                   .inputs = lags + 2,
+                   .targets = 1,
+                   .batch = 50,
+                   .precision = precision};
+      EXPECT_EQ(device().make_engine(make_job(c), windows, nullptr)->train(0, make_rates(0, 3, 1)),
+                device().make_engine(make_job(c), matrix, nullptr)->train(0, make_rates(0, 3, 1)))
+          << c;
+    }
+  }
 }
 
 TEST_P(EngineTest, SoftmaxBeforeCrossEntropyIsAppliedOnce) {

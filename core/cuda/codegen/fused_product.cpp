@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "cuda/codegen/glue.h"
-
 namespace lamina {
 namespace {
 
@@ -20,19 +18,19 @@ constexpr std::int64_t max_cycles = 10'000;
 
 std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms) {
   std::optional<ProductShape> best;
-  std::int64_t least = tune("CYCLES", max_cycles);
+  std::int64_t least = max_cycles;
   for (const auto& [height, width] : {std::pair{16, 16}, {32, 16}, {32, 32}, {64, 32}, {64, 64}}) {
     const std::int64_t blocks = ceil_div(rows, height) * ceil_div(columns, width);
     const std::int64_t bytes = std::int64_t{height + width} * terms * size_of(Element::bf16);
     const std::int64_t cycles = std::max(ceil_div(blocks * trials, gpu.multiprocessors) * bytes / bytes_alone,
                                          blocks * trials * bytes / (bytes_together * gpu.multiprocessors));
-    if (cycles >= least || height + width > tune("MAXSIDE", 128)) continue;
+    if (cycles >= least) continue;
     least = cycles;
     const int splits = 8 / static_cast<int>(ceil_div(height, 32) * ceil_div(width, 32));
     const int depth = std::clamp<int>(std::bit_ceil<unsigned>(terms), 16 * splits, height + width > 64 ? 128 : 256);
     const int stage_bytes = (height + width) * depth * size_of(Element::bf16);
     // Half of the shared memory leaves room for the next kernel to start early.
-    const int stages = std::clamp(gpu.shared_bytes / tune("HALF", 2) / stage_bytes, 2, 6);
+    const int stages = std::clamp(gpu.shared_bytes / 2 / stage_bytes, 2, 6);
     const int used = std::min(stages, static_cast<int>(ceil_div(terms, depth)));
     best = {height,
             width,

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "cuda/compiler.h"
 #include "engine/common.h"
@@ -46,11 +45,6 @@ std::vector<double> constants_before(const Model& model, int end) {
 }
 
 }  // namespace
-
-int tune(const char* name, int otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::atoi(value) : otherwise;
-}
 
 std::vector<double> option_table(const Model& model) { return options_before(model, -1); }
 std::vector<double> constant_table(const Model& model) { return constants_before(model, -1); }
@@ -238,7 +232,7 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   };
   define("bool", "training", program_.plan.training);
   define("UpdateRule", "rule", fmt::format("UpdateRule({})", program_.plan.training ? static_cast<int>(job_.rule) : 0));
-  define("bool", "overlaps_launches", gpu_.is_hopper() && tune("PDL", 1));
+  define("bool", "overlaps_launches", gpu_.is_hopper());
   define("bool", "state_outgrows_cache", state_outgrows_cache());
   define("Index", "arena_bytes", program_.arena_bytes);
   define("Index", "tensor_size", program_.layout.size);
@@ -248,7 +242,7 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   define("int", "targets", model().data.classes > 0 ? 0 : model().data.targets);
   define("int", "first_class", first_class(model()));
   define("double", "element_weight", element_weight(model()));
-  define("int", "variant", tune("VARIANT", 0));
+
   define("int", "tile_rows", tile_rows);
   define("int", "tile_threads", tile_threads);
 

@@ -10,8 +10,6 @@
 
 namespace lamina {
 
-int tune(const char* name, int otherwise);
-
 /// How a chain's row is spread over threads: the arguments of Lanes.
 struct RowShape {
   int group = 1;

@@ -15,6 +15,10 @@ namespace {
 using Kind = Stage::Kind;
 
 constexpr int threads = 256;
+// For each multiprocessor, of a kernel that sums over its rows.
+constexpr int summing_blocks_each = 6;
+// Up to this width a warp takes a row, which needs no barrier.
+constexpr int max_warp_row = 512;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
 constexpr int max_fused_update_rows = 1024;
 /// A chain writes over what it needs no more, while that is still in the cache.
@@ -41,7 +45,7 @@ class LayeredWriter {
         plan_(program.plan),
         glue_(job, gpu, program),
         chains_(plan_.stages.size()),
-        fuses_update_(plan_.bf16_products && plan_.rows <= tune("FUSEROWS", max_fused_update_rows)) {}
+        fuses_update_(plan_.bf16_products && plan_.rows <= max_fused_update_rows) {}
 
   void write() {
     gather();
@@ -84,7 +88,7 @@ class LayeredWriter {
     const std::int64_t per_thread = std::int64_t{plan_.trials} * plan_.rows * stride / (gpu_.multiprocessors * threads);
     const int chunk = per_thread >= 8 ? 8 : per_thread >= 2 || stride > 64 ? 4 : 2;
     const bool whole_rows = !is_pointwise(glue_.model(), stage);
-    const int widest = whole_rows && stride <= tune("WARPROW", 512) ? 32 : threads;
+    const int widest = whole_rows && stride <= max_warp_row ? 32 : threads;
     const int group = std::min<int>(std::bit_ceil<unsigned>(stride / chunk), widest);
     return {group, chunk, whole_rows ? static_cast<int>(ceil_div(stride, group * chunk)) : 1};
   }
@@ -98,7 +102,7 @@ class LayeredWriter {
                     .depth = static_cast<int>(ceil_div(input.stride, shape.group * shape.chunk * shape.chunks)),
                     .threads = threads};
     chain.summing_blocks = static_cast<int>(std::min<std::int64_t>(
-        chain.launch.blocks, ceil_div(tune("SUMBLOCKS", 4) * gpu_.multiprocessors, plan_.trials * chain.launch.depth)));
+        chain.launch.blocks, ceil_div(summing_blocks_each * gpu_.multiprocessors, plan_.trials * chain.launch.depth)));
     const auto sink = [&](int tensor) -> std::string {
       if (tensor == stage.bias && fuses_update_) return "";
       auto [task, type] = glue_.summed_gradient(tensor, input.width, chain.summing_blocks);

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "cuda/codegen/glue.h"
 #include "cuda/codegen/paths.h"
 #include "engine/common.h"
 
@@ -23,6 +22,7 @@ constexpr std::int64_t max_tiled_bytes = 5 << 18;
 constexpr std::int64_t max_bytes_for_few_tiles = 320 << 10;
 // Final metrics may read more, since that still costs less than loading cuBLAS.
 constexpr std::int64_t max_tiled_inference_bytes = 8 << 20;
+constexpr int min_shared_rows = 2048;
 constexpr int max_tiled_rows = 8192;
 constexpr std::int64_t inference_values = 1 << 26;
 
@@ -50,15 +50,15 @@ std::int64_t tiled_limit(const Job& job, const GpuTraits& gpu, bool training, st
 std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int rows, std::int64_t weights) {
   const bool is_bf16 = job.precision == Precision::bf16;
   const std::int64_t trials = std::ssize(job.trials);
-  const bool tiny = weights * rows <= tune("ONEBLOCK", is_bf16 ? one_block_work_bf16 : one_block_work);
-  const bool crowded = is_bf16 && 2 * trials >= gpu.multiprocessors && tune("CROWDED", 1);
+  const bool tiny = weights * rows <= (is_bf16 ? one_block_work_bf16 : one_block_work);
+  const bool crowded = is_bf16 && 2 * trials >= gpu.multiprocessors;
   if ((tiny || crowded) && !clips(job)) {
     if (auto program = resident_program(job, gpu, rows, false)) {
       return because(*program, tiny ? "the model fits one block, and a step is too short to share out"
                                     : "the model fits one block, and the trials fill the GPU");
     }
   }
-  if (is_bf16 && rows > tune("SHARE", max_tiled_rows / 4)) {
+  if (is_bf16 && rows > min_shared_rows) {
     if (auto program = resident_program(job, gpu, rows, true))
       return because(*program, "the model fits one block, and the batch fills the GPU");
   }
@@ -83,7 +83,7 @@ Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::i
     if (rows > max_tiled_rows) return layered(fmt::format("the batch has more than {} rows", max_tiled_rows));
   }
   const int weight_bytes = job.precision == Precision::bf16 ? 2 : job.precision == Precision::fp32 ? 4 : 8;
-  const std::int64_t limit = tune("TILED", tiled_limit(job, gpu, training, rows));
+  const std::int64_t limit = tiled_limit(job, gpu, training, rows);
   if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
   if (auto program = tiled_program(job, gpu, training, static_cast<int>(rows))) {
     return because(*program,

@@ -25,8 +25,8 @@ class ResidentWriter {
         glue_(job, gpu, program),
         shares_batch_(shares_batch),
         tiles_(static_cast<int>(ceil_div(rows, plan_.rows))),
-        pairs_(tune("PAIRS", program.layout.size <= max_paired_weights &&
-                                 (shares_batch || std::ssize(job.trials) > gpu.multiprocessors))),
+        pairs_(program.layout.size <= max_paired_weights &&
+               (shares_batch || std::ssize(job.trials) > gpu.multiprocessors)),
 
         shared_bytes_(pairs_ ? gpu.shared_bytes / 2 - 1024 : gpu.shared_bytes),
         blocks_(shares_batch ? static_cast<int>(std::min<std::int64_t>(
@@ -94,7 +94,7 @@ class ResidentWriter {
     if (!shares_batch_ && pass_.used_bytes() + rest + state_bytes <= shared_bytes_)
       state_ = in_shared(pass_.reserve(state_bytes), program_.layout.size);
     remainders_.assign(places_.size(), "None");
-    const bool splits = plan_.bf16_products && !shares_batch_ && state_ == "None" && tune("SPLIT", 1);
+    const bool splits = plan_.bf16_products && !shares_batch_ && state_ == "None";
     for (std::size_t i = 0; i < places_.size() && splits; ++i) {
       const std::int64_t bytes = round_up(places_[i].size * size_of(Element::bf16), 128);
       if (!places_[i].decays || !places_[i].trains || pass_.used_bytes() + rest + bytes > shared_bytes_) continue;
@@ -191,8 +191,7 @@ std::optional<Program> resident_program(const Job& job, const GpuTraits& gpu, in
   const TensorLayout layout = lay_out_tensors(job.model(), gpu_storage);
   if (layout.size > max_weights || has_shared_parameter(job.model())) return std::nullopt;
   const int least = job.precision == Precision::bf16 ? 16 : 1;
-  for (int tile_rows = tune("ROWS", std::clamp<int>(std::bit_ceil<unsigned>(rows), least, 128)); tile_rows >= least;
-       tile_rows /= 2) {
+  for (int tile_rows = std::clamp<int>(std::bit_ceil<unsigned>(rows), least, 128); tile_rows >= least; tile_rows /= 2) {
     Program program;
     program.path = "resident";
     program.plan = make_plan(job, {.training = true, .rows = tile_rows, .storage = gpu_storage});

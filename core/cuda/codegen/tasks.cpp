@@ -12,6 +12,8 @@ namespace lamina {
 namespace {
 
 constexpr int task_threads = 256;
+// Fewer leave device memory idle, and more spill registers.
+constexpr int blocks_per_multiprocessor = 3;
 
 }  // namespace
 
@@ -37,10 +39,8 @@ Task Glue::product_gradient(const Layer& layer, const std::string& x, const std:
                             bool exact) const {
   const bool on_tensor_cores = program_.plan.bf16_products;
   // Larger squares read less, and smaller ones give a small model enough blocks.
-  const int side = tune(
-      "SIDE", on_tensor_cores && std::ssize(job_.trials) * program_.layout.size >= 2 * 64 * 64 * gpu_.multiprocessors
-                  ? 64
-                  : 32);
+  const int side =
+      on_tensor_cores && std::ssize(job_.trials) * program_.layout.size >= 2 * 64 * 64 * gpu_.multiprocessors ? 64 : 32;
   const int stage_bytes = (rows > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
   const int result_bytes = (on_tensor_cores ? 64 : 4 * side) * (side + 8) * real_bytes();
   const TensorPlace& place = program_.layout.places[layer.tensors[0]];
@@ -65,7 +65,7 @@ void Glue::task_kernel(const std::string& name, const std::string& use, const st
     launch.shared_bytes = std::max(launch.shared_bytes, task.shared_bytes);
   }
   kernel(launch, fmt::format("task_kernel<{}{}>(run);", use, types),
-         program_.plan.real == Element::f64 ? 1 : tune("TASKMIN", 3));
+         program_.plan.real == Element::f64 ? 1 : blocks_per_multiprocessor);
 }
 
 void Glue::update(const std::vector<Task>& tasks) { task_kernel("update", "Apply<None>", tasks); }
@@ -73,9 +73,7 @@ void Glue::update(const std::vector<Task>& tasks) { task_kernel("update", "Apply
 void Glue::finish_step(std::vector<Task> tasks, const Task& loss) {
   // Sums take the longest for their size, so they start first. The rest go in the order in which they lie in memory.
   tasks.push_back(loss);
-  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) {
-    return tune("REVERSE", 0) && a.rank >= 0 && b.rank >= 0 ? a.rank > b.rank : a.rank < b.rank;
-  });
+  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.rank < b.rank; });
   if (!clips(job_)) return update(tasks);
 
   std::int64_t blocks = 0;

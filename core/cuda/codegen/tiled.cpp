@@ -57,7 +57,7 @@ class TiledWriter {
   int choose_threads() const {
     int widest = 0;
     for (const Layer& layer : glue_.model().layers) widest = std::max(widest, layer.output_width);
-    return tune("THREADS", widest > 128 && plan_.real != Element::f64 ? 512 : 256);
+    return widest > 128 && plan_.real != Element::f64 ? 512 : 256;
   }
 
   int weight_of(const Stage& stage) const { return glue_.model().layers[stage.layer].tensors[0]; }
@@ -69,7 +69,7 @@ class TiledWriter {
     }
     // Keeping a matrix changes the gaps between the rows of the buffers around it.
     const int slack = 2 * plan_.rows * 16;
-    const auto room = [&] { return tune("SMEM", gpu_.shared_bytes) - pass_.used_bytes() - pass_.buffer_bytes(); };
+    const auto room = [&] { return gpu_.shared_bytes - pass_.used_bytes() - pass_.buffer_bytes(); };
     for (auto stage = plan_.stages.rbegin(); stage != plan_.stages.rend(); ++stage) {
       if (stage->kind != Stage::Kind::product || pass_.copy_bytes(weight_of(*stage)) + slack > room()) continue;
       pass_.keep(weight_of(*stage));
@@ -142,7 +142,7 @@ std::optional<Program> tiled_program(const Job& job, const GpuTraits& gpu, bool 
   while (tile_rows < most && ceil_div(rows, tile_rows) * std::ssize(job.trials) > gpu.multiprocessors &&
          tile_rows < rows)
     tile_rows *= 2;
-  for (tile_rows = tune("ROWS", tile_rows); tile_rows >= least; tile_rows /= 2) {
+  for (; tile_rows >= least; tile_rows /= 2) {
     Program program;
     program.path = "tiled";
     program.plan = make_plan(job, {.training = training, .rows = tile_rows, .storage = gpu_storage});

@@ -58,10 +58,7 @@ template <bool Streams, bool Split> struct Four {
 
   LAMINA_INLINE void fetch(const StateArrays& state) {
     if constexpr (Split) {
-      if constexpr (Streams && job::variant == 1)
-        rounded = __ldcg(reinterpret_cast<const uint2*>(state.rounded));
-      else
-        rounded = *reinterpret_cast<const uint2*>(state.rounded);
+      rounded = *reinterpret_cast<const uint2*>(state.rounded);
       const auto* source = reinterpret_cast<const uint2*>(state.remainders);
       remainders = Streams ? __ldcs(source) : *source;
     } else {
@@ -99,14 +96,7 @@ template <bool Streams, bool Split> struct Four {
     for (int i = 0; i < 4; ++i) halves[i] = split_weight(weights[i]);
     rounded = {__byte_perm(halves[0], halves[1], upper), __byte_perm(halves[2], halves[3], upper)};
     remainders = {__byte_perm(halves[0], halves[1], lower), __byte_perm(halves[2], halves[3], lower)};
-    if constexpr (Streams && job::variant == 2) {
-      Seed policy;
-      asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
-      asm volatile("st.global.L2::cache_hint.v2.u32 [%0], {%1, %2}, %3;" ::"l"(state.rounded), "r"(rounded.x),
-                   "r"(rounded.y), "l"(policy)
-                   : "memory");
-    } else
-      *reinterpret_cast<uint2*>(state.rounded) = rounded;
+    *reinterpret_cast<uint2*>(state.rounded) = rounded;
     auto* target = reinterpret_cast<uint2*>(state.remainders);
     Streams ? __stcs(target, remainders) : void(*target = remainders);
   }
