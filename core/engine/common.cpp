@@ -152,11 +152,13 @@ void require_memory(const Device& device, std::int64_t bytes) {
                   bytes, gib(bytes), device.id(), free, gib(free)));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `S` is a type.
 #define LAMINA_INSTANTIATE(S)                                        \
   template void read_segment(const Segment&, std::int64_t, S*);      \
   template void read_inputs(const Samples&, std::int64_t, S*);       \
   template std::vector<S> pack(const TensorLayout&, const Weights&); \
   template Weights unpack(const TensorLayout&, std::span<const S>)
+// NOLINTEND(bugprone-macro-parentheses)
 LAMINA_INSTANTIATE(float);
 LAMINA_INSTANTIATE(double);
 
