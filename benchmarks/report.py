@@ -11,9 +11,18 @@ from workloads import ON_CPU, STANDARD, VARIATIONS
 
 Results = dict[str, Result]
 
-# Version 2.0, measured apart from these scripts. The figures count only beside results from the same kind of card.
-TINY_CUDA_NN = {"tabular": 35.8, "fashion": 79.5, "narrow": 173.0}
-TINY_CUDA_NN_CARD = "H100 80GB HBM3"
+# The fastest of PyTorch 2.11, JAX 0.11 and tiny-cuda-nn 2.0, each at its best of two or three runs, measured apart
+# from these scripts. The figures count only beside results from the same kind of card.
+EARLIER = {
+    "sunspots": ("JAX", 3.1),
+    "tabular": ("JAX", 27.1),
+    "fashion": ("JAX", 41.0),
+    "speech": ("JAX", 170.0),
+    "wide": ("PyTorch", 1526.0),
+    "narrow": ("tiny-cuda-nn", 173.0),
+    "sweep": ("JAX", 206.0),
+}
+EARLIER_CARD = "H100 80GB HBM3"
 ROW_FORMS = {
     "copy": "A plain copy",
     "softmax": "Lamina: Softmax",
@@ -56,7 +65,6 @@ def setting(results: Results, part: str) -> str:
     """What a part ran on and against."""
     found = {
         "Device:": facts(results, f"{part}/.*/lamina", "device"),
-        "Threads:": facts(results, f"{part}/", "threads"),
         "PyTorch": facts(results, f"{part}/.*/torch", "version"),
         "JAX": facts(results, f"{part}/.*/jax", "version"),
         "Not the standard workloads: rows were cut to": facts(results, f"{part}/", "max_rows"),
@@ -74,7 +82,7 @@ class Race(NamedTuple):
 
 
 def races(results: Results) -> list[Race]:
-    same_card = TINY_CUDA_NN_CARD in facts(results, "steps/", "device")
+    same_card = EARLIER_CARD in facts(results, "steps/", "device")
     return [
         Race(
             name,
@@ -82,7 +90,7 @@ def races(results: Results) -> list[Race]:
             {
                 "PyTorch": best(results, f"steps/{name}/torch"),
                 "JAX": best(results, f"steps/{name}/jax"),
-                "tiny-cuda-nn*": TINY_CUDA_NN.get(name) if same_card else None,
+                f"{EARLIER[name][0]}*": EARLIER[name][1] if same_card else None,
             },
         )
         for name in STANDARD
@@ -97,13 +105,16 @@ def steps_table(results: Results) -> str:
             facts(results, f"steps/{race.name}/lamina", "path"),
             figure(race.lamina),
             figure(best(results, f"steps/{race.name}/lamina", "bench_us_per_step")),
-            *map(figure, race.peers.values()),
+            *(figure(time) + (f" ({peer[:-1]})" if time and "*" in peer else "") for peer, time in race.peers.items()),
             speedup(race.lamina, race.fastest_peer()[0]),
         ]
         for race in entries
     ]
-    header = ["Workload", "Path", "Lamina", "`runner bench`", *entries[0].peers, "Speed-up on the fastest peer"]
-    note = f"\\* Version 2.0, measured earlier on an {TINY_CUDA_NN_CARD}, and not in this run."
+    header = ["Workload", "Path", "Lamina", "`runner bench`", "PyTorch", "JAX", "Fastest peer earlier*", "Speed-up"]
+    note = (
+        f"\\* The fastest of PyTorch 2.11, JAX 0.11 and tiny-cuda-nn 2.0, measured earlier on an {EARLIER_CARD}.\n"
+        "The speed-up is on the lowest peer figure in the row. An empty cell was not measured."
+    )
     return table(header, rows, f"{setting(results, 'steps')}\n\n{note}")
 
 

@@ -5,7 +5,7 @@ data:
   train: {clean: corpus/speech/train, noise: corpus/noise/train}
   validation: 0.02
   test: {clean: corpus/speech/test, noise: corpus/noise/known}
-  audio: {rate: 8000, frame: 256, hop: 128, context: 5, noise_frames: 6, limit_gain: false, mixes: 10, vary_speed: 0.15}
+  audio: {rate: 8000, frame: 256, hop: 128, context: 5, noise_frames: 6, limit_gain: false, mixes: 10}
 model:
   - {type: Dropout, p: 0.1, rescale: inference}
   # The recipe leaves the start open. With half of the units on, its rate would switch the last layer off for good.
