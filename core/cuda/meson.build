@@ -1,7 +1,12 @@
 # Only the CUDA runtime is linked, and statically: it finds the driver by itself, so the program starts without one.
 # NVRTC and cuBLASLt are opened when a run needs them.
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', version: '>=12.8', required: get_option('cuda'))
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 has_cuda = nvcc.found()
+if has_cuda
+  # Meson's own version check would read the year of nvcc's copyright line.
+  cuda_release = run_command(nvcc, '--version', check: true).stdout().split('release ')[1].split(',')[0]
+  has_cuda = get_option('cuda').require(cuda_release.version_compare('>=12.8'), error_message: 'CUDA ' + cuda_release + ' is older than 12.8').allowed()
+endif
 if not has_cuda
   message('Found no CUDA Toolkit of version 12.8 or later, so this build is CPU-only.')
   core_sources += files('without_cuda.cpp')
