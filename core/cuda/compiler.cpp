@@ -34,6 +34,16 @@ struct Nvrtc {
   LAMINA_IMPORT(library, nvrtcGetCUBIN);
   LAMINA_IMPORT(library, nvrtcGetLoweredName);
   LAMINA_IMPORT(library, nvrtcGetErrorString);
+  LAMINA_IMPORT(library, nvrtcVersion);
+  // NVRTC opens this by name, which finds it outside the loader's path only if it is open already.
+  SharedLibrary builtins{builtins_name(), LAMINA_CUDA_FOLDER};
+
+  std::string builtins_name() const {
+    int major = 0;
+    int minor = 0;
+    check(nvrtcVersion(&major, &minor));
+    return fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  }
 
   void check(nvrtcResult result) const {
     if (result != NVRTC_SUCCESS) throw RunError(fmt::format("NVRTC failed: {}.", nvrtcGetErrorString(result)));
