@@ -1,6 +1,6 @@
 project(
   'lamina', 'cpp',
-  version: '0.1.0',
+  version: '1.0.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false'],
@@ -32,5 +32,21 @@ configure_file(input: sdk_description, output: 'lamina-uninstalled.pc', configur
 })
 
 subdir('runner')
+
+# The runner finds its plugins and the SDK from its own place, so the folders within the prefix are fixed.
+install_subdir(
+  'configs',
+  install_dir: 'share/lamina',
+  exclude_directories: ['bench', 'corpus', 'runs'],
+)
+install_data(
+  'examples/Makefile', 'examples/digits.yaml', 'examples/log_cosh.cpp', 'examples/rms_norm.cpp',
+  'examples/scale_shift.cpp', 'examples/swish.cpp',
+  install_dir: 'share/lamina/examples',
+)
+install_data('scripts/speech_corpus.py', install_dir: 'share/lamina/scripts')
+install_data('LICENSE', 'NOTICE', 'README.md', install_dir: 'share/lamina')
+install_subdir('docs', install_dir: 'share/lamina')
+
 subdir('benchmarks')
 subdir('tests')

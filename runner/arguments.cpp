@@ -11,14 +11,6 @@
 namespace lamina {
 namespace {
 
-std::vector<Flag> flags_of(const Command& command) {
-  std::vector<Flag> flags = command.flags;
-  flags.push_back({"--plugin", "LIBRARY", "Load a plugin library", Flag::Count::repeated});
-  flags.push_back({"--json", "", "Print the result as one JSON object"});
-  flags.push_back({"--quiet", "", "Show no progress and no notices"});
-  return flags;
-}
-
 void declare(CLI::App& app, const Flag& flag) {
   if (flag.value.empty() && flag.name.starts_with('-')) {
     app.add_flag(flag.name)->description(flag.help)->disable_flag_override();
@@ -66,6 +58,14 @@ void refuse_extras(const CLI::App& root, const Command& chosen, std::span<const 
 }
 
 }  // namespace
+
+std::vector<Flag> flags_of(const Command& command) {
+  std::vector<Flag> flags = command.flags;
+  flags.push_back({"--plugin", "LIBRARY", "Load a plugin library", Flag::Count::repeated});
+  flags.push_back({"--json", "", "Print the result as one JSON object"});
+  flags.push_back({"--quiet", "", "Show no progress and no notices"});
+  return flags;
+}
 
 std::optional<Invocation> parse_arguments(int argc, char** argv, std::span<const Command> commands) {
   CLI::App root(commands.front().help, std::filesystem::path(argv[0]).filename().string());

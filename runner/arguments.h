@@ -17,6 +17,8 @@ struct Flag {
   std::string value;
   std::string help;
   Count count = Count::optional;
+  /// The values that a shell offers, where they are not paths.
+  std::vector<std::string> words = {};
 };
 
 /// What the user gave for a command's flags.
@@ -40,11 +42,13 @@ struct Command {
   /// Empty for training, and two words for a command within another: "plugins new".
   std::string name;
   std::string help;
-  /// Every command also takes --plugin, --json and --quiet.
   std::vector<Flag> flags;
   /// Returns the exit code.
   int (*run)(const Arguments&);
 };
+
+/// The command's own flags, then those that every command takes.
+std::vector<Flag> flags_of(const Command& command);
 
 struct Invocation {
   const Command* command;

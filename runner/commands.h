@@ -4,7 +4,10 @@
 
 namespace lamina {
 
-// Each is defined in the file of its name, and listed in main.cpp.
+/// In the order of the help.
+std::vector<Command> all_commands();
+
+// Each is defined in the file of its name.
 Command train_command();
 Command check_command();
 Command predict_command();

@@ -28,7 +28,10 @@ std::string without_full_stop(std::string text) {
 
 }  // namespace
 
-Flag device_flag() { return {"--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"}; }
+Flag device_flag() {
+  return {
+      "--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N", Flag::Count::optional, {"auto", "cpu", "cuda"}};
+}
 
 DeviceChoice::DeviceChoice(const Arguments& arguments) : request_(arguments.text("--device", "auto")) {
   if (request_ != "cpu") probe_ = std::async(std::launch::async, open_cuda, gpu_index(request_));

@@ -58,7 +58,7 @@ int export_model(const Arguments& arguments) {
 Command export_command() {
   return {"export",
           "Write a model as an ONNX graph, with its preprocessing",
-          {{"--model", "MODEL", "A run folder or a model file", Flag::Count::required},
+          {{"--model", "PATH", "A run folder or a model file", Flag::Count::required},
            {"--onnx", "FILE", "The file to write", Flag::Count::required}},
           export_model};
 }

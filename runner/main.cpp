@@ -17,18 +17,7 @@ constexpr int exit_wrong_input = 2;
 
 int run(int argc, char** argv) {
   handle_signals();
-  const std::vector<Command> commands = {
-      train_command(),          //
-      check_command(),          //
-      predict_command(),        //
-      evaluate_command(),       //
-      export_command(),         //
-      plugins_command(),        //
-      plugins_new_command(),    //
-      plugins_check_command(),  //
-      bench_command(),          //
-      schema_command(),         //
-  };
+  const std::vector<Command> commands = all_commands();
   const std::optional<Invocation> invocation = parse_arguments(argc, argv, commands);
   int code = 0;
   if (invocation) {

@@ -2,6 +2,7 @@ runner_sources = files(
   'arguments.cpp',
   'bench_command.cpp',
   'check_command.cpp',
+  'commands.cpp',
   'device_choice.cpp',
   'enhancement.cpp',
   'evaluate_command.cpp',
@@ -9,7 +10,6 @@ runner_sources = files(
   'export_command.cpp',
   'interrupts.cpp',
   'leaderboard.cpp',
-  'main.cpp',
   'plugins_check_command.cpp',
   'plugins_command.cpp',
   'plugins_new_command.cpp',
@@ -43,5 +43,12 @@ configure_file(input: 'plugin_templates.h.in', output: 'plugin_templates.h', con
   'makefile': fs.read('../examples/Makefile'),
 })
 
-runner = executable('runner', runner_sources, dependencies: [core, dependency('CLI11')], install: true)
-install_symlink('lamina', pointing_to: 'runner', install_dir: get_option('bindir'))
+commands = declare_dependency(
+  link_with: static_library('lamina_commands', runner_sources, dependencies: [core, dependency('CLI11')]),
+  include_directories: include_directories('.'),
+  dependencies: core,
+)
+runner = executable('runner', 'main.cpp', dependencies: commands, install: true, install_dir: 'bin')
+install_symlink('lamina', pointing_to: 'runner', install_dir: 'bin')
+
+subdir('manual')

@@ -37,20 +37,18 @@ std::string type_name(const std::string& folder_name) {
   return type;
 }
 
-const PluginTemplate& template_of(const std::string& kind) {
-  std::vector<std::string> kinds;
-  for (const PluginTemplate& candidate : plugin_templates) {
-    if (candidate.kind == kind) return candidate;
-    kinds.emplace_back(candidate.kind);
-  }
-  throw InputError({"--kind " + kind},
-                   fmt::format("The kind must be one of: {}.{}", join(kinds), suggestion(kind, kinds)));
+std::vector<std::string> kinds() {
+  std::vector<std::string> names;
+  for (const PluginTemplate& candidate : plugin_templates) names.emplace_back(candidate.kind);
+  return names;
 }
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-  return text;
+const PluginTemplate& template_of(const std::string& kind) {
+  for (const PluginTemplate& candidate : plugin_templates) {
+    if (candidate.kind == kind) return candidate;
+  }
+  throw InputError({"--kind " + kind},
+                   fmt::format("The kind must be one of: {}.{}", join(kinds()), suggestion(kind, kinds())));
 }
 
 /// The examples' Makefile, told where this Lamina's pkg-config file is.
@@ -101,7 +99,7 @@ Command plugins_new_command() {
   return {"plugins new",
           "Write a plugin project that builds as it stands",
           {{"NAME", "", "The folder to write, which also names the plugin", Flag::Count::required},
-           {"--kind", "KIND", "pointwise (the default), row, general or loss"}},
+           {"--kind", "KIND", "pointwise (the default), row, general or loss", Flag::Count::optional, kinds()}},
           plugins_new};
 }
 

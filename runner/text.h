@@ -26,6 +26,9 @@ std::string bytes_text(std::int64_t bytes);
 /// "0.41 s", "3 min 20 s".
 std::string seconds_text(double seconds);
 
+/// With every `from` in it turned into `to`.
+std::string replaced(std::string text, std::string_view from, std::string_view to);
+
 /// Writes to standard output.
 void print(const std::string& text);
 void print_json(const Value& value);
