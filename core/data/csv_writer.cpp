@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <iterator>
 
 #include "base/log.h"
 #include "data/read/cells.h"
@@ -42,7 +41,7 @@ void CsvWriter::text(std::string_view cell) {
 
 void CsvWriter::number(double cell) {
   start_cell();
-  if (!std::isnan(cell)) fmt::format_to(std::back_inserter(content_), "{}", cell);
+  if (!std::isnan(cell)) content_ += fmt::format("{}", cell);
 }
 
 void CsvWriter::end_row() {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <iterator>
 
 #include "train/tensorboard.h"
 
@@ -21,10 +20,9 @@ void EpochLog::update(const TrialProgress& progress) {
   while (epochs_written_ < progress.epochs()) {
     const EpochRecord& record = progress.history[epochs_written_];
     const std::int64_t epoch = ++epochs_written_;
-    const auto out = std::back_inserter(lines);
-    fmt::format_to(out, R"({{"epoch":{},"steps":{},"lr":{},"train":{{"loss":{}}})", epoch, epoch * steps_per_epoch_,
-                   record.lr, record.train_loss);
-    if (record.was_validated()) fmt::format_to(out, R"(,"validation":{{"loss":{}}})", record.validation_loss);
+    lines += fmt::format(R"({{"epoch":{},"steps":{},"lr":{},"train":{{"loss":{}}})", epoch, epoch * steps_per_epoch_,
+                         record.lr, record.train_loss);
+    if (record.was_validated()) lines += fmt::format(R"(,"validation":{{"loss":{}}})", record.validation_loss);
     lines += "}\n";
     if (!events_) continue;
     const std::array<Scalar, 3> scalars = {
