@@ -8,6 +8,10 @@ project(
 
 cpp = meson.get_compiler('cpp')
 fmt = dependency('fmt')
+if fmt.version().version_compare('>=11')
+  # fmt::format has moved out of the light <fmt/core.h>.
+  fmt = declare_dependency(dependencies: fmt, compile_args: ['-include', 'fmt/format.h'])
+endif
 threads = dependency('threads')
 dl = dependency('dl')
 

@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 
+#include <cstdint>
 #include <cstdlib>
 #include <string>
 
