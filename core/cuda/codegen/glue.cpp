@@ -106,21 +106,22 @@ std::string Glue::layer_type(int index) {
   auto source = std::find_if(sources_.begin(), sources_.end(),
                              [&](const LaminaPlugin* known) { return std::string_view(known->source) == abi.source; });
   if (source == sources_.end()) source = sources_.insert(source, &abi);
-  std::string settings;
+  // The options are initialised and not assigned, so that a member that is computed from them gets its CPU value.
+  std::vector<std::string> settings;
   std::size_t column = options_before(model(), index).size();
   for (int i = 0; i < abi.option_count; ++i) {
     const int type = abi.options[i]->type;
     const char* name = abi.options[i]->name;
-    if (type == LAMINA_OPTION_REAL) settings += fmt::format("    plugin.{} = c.options[{}];\n", name, column++);
+    if (type == LAMINA_OPTION_REAL) settings.push_back(fmt::format(".{} = c.options[{}]", name, column++));
     if (type == LAMINA_OPTION_INTEGER || type == LAMINA_OPTION_BOOLEAN || type == LAMINA_OPTION_CHOICE) {
-      settings +=
-          fmt::format("    plugin.{0} = decltype(plugin.{0})({1});\n", name, static_cast<int>(layer.option_numbers[i]));
+      settings.push_back(
+          fmt::format(".{0} = decltype(Plugin::{0})({1})", name, static_cast<int>(layer.option_numbers[i])));
     }
   }
   declare(
-      fmt::format("struct Layer{} {{\n  static auto make(const Context& c) {{\n    plugin_{}::{} plugin{{}};\n{}    "
-                  "return plugin;\n  }}\n}};",
-                  index, source - sources_.begin(), abi.name, settings));
+      fmt::format("struct Layer{} {{\n  using Plugin = plugin_{}::{};\n  static Plugin make(const Context& c) {{ "
+                  "return {{{}}}; }}\n}};",
+                  index, source - sources_.begin(), abi.name, joined(settings)));
   return fmt::format("Layer{}", index);
 }
 
