@@ -1,1 +1,1 @@
-core_sources += files('library.cpp', 'registry.cpp')
+core_sources += files('abi_layout.cpp', 'library.cpp', 'registry.cpp')
