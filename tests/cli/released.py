@@ -1,0 +1,216 @@
+"""What a release wrote and offered, stored in tests/compatibility/VERSION for every later release to be held to.
+
+Run this file once for each release, on its build: python3 tests/cli/released.py
+"""
+
+import json
+import re
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import samples
+import yaml
+from scipy.io import wavfile
+from support import BUILD, ROOT, Runner
+
+STORE = ROOT / "tests" / "compatibility"
+# Run folders hold absolute paths, so the stored ones are made in a place that says nothing of their maker.
+WORKSHOP = Path("/tmp/lamina-release")
+
+CONFIGS = {
+    "table": {
+        "data": {"train": "table.csv", "target": "label", "test": 0.2, "missing": [-200], "weight": "weight"},
+        "model": [
+            {"type": "Embedding", "embedding_dim": 2},
+            {"type": "Linear", "units": 6, "name": "hidden", "bias": False},
+            "BatchNorm",
+            {"type": "Residual", "layers": ["LayerNorm", "PReLU", "Dropout", "Linear"]},
+            "Linear",
+            "Softmax",
+        ],
+        "loss": {"type": "CrossEntropy", "class_weights": "balanced"},
+        "optimizer": {"type": "AdamW", "lr": 0.02},
+        "schedule": {"type": "Cosine", "warmup_epochs": 1},
+        "train": {"epochs": 12, "batch_size": 8, "precision": "fp32"},
+    },
+    "series": {
+        "data": {
+            "train": "series.csv",
+            "target": "units",
+            "time": "day",
+            "group": "shop",
+            "window": {"lags": 4, "horizon": 2},
+            "validation": 0.2,
+            "test": 0.2,
+            "normalize": "MinMax",
+        },
+        "model": [{"type": "Linear", "units": 4}, "Tanh", "Linear"],
+        "loss": {"type": "Quantile", "quantiles": [0.2, 0.5]},
+        "optimizer": {"type": "SGD", "lr": 0.05, "momentum": 0.9},
+        "train": {"epochs": 12, "batch_size": 4, "precision": "fp64"},
+    },
+    "sweep": {
+        "data": {"train": "table.csv", "target": "size", "test": 0.2, "normalize": "Quantile", "missing": [-200]},
+        "model": [{"type": "Linear", "units": 2}, "Tanh", "Linear"],
+        "loss": "MSE",
+        "optimizer": "Adam",
+        "train": {"epochs": 40, "batch_size": 8, "precision": "fp64"},
+        "sweep": {
+            "method": "tpe",
+            "trials": 16,
+            "round_size": 4,
+            "space": {"optimizer.lr": {"log_uniform": [1e-3, 0.1]}, "model.1": ["Tanh", "SiLU"]},
+            "ensemble": 2,
+        },
+    },
+    "sound": {
+        "data": {
+            "train": {"clean": "clean", "noise": "noise.wav"},
+            "validation": 0.34,
+            "audio": {"frame": 16, "context": 1, "target": "gain", "snr": [5], "mixes": 1, "lead_in": 0.02},
+        },
+        "model": [{"type": "Linear", "units": 4}, "Tanh", "Linear", "Sigmoid"],
+        "loss": "MSE",
+        "optimizer": {"type": "Adam", "lr": 0.01},
+        "train": {"epochs": 12, "batch_size": 32, "precision": "fp32"},
+    },
+}
+# The input of each prediction, and the name of its output.
+PREDICTIONS = {
+    "table": (["--input", "new.csv", "--keep", "colour"], "prediction.csv"),
+    "series": (["--input", "series.csv", "--steps", "5"], "prediction.csv"),
+    "sweep": (["--input", "new.csv"], "prediction.csv"),
+    "sound": (["--input", "noisy.wav"], "prediction.wav"),
+}
+# Commands whose --json output keeps its keys. They run in a copy of the release's folder.
+REPORTS = [
+    "check --config table.yaml",
+    "check --config sweep.yaml",
+    "bench --config table.yaml",
+    "predict --model table/finished --input new.csv",
+    "predict --model table/finished --input new.csv --output out.csv",
+    "evaluate --model table/finished --input table.csv",
+    "evaluate --model series/finished --input series.csv",
+    "evaluate --model sweep/finished --input table.csv",
+    "evaluate --model sound/finished --input clean --noise noise.wav",
+    "export --model table/finished --onnx out.onnx",
+    "plugins",
+    "plugins new fresh",
+    "plugins check {build}/layers/relu.so",
+]
+
+
+def keys_of(value, path=""):
+    """The dotted path of each value that is not null, with its kind. All items of a list have one path."""
+    if isinstance(value, dict):
+        return {key for name, item in value.items() for key in keys_of(item, f"{path}.{name}".lstrip("."))}
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, f"{path}[]")}
+    kinds = {bool: "boolean", str: "text", int: "number", float: "number"}
+    return set() if value is None else {f"{path}: {kinds[type(value)]}"}
+
+
+def report_keys(runner, command):
+    arguments = [word.format(build=BUILD) for word in command.split()]
+    if "--device" in runner(*arguments, "--help").stdout:
+        arguments += ["--device", "cpu"]
+    return keys_of(runner.json(*arguments))
+
+
+def flags(runner):
+    commands = {"", "schema"} | {re.match(r"plugins (new|check)|\w+", line)[0] for line in REPORTS}
+    helps = {command: runner(*command.split(), "--help").stdout for command in commands}
+    option = re.compile(r"^ +(?:-h, ?)?(--[a-z-]+)", re.MULTILINE)
+    return {f"{command} {flag}".strip() for command, text in helps.items() for flag in option.findall(text)}
+
+
+def settings(schema, owner=""):
+    """Each key of the config with its default, and each word that it takes, under its section or component."""
+    if isinstance(schema, list):
+        return {setting for item in schema for setting in settings(item, owner)}
+    if not isinstance(schema, dict):
+        return set()
+    found = {f"{owner} takes {json.dumps(word)}" for word in schema.get("enum", [])}
+    if "default" in schema:
+        found.add(f"{owner} = {json.dumps(schema['default'])}")
+    properties = schema.get("properties", {})
+    component = re.findall(r'"(?:const|enum)": \[?"(\w+)"', json.dumps(properties.get("type")))
+    for name, item in (properties | schema.get("definitions", {})).items():
+        if name != "type":
+            path = ".".join(filter(None, [owner, *component[:1], name]))
+            found |= {path} | settings(item, path)
+    return found.union(*(settings(schema.get(key), owner) for key in ("anyOf", "oneOf", "allOf", "items", "then")))
+
+
+def write_data(folder):
+    random = np.random.default_rng(0)
+    for name, rows in {"table.csv": 60, "new.csv": 8}.items():
+        size = random.normal(50, 10, rows).round(1)
+        colours = ["red", "green", "blå", ""] + ["unseen"] * (name == "new.csv")
+        columns = {
+            "size": size,
+            "depth": np.where(random.random(rows) < 0.2, random.choice(["", "-200"], rows), (size / 7).round(2)),
+            "colour": np.resize(colours, rows),
+            "fresh": random.choice(["yes", "no"], rows),
+            "seen": np.datetime64("2020-01-01") + random.integers(0, 1000, rows),
+            "weight": random.integers(1, 4, rows),
+            "label": np.array(["small", "medium", "large"])[np.digitize(size, [45, 55])],
+        }
+        samples.write_csv(folder / name, columns)
+    day = np.tile(np.arange(40), 2)
+    series = {
+        "day": np.datetime64("2024-01-01") + day,
+        "shop": np.repeat(["north", "south"], 40),
+        "price": random.uniform(1, 2, 80).round(2),
+        "units": (20 + 5 * np.sin(day) + random.normal(size=80)).round(1),
+    }
+    samples.write_csv(folder / "series.csv", series)
+    (folder / "clean").mkdir()
+    sounds = {f"clean/{i}.wav": 6000 * np.sin(np.arange(600) * (0.3 + 0.2 * i)) * np.hanning(600) for i in range(3)}
+    sounds["noise.wav"] = random.normal(0, 1000, 1200)
+    sounds["noisy.wav"] = sounds["clean/1.wav"] + random.normal(0, 500, 600)
+    for name, wave in sounds.items():
+        wavfile.write(folder / name, 8000, wave.astype(np.int16))
+
+
+def stop_part_way(runner, name):
+    folder = runner.folder / name / "stopped"
+    log, lines = (folder / "trials.csv", 2) if name == "sweep" else (folder / "metrics.jsonl", 3)
+    with runner.start(*runner.training(f"{name}.yaml", "train.checkpoint_seconds=0", out=folder)) as process:
+        while process.poll() is None and not (log.exists() and log.read_text().count("\n") >= lines):
+            pass
+        process.send_signal(signal.SIGINT)
+        process.wait()
+    whole = (runner.folder / name / "finished" / log.name).read_text()
+    assert log.read_text().count("\n") < whole.count("\n"), "It was not stopped in time. Run this again."
+
+
+def main():
+    shutil.rmtree(WORKSHOP, ignore_errors=True)
+    WORKSHOP.mkdir()
+    runner = Runner(WORKSHOP)
+    target = STORE / runner("--version").stdout.split()[1]
+    assert not target.exists(), f"{target} is released, and stays as it is."
+    write_data(WORKSHOP)
+    for name, config in CONFIGS.items():
+        runner.write(f"{name}.yaml", yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
+        run = runner.train(f"{name}.yaml", out=f"{name}/finished")
+        stop_part_way(runner, name)
+        arguments, output = PREDICTIONS[name]
+        runner("predict", "--model", run.folder, *arguments, "--output", f"{name}/{output}", "--device", "cpu")
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Runner(shutil.copytree(WORKSHOP, Path(scratch) / "copy"))
+        interface = {command: report_keys(copy, command) for command in REPORTS}
+    interface |= {"flags": flags(runner), "settings": settings(runner.json("schema"))}
+    runner.write("interface.json", json.dumps(interface, indent=1, default=sorted) + "\n")
+    for unused in ("*/*/report.html", "*/*/.lock", "*/finished/checkpoint.safetensors"):
+        for file in WORKSHOP.glob(unused):
+            file.unlink()
+    shutil.move(WORKSHOP, target)
+
+
+if __name__ == "__main__":
+    main()
