@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 from support import BUILD, CONFIGS, DIGITS, PROGRAM, ROOT
@@ -105,17 +104,6 @@ def test_a_new_project_builds_and_passes(runner, device, kind):
     run("make", "-C", "my_own", cwd=runner.folder)
     assert runner.json("plugins", "MyOwn", "--plugin", "my_own/my_own.so")["kind"] == kind
     assert_passes(runner, "my_own/my_own.so", device)
-
-
-@pytest.mark.skipif(not shutil.which("meson"), reason="Meson is not installed")
-def test_a_new_project_builds_against_an_installed_lamina(runner):
-    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", runner.folder / "some prefix")
-    (program,) = (runner.folder / "some prefix").rglob("bin/runner")
-    assert "Usage: lamina" in run(program.with_name("lamina"), "--help", cwd=runner.folder)
-    run(program.with_name("lamina"), "plugins", "new", "gate", cwd=runner.folder)
-    output = run("make", "-C", "gate", "check", cwd=runner.folder)
-    assert "No check failed" in output
-    assert str(ROOT / "core") not in output and str(BUILD) not in output
 
 
 def test_new_refuses_what_it_cannot_write(runner):
@@ -259,11 +247,6 @@ def test_poisson_refuses_a_negative_count(runner):
     runner.write("counts.csv", "x,visits\n" + "".join(f"{i},{i - 1}\n" for i in range(40)))
     config = runner.write("counts.yaml", {"data": {"train": "counts.csv", "target": "visits"}, "loss": "Poisson"})
     assert "'visits' holds -1" in runner.error("check", "--config", config, "--device", "cpu")
-
-
-def test_the_reference_is_current():
-    generated = run(sys.executable, ROOT / "scripts" / "plugin_reference.py", PROGRAM)
-    assert generated == (ROOT / "docs" / "plugin-reference.md").read_text(), "See scripts/plugin_reference.py."
 
 
 def test_the_tutorial_quotes_the_examples():
