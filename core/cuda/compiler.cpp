@@ -56,7 +56,8 @@ struct Nvrtc {
 std::vector<std::string> options_for(const Compilation& compilation) {
   std::vector<std::string> options{
       "--std=c++20", "--device-as-default-execution-space", "--disable-warnings",
-      fmt::format("--gpu-architecture=sm_{}", compilation.architecture),
+      // Warpgroup products need the variant that runs on sm_90 alone.
+      fmt::format("--gpu-architecture=sm_{}{}", compilation.architecture, compilation.architecture == 90 ? "a" : ""),
       compilation.precision == Precision::fp64 ? "-DLAMINA_REAL=double" : "-DLAMINA_REAL=float"};
   // These are off by at most two units in the last place of an fp32 value, which is then rounded to bf16.
   if (compilation.precision == Precision::bf16) {

@@ -1,10 +1,12 @@
 #include "cuda/executor.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/parallel.h"
 
 #include "cuda/device_work.h"
+#include "cuda/matrix_map.h"
 #include "cuda/plugin_survey.h"
 #include "engine/general_pass.h"
 #include "model/callback.h"
@@ -81,9 +83,21 @@ void Executor::launch_generated(std::size_t index, Run& run) {
   const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
-  const bool starts_early = gpu_.is_hopper() && (index > 0 || run.step_offset > 0);
-  void* argument = &run;
-  launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early}, &argument, stream_);
+  const bool starts_early = gpu_.overlaps_launches() && (index > 0 || run.step_offset > 0);
+  ProductMaps maps = launch.stage < 0 ? ProductMaps{} : product_maps(launch, run);
+  std::array<void*, 2> arguments{&run, &maps};
+  launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early, launch.cluster},
+                arguments.data(), stream_);
+}
+
+ProductMaps Executor::product_maps(const Launch& launch, const Run& run) const {
+  const Plan& plan = program_.plan;
+  const Stage& stage = plan.stages[launch.stage];
+  const LaminaView left = buffer_view(launch.maps_gradient ? stage.output_gradients[0] : stage.input);
+  const LaminaView weight =
+      tensor_view(run.tensors.rounded, Element::bf16, job_.model().layers[stage.layer].tensors[0]);
+  return {map_matrix(left, plan.trials, run.rows), map_matrix(weight, plan.trials, plan.buffers[stage.output].stride),
+          left.trial_stride == 0};
 }
 
 LaminaView Executor::buffer_view(int buffer) const {

@@ -34,6 +34,7 @@ class Executor {
   LaminaView buffer_view(int buffer) const;
   LaminaView tensor_view(void* array, Element element, int tensor) const;
   void launch_generated(std::size_t index, Run& run);
+  ProductMaps product_maps(const Launch& launch, const Run& run) const;
   void launch_product(const Launch& launch, const Run& run);
   void launch_general(const Launch& launch, const Run& run);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -102,11 +103,18 @@ void launch_kernel(cudaKernel_t kernel, const LaunchShape& shape, void** argumen
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.shared_bytes),
           "give a kernel its shared memory");
   }
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{shape.grid, shape.block, static_cast<std::size_t>(shape.shared_bytes),
-                                  stream,     &early,      shape.starts_early ? 1U : 0U};
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (shape.starts_early) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.cluster > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
+  }
+  const cudaLaunchConfig_t config{shape.grid, shape.block,       static_cast<std::size_t>(shape.shared_bytes),
+                                  stream,     attributes.data(), count};
   check(cudaLaunchKernelExC(&config, kernel, arguments), "launch a kernel");
 }
 

@@ -79,6 +79,8 @@ struct LaunchShape {
   int shared_bytes = 0;
   /// The kernel calls await_previous_kernel, so it may start early.
   bool starts_early = false;
+  /// Neighbouring blocks along x that run as one cluster.
+  int cluster = 1;
 };
 
 void launch_kernel(cudaKernel_t kernel, const LaunchShape& shape, void** arguments, cudaStream_t stream);

@@ -132,8 +132,8 @@ class Planner {
 
   bool stores_slope(const Stage& stage) const {
     // Beyond the cache, writing the slope takes a GPU longer than working it out again.
-    if (request_.storage.has_bf16 && std::int64_t{plan_.rows} * width_of(stage.input) > max_unrounded_result)
-      return false;
+    const bool is_large = std::int64_t{plan_.rows} * width_of(stage.input) > max_unrounded_result;
+    if (request_.storage.has_bf16 && is_large && !request_.large_slopes) return false;
     return fusion_ && !stage.links.empty() &&
            std::all_of(stage.links.begin(), stage.links.end(), [&](const Link& link) {
              const Layer& layer = layer_at(model_, link.layer);

@@ -119,6 +119,8 @@ struct PlanRequest {
   /// All trials take the same rows.
   bool shared_input = true;
   Storage storage = {};
+  /// Chains store their slope even where it outgrows a GPU's cache, as pays when they run inside the products.
+  bool large_slopes = false;
 };
 
 Plan make_plan(const Job& job, const PlanRequest& request);

@@ -14,6 +14,8 @@ struct PathCase {
   std::string name;
   std::string path;
   Case job;
+  /// A skeleton that an H100 must use for it.
+  std::string skeleton = {};
 };
 
 std::ostream& operator<<(std::ostream& stream, const PathCase& c) { return stream << c.job; }
@@ -34,6 +36,7 @@ const std::string blocks =
     "[{'type': 'Dropout', 'p': $P}, {'type': 'Linear', 'units': 40}, {'type': 'Residual', 'layers': ['LayerNorm', "
     "{'type': 'Linear', 'units': 50}, "
     "'GELU', 'Linear']}, {'type': 'Residual', 'layers': ['Linear', 'SiLU']}, 'Linear', 'InputSkip']";
+const std::string sampled = "[{'type': 'Linear', 'units': 200}, 'Sigmoid', 'Binary', 'Linear', 'Softmax']";
 const std::string classes = "'CrossEntropy'";
 
 // Every case has a short last batch.
@@ -131,7 +134,19 @@ const std::vector<PathCase> cases = {
       .trials = 70,
       .precision = bf16,
       .rule = adam,
-      .own_seeds = false}},
+      .own_seeds = false},
+     "strip_product"},
+    {"resident_odd_widths",
+     "resident",
+     {.layers =
+          "[{'type': 'Linear', 'units': 70}, 'LayerNorm', 'Tanh', {'type': 'Linear', 'units': 140}, 'SiLU', 'Linear']",
+      .inputs = 40,
+      .targets = 20,
+      .rows = 150,
+      .batch = 100,
+      .trials = 66,
+      .precision = bf16},
+     "strip_product"},
     {"resident_small",
      "resident",
      {.layers = stack(17, 2, normed),
@@ -159,7 +174,8 @@ const std::vector<PathCase> cases = {
       .rows = 41000,
       .batch = 40001,
       .precision = bf16,
-      .rule = adam}},
+      .rule = adam},
+     "strip_product"},
     {"resident_shared_clipped",
      "resident",
      {.layers = stack(50, 2, normed), .rows = 9000, .batch = 5000, .trials = 3, .precision = bf16, .clip_norm = 0.05}},
@@ -216,6 +232,33 @@ const std::vector<PathCase> cases = {
       .batch = 1500,
       .precision = bf16,
       .rule = adam}},
+    {"layered_split_products",
+     "layered",
+     {.layers = stack(1000, 2, smooth), .inputs = 1030, .rows = 270, .batch = 200, .precision = bf16},
+     "split_product"},
+    {"layered_split_trials",
+     "layered",
+     {.layers = stack(600, 1, normed),
+      .inputs = 1100,
+      .targets = 1000,
+      .rows = 100,
+      .batch = 70,
+      .trials = 2,
+      .precision = bf16,
+      .own_seeds = false},
+     "split_product"},
+    {"layered_overlapped",
+     "layered",
+     {.layers = stack(500, 2, smooth),
+      .inputs = 70,
+      .rows = 9100,
+      .batch = 8900,
+      .trials = 2,
+      .precision = bf16,
+      .own_seeds = false},
+     "overlapped_product"},
+    {"tiled_binary", "tiled", {.layers = sampled, .loss = classes, .classes = 5, .rows = 400, .batch = 300}},
+    {"layered_binary", "layered", {.layers = sampled, .classes = 5, .fusion = false}},
     {"layered_wide_rows",
      "layered",
      {.layers = stack(2500, 1, normed + ", 'PReLU'"),
@@ -265,17 +308,26 @@ double tolerance(Precision precision) { return precision == bf16 ? 2e-2 : precis
 
 class GpuPath : public testing::TestWithParam<PathCase> {};
 
-TEST_P(GpuPath, MatchesTheCpuAndRepeatsBitForBit) {
+void expect_path(const PathCase& c, const GpuTraits& traits) {
+  const Job job = make_job(c.job);
+  const Program program = make_program(job, traits, true, job.batch_size);
+  EXPECT_EQ(program.path, c.path);
+  EXPECT_TRUE(!traits.has_warpgroups() || program.source.find(c.skeleton + ".cuh") != std::string::npos) << c.skeleton;
+}
+
+TEST_P(GpuPath, MatchesTheCpuAfterOneStep) {
   SKIP_WITHOUT_GPU();
   const Case& c = GetParam().job;
-  ASSERT_EQ(gpu()->explain(make_job(c), *make_samples(c), nullptr).path, GetParam().path);
-  for (const int steps : {1, 3}) {
-    const Outcome outcome = train(*gpu(), c, steps);
-    const double error = distance(outcome, train(cpu(), c, steps));
-    RecordProperty("distance" + std::to_string(steps), testing::PrintToString(error));
-    EXPECT_LT(error, tolerance(c.precision)) << steps << " steps";
-    EXPECT_EQ(distance(train(*gpu(), c, steps), outcome), 0) << steps << " steps";
-  }
+  expect_path(GetParam(), traits_of_gpu(0));
+  EXPECT_LT(distance(train(*gpu(), c, 1), train(cpu(), c, 1)), tolerance(c.precision));
+}
+
+TEST_P(GpuPath, MatchesAfterThreeAndRepeatsBitForBit) {
+  SKIP_WITHOUT_GPU();
+  const Case& c = GetParam().job;
+  const Outcome outcome = train(*gpu(), c, 3);
+  EXPECT_LT(distance(outcome, train(cpu(), c, 3)), tolerance(c.precision));
+  EXPECT_EQ(distance(train(*gpu(), c, 3), outcome), 0);
 }
 
 TEST_P(GpuPath, PredictsAsTheCpuDoes) {
@@ -293,7 +345,7 @@ TEST_P(GpuPath, PredictsAsTheCpuDoes) {
 TEST_P(GpuPath, IsChosenAndCompilesForAnH100) {
   const Job job = make_job(GetParam().job);
   const Program program = make_program(job, {}, true, job.batch_size);
-  EXPECT_EQ(program.path, GetParam().path);
+  expect_path(GetParam(), {});
   EXPECT_FALSE(compile({program.source, job.precision, 90}).image.empty());
 }
 
@@ -363,13 +415,16 @@ TEST_P(GpuPlantedBug, FailsTheComparison) {
   EXPECT_GT(distance(train(device, c, 1), train(cpu(), c, 1)), tolerance(c.precision));
 }
 
-// A mask from the wrong stream, a tile left out, a block's share left out, and a 32nd of the batch left out.
+// A mask from the wrong stream, a tile left out, a block's share left out, some terms left out twice, and a 32nd of the
+// batch left out.
 INSTANTIATE_TEST_SUITE_P(In, GpuPlantedBug,
                          testing::Values(PlantedBug{"tiled_streamed", "NoiseKind::uniform, 8>",
                                                     "NoiseKind::uniform, 12>"},
                                          PlantedBug{"resident_sweep", "int tiles = ", "int tiles = -1 + "},
                                          PlantedBug{"resident_narrow", "int blocks = ", "int blocks = 20 + "},
-                                         PlantedBug{"layered_fused_update", "128, false>", "124, true>"}),
+                                         PlantedBug{"layered_split_products", "1008, true, 4", "768, true, 4"},
+                                         PlantedBug{"layered_overlapped", "512, true, 3", "448, true, 3"},
+                                         PlantedBug{"layered_fused_update", "128, false, false>", "124, true, false>"}),
                          [](const auto& info) { return info.param.job; });
 
 }  // namespace

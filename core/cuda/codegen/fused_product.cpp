@@ -16,7 +16,8 @@ constexpr std::int64_t max_cycles = 10'000;
 
 }  // namespace
 
-std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms) {
+std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, const ProductSize& size) {
+  const auto [trials, rows, columns, terms] = size;
   std::optional<ProductShape> best;
   std::int64_t least = max_cycles;
   for (const auto& [height, width] : {std::pair{16, 16}, {32, 16}, {32, 32}, {64, 32}, {64, 64}}) {

@@ -6,6 +6,14 @@
 
 namespace lamina {
 
+/// [rows, terms] by [terms, columns], for each trial.
+struct ProductSize {
+  int trials = 1;
+  int rows = 0;
+  int columns = 0;
+  int terms = 0;
+};
+
 /// The tiling of a FusedProduct.
 struct ProductShape {
   int height = 0;
@@ -16,7 +24,7 @@ struct ProductShape {
   int shared_bytes = 0;
 };
 
-/// The quickest tiling of [rows, terms] by [terms, columns], or nothing where cuBLASLt would be quicker still.
-std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, int trials, int rows, int columns, int terms);
+/// The quickest tiling, or nothing where cuBLASLt would be quicker still.
+std::optional<ProductShape> choose_product_shape(const GpuTraits& gpu, const ProductSize& size);
 
 }  // namespace lamina

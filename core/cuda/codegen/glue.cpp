@@ -213,12 +213,13 @@ void Glue::declare(const std::string& text) { declarations_ += text + "\n\n"; }
 void Glue::kernel(Launch launch, const std::string& body, int min_blocks) {
   launch.kernel += fmt::format("_{}", program_.launches.size());
   declare(fmt::format(
-      "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(const __grid_constant__ Run run) {{\n  {}\n}}",
-      launch.threads, min_blocks, launch.kernel, body));
+      "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(const __grid_constant__ Run run{}) {{\n  {}\n}}",
+      launch.threads, min_blocks, launch.kernel, launch.stage < 0 ? "" : ", const __grid_constant__ ProductMaps maps",
+      body));
   program_.launches.push_back(std::move(launch));
 }
 
-void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int tile_threads) {
+void Glue::finish(int tile_rows, int tile_threads, int held_fragments) {
   std::string& source = program_.source;
   source =
       "#include <lamina/general.h>\n#include <lamina/loss.h>\n#include <lamina/pointwise.h>\n#include "
@@ -233,7 +234,7 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
   };
   define("bool", "training", program_.plan.training);
   define("UpdateRule", "rule", fmt::format("UpdateRule({})", program_.plan.training ? static_cast<int>(job_.rule) : 0));
-  define("bool", "overlaps_launches", gpu_.is_hopper());
+  define("bool", "overlaps_launches", gpu_.overlaps_launches());
   define("bool", "state_outgrows_cache", state_outgrows_cache());
   define("Index", "arena_bytes", program_.arena_bytes);
   define("Index", "tensor_size", program_.layout.size);
@@ -246,11 +247,12 @@ void Glue::finish(const std::vector<std::string>& skeletons, int tile_rows, int 
 
   define("int", "tile_rows", tile_rows);
   define("int", "tile_threads", tile_threads);
+  define("int", "held_fragments", held_fragments);
 
   source += fmt::format(
       "#line {} \"generated.cu\"\nnamespace lamina {{\nusing Real = LAMINA_REAL;\nnamespace job {{\n{}}}\n}}\n\n",
       std::count(source.begin(), source.end(), '\n') + 2, constants);
-  for (const std::string& skeleton : skeletons) source += fmt::format("#include \"cuda/kernels/{}.cuh\"\n", skeleton);
+  for (const std::string& skeleton : skeletons_) source += fmt::format("#include \"cuda/kernels/{}.cuh\"\n", skeleton);
   source += "\nnamespace lamina {\n\n" + declarations_ + "}\n";
 }
 

@@ -3,6 +3,7 @@
 // Writes the thin layer of CUDA that names plugins, shapes and places, and hands them to the skeletons in kernels/.
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -63,8 +64,10 @@ class Glue {
   std::pair<Task, std::string> summed_gradient(int index, int width, int blocks);
   Task summed_gradient_from(int index, const std::string& partials, int count) const;
   Task stored_gradient(int index) const;
-  /// `x` and `dy` are places with at most `rows` rows, or exactly as many.
-  Task product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows, bool exact) const;
+  /// `x` and `dy` are places with at most `rows` rows, or exactly as many. An `early` task does not wait for the last
+  /// launch.
+  Task product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows, bool exact,
+                        bool early = false) const;
   /// The task that records the loss, and the place where each of `warps` leaves its part.
   std::pair<Task, std::string> loss_total(std::int64_t warps);
 
@@ -73,12 +76,14 @@ class Glue {
   /// The step's last kernels: `update`, or with clipping the three that it takes.
   void finish_step(std::vector<Task> tasks, const Task& loss);
 
+  /// Includes a file of kernels/, named without its ending.
+  void use(const std::string& skeleton) { skeletons_.insert(skeleton); }
   void declare(const std::string& text);
-  /// Adds a kernel whose body has `run`, and its launch.
+  /// Adds a kernel whose body has `run`, and `maps` if the launch names a stage, and its launch.
   void kernel(Launch launch, const std::string& body, int min_blocks = 1);
 
   /// Completes the program's source.
-  void finish(const std::vector<std::string>& skeletons, int tile_rows = 0, int tile_threads = 0);
+  void finish(int tile_rows = 0, int tile_threads = 0, int held_fragments = 0);
 
  private:
   std::string layer_type(int index);
@@ -91,6 +96,7 @@ class Glue {
   Program& program_;
   /// A plugin of each source file.
   std::vector<const LaminaPlugin*> sources_;
+  std::set<std::string> skeletons_;
   std::string declarations_;
 };
 

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
 #include "cuda/codegen/fused_product.h"
 #include "cuda/codegen/glue.h"
+#include "cuda/codegen/hopper_product.h"
 #include "cuda/codegen/paths.h"
 #include "engine/common.h"
 
@@ -55,8 +57,10 @@ class LayeredWriter {
     }
     for (int i = 0; i < count; ++i) forward(i);
     for (int i = count - 2; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
-    if (plan_.training) glue_.finish_step(tasks_, loss_);
-    glue_.finish({"fused_product", "layered", "weight_gradient"});
+    if (plan_.training) finish_step();
+    glue_.use("layered");
+    glue_.use("weight_gradient");
+    glue_.finish();
   }
 
  private:
@@ -66,6 +70,8 @@ class LayeredWriter {
     /// Where it sums over its rows, it has few enough blocks for the optimizer kernel to add up their results.
     int summing_blocks = 0;
     bool sums = false;
+    /// The products that take it into their own kernel: that before it in forward, and that after it in backward.
+    std::array<std::optional<RingShape>, 2> overlapped = {};
   };
 
   std::string buffer(int index) const {
@@ -93,16 +99,40 @@ class LayeredWriter {
     return {group, chunk, whole_rows ? static_cast<int>(ceil_div(stride, group * chunk)) : 1};
   }
 
+  ProductSize size_of_product(int index, bool is_backward) const {
+    const Stage& stage = plan_.stages[index];
+    const int inputs = plan_.buffers[stage.input].stride;
+    const int outputs = plan_.buffers[stage.output].stride;
+    return {plan_.trials, plan_.rows, is_backward ? inputs : outputs, is_backward ? outputs : inputs};
+  }
+
+  /// Only where the product's result would be rounded anyway, and the chain reads little else.
+  std::optional<RingShape> overlapped_shape(int index, bool is_backward) const {
+    const Stage& stage = plan_.stages[index];
+    const int product = is_backward ? index + 1 : index - 1;
+    if (product < 0 || !is_plain_pointwise(glue_.model(), stage) || plan_.stages[product].kind != Kind::product)
+      return std::nullopt;
+    const bool has_slope = stage.slope >= 0 || stage.links.empty();
+    if (stage.runs_backward && !has_slope) return std::nullopt;
+    if (is_backward && stage.output_gradients.size() != 1) return std::nullopt;
+    if (plan_.buffers[is_backward ? stage.output_gradients[0] : stage.input].element != Element::bf16)
+      return std::nullopt;
+    return choose_overlapped_shape(gpu_, size_of_product(product, is_backward));
+  }
+
   void describe_chain(int index) {
     const Stage& stage = plan_.stages[index];
     const Buffer& input = plan_.buffers[stage.input];
-    const RowShape shape = row_shape(stage);
     ChainKernel& chain = chains_[index];
+    chain.overlapped = {overlapped_shape(index, false), overlapped_shape(index, true)};
+    const RowShape shape =
+        chain.overlapped[0] || chain.overlapped[1] ? RowShape{32, overlapped_width / 32, 1} : row_shape(stage);
     chain.launch = {.blocks = static_cast<int>(ceil_div(plan_.rows, threads / shape.group)),
                     .depth = static_cast<int>(ceil_div(input.stride, shape.group * shape.chunk * shape.chunks)),
                     .threads = threads};
     chain.summing_blocks = static_cast<int>(std::min<std::int64_t>(
         chain.launch.blocks, ceil_div(summing_blocks_each * gpu_.multiprocessors, plan_.trials * chain.launch.depth)));
+    if (chain.overlapped[1]) chain.summing_blocks = chain.overlapped[1]->launch.blocks;
     const auto sink = [&](int tensor) -> std::string {
       if (tensor == stage.bias && fuses_update_) return "";
       auto [task, type] = glue_.summed_gradient(tensor, input.width, chain.summing_blocks);
@@ -135,28 +165,50 @@ class LayeredWriter {
     return !stage.runs_backward || (fuses_update_ && (stage.slope >= 0 || stage.links.empty()));
   }
 
+  /// What a product of our own does with its sums.
+  std::string epilogue(int index, bool is_backward) {
+    const int chain = is_backward ? index - 1 : index + 1;
+    const int result = is_backward ? plan_.stages[index].input_gradient : plan_.stages[index].output;
+    if (!takes_chain(chain)) return fmt::format("Stored<{}, {}>", buffer(result), plan_.buffers[result].stride);
+    in_epilogue_ = chain;
+    return fmt::format("{}<{}>", is_backward ? "ThenBackward" : "ThenForward", chains_[chain].type);
+  }
+
+  void ring_product(const char* skeleton, Launch launch, int index, bool is_backward, const std::string& body) {
+    launch.kernel = skeleton;
+    launch.stage = index;
+    launch.maps_gradient = is_backward;
+    glue_.use(skeleton);
+    glue_.kernel(launch, body, 2 * launch.shared_bytes <= gpu_.shared_bytes ? 2 : 1);
+  }
+
   void product(int index, bool is_backward) {
     const Stage& stage = plan_.stages[index];
-    const int left = is_backward ? stage.output_gradients[0] : stage.input;
-    const int result = is_backward ? stage.input_gradient : stage.output;
-    const int columns = plan_.buffers[result].stride;
-    const int terms = plan_.buffers[left].stride;
-    const auto shape =
-        plan_.bf16_products ? choose_product_shape(gpu_, plan_.trials, plan_.rows, columns, terms) : std::nullopt;
+    const ProductSize size = size_of_product(index, is_backward);
+    const int chain = is_backward ? index - 1 : index + 1;
+    if (const auto& ring = chains_[chain].overlapped[is_backward ? 1 : 0]) {
+      in_epilogue_ = chain;
+      return ring_product("overlapped_product", ring->launch, index, is_backward,
+                          fmt::format("OverlappedProduct<{}, {}, {}, {}, {}>::run(run, maps);", chains_[chain].type,
+                                      size.terms, is_backward, ring->stages, ring->launch.cluster));
+    }
+    if (const auto ring = plan_.bf16_products ? choose_split_shape(gpu_, size) : std::nullopt) {
+      return ring_product("split_product", ring->launch, index, is_backward,
+                          fmt::format("SplitProduct<{}, {}, {}, {}, {}>::run<{}>(run, maps);", size.columns, size.terms,
+                                      is_backward, ring->launch.cluster, ring->stages, epilogue(index, is_backward)));
+    }
+    const auto shape = plan_.bf16_products ? choose_product_shape(gpu_, size) : std::nullopt;
     if (!shape)
       return program_.launches.push_back(
           {is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index});
-    const int chain = is_backward ? index - 1 : index + 1;
-    std::string then = fmt::format("Stored<{}, {}>", buffer(result), columns);
-    if (takes_chain(chain)) {
-      then = fmt::format("{}<{}>", is_backward ? "ThenBackward" : "ThenForward", chains_[chain].type);
-      in_epilogue_ = chain;
-    }
+    glue_.use("fused_product");
     glue_.kernel(
         {.kernel = "product", .blocks = shape->blocks, .threads = threads, .shared_bytes = shape->shared_bytes},
-        fmt::format("FusedProduct<{}, {}, {}, {}, {}, {}, {}, {}, {}>::run<{}>(run);", buffer(left),
-                    glue_.rounded_of(glue_.model().layers[stage.layer].tensors[0]), columns, terms, is_backward,
-                    shape->height, shape->width, shape->depth, shape->stages, then),
+        fmt::format("FusedProduct<{}, {}, {}, {}, {}, {}, {}, {}, {}>::run<{}>(run);",
+                    buffer(is_backward ? stage.output_gradients[0] : stage.input),
+                    glue_.rounded_of(glue_.model().layers[stage.layer].tensors[0]), size.columns, size.terms,
+                    is_backward, shape->height, shape->width, shape->depth, shape->stages,
+                    epilogue(index, is_backward)),
         2);
   }
 
@@ -181,15 +233,27 @@ class LayeredWriter {
     if (stage.input_gradient >= 0) product(index, true);
     if (layer.frozen) return;
     if (plan_.bf16_products && glue_.state_outgrows_cache()) program_.split.push_back(layer.tensors[0]);
-    if (!fuses_update_) program_.launches.push_back({Launch::Kind::weight_gradient, index});
-    const Task task = fuses_update_ ? glue_.product_gradient(layer, buffer(stage.input),
-                                                             buffer(stage.output_gradients[0]), plan_.rows, false)
-                                    : glue_.stored_gradient(layer.tensors[0]);
+    if (fuses_update_) return fused_updates_.push_back({index, program_.launches.size()});
+    program_.launches.push_back({Launch::Kind::weight_gradient, index});
+    const Task task = glue_.stored_gradient(layer.tensors[0]);
     // A large stored gradient is used at once, while it is still in the cache.
     const bool at_once =
-        !fuses_update_ && !clips(job_) && glue_.state_outgrows_cache() && stage.input_gradient >= 0 &&
+        !clips(job_) && glue_.state_outgrows_cache() && stage.input_gradient >= 0 &&
         program_.layout.places[layer.tensors[0]].size * plan_.trials * glue_.real_bytes() > gpu_.cache_bytes / 8;
     at_once ? glue_.update({task}) : tasks_.push_back(task);
+  }
+
+  void finish_step() {
+    // A long update gains by starting beside the last product. Only our own let it start once all before have ended.
+    const Launch& last = program_.launches.back();
+    const bool may_overlap = last.kind == Launch::Kind::kernel && last.maps_gradient && glue_.state_outgrows_cache();
+    for (const auto& [index, launches] : fused_updates_) {
+      const Stage& stage = plan_.stages[index];
+      tasks_.push_back(glue_.product_gradient(glue_.model().layers[stage.layer], buffer(stage.input),
+                                              buffer(stage.output_gradients[0]), plan_.rows, false,
+                                              may_overlap && launches < program_.launches.size()));
+    }
+    glue_.finish_step(tasks_, loss_);
   }
 
   const Job& job_;
@@ -199,6 +263,12 @@ class LayeredWriter {
   Glue glue_;
   std::vector<ChainKernel> chains_;
   bool fuses_update_;
+  /// A product stage, and the launches up to the last that its update must wait for.
+  struct FusedUpdate {
+    int stage;
+    std::size_t launches;
+  };
+  std::vector<FusedUpdate> fused_updates_;
   std::vector<Task> tasks_;
   Task loss_;
   /// The chain that the latest product has already run.
@@ -210,8 +280,8 @@ class LayeredWriter {
 Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int rows) {
   Program program;
   program.path = "layered";
-  program.plan = make_plan(
-      job, {training, rows, static_cast<int>(job.trials.size()), !training || shares_batches(job), gpu_storage});
+  program.plan = make_plan(job, {training, rows, static_cast<int>(job.trials.size()), !training || shares_batches(job),
+                                 gpu_storage, gpu.has_warpgroups()});
   program.layout = lay_out_tensors(job.model(), gpu_storage);
   work_in_place(program.plan);
   program.arena_bytes = program.plan.arena_bytes;

@@ -51,7 +51,7 @@ std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int
   const bool is_bf16 = job.precision == Precision::bf16;
   const std::int64_t trials = std::ssize(job.trials);
   const bool tiny = weights * rows <= (is_bf16 ? one_block_work_bf16 : one_block_work);
-  const bool crowded = is_bf16 && 2 * trials >= gpu.multiprocessors;
+  const bool crowded = is_bf16 && 4 * trials >= gpu.multiprocessors;
   if ((tiny || crowded) && !clips(job)) {
     if (auto program = resident_program(job, gpu, rows, false)) {
       return because(*program, tiny ? "the model fits one block, and a step is too short to share out"
@@ -66,6 +66,8 @@ std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int
 }
 
 }  // namespace
+
+void assume_plain_samples(Program& program) { program.source.insert(0, "#define LAMINA_PLAIN_SAMPLES\n#line 1\n"); }
 
 Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows) {
   const auto layered = [&](std::string reason) {

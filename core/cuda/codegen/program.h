@@ -21,7 +21,8 @@ struct GpuTraits {
   /// Leaves out what only sm_90 and later have.
   bool portable = false;
 
-  bool is_hopper() const { return architecture >= 90 && !portable; }
+  bool overlaps_launches() const { return architecture >= 90 && !portable; }
+  bool has_warpgroups() const { return architecture == 90 && !portable; }
 };
 
 inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
@@ -29,8 +30,9 @@ inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
 struct Launch {
   enum class Kind { kernel, general_forward, general_backward, forward_product, input_gradient, weight_gradient };
   Kind kind = Kind::kernel;
-  /// For all but kernels.
+  /// For all but kernels, and for a kernel that takes the ProductMaps of a product stage.
   int stage = -1;
+  bool maps_gradient = false;
 
   std::string kernel = {};
   /// The grid is (blocks, trials, depth). With `rows_per_block`, the blocks follow from the rows instead.
@@ -41,6 +43,7 @@ struct Launch {
   bool once_for_all_trials = false;
   int threads = 256;
   int shared_bytes = 0;
+  int cluster = 1;
 };
 
 struct Program {
@@ -70,6 +73,9 @@ struct Program {
 
 /// Picks the path. `rows` is the batch size in training, and the number of samples at inference.
 Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows);
+
+/// The program will only be given samples whose inputs and targets are each one matrix.
+void assume_plain_samples(Program& program);
 
 /// One trial's row of Run::options, and Run::constants.
 std::vector<double> option_table(const Model& model);

@@ -10,29 +10,41 @@
 namespace lamina {
 namespace {
 
-constexpr int threads = 256;
 // The gradients may take this much of a multiprocessor's 65,536 registers.
 constexpr std::int64_t max_weights = 30 << 10;
 // Up to here two blocks share a multiprocessor, and each works while the other waits.
 constexpr std::int64_t max_paired_weights = 12 << 10;
 
+/// A way to lay out a block, which a model may or may not fit.
+struct BlockForm {
+  int rows = 0;
+  int threads = 256;
+  /// Two blocks share a multiprocessor.
+  bool pairs = false;
+  /// Warpgroups multiply.
+  bool strips = false;
+  /// The matrices must train wholly in shared memory, which keeps a large sweep's other state within the cache.
+  bool keeps_weights = false;
+};
+
 class ResidentWriter {
  public:
-  ResidentWriter(const Job& job, const GpuTraits& gpu, Program& program, int rows, bool shares_batch)
+  ResidentWriter(const Job& job, const GpuTraits& gpu, Program& program, int rows, bool shares_batch,
+                 const BlockForm& form)
       : program_(program),
         plan_(program.plan),
         places_(program.layout.places),
         glue_(job, gpu, program),
         shares_batch_(shares_batch),
+        form_(form),
         tiles_(static_cast<int>(ceil_div(rows, plan_.rows))),
-        pairs_(program.layout.size <= max_paired_weights &&
-               (shares_batch || std::ssize(job.trials) > gpu.multiprocessors)),
 
-        shared_bytes_(pairs_ ? gpu.shared_bytes / 2 - 1024 : gpu.shared_bytes),
-        blocks_(shares_batch ? static_cast<int>(std::min<std::int64_t>(
-                                   tiles_, ceil_div((pairs_ ? 2 : 1) * gpu.multiprocessors, std::ssize(job.trials))))
-                             : 1),
-        pass_(glue_, program, threads),
+        shared_bytes_(form_.pairs ? gpu.shared_bytes / 2 - 1024 : gpu.shared_bytes),
+        blocks_(shares_batch
+                    ? static_cast<int>(std::min<std::int64_t>(
+                          tiles_, ceil_div((form_.pairs ? 2 : 1) * gpu.multiprocessors, std::ssize(job.trials))))
+                    : 1),
+        memory_(glue_, program, form_.threads, form.strips),
         gradients_(places_.size(), "None") {
     program.order_stride = tiles_ * plan_.rows;
     program.runs_many_steps = !shares_batch;
@@ -40,22 +52,24 @@ class ResidentWriter {
   }
 
   bool write() {
-    if (!lay_out()) return false;
-    std::string pass =
-        pass_.write({[](int) { return ""; },
-                     [&](int stage, const std::string& x, const std::string& dy) { return add_gradient(stage, x, dy); },
-                     [&](int tensor, int) { return sink(tensor); }});
-    // The next tile's rows are asked for after the first barrier, so that nobody waits at it for the asking.
-    const std::string barrier = "__syncthreads();";
-    pass.insert(pass.find(barrier) + barrier.size(), "\n  fetch_ahead();");
+    if ((form_.strips && memory_.lasting_registers() > max_lasting_registers()) || !lay_out()) return false;
+
+    const TilePass pass = write_tile_pass(
+        glue_, program_, memory_,
+        {[](int) { return ""; },
+         [&](int stage, const std::string& x, const std::string& dy) { return add_gradient(stage, x, dy); },
+         [&](int tensor, int) { return sink(tensor); }, true});
     glue_.declare(fmt::format(R"(struct Pass {{
   static constexpr int tiles = {};
   static constexpr int blocks = {};
   static constexpr int vector_values = {};
   using VectorSums = {};
   using Input = {};
+  using Loss = {};
 {}
-  template <class FetchAhead> LAMINA_INLINE void run_tile(Context& c, FetchAhead fetch_ahead) {{{}
+  LAMINA_INLINE static void prepare(const Context& c) {{ {} }}
+
+  template <class Feed> LAMINA_INLINE void run_tile(Context& c, Feed& feed) {{{}
   __syncthreads();
   }}
 
@@ -63,9 +77,12 @@ class ResidentWriter {
   }}
 }};)",
                               tiles_, blocks_, vector_values_, in_shared(vector_sums_, 0),
-                              pass_.buffer(plan_.stages.front().input), members_, pass, finishes_));
+                              memory_.buffer(plan_.stages.front().input), pass.loss_chain, members_,
+                              form_.strips ? fmt::format("fill_ones<{}>(c);", ones_) : "", pass.statements, finishes_));
     launch();
-    glue_.finish({"resident"}, plan_.rows, threads);
+    glue_.use("resident");
+    if (form_.strips) glue_.use("strip_product");
+    glue_.finish(plan_.rows, form_.threads, memory_.held_fragments());
     return true;
   }
 
@@ -74,36 +91,45 @@ class ResidentWriter {
     return fmt::format("InShared<Real, {}, {}>", offset, stride);
   }
 
+  /// A thread has at most 255 registers, and needs some for the product and the formulas at hand.
+  int max_lasting_registers() const { return form_.pairs && form_.threads > 128 ? 64 : 160; }
+
   /// On tensor cores the matrices' gradients stay in registers until the last tile, so they may lie over its buffers.
   bool lay_out() {
     const int real = glue_.real_bytes();
     const int gap = plan_.bf16_products ? 8 : 0;
     std::int64_t matrix_bytes = 0;
     for (int i = 0; i < std::ssize(places_); ++i) {
-      pass_.keep(i);
+      memory_.keep(i);
       if (places_[i].trains && !places_[i].decays) vector_values_ += static_cast<int>(places_[i].size);
       if (places_[i].trains && places_[i].decays)
         matrix_bytes += places_[i].size / places_[i].stride * (places_[i].stride + gap) * real;
     }
-    vector_sums_ = pass_.reserve(std::int64_t{vector_values_} * real);
-    losses_ = in_shared(pass_.reserve(shares_batch_ ? 0 : threads * real), 0);
-    const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, pass_.buffer_bytes())
-                                                  : round_up(matrix_bytes, 128) + pass_.buffer_bytes();
-    if (pass_.used_bytes() + rest > shared_bytes_) return false;
+    if (form_.strips)
+      ones_ = fmt::format("InStrips<{}, 0>", memory_.reserve(std::int64_t{plan_.rows} * 8 * size_of(Element::bf16)));
+    vector_sums_ = memory_.reserve(std::int64_t{vector_values_} * real);
+    losses_ = in_shared(memory_.reserve(shares_batch_ ? 0 : form_.threads * real), 0);
+    const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, memory_.buffer_bytes())
+                                                  : round_up(matrix_bytes, 128) + memory_.buffer_bytes();
+    if (memory_.used_bytes() + rest > shared_bytes_) return false;
     const std::int64_t state_bytes = 3 * program_.layout.size * real;
-    if (!shares_batch_ && pass_.used_bytes() + rest + state_bytes <= shared_bytes_)
-      state_ = in_shared(pass_.reserve(state_bytes), program_.layout.size);
+    if (!shares_batch_ && memory_.used_bytes() + rest + state_bytes <= shared_bytes_)
+      state_ = in_shared(memory_.reserve(state_bytes), program_.layout.size);
     remainders_.assign(places_.size(), "None");
     const bool splits = plan_.bf16_products && !shares_batch_ && state_ == "None";
     for (std::size_t i = 0; i < places_.size() && splits; ++i) {
       const std::int64_t bytes = round_up(places_[i].size * size_of(Element::bf16), 128);
-      if (!places_[i].decays || !places_[i].trains || pass_.used_bytes() + rest + bytes > shared_bytes_) continue;
-      remainders_[i] = fmt::format("InShared<Bf16, {}, 0>", pass_.reserve(bytes));
+      if (!places_[i].decays || !places_[i].trains) continue;
+      if (memory_.used_bytes() + rest + bytes > shared_bytes_) {
+        if (form_.keeps_weights) return false;
+        continue;
+      }
+      remainders_[i] = fmt::format("InShared<Bf16, {}, 0>", memory_.reserve(bytes));
     }
-    total_bytes_ = pass_.used_bytes() + static_cast<int>(rest);
+    total_bytes_ = memory_.used_bytes() + static_cast<int>(rest);
 
     std::int64_t vector = vector_sums_;
-    std::int64_t matrix = pass_.reserve(plan_.bf16_products ? 0 : matrix_bytes);
+    std::int64_t matrix = memory_.reserve(plan_.bf16_products ? 0 : matrix_bytes);
     for (std::size_t i = 0; i < places_.size(); ++i) {
       const TensorPlace& place = places_[i];
       if (!place.trains) continue;
@@ -118,9 +144,13 @@ class ResidentWriter {
     const std::vector<int>& tensors = glue_.model().layers[plan_.stages[index].layer].tensors;
     const TensorPlace& place = places_[tensors[0]];
     members_ +=
-        fmt::format("  {}<{}, {}, {}, {}, {}, {}> gradient{};\n",
-                    plan_.bf16_products ? "FragmentGradient" : "PlainGradient", x, dy, place.size / place.stride,
-                    place.stride, gradients_[tensors[0]], tensors.size() > 1 ? gradients_[tensors[1]] : "None", index);
+        fmt::format("  {}<{}, {}, {}, {}, {}, {}{}> gradient{};\n",
+                    form_.strips          ? "StripGradient"
+                    : plan_.bf16_products ? "FragmentGradient"
+                                          : "PlainGradient",
+                    x, dy, place.size / place.stride, place.stride, gradients_[tensors[0]],
+                    tensors.size() > 1 ? gradients_[tensors[1]] : "None",
+                    form_.strips ? fmt::format(", {}, {}", memory_.transposes_gradient(index), ones_) : "", index);
     finishes_ += fmt::format("\n  gradient{}.finish(c);", index);
     return fmt::format("gradient{}.add_tile(c);", index);
   }
@@ -131,19 +161,19 @@ class ResidentWriter {
     std::vector<std::string> tensors;
     tensors.reserve(places_.size());
     for (int i = 0; i < std::ssize(places_); ++i) {
-      tensors.push_back(fmt::format("\n    ResidentTensor<{}, {}, {}, {}>", glue_.tensor(i), pass_.copy_of(i),
+      tensors.push_back(fmt::format("\n    ResidentTensor<{}, {}, {}, {}>", glue_.tensor(i), memory_.copy_of(i),
                                     gradients_[i], remainders_[i]));
     }
     const auto kernel = [&](const char* skeleton, const std::string& first, const std::string& second) {
-      glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = threads, .shared_bytes = total_bytes_},
+      glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = form_.threads, .shared_bytes = total_bytes_},
                    fmt::format("{}<Pass, {}, {}>(run, List<{}>{{}});", skeleton, first, second, joined(tensors)),
-                   pairs_ ? 2 : 1);
+                   form_.pairs ? 2 : 1);
     };
     if (!shares_batch_) return kernel("resident_steps_kernel", state_, losses_);
 
     const std::int64_t partials_offset = program_.arena_bytes;
     const std::string partials = glue_.reserve(plan_.real, blocks_, program_.layout.size);
-    const auto [loss, loss_partials] = glue_.loss_total(blocks_ * threads / 32);
+    const auto [loss, loss_partials] = glue_.loss_total(blocks_ * form_.threads / 32);
     kernel("resident_share_kernel", partials, loss_partials);
     std::vector<Task> tasks;
     for (int i = 0; i < std::ssize(places_); ++i) {
@@ -159,17 +189,18 @@ class ResidentWriter {
   const std::vector<TensorPlace>& places_;
   Glue glue_;
   bool shares_batch_;
+  BlockForm form_;
   int tiles_;
-  bool pairs_;
 
   int shared_bytes_;
   int blocks_;
-  TilePass pass_;
+  TileMemory memory_;
   std::vector<std::string> gradients_;
   int vector_sums_ = 0;
   int vector_values_ = 0;
   int total_bytes_ = 0;
   std::string losses_;
+  std::string ones_;
   std::vector<std::string> remainders_;
   std::string state_ = "None";
   std::string members_;
@@ -191,12 +222,27 @@ std::optional<Program> resident_program(const Job& job, const GpuTraits& gpu, in
   const TensorLayout layout = lay_out_tensors(job.model(), gpu_storage);
   if (layout.size > max_weights || has_shared_parameter(job.model())) return std::nullopt;
   const int least = job.precision == Precision::bf16 ? 16 : 1;
-  for (int tile_rows = std::clamp<int>(std::bit_ceil<unsigned>(rows), least, 128); tile_rows >= least; tile_rows /= 2) {
+  const bool leaves_idle = shares_batch && 2 * ceil_div(rows, 128) * std::ssize(job.trials) <= gpu.multiprocessors;
+  const int most = std::clamp<int>(std::bit_ceil<unsigned>(rows), least, leaves_idle ? 64 : 128);
+  const bool pairs =
+      layout.size <= max_paired_weights && (shares_batch || std::ssize(job.trials) > gpu.multiprocessors);
+  const bool has_strips = gpu.has_warpgroups() && job.precision == Precision::bf16 && most >= warpgroup_rows;
+
+  // From the quickest form down.
+  std::vector<BlockForm> forms;
+  if (has_strips && pairs) forms.push_back({.rows = warpgroup_rows, .threads = 128, .pairs = true, .strips = true});
+  for (int tile_rows = most; has_strips && !shares_batch && tile_rows >= warpgroup_rows; tile_rows /= 2)
+    forms.push_back({.rows = tile_rows, .pairs = pairs, .strips = true, .keeps_weights = true});
+  for (int tile_rows = most; tile_rows >= least; tile_rows /= 2) {
+    if (has_strips && tile_rows >= warpgroup_rows) forms.push_back({.rows = tile_rows, .pairs = pairs, .strips = true});
+    forms.push_back({.rows = tile_rows, .pairs = pairs});
+  }
+  for (const BlockForm& form : forms) {
     Program program;
     program.path = "resident";
-    program.plan = make_plan(job, {.training = true, .rows = tile_rows, .storage = gpu_storage});
+    program.plan = make_plan(job, {.training = true, .rows = form.rows, .storage = gpu_storage});
     program.layout = layout;
-    if (ResidentWriter(job, gpu, program, rows, shares_batch).write()) return program;
+    if (ResidentWriter(job, gpu, program, rows, shares_batch, form).write()) return program;
   }
   return std::nullopt;
 }

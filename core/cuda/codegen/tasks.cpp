@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cuda/codegen/glue.h"
+
 #include "engine/common.h"
 
 namespace lamina {
@@ -35,8 +36,8 @@ Task Glue::stored_gradient(int index) const {
           ceil_div(program_.layout.places[index].size, 4 * task_threads), 0, index};
 }
 
-Task Glue::product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows,
-                            bool exact) const {
+Task Glue::product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows, bool exact,
+                            bool early) const {
   const bool on_tensor_cores = program_.plan.bf16_products;
   // Larger squares read less, and smaller ones give a small model enough blocks.
   const int side =
@@ -44,10 +45,10 @@ Task Glue::product_gradient(const Layer& layer, const std::string& x, const std:
   const int stage_bytes = (rows > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
   const int result_bytes = (on_tensor_cores ? 64 : 4 * side) * (side + 8) * real_bytes();
   const TensorPlace& place = program_.layout.places[layer.tensors[0]];
-  return {fmt::format("ProductGradient<{}, {}, {}, {}, {}, {}, {}>", tensor(layer.tensors[0]),
-                      layer.tensors.size() > 1 ? tensor(layer.tensors[1]) : "None", x, dy, side, rows, exact),
+  return {fmt::format("ProductGradient<{}, {}, {}, {}, {}, {}, {}, {}>", tensor(layer.tensors[0]),
+                      layer.tensors.size() > 1 ? tensor(layer.tensors[1]) : "None", x, dy, side, rows, exact, early),
           ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
-          on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes, layer.tensors[0]};
+          on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes, early ? -1 : layer.tensors[0]};
 }
 
 std::pair<Task, std::string> Glue::loss_total(std::int64_t warps) {

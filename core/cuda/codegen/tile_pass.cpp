@@ -10,161 +10,163 @@ namespace {
 
 using Kind = Stage::Kind;
 
-// Rows of a matrix in shared memory are this much longer than their values, so that they start in different banks.
-constexpr int row_gap_bytes = 16;
-constexpr int max_chunk = 8;
+// Dense targets that are fetched early wait in registers, so there must be few for each thread.
+constexpr int max_early_targets = 8;
+
+class PassWriter {
+ public:
+  PassWriter(Glue& glue, Program& program, const TileMemory& memory, const TileHooks& hooks)
+      : glue_(glue),
+        program_(program),
+        plan_(program.plan),
+        memory_(memory),
+        hooks_(hooks),
+        count_(static_cast<int>(plan_.stages.size())),
+        chains_(count_),
+        fetching_barrier_(fetching_barrier()) {}
+
+  TilePass write() {
+    for (int i = 0; i < count_; ++i) {
+      if (!is_product(i)) chains_[i] = describe_chain(i);
+    }
+    if (fetching_barrier_ >= 0) {
+      add(fmt::format(
+          "EarlySite<{}> loss_site(c, {});", chains_.back(),
+          hooks_.is_fed ? "feed.loss_sample()" : fmt::format("c.marked_sample(row_in_tile<{}>())", chains_.back())));
+    }
+    for (int i = 0; i < count_; ++i) forward(i);
+    for (int i = count_ - 2; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
+    return {code_, chains_.back()};
+  }
+
+ private:
+  bool is_product(int index) const { return plan_.stages[index].kind == Kind::product; }
+  void add(const std::string& statement) { code_ += statement.empty() ? "" : "\n  " + statement; }
+
+  /// The barrier after which the loss asks for its Truth, or -1 where it does so only when it runs.
+  int fetching_barrier() const {
+    const Model& model = glue_.model();
+    if (!plan_.training || (hooks_.is_fed && !plan_.bf16_products)) return -1;
+    if (model.data.classes == 0 && plan_.rows * model.output_width() > max_early_targets * memory_.threads()) return -1;
+    // A sample that no feed has fetched takes a product's time to arrive.
+    if (!memory_.holds_slopes()) return hooks_.is_fed ? 0 : 1;
+    // Held slopes leave no registers until the last product.
+    int barriers = 0;
+    for (int i = 0; i < count_; ++i) barriers += is_product(i) || !memory_.in_epilogue(i) ? 1 : 0;
+    return barriers - 2;
+  }
+
+  std::string describe_chain(int index) {
+    const Stage& stage = plan_.stages[index];
+    const Buffer& input = plan_.buffers[stage.input];
+    const int group =
+        std::min({memory_.threads() / plan_.rows, 32, static_cast<int>(std::bit_floor<unsigned>(input.stride / 2))});
+    const int chunk = std::min(static_cast<int>(std::bit_floor<unsigned>(input.stride / group)), max_chunk);
+    const RowShape shape{group, chunk, static_cast<int>(ceil_div(input.stride, group * chunk))};
+    // A bias's gradient comes with its weights', from the product.
+    const auto sink = [&](int tensor) { return tensor == stage.bias ? "" : hooks_.sink(tensor, input.width); };
+    return glue_.chain(index, {shape, [&](int b) { return memory_.buffer(b); },
+                               [&](int tensor) { return memory_.copy_of(tensor); }, sink});
+  }
+
+  /// `own_rows`: what follows needs only the rows of the warpgroup's own half of the tile.
+  std::string barrier(bool own_rows) const {
+    if (!memory_.has_strips()) return "__syncthreads();";
+    return own_rows && plan_.rows == 2 * warpgroup_rows ? "share_operands_in_warpgroup();" : "share_operands();";
+  }
+
+  /// A product whose `left` operand is held needs no barrier itself.
+  void add_barrier(bool own_rows, int left = -1) {
+    if (!memory_.is_held(left)) add(barrier(own_rows && barriers_ > 0));
+    if (barriers_ == fetching_barrier_) add("loss_site.fetch();");
+    // The next tile's rows are asked for after the first barrier, so that nobody waits at it for the asking.
+    if (barriers_++ == 0 && hooks_.is_fed) add("feed.fetch_ahead(c);");
+  }
+
+  void run_chain(int index, bool is_backward) {
+    add_barrier(true);
+    const bool is_early = fetching_barrier_ >= 0 && index == count_ - 1;
+    add(fmt::format("chain_on_tile<{}, {}, {}>({});", chains_[index], is_backward, memory_.scratch(),
+                    is_early ? "loss_site" : fmt::format("SiteOf<{}>(c)", chains_[index])));
+  }
+
+  /// Only warpgroups take code to run `meanwhile`.
+  std::string product(int index, bool is_backward, const std::string& meanwhile = {}) {
+    const Stage& stage = plan_.stages[index];
+    const int tensor = glue_.model().layers[stage.layer].tensors[0];
+    const int left = is_backward ? stage.output_gradients[0] : stage.input;
+    const int result = is_backward ? stage.input_gradient : stage.output;
+    const int columns = plan_.buffers[result].stride;
+    const auto arguments = [&](const std::string& right) {
+      return fmt::format("{}, {}, {}, {}", memory_.buffer(left), right, columns, plan_.buffers[left].stride);
+    };
+    if (!plan_.bf16_products) {
+      return fmt::format("plain_product<{}, {}, {}>(c);",
+                         arguments(memory_.keeps(tensor) ? memory_.copy_of(tensor) : glue_.weights_of(tensor)),
+                         is_backward, memory_.buffer(result));
+    }
+    std::string then = fmt::format("Stored<{}, {}>", memory_.buffer(result), columns);
+    if (is_backward && memory_.backward_in_epilogue(index - 1))
+      then = fmt::format("ThenBackward<{}>", chains_[index - 1]);
+    if (!is_backward && memory_.in_epilogue(index + 1)) then = fmt::format("ThenForward<{}>", chains_[index + 1]);
+    if (memory_.keeps(tensor)) {
+      return fmt::format("{}_product<{}, {}>(c, epilogue<{}>(c){});", memory_.has_strips() ? "strip" : "shared",
+                         arguments(memory_.copy_of(tensor)), is_backward, then,
+                         meanwhile.empty() ? "" : fmt::format(", [&] {{ {} }}", meanwhile));
+    }
+    if (is_backward) program_.transposed.push_back(tensor);
+    return fmt::format("streamed_product<{}>(c, epilogue<{}>(c));",
+                       arguments(is_backward ? glue_.transposed_of(tensor) : glue_.rounded_of(tensor)), then);
+  }
+
+  void forward(int index) {
+    if (!is_product(index)) {
+      if (!memory_.in_epilogue(index)) run_chain(index, false);
+      return;
+    }
+    add(hooks_.before_forward(index));
+    add_barrier(true, plan_.stages[index].input);
+    add(product(index, false));
+  }
+
+  void backward(int index) {
+    if (!is_product(index)) {
+      if (!memory_.backward_in_epilogue(index)) run_chain(index, true);
+      return;
+    }
+    const Stage& stage = plan_.stages[index];
+    const int dy = stage.output_gradients[0];
+    add_barrier(false, dy);
+    std::string gradient;
+    if (!glue_.model().layers[stage.layer].frozen) {
+      // Only this product needs the other warps' rows of a held gradient.
+      if (memory_.is_held(dy)) gradient = barrier(false) + " ";
+      gradient += hooks_.weight_gradient(index, memory_.buffer(stage.input), memory_.buffer(dy));
+    }
+    const bool passes_on = stage.input_gradient >= 0;
+    if (passes_on && memory_.has_strips()) return add(product(index, true, gradient));
+    if (passes_on) add(product(index, true));
+    add(gradient);
+    if (memory_.has_strips()) add("await_products<0>();");
+  }
+
+  Glue& glue_;
+  Program& program_;
+  const Plan& plan_;
+  const TileMemory& memory_;
+  const TileHooks& hooks_;
+  int count_;
+  std::vector<std::string> chains_;
+  int fetching_barrier_;
+  int barriers_ = 0;
+  std::string code_;
+};
 
 }  // namespace
 
-TilePass::TilePass(Glue& glue, Program& program, int threads)
-    : glue_(glue), program_(program), plan_(program.plan), threads_(threads), chains_(plan_.stages.size()) {
-  for (int i = 0; i < std::ssize(plan_.stages); ++i) {
-    const Stage& stage = plan_.stages[i];
-    if (stage.kind != Kind::chain) continue;
-    if (in_epilogue(i)) unstored_.insert(stage.input);
-    if (backward_in_epilogue(i)) unstored_.insert(stage.output_gradients[0]);
-    if (stage.has_loss && stage.output >= 0) unstored_.insert(stage.output);
-    if (stage.slope >= 0 && plan_.buffers[stage.slope].element == plan_.buffers[stage.input_gradient].element) {
-      aliases_[stage.slope] = stage.input_gradient;
-    }
-    for (const Link& link : stage.links) {
-      if (plan_.training && !layer_at(glue.model(), link.layer).tensors.empty())
-        scratch_bytes_ = threads * max_chunk * glue.real_bytes();
-    }
-  }
-}
-
-bool TilePass::in_epilogue(int chain) const {
-  return plan_.bf16_products && chain > 0 && plan_.stages[chain - 1].kind == Kind::product &&
-         is_plain_pointwise(glue_.model(), plan_.stages[chain]);
-}
-
-bool TilePass::backward_in_epilogue(int chain) const {
-  const Stage& stage = plan_.stages[chain];
-  return plan_.bf16_products && stage.runs_backward && is_plain_pointwise(glue_.model(), stage) &&
-         plan_.stages[chain + 1].kind == Kind::product;
-}
-
-int TilePass::reserve(std::int64_t bytes) {
-  const int offset = used_;
-  used_ += static_cast<int>(round_up(bytes, 128));
-  return offset;
-}
-
-int TilePass::stride_of(int index) const {
-  const Buffer& b = plan_.buffers[index];
-  const bool streamed_against = std::any_of(plan_.stages.begin(), plan_.stages.end(), [&](const Stage& stage) {
-    return stage.kind == Kind::product && !keeps(glue_.model().layers[stage.layer].tensors[0]) &&
-           (stage.input == index || (stage.input_gradient >= 0 && stage.output_gradients[0] == index));
-  });
-  // A streamed product reads 64 bytes of two rows at once, and a fragment's fp32 stores 32 bytes of four.
-  if (b.element == Element::bf16 && streamed_against) return static_cast<int>(round_up(b.stride - 32, 64)) + 32;
-  return b.stride + (plan_.bf16_products ? 8 : row_gap_bytes / size_of(b.element));
-}
-
-int TilePass::bytes_of(int index) const {
-  if (unstored_.contains(index) || aliases_.contains(index)) return 0;
-  return static_cast<int>(std::min<std::int64_t>(
-      round_up(std::int64_t{plan_.rows} * stride_of(index) * size_of(plan_.buffers[index].element), 128), 1 << 20));
-}
-
-int TilePass::buffer_bytes() const {
-  std::int64_t bytes = scratch_bytes_;
-  for (int i = 0; i < std::ssize(plan_.buffers); ++i) bytes += bytes_of(i);
-  return static_cast<int>(std::min<std::int64_t>(bytes, 1 << 24));
-}
-
-int TilePass::copy_bytes(int tensor) const {
-  const TensorPlace& place = program_.layout.places[tensor];
-  if (!place.decays) return static_cast<int>(round_up(place.size * glue_.real_bytes(), 128));
-  const int element = plan_.bf16_products ? size_of(Element::bf16) : glue_.real_bytes();
-  return static_cast<int>(round_up(place.size / place.stride * (place.stride * element + row_gap_bytes), 128));
-}
-
-void TilePass::keep(int tensor) {
-  const TensorPlace& place = program_.layout.places[tensor];
-  const Element element = place.decays && plan_.bf16_products ? Element::bf16 : plan_.real;
-  copies_[tensor] = fmt::format("InShared<{}, {}, {}>", type_name(element), reserve(copy_bytes(tensor)),
-                                place.decays ? place.stride + row_gap_bytes / size_of(element) : 0);
-}
-
-std::string TilePass::buffer(int index) const {
-  if (aliases_.contains(index)) index = aliases_.at(index);
-  if (index < 0 || unstored_.contains(index)) return "None";
-  return fmt::format("InShared<{}, {}, {}>", type_name(plan_.buffers[index].element), offsets_.at(index),
-                     stride_of(index));
-}
-
-std::string TilePass::describe_chain(int index, const Hooks& hooks) {
-  const Stage& stage = plan_.stages[index];
-  const Buffer& input = plan_.buffers[stage.input];
-  const int group = std::min({threads_ / plan_.rows, 32, static_cast<int>(std::bit_floor<unsigned>(input.stride / 2))});
-  const int chunk = std::min(static_cast<int>(std::bit_floor<unsigned>(input.stride / group)), max_chunk);
-  const RowShape shape{group, chunk, static_cast<int>(ceil_div(input.stride, group * chunk))};
-  // A bias's gradient comes with its weights', from the product.
-  const auto sink = [&](int tensor) { return tensor == stage.bias ? "" : hooks.sink(tensor, input.width); };
-  return glue_.chain(index,
-                     {shape, [&](int b) { return buffer(b); }, [&](int tensor) { return copy_of(tensor); }, sink});
-}
-
-std::string TilePass::product(int index, bool backward) {
-  const Stage& stage = plan_.stages[index];
-  const int tensor = glue_.model().layers[stage.layer].tensors[0];
-  const int left = backward ? stage.output_gradients[0] : stage.input;
-  const int result = backward ? stage.input_gradient : stage.output;
-  const int columns = plan_.buffers[result].stride;
-  const auto arguments = [&](const std::string& right) {
-    return fmt::format("{}, {}, {}, {}", buffer(left), right, columns, plan_.buffers[left].stride);
-  };
-  if (!plan_.bf16_products) {
-    return fmt::format("plain_product<{}, {}, {}>(c);",
-                       arguments(keeps(tensor) ? copy_of(tensor) : glue_.weights_of(tensor)), backward, buffer(result));
-  }
-  const std::string then = !unstored_.contains(result) ? fmt::format("Stored<{}, {}>", buffer(result), columns)
-                           : backward                  ? fmt::format("ThenBackward<{}>", chains_[index - 1])
-                                                       : fmt::format("ThenForward<{}>", chains_[index + 1]);
-  if (keeps(tensor))
-    return fmt::format("shared_product<{}, {}>(c, epilogue<{}>(c));", arguments(copy_of(tensor)), backward, then);
-  if (backward) program_.transposed.push_back(tensor);
-  return fmt::format("streamed_product<{}>(c, epilogue<{}>(c));",
-                     arguments(backward ? glue_.transposed_of(tensor) : glue_.rounded_of(tensor)), then);
-}
-
-std::string TilePass::write(const Hooks& hooks) {
-  const std::string scratch = fmt::format("InShared<Real, {}, 0>", reserve(scratch_bytes_));
-  for (int i = 0; i < std::ssize(plan_.buffers); ++i) offsets_[i] = reserve(bytes_of(i));
-  const int count = static_cast<int>(plan_.stages.size());
-  for (int i = 0; i < count; ++i) {
-    if (plan_.stages[i].kind == Kind::chain) chains_[i] = describe_chain(i, hooks);
-  }
-
-  std::string code;
-  const auto add = [&](const std::string& statement) { code += statement.empty() ? "" : "\n  " + statement; };
-  const auto run_chain = [&](int index, bool backward) {
-    add("__syncthreads();");
-    add(fmt::format("chain_on_tile<{}, {}, {}>(c);", chains_[index], backward, scratch));
-  };
-  for (int i = 0; i < count; ++i) {
-    if (plan_.stages[i].kind == Kind::product) {
-      add(hooks.before_forward(i));
-      add("__syncthreads();");
-      add(product(i, false));
-    } else if (!in_epilogue(i)) {
-      run_chain(i, false);
-    }
-  }
-  for (int i = count - 2; i >= 0 && plan_.stages[i].runs_backward; --i) {
-    const Stage& stage = plan_.stages[i];
-    if (stage.kind == Kind::product) {
-      add("__syncthreads();");
-      if (stage.input_gradient >= 0) add(product(i, true));
-      if (!glue_.model().layers[stage.layer].frozen)
-        add(hooks.weight_gradient(i, buffer(stage.input), buffer(stage.output_gradients[0])));
-    } else if (!backward_in_epilogue(i)) {
-      run_chain(i, true);
-    }
-  }
-  return code;
+TilePass write_tile_pass(Glue& glue, Program& program, TileMemory& memory, const TileHooks& hooks) {
+  memory.place_buffers();
+  return PassWriter(glue, program, memory, hooks).write();
 }
 
 }  // namespace lamina

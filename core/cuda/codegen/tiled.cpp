@@ -16,22 +16,23 @@ class TiledWriter {
         plan_(program.plan),
         glue_(job, gpu, program),
         threads_(choose_threads()),
-        pass_(glue_, program, threads_),
+        memory_(glue_, program, threads_, false),
         blocks_(static_cast<int>(ceil_div(rows, plan_.rows))) {
     program.order_stride = plan_.training ? blocks_ * plan_.rows : 0;
   }
 
   bool write() {
     if (!keep_what_fits()) return false;
-    const std::string pass =
-        pass_.write({[&](int stage) { return await_weights(stage); },
-                     [&](int stage, const std::string& x, const std::string& dy) { return save(stage, x, dy); },
-                     [&](int tensor, int width) { return sink(tensor, width); }});
+    const TilePass pass =
+        write_tile_pass(glue_, program_, memory_,
+                        {[&](int stage) { return await_weights(stage); },
+                         [&](int stage, const std::string& x, const std::string& dy) { return save(stage, x, dy); },
+                         [&](int tensor, int width) { return sink(tensor, width); }});
     std::string body = fmt::format(
         "Context c(run);\n  c.first_row = blockIdx.x * job::tile_rows;\n  gather_tile<{}>(c);\n  "
         "await_previous_kernel();{}{}",
-        pass_.buffer(plan_.stages.front().input), stage_tensors(), pass);
-    Launch launch{.kernel = "tile", .blocks = blocks_, .threads = threads_, .shared_bytes = pass_.used_bytes()};
+        memory_.buffer(plan_.stages.front().input), stage_tensors(), pass.statements);
+    Launch launch{.kernel = "tile", .blocks = blocks_, .threads = threads_, .shared_bytes = memory_.used_bytes()};
     if (plan_.training) {
       const auto [loss, partials] = glue_.loss_total(blocks_ * threads_ / 32);
       glue_.kernel(launch,
@@ -43,7 +44,9 @@ class TiledWriter {
       launch.rows_per_block = plan_.rows;
       glue_.kernel(launch, body);
     }
-    glue_.finish({"tile", "weight_gradient"}, plan_.rows, threads_);
+    glue_.use("tile");
+    glue_.use("weight_gradient");
+    glue_.finish(plan_.rows, threads_);
     return true;
   }
 
@@ -65,14 +68,14 @@ class TiledWriter {
   /// Every vector, and the matrices from the last one back, since all but the first are read twice.
   bool keep_what_fits() {
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-      if (!program_.layout.places[i].decays) pass_.keep(i);
+      if (!program_.layout.places[i].decays) memory_.keep(i);
     }
     // Keeping a matrix changes the gaps between the rows of the buffers around it.
     const int slack = 2 * plan_.rows * 16;
-    const auto room = [&] { return gpu_.shared_bytes - pass_.used_bytes() - pass_.buffer_bytes(); };
+    const auto room = [&] { return gpu_.shared_bytes - memory_.used_bytes() - memory_.buffer_bytes(); };
     for (auto stage = plan_.stages.rbegin(); stage != plan_.stages.rend(); ++stage) {
-      if (stage->kind != Stage::Kind::product || pass_.copy_bytes(weight_of(*stage)) + slack > room()) continue;
-      pass_.keep(weight_of(*stage));
+      if (stage->kind != Stage::Kind::product || memory_.copy_bytes(weight_of(*stage)) + slack > room()) continue;
+      memory_.keep(weight_of(*stage));
       kept_.insert(kept_.begin(), weight_of(*stage));
     }
     return room() >= 0;
@@ -83,7 +86,7 @@ class TiledWriter {
     std::string code;
     const auto stage = [&](int tensor, const std::string& from) {
       const TensorPlace& place = program_.layout.places[tensor];
-      code += fmt::format("\n  stage_tensor<{}, {}, {}, {}>(c);", from, pass_.copy_of(tensor),
+      code += fmt::format("\n  stage_tensor<{}, {}, {}, {}>(c);", from, memory_.copy_of(tensor),
                           place.size / place.stride, place.stride);
     };
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
@@ -123,7 +126,7 @@ class TiledWriter {
   const Plan& plan_;
   Glue glue_;
   int threads_;
-  TilePass pass_;
+  TileMemory memory_;
   int blocks_;
   std::vector<int> kept_;
   std::vector<Saved> saved_;

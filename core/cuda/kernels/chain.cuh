@@ -44,7 +44,8 @@ template <class Place, class Gradient> struct BlockInput {
 
 template <class Place, int First> struct ModelInput : PerColumn<Place, -1> {
   template <class Site> LAMINA_INLINE static auto get(const Site& site) {
-    return site.collect([values = Place::row(site.c, site.row) + First](int column) { return widen(values[column]); });
+    return site.collect(
+        [values = Place::row(site.c, site.row)](int column) { return widen(*(values + (First + column))); });
   }
 };
 
@@ -107,6 +108,49 @@ template <class Layer, class... Operands> struct RowFormula {
   }
 };
 
+/// All that the loss reads of a row's sample. Fetching uses none of it, and so does not wait for memory.
+template <class Values> struct Truth {
+  int marked;
+  int label;
+  Values dense;
+  Real scale;
+  Real weight;
+
+  template <class Site> LAMINA_INLINE void fetch(const Site& site) {
+    const SampleViews& samples = site.c.run.samples;
+    const int sample = Context::unmark(marked);
+    if constexpr (job::training) {
+      scale = site.c.loss_scale();
+      weight = samples.weights != nullptr ? __ldg(static_cast<const Real*>(samples.weights) + sample) : 1;
+    }
+    if constexpr (job::targets == 0) {
+      label = __ldg(samples.labels + sample);
+    } else {
+      constexpr int repeats = Values::width / job::targets;
+      const Real* values = segment_row<Real>(samples.targets, sample);
+      dense = repeats == 1 && is_matrix(samples.targets)
+                  ? site.read(values)
+                  : site.collect([values](int column) { return __ldg(values + column / repeats); });
+    }
+  }
+
+  template <class Site> LAMINA_INLINE Values target(const Site& site) const {
+    if constexpr (job::targets > 0) return dense;
+    return site.collect([own = label - job::first_class](int column) { return Real(own == column); });
+  }
+};
+
+template <class Site> LAMINA_INLINE auto truth_of(const Site& site) {
+  if constexpr (requires { site.truth; }) {
+    return site.truth;
+  } else {
+    Truth<typename Site::Values> truth;
+    truth.marked = site.c.marked_sample(site.row);
+    truth.fetch(site);
+    return truth;
+  }
+}
+
 template <class Layer, class... Operands> struct LossFormula {
   /// Each element's loss, and the derivative of their sum.
   template <class Site, class Values>
@@ -124,29 +168,13 @@ template <class Layer, class... Operands> struct LossFormula {
     }
   }
 
-  template <class Site> LAMINA_INLINE static auto target(const Site& site, int sample) {
-    const SampleViews& samples = site.c.run.samples;
-    if constexpr (job::targets == 0) {
-      return site.collect(
-          [label = __ldg(samples.labels + sample) - job::first_class](int column) { return Real(label == column); });
-    } else {
-      constexpr int repeats = Site::Values::width / job::targets;
-      return site.collect([values = segment_row<Real>(samples.targets, sample)](int column) {
-        return __ldg(values + column / repeats);
-      });
-    }
-  }
-
   /// Adds the row to the batch's loss, and returns the gradient of that loss.
   template <class Site, class Values> LAMINA_INLINE static Values train(Site& site, const Values& output) {
-    Context& c = site.c;
-    const int marked = c.marked_sample(site.row);
-    const int sample = Context::unmark(marked);
-    const auto* weights = static_cast<const Real*>(c.run.samples.weights);
-    const Real weight = Real(job::element_weight) * c.loss_scale() * (weights != nullptr ? __ldg(weights + sample) : 1);
-    const auto results = evaluate(site, output, target(site, sample));
-    const bool counts = site.active && marked >= 0;
-    c.loss += counts ? results[0].own_sum() * weight : 0;
+    const Truth<Values> truth = truth_of(site);
+    const Real weight = Real(job::element_weight) * truth.scale * truth.weight;
+    const auto results = evaluate(site, output, truth.target(site));
+    const bool counts = site.active && truth.marked >= 0;
+    site.c.loss += counts ? results[0].own_sum() * weight : 0;
     return select(Values() + counts, results[1] * weight, 0);
   }
 
@@ -156,7 +184,7 @@ template <class Layer, class... Operands> struct LossFormula {
     const bool counts = site.active && marked >= 0;
     const Index place = Index{site.c.trial} * run.samples.count + marked;
     if (run.losses != nullptr) {
-      const Real loss = evaluate(site, output, target(site, Context::unmark(marked)))[0].row_sum().values[0];
+      const Real loss = evaluate(site, output, truth_of(site).target(site))[0].row_sum().values[0];
       if (counts && Values::column(0) == 0) static_cast<Real*>(run.losses)[place] = loss * Real(job::element_weight);
     }
     if (run.predictions != nullptr) {
@@ -252,11 +280,12 @@ LAMINA_INLINE void flush_sums([[maybe_unused]] const Site& site, [[maybe_unused]
   (site.template flush<I, Threads>(scratch, [&](int column, Real total) { Sinks::take(site.c, column, total); }), ...);
 }
 
+template <class Chain> using SiteOf = RowSite<typename Chain::Row, Chain::sums>;
+
 /// Runs a chain on the rows from `first` on, a pass of the block at a time, with `step` rows between passes.
-template <class Chain, bool Backward, int Threads>
-LAMINA_INLINE void chain_on_rows(Context& c, int first, int step, int rows, Real* scratch) {
+template <class Chain, bool Backward, int Threads, class Site>
+LAMINA_INLINE void chain_on_rows(Site site, int first, int step, int rows, Real* scratch) {
   using Row = typename Chain::Row;
-  RowSite<Row, Chain::sums> site(c);
   for (; first < rows; first += step) {
     // A whole warp may sit a pass out, unless its group needs the block's barriers.
     if (Row::group <= 32 && first + threadIdx.x / 32 * 32 / Row::group >= rows) break;

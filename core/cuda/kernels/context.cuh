@@ -20,6 +20,8 @@ struct Context {
   /// This thread's part of the batch's weighted loss.
   Real loss = 0;
   Array<Real, job::options + 1> options;
+  /// The fragments of the places that are Held.
+  Array<Array<unsigned, 4>, job::held_fragments + 1> held;
 
   LAMINA_INLINE explicit Context(const Run& run) : run(run), trial(blockIdx.y), seed(__ldg(run.seeds + trial)) {
     if constexpr (job::training) {
@@ -68,6 +70,28 @@ template <class T, int Offset, int Stride> struct InShared {
   }
 };
 
+/// A bf16 matrix in shared memory as strips of eight columns, `Distance` values apart. A warpgroup product can read it
+/// either way round.
+template <int Offset, int Distance> struct InStrips {
+  using Element = Bf16;
+  static constexpr int distance = Distance;
+
+  struct Row {
+    Bf16* first;
+    LAMINA_INLINE Bf16* operator+(unsigned column) const { return first + column / 8 * Distance + column % 8; }
+  };
+  LAMINA_INLINE static Row row(const Context&, int row) {
+    return {reinterpret_cast<Bf16*>(shared_memory + Offset) + row * 8};
+  }
+};
+
+/// A bf16 matrix whose fragments stay in the registers of the warps that computed them, from `First` on in
+/// Context::held. It is also stored in `Place`, unless that is None.
+template <int First, class Place> struct Held : Place { static constexpr int first_fragment = First; };
+
+template <class Place> inline constexpr bool is_in_strips = requires { Place::distance; };
+template <class Place> inline constexpr bool is_held = requires { Place::first_fragment; };
+
 template <class T, void* TensorViews::*Array, Index Offset, int Stride> struct InTensors {
   using Element = T;
   static constexpr int stride = Stride;
@@ -98,15 +122,24 @@ LAMINA_INLINE void stage_window(const Context& c, Bf16* target, int first_row, i
   }
 }
 
+// Code for windows costs time even where it is skipped, because its loads share the counters of the others.
+#ifdef LAMINA_PLAIN_SAMPLES
+inline constexpr bool may_have_windows = false;
+#else
+inline constexpr bool may_have_windows = true;
+#endif
+
+LAMINA_INLINE bool is_matrix(const DeviceSegment& segment) { return !may_have_windows || segment.starts == nullptr; }
+
 template <class T> LAMINA_INLINE const T* segment_row(const DeviceSegment& segment, int sample) {
   return static_cast<const T*>(segment.values) +
-         (segment.starts != nullptr ? __ldg(segment.starts + sample) : Index{sample} * segment.stride);
+         (is_matrix(segment) ? Index{sample} * segment.stride : __ldg(segment.starts + sample));
 }
 
 /// The 16 bytes of a sample's input from `column` on.
 template <class T> LAMINA_INLINE uint4 gather16(const SampleViews& samples, int sample, int column) {
   constexpr int count = 16 / sizeof(T);
-  if (samples.matrix != nullptr) {
+  if (!may_have_windows || samples.matrix != nullptr) {
     return __ldg(reinterpret_cast<const uint4*>(static_cast<const T*>(samples.matrix) +
                                                 Index{sample} * padded(job::inputs) + column));
   }

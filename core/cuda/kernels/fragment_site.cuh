@@ -35,11 +35,21 @@ template <int Width> struct FragmentSite {
   int row;
   int column;
 
+  template <class Place> LAMINA_INLINE Bf16* own_eight() const {
+    return Place::row(c, row + threadIdx.x % 16) + threadIdx.x % 32 / 16 * 8 + column / 8 * Place::distance;
+  }
+
   template <class Place> LAMINA_INLINE Fragment get() const {
     Fragment result;
+    if constexpr (is_held<Place>) {
+      widen_pairs<8>(c.held[Place::first_fragment + column / 16].items, result.values.items);
+    } else if constexpr (is_in_strips<Place>) {
+      widen_pairs<8>(load_matrices<false>(own_eight<Place>()).items, result.values.items);
+    } else {
 #pragma unroll
-    for (int i = 0; i < 8; i += 2)
-      load<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &result.values[i]);
+      for (int i = 0; i < 8; i += 2)
+        load<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &result.values[i]);
+    }
     return result;
   }
 
@@ -47,9 +57,15 @@ template <int Width> struct FragmentSite {
 #pragma unroll
     for (int i = 0; i < 8; ++i)
       fragment.values[i] = Width == padded(Width) || column + fragment_column(i) < Width ? fragment.values[i] : 0;
+    if constexpr (is_held<Place> || is_in_strips<Place>) {
+      const Operand16 pairs = round_fragment(fragment.values.items);
+      if constexpr (is_held<Place>) c.held[Place::first_fragment + column / 16] = pairs;
+      if constexpr (is_in_strips<Place>) store_matrices(own_eight<Place>(), pairs);
+    } else {
 #pragma unroll
-    for (int i = 0; i < 8; i += 2)
-      store<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &fragment.values[i]);
+      for (int i = 0; i < 8; i += 2)
+        store<2>(Place::row(c, row + fragment_row(i)) + column + fragment_column(i), &fragment.values[i]);
+    }
   }
 
   template <bool Normal> LAMINA_INLINE Fragment noise(unsigned stream) const {

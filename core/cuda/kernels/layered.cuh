@@ -24,8 +24,8 @@ template <class Chain, bool Backward, int Threads, class LossPartials> LAMINA_IN
   constexpr int rows_per_pass = Threads / Chain::Row::group;
   Context c(run);
   await_previous_kernel();
-  chain_on_rows<Chain, Backward, Threads>(c, blockIdx.x * rows_per_pass, gridDim.x * rows_per_pass, run.rows,
-                                          reinterpret_cast<Real*>(shared_memory));
+  chain_on_rows<Chain, Backward, Threads>(SiteOf<Chain>(c), blockIdx.x * rows_per_pass, gridDim.x * rows_per_pass,
+                                          run.rows, reinterpret_cast<Real*>(shared_memory));
   if constexpr (exists<LossPartials>) leave_loss<LossPartials, Threads>(c);
 }
 

@@ -34,15 +34,19 @@ LAMINA_INLINE unsigned round_pair(float low, float high) {
 LAMINA_INLINE Real widen(Real value) { return value; }
 LAMINA_INLINE Real widen(Bf16 value) { return __uint_as_float(unsigned{value.bits} << 16); }
 
+template <int N> LAMINA_INLINE void widen_pairs(const unsigned* pairs, Real* values) {
+#pragma unroll
+  for (int i = 0; i < N / 2; ++i) {
+    values[2 * i] = __uint_as_float(pairs[i] << 16);
+    values[2 * i + 1] = __uint_as_float(pairs[i] & 0xFFFF0000);
+  }
+}
+
 /// N neighbours, from an address that is aligned to all of them.
 template <int N, class T> LAMINA_INLINE void load(const T* source, Real* values) {
   if constexpr (is_same<T, Bf16>) {
     const auto pairs = *reinterpret_cast<const Pack<unsigned, N / 2>*>(source);
-#pragma unroll
-    for (int i = 0; i < N / 2; ++i) {
-      values[2 * i] = __uint_as_float(pairs.items[i] << 16);
-      values[2 * i + 1] = __uint_as_float(pairs.items[i] & 0xFFFF0000);
-    }
+    widen_pairs<N>(pairs.items, values);
   } else {
     const auto pack = *reinterpret_cast<const Pack<T, N>*>(source);
 #pragma unroll
@@ -114,6 +118,9 @@ LAMINA_INLINE void await_previous_kernel() {
   }
 #endif
 }
+
+/// A barrier for the block's first `Threads` threads.
+template <int Threads> LAMINA_INLINE void sync_first() { asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory"); }
 
 LAMINA_INLINE Real warp_sum(Real value) {
 #pragma unroll

@@ -30,6 +30,19 @@ template <bool Transposed> LAMINA_INLINE Operand16 load_matrices(const Bf16* own
   return r;
 }
 
+/// A fragment's sums as the left operand of a product.
+template <class S> LAMINA_INLINE Operand16 round_fragment(const S* sums) {
+  return {round_pair(sums[0], sums[1]), round_pair(sums[2], sums[3]), round_pair(sums[4], sums[5]),
+          round_pair(sums[6], sums[7])};
+}
+
+/// From sm_90. Lane i names row i % 16, from column i / 16 * 8.
+LAMINA_INLINE void store_matrices(Bf16* own_row, const Operand16& r) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(own_row)),
+               "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3])
+               : "memory");
+}
+
 /// An operand's fragment for the results from `outer` on and the terms from `inner` on, out of shared memory. The
 /// matrix has a row for each result, or for each term where it is `ByTerms`.
 template <bool IsLeft, bool ByTerms, bool Swizzled>
@@ -56,6 +69,8 @@ LAMINA_INLINE void multiply(Sums16& sums, const Operand16& a, const Operand16& b
   multiply_half(&sums[4], a, b[2], b[3]);
 }
 
+inline constexpr unsigned two_ones = 0x3F803F80;
+
 /// A warp's share of a product: Down by Across fragments, with both operands in shared memory.
 template <int Down, int Across, bool Swizzled = false> struct WarpTile {
   Array<Array<Sums16, Across>, Down> sums{};
@@ -80,11 +95,10 @@ template <int Down, int Across, bool Swizzled = false> struct WarpTile {
   /// Adds 16 rows of a batch to a weight gradient, and if `sums_bias`, to values 0 and 2 of each part of `bias`.
   LAMINA_INLINE void add_rows(const Bf16* dy, int dy_stride, int output, const Bf16* x, int x_stride, int input,
                               int row, Array<Array<float, 4>, Down>& bias, bool sums_bias) {
-    constexpr unsigned ones = 0x3F803F80;
     const auto left = add<true, true>(dy, dy_stride, output, x, x_stride, input, row);
     if (!sums_bias) return;
 #pragma unroll
-    for (int m = 0; m < Down; ++m) multiply_half(&bias[m][0], left[m], ones, ones);
+    for (int m = 0; m < Down; ++m) multiply_half(&bias[m][0], left[m], two_ones, two_ones);
   }
 
   LAMINA_INLINE void store_to(float* matrix, int stride) const {

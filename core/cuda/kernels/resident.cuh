@@ -3,7 +3,7 @@
 // The resident path: a block keeps the weights in shared memory and the weight gradients in its registers while it
 // goes through its tiles. Where it has the whole batch, it updates the weights too and goes on to the next step.
 
-#include "cuda/kernels/tile.cuh"
+#include "cuda/kernels/tile_feed.cuh"
 #include "cuda/kernels/update.cuh"
 
 namespace lamina {
@@ -11,16 +11,19 @@ namespace lamina {
 /// Small tensors start at different warps, to run side by side.
 template <class Tensor> inline constexpr int first_thread = ceil_div(Tensor::offset, 128) % tile_warps * 32;
 
-/// Calls `visit(index)` for each four values of a tensor.
-template <class Tensor, class Visit> LAMINA_INLINE void for_each_four(Visit visit) {
-  const int thread = (threadIdx.x + job::tile_threads - first_thread<Tensor>) % job::tile_threads;
-#pragma unroll 4
-  for (int first = 0; first < Tensor::size; first += 4 * job::tile_threads) {
-    if (Tensor::size % (4 * job::tile_threads) == 0 || first + 4 * thread < Tensor::size) visit(first + 4 * thread);
-  }
+/// Calls `visit(index)` if this thread has four values of the tensor in that pass over it.
+template <class Tensor, class Visit> LAMINA_INLINE void in_pass(int pass, Visit visit) {
+  const unsigned thread = (threadIdx.x + job::tile_threads - first_thread<Tensor>) % job::tile_threads;
+  const unsigned index = 4 * (pass * job::tile_threads + thread);
+  if (4 * (pass + 1) * job::tile_threads <= Tensor::size || index < Tensor::size) visit(index);
 }
 
-template <class Place, int Stride> LAMINA_INLINE auto* element_of(const Context& c, int index) {
+template <class Tensor, class Visit> LAMINA_INLINE void for_each_four(Visit visit) {
+#pragma unroll 4
+  for (int pass = 0; pass < ceil_div(Tensor::size, 4 * job::tile_threads); ++pass) in_pass<Tensor>(pass, visit);
+}
+
+template <class Place, int Stride> LAMINA_INLINE auto* element_of(const Context& c, unsigned index) {
   return Place::row(c, index / Stride) + index % Stride;
 }
 
@@ -63,33 +66,25 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
     }
   }
 
-  LAMINA_INLINE static void update(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars) {
-    if constexpr (exists<Gradient>) {
-      // Several loads must be in flight before the first store, which the compiler cannot move them past.
-      constexpr int pass = 4 * job::tile_threads;
-      constexpr int depth = smaller(ceil_div(Tensor::size, pass), 8);
-      const int own = 4 * ((threadIdx.x + job::tile_threads - first_thread<Tensor>) % job::tile_threads);
-#pragma unroll 1
-      for (int first = own; first < Tensor::size; first += depth * pass) {
-        Array<Four, depth> fours;
-        const auto inside = [&](int i) {
-          return Tensor::size % (depth * pass) == 0 || first + i * pass < Tensor::size;
-        };
-#pragma unroll
-        for (int i = 0; i < depth; ++i) {
-          if (inside(i)) fours[i].fetch(at(c, state, first + i * pass));
-        }
-#pragma unroll
-        for (int i = 0; i < depth; ++i) {
-          if (!inside(i)) continue;
-          const int index = first + i * pass;
-          Array<Real, 4> gradient;
-          load<4>(element_of<Gradient, Tensor::stride>(c, index), gradient.items);
-          fours[i].update(at(c, state, index), scalars, Tensor::decays, gradient.items);
-          if constexpr (!exists<Remainders>)
-            store<4>(element_of<Copy, Tensor::stride>(c, index), fours[i].weights.items);
-        }
-      }
+  /// The update takes four values for each thread in a pass, first with `fetch` and later with `update`.
+  static constexpr int passes = exists<Gradient> ? ceil_div(Tensor::size, 4 * job::tile_threads) : 0;
+  Array<Four, passes + 1> fetched;
+
+  template <int Pass> LAMINA_INLINE void fetch(const Context& c, const StateArrays& state) {
+    if constexpr (Pass >= 0 && Pass < passes)
+      in_pass<Tensor>(Pass, [&](int index) { fetched[Pass].fetch(at(c, state, index)); });
+  }
+
+  template <int Pass>
+  LAMINA_INLINE void update(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars) {
+    if constexpr (Pass >= 0 && Pass < passes) {
+      in_pass<Tensor>(Pass, [&](int index) {
+        Array<Real, 4> gradient;
+        load<4>(element_of<Gradient, Tensor::stride>(c, index), gradient.items);
+        fetched[Pass].update(at(c, state, index), scalars, Tensor::decays, gradient.items);
+        if constexpr (!exists<Remainders>)
+          store<4>(element_of<Copy, Tensor::stride>(c, index), fetched[Pass].weights.items);
+      });
     }
   }
 
@@ -103,6 +98,35 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
     }
   }
 };
+
+/// The passes of all tensors' updates, one after another.
+template <class... Tensors> struct AllPasses {
+  template <int> LAMINA_INLINE void fetch(const Context&, const StateArrays&) {}
+  template <int> LAMINA_INLINE void update(const Context&, const StateArrays&, const UpdateScalars<Real>&) {}
+};
+
+template <class First, class... Rest> struct AllPasses<First, Rest...> {
+  First first;
+  AllPasses<Rest...> rest;
+
+  template <int Pass> LAMINA_INLINE void fetch(const Context& c, const StateArrays& state) {
+    first.template fetch<Pass>(c, state);
+    rest.template fetch<Pass - First::passes>(c, state);
+  }
+  template <int Pass>
+  LAMINA_INLINE void update(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars) {
+    first.template update<Pass>(c, state, scalars);
+    rest.template update<Pass - First::passes>(c, state, scalars);
+  }
+};
+
+/// Each pass is fetched `Ahead` passes before its use, since the compiler cannot move a load up past a store.
+template <int Ahead, class... Tensors, int... Pass>
+LAMINA_INLINE void update_all(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars,
+                              detail::Indices<Pass...>) {
+  AllPasses<Tensors...> all;
+  ((all.template fetch<Pass>(c, state), all.template update<Pass - Ahead>(c, state, scalars)), ...);
+}
 
 template <class Place, int Count> LAMINA_INLINE void clear(const Context& c) {
   for (int i = threadIdx.x; i < Count; i += job::tile_threads) Place::row(c, 0)[i] = 0;
@@ -182,60 +206,6 @@ template <class X, class Dy, int Outputs, int Inputs, class Gradient, class Bias
   LAMINA_INLINE void finish(const Context&) {}
 };
 
-/// Fetches the rows of a block's next tile, and the samples of the one after, while the block works on this one.
-/// So it reads the order up to two steps past the last.
-template <class Program> class TileFeed {
-  using Input = typename Program::Input;
-  using T = typename Input::Element;
-  static constexpr int piece = 16 / sizeof(T);
-  static constexpr int pieces = padded(job::inputs) / piece;
-  static constexpr int count = ceil_div(job::tile_rows * pieces, job::tile_threads);
-  static constexpr bool fits_registers = count <= 2;
-
-  const int* order;
-  int tile = blockIdx.x;
-  Array<int, fits_registers ? count : 1> samples;
-  Array<uint4, fits_registers ? count : 1> bytes;
-
-  /// From the last thread down, since the first ones have the most of a small product.
-  template <class Visit> LAMINA_INLINE static void for_each(Visit visit) {
-#pragma unroll
-    for (int i = 0; i < count; ++i) {
-      const unsigned place = (i + 1) * job::tile_threads - 1 - threadIdx.x;
-      if (place < job::tile_rows * pieces) visit(i, place / pieces, place % pieces * piece);
-    }
-  }
-
-  LAMINA_INLINE void fetch_samples(const Context& c) {
-    for_each([&](int i, int row, int) { samples[i] = __ldg(order + tile * job::tile_rows + row); });
-    tile += Program::blocks;
-    if (tile >= Program::tiles) tile = blockIdx.x, order += c.run.orders * job::order_stride;
-  }
-
- public:
-  LAMINA_INLINE explicit TileFeed(const Context& c) : order(c.run.order + c.order_index() * job::order_stride) {
-    if constexpr (fits_registers) fetch_samples(c);
-    fetch_ahead(c);
-  }
-
-  LAMINA_INLINE void deliver(const Context& c) const {
-    if constexpr (fits_registers) {
-      for_each([&](int i, int row, int column) { copy16(Input::row(c, row) + column, &bytes[i]); });
-    } else {
-      gather_tile<Input>(c);
-    }
-  }
-
-  LAMINA_INLINE void fetch_ahead(const Context& c) {
-    if constexpr (fits_registers) {
-      for_each([&](int i, int, int column) {
-        bytes[i] = gather_with_target<T>(c.run.samples, Context::unmark(samples[i]), column);
-      });
-      fetch_samples(c);
-    }
-  }
-};
-
 /// The gradient over this block's tiles, left in shared memory.
 template <class Program> LAMINA_INLINE void resident_gradient(Context& c, TileFeed<Program>& feed) {
   clear<typename Program::VectorSums, Program::vector_values>(c);
@@ -245,7 +215,7 @@ template <class Program> LAMINA_INLINE void resident_gradient(Context& c, TileFe
   for (int tile = blockIdx.x; tile < Program::tiles; tile += Program::blocks) {
     c.first_row = tile * job::tile_rows;
     feed.deliver(c);
-    program.run_tile(c, [&] { feed.fetch_ahead(c); });
+    program.run_tile(c, feed);
   }
   c.first_row = 0;
   program.finish(c);
@@ -255,6 +225,7 @@ template <class Program> LAMINA_INLINE void resident_gradient(Context& c, TileFe
 template <class Program, class Partials, class LossPartials, class... Tensors>
 LAMINA_INLINE void resident_share_kernel(const Run& run, List<Tensors...>) {
   Context c(run);
+  Program::prepare(c);
   TileFeed<Program> feed(c);
   await_previous_kernel();
   (Tensors::load_copy(c), ...);
@@ -276,6 +247,7 @@ LAMINA_INLINE void copy_state(const StateArrays& from, const StateArrays& to) {
 template <class Program, class State, class Losses, class... Tensors>
 LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
   Context c(run);
+  Program::prepare(c);
   await_previous_kernel();
   StateArrays state = StateArrays::of(c);
   if constexpr (exists<State>) {
@@ -300,7 +272,8 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
       loss = warp_sum(loss);
       if (threadIdx.x % 32 == 0) static_cast<Real*>(run.losses)[c.slot * gridDim.y + c.trial] = loss;
     }
-    (Tensors::update(c, state, scalars), ...);
+    constexpr int ahead = exists<State> ? 0 : 4;
+    update_all<ahead, Tensors...>(c, state, scalars, detail::IndicesTo<(Tensors::passes + ... + ahead)>{});
     __syncthreads();
   }
   if constexpr (exists<State>) copy_state(state, StateArrays::of(c));

@@ -112,8 +112,10 @@ template <class Row, int Sums> struct RowSite {
 
   LAMINA_INLINE explicit RowSite(Context& context) : c(context) {}
 
-  template <class Place> LAMINA_INLINE Row get() const {
-    const auto* source = Place::row(c, row);
+  template <class Place> LAMINA_INLINE Row get() const { return read(Place::row(c, row)); }
+
+  /// From a row that is aligned and padded.
+  template <class Source> LAMINA_INLINE Row read(Source source) const {
     Row result;
 #pragma unroll unroll
     for (int i = 0; i < Row::count; i += chunk) {
@@ -134,7 +136,7 @@ template <class Row, int Sums> struct RowSite {
 
   template <class Place> LAMINA_INLINE void put(Row values) const {
     if (!active) return;
-    auto* target = Place::row(c, row);
+    const auto target = Place::row(c, row);
 #pragma unroll unroll
     for (int i = 0; i < Row::count; ++i) values.values[i] = Row::within(i, Row::width) ? values.values[i] : 0;
 #pragma unroll unroll
@@ -177,9 +179,9 @@ template <class Row, int Sums> struct RowSite {
     constexpr int columns = Row::group * chunk;
 #pragma unroll unroll
     for (int i = 0; i < Row::count; i += chunk) {
-      __syncthreads();
+      sync_first<Threads>();
       store<chunk>(scratch + threadIdx.x * chunk, &sums[Sum].values[i]);
-      __syncthreads();
+      sync_first<Threads>();
       for (int place = threadIdx.x; place < columns; place += Threads) {
         Real total = 0;
 #pragma unroll 8

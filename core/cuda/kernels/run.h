@@ -1,6 +1,6 @@
 #pragma once
 
-// The one argument of every generated kernel. The host and NVRTC both compile this file.
+// The arguments of the generated kernels. The host and NVRTC both compile this file.
 
 #include <lamina/detail/platform.h>
 
@@ -75,6 +75,19 @@ struct Run {
   int first_sample;
   /// [trial][sample][output], or null.
   void* predictions;
+};
+
+/// A CUtensorMap of a bf16 matrix for each trial, which is copied in squares of this side.
+struct alignas(64) MatrixMap {
+  Array<Index, 16> opaque;
+};
+inline constexpr int square_side = 64;
+
+/// The second argument of the kernels that multiply by tensor copies.
+struct ProductMaps {
+  MatrixMap left;
+  MatrixMap right;
+  bool left_is_common;
 };
 
 }  // namespace lamina

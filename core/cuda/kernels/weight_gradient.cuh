@@ -9,8 +9,10 @@
 namespace lamina {
 
 /// `X` and `Dy` are the layer's input and its output's gradient. `Bias` may be None. `Side` is 32 or 64.
-/// `Rows` is the most that a batch has; with `Exact`, every batch has as many.
-template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool Exact> struct ProductGradient {
+/// `Rows` is the most that a batch has; with `Exact`, every batch has as many. An `Early` task needs nothing of the
+/// kernel before, and runs beside it.
+template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool Exact, bool Early>
+struct ProductGradient {
   /// Any bias is fetched like this one.
   using Vector = Tensor<0, 1, 4, false, false, false, false>;
   static constexpr int across = ceil_div(Weight::stride, Side);
@@ -36,7 +38,7 @@ template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool 
       if (owns_bias) fetched_bias = use.template fetch<Bias>(output + column);
     }
 
-    await_previous_kernel();
+    if constexpr (!Early) await_previous_kernel();
 
     if constexpr (on_tensor_cores) {
       multiply_on_tensor_cores(c, output, input);

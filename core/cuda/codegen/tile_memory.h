@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "cuda/codegen/glue.h"
+
+namespace lamina {
+
+inline constexpr int warpgroup_rows = 64;
+/// The most neighbouring columns that a thread takes of a row.
+inline constexpr int max_chunk = 8;
+
+/// Where a block keeps one tile of rows and its copies of the weights: in shared memory or in registers.
+class TileMemory {
+ public:
+  /// The plan has a tile's rows. With `strips`, warpgroups multiply, and every matrix must be kept.
+  TileMemory(const Glue& glue, const Program& program, int threads, bool strips);
+
+  int threads() const { return threads_; }
+  bool has_strips() const { return strips_; }
+
+  /// Takes shared memory, and returns its offset.
+  int reserve(std::int64_t bytes);
+  int used_bytes() const { return used_; }
+
+  /// Gives the tensor a copy in shared memory. A matrix without one is read from the cache.
+  void keep(int tensor);
+  bool keeps(int tensor) const { return copies_.contains(tensor); }
+  int copy_bytes(int tensor) const;
+  const std::string& copy_of(int tensor) const { return copies_.at(tensor); }
+
+  /// The tile's buffers go after all else. Only then do they have places.
+  int buffer_bytes() const;
+  void place_buffers();
+  std::string buffer(int index) const;
+  const std::string& scratch() const { return scratch_; }
+
+  /// Whether a chain runs on the sums of the product before it, and in backward on those of the product after it.
+  bool in_epilogue(int chain) const;
+  bool backward_in_epilogue(int chain) const;
+
+  bool is_held(int index) const { return held_.contains(index); }
+  int held_fragments() const { return held_fragments_; }
+  bool holds_slopes() const { return held_slopes_ > 0; }
+  /// Whether warpgroups sum a product stage's weight gradient as its transpose, which then takes fewer registers.
+  bool transposes_gradient(int stage) const;
+  /// With strips, what each thread keeps of the weight gradients and the slopes.
+  std::int64_t lasting_registers() const;
+
+ private:
+  bool in_strips(int index) const;
+  int stride_of(int index) const;
+  int bytes_of(int index) const;
+  std::string stored_buffer(int index) const;
+  std::int64_t gradient_sums(int stage, bool transposed) const;
+  void hold(int index);
+  void hold_fragments(int chain);
+
+  const Glue& glue_;
+  const Program& program_;
+  const Plan& plan_;
+  int threads_;
+  bool strips_;
+  int used_ = 0;
+  std::map<int, std::string> copies_;
+  /// Buffers that stay in registers, and slopes that lie where their gradient will.
+  std::set<int> unstored_;
+  std::map<int, int> aliases_;
+  /// The first fragment of each buffer that is Held.
+  std::map<int, int> held_;
+  int held_fragments_ = 0;
+  std::int64_t held_slopes_ = 0;
+  std::map<int, int> offsets_;
+  int scratch_bytes_ = 0;
+  std::string scratch_;
+};
+
+}  // namespace lamina
