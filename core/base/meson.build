@@ -4,8 +4,10 @@ core_sources += files(
   'files.cpp',
   'json.cpp',
   'log.cpp',
+  'machine.cpp',
   'options.cpp',
   'parallel.cpp',
+  'sample_store.cpp',
   'shared_library.cpp',
   'value.cpp',
 )

@@ -25,6 +25,8 @@ struct Segment {
   std::int64_t start(std::int64_t sample) const { return starts.empty() ? sample * width : starts[sample]; }
 };
 
+class SampleStore;
+
 /// Rows after preprocessing, as a model takes them.
 struct Samples {
   std::int64_t count = 0;
@@ -35,6 +37,8 @@ struct Samples {
   std::vector<std::int32_t> labels = {};
   /// Empty where every sample weighs 1.
   std::vector<double> weights = {};
+  /// Set for samples that are streamed. Then only `count` is filled in, and a Predictor does not take them.
+  std::shared_ptr<const SampleStore> store = {};
 
   bool has_targets() const { return targets.width > 0 || !labels.empty(); }
 };

@@ -6,9 +6,11 @@
 #include <fstream>
 #include <limits>
 
+#include "base/machine.h"
 #include "base/parallel.h"
 #include "cpu/cpu_engine.h"
 #include "cpu/cpu_rbm.h"
+#include "engine/chunk_feed.h"
 
 namespace lamina {
 namespace {
@@ -23,13 +25,15 @@ std::string system_fact(const char* file, std::string_view key) {
   return {};
 }
 
-std::int64_t job_bytes(const Job& job, const Samples& train, bool validates) {
+std::int64_t job_bytes(const Job& job, const Samples& train, const Samples* validation) {
   const Plan plan = cpu_training_plan(job, train);
   const std::int64_t size = lay_out_tensors(job.model(), {}).size;
   const std::int64_t trials = std::ssize(job.trials);
-  const std::int64_t slots = 2 * (has_second_moment(job.rule) ? 3 : 2) + (validates ? 1 : 0);
+  const std::int64_t slots = 2 * (has_second_moment(job.rule) ? 3 : 2) + (validation != nullptr ? 1 : 0);
   const std::int64_t per_thread = plan.arena_bytes + size * (size_of(plan.real) + size_of(Element::f64));
-  return trials * slots * size * size_of(plan.real) + std::min<std::int64_t>(trials, thread_count()) * per_thread;
+  return trials * slots * size * size_of(plan.real) + std::min<std::int64_t>(trials, thread_count()) * per_thread +
+         HostChunks::bytes_needed(train, job.batch_size) +
+         (validation != nullptr ? HostChunks::bytes_needed(*validation, 1) : 0);
 }
 
 class CpuDevice : public Device {
@@ -48,14 +52,16 @@ class CpuDevice : public Device {
     return kibibytes.empty() ? std::numeric_limits<std::int64_t>::max() : std::stoll(kibibytes) * 1024;
   }
 
+  std::int64_t total_bytes() const override { return machine_bytes(); }
+
   Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
     return {"cpu", "the CPU runs each stage in turn", describe_stages(cpu_training_plan(job, train), job.model()),
-            job_bytes(job, train, validation != nullptr)};
+            job_bytes(job, train, validation)};
   }
 
   std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,
                                       std::shared_ptr<const Samples> validation) override {
-    require_memory(*this, job_bytes(job, *train, validation != nullptr));
+    require_memory(*this, job_bytes(job, *train, validation.get()));
     return make_cpu_engine(job, std::move(train), std::move(validation));
   }
 

@@ -10,6 +10,7 @@
 #include "cpu/batch.h"
 #include "cpu/cpu_device.h"
 #include "cpu/update.h"
+#include "engine/chunk_feed.h"
 #include "engine/portable/streams.h"
 
 namespace lamina {
@@ -76,15 +77,14 @@ template <class S> class CpuEngine : public Engine {
  public:
   CpuEngine(const Job& job, std::shared_ptr<const Samples> train, std::shared_ptr<const Samples> validation)
       : job_(job),
-        train_(std::move(train)),
-        validation_(std::move(validation)),
-        batches_(job, *train_),
-        plan_(cpu_training_plan(job, *train_)),
+        train_(std::move(train), job.batch_size, job.shuffle),
+        plan_(cpu_training_plan(job, train_.whole())),
         layout_(lay_out_tensors(job.model(), {})),
         states_(job.trials.size()) {
+    if (validation) validation_.emplace(std::move(validation));
     parallel_for(trials(), [&](std::int64_t trial) {
       Weights weights = starting_weights(job.trials[trial]);
-      fit_statistics(*job.trials[trial].model, *train_, weights);
+      fit_statistics(*job.trials[trial].model, train_.whole(), weights);
       slot(trial, Slot::weights) = pack<S>(layout_, weights);
       slot(trial, Slot::first_moment).resize(layout_.size);
       if (has_second_moment(job.rule)) slot(trial, Slot::second_moment).resize(layout_.size);
@@ -94,18 +94,32 @@ template <class S> class CpuEngine : public Engine {
 
   std::vector<double> train(std::int64_t first_step, std::span<const Rates> rates) override {
     std::vector<double> losses(rates.size());
-    parallel_for(trials(), [&](std::int64_t trial) { train_trial(trial, first_step, rates, losses); });
+    const std::int64_t steps = std::ssize(rates) / trials();
+    for (std::int64_t done = 0; done < steps;) {
+      const Stretch stretch = train_.order().stretch(first_step + done, steps - done);
+      const Samples& samples = train_.take(stretch.chunk);
+      parallel_for(trials(), [&](std::int64_t trial) {
+        train_trial(trial, first_step + done, stretch, samples,
+                    rates.subspan(done * trials(), stretch.steps * trials()),
+                    std::span(losses).subspan(done * trials()));
+      });
+      done += stretch.steps;
+    }
     return losses;
   }
 
   std::vector<double> validation_loss() override {
-    std::vector<double> means(trials());
-    parallel_for(trials(), [&](std::int64_t trial) {
-      std::vector<double> losses(validation_->count);
-      infer(job_, static_cast<int>(trial), layout_, slot(trial, Slot::weights).data(), *validation_, 0,
-            validation_->count, nullptr, losses.data());
-      means[trial] = mean_loss(job_.model(), *validation_, losses);
+    std::vector<LossSum> sums(trials());
+    validation_.value().for_each([&](const Samples& samples) {
+      parallel_for(trials(), [&](std::int64_t trial) {
+        std::vector<double> losses(samples.count);
+        infer(job_, static_cast<int>(trial), layout_, slot(trial, Slot::weights).data(), samples, 0, samples.count,
+              nullptr, losses.data());
+        sums[trial].add(job_.model(), samples, losses);
+      });
     });
+    std::vector<double> means(trials());
+    std::ranges::transform(sums, means.begin(), &LossSum::mean);
     return means;
   }
 
@@ -142,8 +156,9 @@ template <class S> class CpuEngine : public Engine {
     return slot(trial, which);
   }
 
-  void train_trial(std::int64_t index, std::int64_t first_step, std::span<const Rates> rates,
-                   std::span<double> losses) {
+  void train_trial(std::int64_t index, std::int64_t first_step, const Stretch& stretch, const Samples& samples,
+                   std::span<const Rates> rates, std::span<double> losses) {
+    const Batches& batches = stretch.batches;
     const Trial& trial = job_.trials[index];
     Workspace<S> work(plan_);
     thread_local std::vector<S> gradients;
@@ -152,21 +167,22 @@ template <class S> class CpuEngine : public Engine {
     std::optional<Shuffle> shuffle;
     S* weights = slot(index, Slot::weights).data();
     for (std::int64_t i = index, step = first_step; i < std::ssize(rates); i += trials(), ++step) {
-      const std::int64_t position = batches_.first_position(step);
-      if (!shuffle || position == 0) shuffle.emplace(InlinePhilox{}, trial.seed, batches_.epoch(step), batches_.count);
-      const std::span indices =
-          std::span(work.indices).first(std::min<std::int64_t>(batches_.size, batches_.count - position));
+      const std::int64_t order_step = stretch.order_step + step - first_step;
+      const std::int64_t position = batches.first_position(order_step);
+      if (!shuffle || position == 0)
+        shuffle.emplace(InlinePhilox{}, trial.seed, batches.epoch(order_step), batches.count);
+      const std::span indices = std::span(work.indices).first(batches.rows(order_step));
       double shares = 0;
       for (std::size_t row = 0; row < indices.size(); ++row) {
         indices[row] = static_cast<int>(job_.shuffle ? (*shuffle)(position + row) : position + row);
-        shares += sample_share(*trial.model, *train_, indices[row]);
+        shares += sample_share(*trial.model, samples, indices[row]);
       }
       const double scale = shares > 0 ? 1 / shares : 0;
-      run_batch<S>({plan_, layout_, trial, *train_, indices, step, work.arena.get(), weights, gradients.data(),
+      run_batch<S>({plan_, layout_, trial, samples, indices, step, work.arena.get(), weights, gradients.data(),
                     work.losses.data(), scale, watch ? &watch : nullptr});
       double total = 0;
       for (std::size_t row = 0; row < indices.size(); ++row) {
-        total += work.losses[row] * (train_->weights.empty() ? 1 : train_->weights[indices[row]]);
+        total += work.losses[row] * (samples.weights.empty() ? 1 : samples.weights[indices[row]]);
       }
       losses[i] = total * scale;
       cpu_update(
@@ -186,9 +202,8 @@ template <class S> class CpuEngine : public Engine {
   }
 
   Job job_;
-  std::shared_ptr<const Samples> train_;
-  std::shared_ptr<const Samples> validation_;
-  Batches batches_;
+  HostChunks train_;
+  std::optional<HostChunks> validation_;
   Plan plan_;
   TensorLayout layout_;
   std::vector<State> states_;

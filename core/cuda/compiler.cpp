@@ -18,6 +18,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
+#include "base/machine.h"
 #include "base/shared_library.h"
 
 namespace lamina {
@@ -122,15 +123,6 @@ Cubin run_nvrtc(const Compilation& compilation) {
     cubin.kernel = lowered;
   }
   return cubin;
-}
-
-fs::path cache_folder() {
-  const auto variable = [](const char* name) {
-    return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  if (!variable("LAMINA_CACHE").empty()) return variable("LAMINA_CACHE");
-  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "lamina";
-  return variable("HOME").empty() ? fs::path() : variable("HOME") / ".cache" / "lamina";
 }
 
 std::string checksum_line(std::string_view content) { return fmt::format("{:016x}\n", checksum(content)); }

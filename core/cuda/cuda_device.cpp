@@ -26,13 +26,8 @@ class CudaDevice : public Device {
   std::string description() const override { return gpu_.traits.portable ? name_ + ", portable kernels" : name_; }
   Precision preferred_precision() const override { return has_bf16() ? Precision::bf16 : Precision::fp32; }
 
-  std::int64_t free_bytes() const override {
-    gpu_.select();
-    std::size_t free = 0;
-    std::size_t total = 0;
-    check(cudaMemGetInfo(&free, &total), "report its free memory");
-    return static_cast<std::int64_t>(free);
-  }
+  std::int64_t free_bytes() const override { return memory().first; }
+  std::int64_t total_bytes() const override { return memory().second; }
 
   Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
     check_job(job);
@@ -46,7 +41,7 @@ class CudaDevice : public Device {
     check_job(job);
     JobPrograms programs(job, gpu_.traits, *train, validation.get());
     require_memory(*this, programs.bytes);
-    return make_cuda_engine(gpu_, job, std::move(programs), *train, validation.get());
+    return make_cuda_engine(gpu_, job, std::move(programs), *train, std::move(validation));
   }
 
   std::unique_ptr<Predictor> make_predictor(const Job& job, std::span<const Weights> weights) override {
@@ -60,6 +55,15 @@ class CudaDevice : public Device {
   }
 
  private:
+  /// Free and in all.
+  std::pair<std::int64_t, std::int64_t> memory() const {
+    gpu_.select();
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "report its free memory");
+    return {free, total};
+  }
+
   bool has_bf16() const { return gpu_.traits.architecture >= oldest_with_bf16; }
 
   void check_job(const Job& job) const {

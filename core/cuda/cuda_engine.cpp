@@ -4,9 +4,11 @@
 #include <array>
 #include <future>
 
+#include "cuda/device_chunks.h"
 #include "cuda/device_model.h"
 #include "cuda/device_samples.h"
 #include "cuda/step_graphs.h"
+#include "cuda/validation.h"
 
 namespace lamina {
 namespace {
@@ -27,58 +29,28 @@ std::vector<double> shares_of(const Model& model, const Samples& samples) {
   return shares;
 }
 
-/// The validation rows, and the mean loss over them.
-class Validation {
- public:
-  Validation(const Job& job, const GpuTraits& gpu, Program program, const Samples& samples, const Stream& stream)
-      : stream_(stream),
-        executor_(job, gpu, std::move(program), stream),
-        samples_(samples, 0, samples.count, executor_.program().plan, stream),
-        trials_(static_cast<int>(job.trials.size())),
-        losses_(trials_ * samples.count * size_of(executor_.program().plan.real), stream),
-        weights_(DeviceMemory::of<double>(samples.weights, stream)),
-        sums_(trials_ * std::int64_t{sizeof(double)}, stream) {
-    for (std::int64_t i = 0; i < samples.count; ++i) shares_ += sample_share(job.model(), samples, i);
-  }
-
-  std::vector<double> mean_losses(Run run) {
-    run.samples = samples_.views();
-    run.losses = losses_.as();
-    executor_.infer(run);
-    weighted_sums({{losses_.as(), run.samples.count, 0}, executor_.program().plan.real}, trials_, run.samples.count,
-                  weights_.as<double>(), sums_.as<double>(), stream_);
-    std::vector<double> means = download_reals(sums_, trials_, true);
-    for (double& mean : means) mean = shares_ > 0 ? mean / shares_ : 0;
-    return means;
-  }
-
- private:
-  const Stream& stream_;
-  Executor executor_;
-  DeviceSamples samples_;
-  int trials_;
-  DeviceMemory losses_;
-  DeviceMemory weights_;
-  DeviceMemory sums_;
-  double shares_ = 0;
-};
-
 class CudaEngine : public Engine {
  public:
-  CudaEngine(const Gpu& gpu, Job job, JobPrograms programs, const Samples& train, const Samples* validation)
+  CudaEngine(const Gpu& gpu, Job job, JobPrograms programs, const Samples& train,
+             std::shared_ptr<const Samples> validation)
       : gpu_(gpu),
         job_(std::move(job)),
         batches_(job_, train),
+        chunk_order_(train, job_.batch_size, job_.shuffle),
         slots_(programs.slots),
         model_(job_, &programs.training, stream_),
-        samples_(train, 0, train.count, programs.training.plan, stream_),
         executor_(job_, gpu.traits, std::move(programs.training), stream_) {
     const Program& program = executor_.program();
     const std::int64_t real = size_of(program.plan.real);
     first_moment_ = model_.like_weights();
     if (has_second_moment(job_.rule)) second_moment_ = model_.like_weights();
     if (stores_gradients(job_, program)) gradients_ = model_.like_weights();
-    shares_ = DeviceMemory::of<double>(shares_of(job_.model(), train), stream_);
+    if (train.store) {
+      chunks_.emplace(train, chunk_order_, job_.model(), program.plan, stream_);
+    } else {
+      samples_.emplace(train, 0, train.count, program.plan, stream_);
+      shares_ = DeviceMemory::of<double>(shares_of(job_.model(), train), stream_);
+    }
     cursor_ = {sizeof(Cursor), stream_};
     order_ = {std::int64_t{slots_ + spare_slots} * orders_of(job_) * program.order_stride * std::int64_t{sizeof(int)},
               stream_};
@@ -91,7 +63,7 @@ class CudaEngine : public Engine {
     settings_ = DeviceMemory::of<UpdateSettings>(settings, stream_);
     start_weights(train);
     if (validation != nullptr) {
-      validation_.emplace(job_, gpu.traits, std::move(programs.validation.value()), *validation, stream_);
+      validation_.emplace(job_, gpu.traits, std::move(programs.validation.value()), std::move(validation), stream_);
       best_ = model_.like_weights();
       best_.copy_from(model_.weights(), 0, best_.bytes());
     }
@@ -178,7 +150,7 @@ class CudaEngine : public Engine {
     run.tensors.gradients = gradients_.as();
     run.tensors.first = first_moment_.as();
     run.tensors.second = second_moment_.as();
-    run.samples = samples_.views();
+    run.samples = chunks_ ? chunks_->views() : samples_->views();
     run.orders = orders_of(job_);
     run.cursor = cursor_.as<Cursor>();
     run.order = order_.as<int>();
@@ -191,29 +163,45 @@ class CudaEngine : public Engine {
   void enqueue_steps(std::int64_t first_step, std::span<const Rates> rates) {
     const Program& program = executor_.program();
     const int steps = static_cast<int>(rates.size() / model_.trials());
-    const int orders = orders_of(job_);
-    draw_order({first_step, steps, orders, program.order_stride, static_cast<int>(batches_.count), batches_.size,
-                job_.shuffle, model_.run().seeds},
-               order_.as<int>(), stream_);
-    scale_batches(order_.as<int>(), steps * orders, program.order_stride, shares_.as<double>(),
-                  {{scales_.as(), 0, 0}, program.plan.real}, stream_);
     rates_.write(0, rates.data(), static_cast<std::int64_t>(rates.size_bytes()));
     fill_scalars({job_.rule, first_step, steps, model_.trials(), settings_.as<UpdateSettings>(), rates_.as<Rates>()},
                  program.plan.real, scalars_.as(), stream_);
     const Cursor cursor{first_step, 0};
     cursor_.write(0, &cursor, sizeof cursor);
     program.publishes ? model_.refresh_copies() : model_.mark_copies_stale();
-    graphs_->enqueue(first_step, steps);
+    for (int done = 0; done < steps;) {
+      const Stretch stretch = chunk_order_.stretch(first_step + done, steps - done);
+      draw_batches(stretch, done, chunks_ ? chunks_->begin(stretch.chunk) : 0);
+      graphs_->enqueue(first_step + done, static_cast<int>(stretch.steps), done + stretch.steps < steps);
+      if (chunks_) chunks_->end(stretch.chunk);
+      done += static_cast<int>(stretch.steps);
+    }
     model_.join_halves();
+  }
+
+  /// Fills the tables of orders and scales, from `slot` on. The stretch's samples start at `first_sample`.
+  void draw_batches(const Stretch& stretch, std::int64_t slot, int first_sample) {
+    const Program& program = executor_.program();
+    const int steps = static_cast<int>(stretch.steps);
+    const int orders = orders_of(job_);
+    int* order = order_.as<int>() + slot * orders * program.order_stride;
+    draw_order({stretch.order_step, steps, orders, program.order_stride, static_cast<int>(stretch.batches.count),
+                stretch.batches.size, job_.shuffle, model_.run().seeds, first_sample},
+               order, stream_);
+    scale_batches(order, steps * orders, program.order_stride, chunks_ ? chunks_->shares() : shares_.as<double>(),
+                  {{scales_.as() + slot * orders * size_of(program.plan.real), 0, 0}, program.plan.real}, stream_);
   }
 
   Gpu gpu_;
   Job job_;
   Batches batches_;
+  ChunkOrder chunk_order_;
   int slots_;
   Stream stream_;
   DeviceModel model_;
-  DeviceSamples samples_;
+  /// One of these two holds the training rows.
+  std::optional<DeviceSamples> samples_;
+  std::optional<DeviceChunks> chunks_;
   Executor executor_;
   DeviceMemory first_moment_, second_moment_, gradients_, best_;
   std::array<DeviceMemory, 3> marked_;
@@ -273,19 +261,19 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
   const std::int64_t arrays = (has_second_moment(job.rule) ? 3 : 2) * (trials == 1 ? 2 : 1) +
                               (training.plan.bf16_products ? 1 : 0) + (stores_gradients(job, training) ? 1 : 0) +
                               (validation_samples != nullptr ? 1 : 0);
-  bytes = arrays * trials * training.layout.size * real + Executor::bytes_needed(job, training) +
-          DeviceSamples::bytes_needed(train, training.plan) +
+  const std::int64_t data_bytes =
+      train.store ? DeviceChunks::bytes_needed(train.store->form, {train, job.batch_size, job.shuffle}, training.plan)
+                  : DeviceSamples::bytes_needed(train, training.plan);
+  bytes = arrays * trials * training.layout.size * real + Executor::bytes_needed(job, training) + data_bytes +
           (slots + spare_slots) * (entries * std::int64_t{sizeof(int)} +
                                    trials * (std::int64_t{sizeof(UpdateScalars<double>) + sizeof(Rates)} + 2 * real));
   if (validation_samples == nullptr) return;
-  validation = make_program(job, gpu, false, validation_samples->count);
-  bytes += Executor::bytes_needed(job, *validation) +
-           DeviceSamples::bytes_needed(*validation_samples, validation->plan) +
-           trials * validation_samples->count * real;
+  validation = make_program(job, gpu, false, ChunkOrder(*validation_samples, 1, false).most_rows());
+  bytes += Validation::bytes_needed(job, *validation, *validation_samples);
 }
 
 std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobPrograms programs, const Samples& train,
-                                         const Samples* validation) {
+                                         std::shared_ptr<const Samples> validation) {
   gpu.select();
   // With a cold cache, the two programs compile side by side.
   std::future<void> compiling;
@@ -298,7 +286,7 @@ std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobProg
           load_kernel(compilation, kernel);
         });
   }
-  return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, validation);
+  return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, std::move(validation));
 }
 
 std::unique_ptr<Predictor> make_cuda_predictor(const Gpu& gpu, const Job& job, std::span<const Weights> weights) {

@@ -30,7 +30,7 @@ struct JobPrograms {
 };
 
 std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobPrograms programs, const Samples& train,
-                                         const Samples* validation);
+                                         std::shared_ptr<const Samples> validation);
 
 std::unique_ptr<Predictor> make_cuda_predictor(const Gpu& gpu, const Job& job, std::span<const Weights> weights);
 

@@ -11,8 +11,6 @@ namespace {
 // Numbers are converted on the device, a part at a time.
 constexpr std::int64_t staging_bytes = 32 << 20;
 
-Element input_element(const Plan& plan) { return plan.buffers[plan.stages.front().input].element; }
-
 /// The numbers that some samples use, as rows: those of a matrix, or single numbers under windows.
 struct Extent {
   std::int64_t first_number = 0;

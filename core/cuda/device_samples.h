@@ -7,6 +7,8 @@
 
 namespace lamina {
 
+inline Element input_element(const Plan& plan) { return plan.buffers[plan.stages.front().input].element; }
+
 /// Some samples in device memory, in the types that a plan reads.
 class DeviceSamples {
  public:

@@ -121,6 +121,7 @@ void draw_order(const OrderRequest& request, int* order, cudaStream_t stream) {
     auto sample = static_cast<unsigned>(inside ? first + row : first);
     if (request.shuffle)
       sample = Shuffle(CurandPhilox{}, request.seeds[batch % request.orders], epoch, request.samples)(sample);
+    sample += request.first_sample;
     order[i] = static_cast<int>(inside ? sample : ~sample);
   });
 }

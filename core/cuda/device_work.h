@@ -41,6 +41,8 @@ struct OrderRequest {
   int batch_size;
   bool shuffle;
   const Seed* seeds;
+  /// Is added to each sample.
+  int first_sample;
 };
 
 /// Fills Run::order.

@@ -100,6 +100,7 @@ cuda_sources = files(
   'compiler.cpp',
   'cuda_device.cpp',
   'cuda_engine.cpp',
+  'device_chunks.cpp',
   'device_model.cpp',
   'device_samples.cpp',
   'executor.cpp',
@@ -108,6 +109,7 @@ cuda_sources = files(
   'plugin_survey.cpp',
   'runtime.cpp',
   'step_graphs.cpp',
+  'validation.cpp',
 )
 core_dependencies += declare_dependency(
   link_with: static_library(

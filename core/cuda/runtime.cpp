@@ -49,6 +49,24 @@ Stream::Stream() {
 
 void Stream::wait() const { check(cudaStreamSynchronize(*this), "finish its work"); }
 
+Event::Event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event");
+  event_.reset(event);
+}
+
+void Event::record(cudaStream_t stream) const { check(cudaEventRecord(event_.get(), stream), "record an event"); }
+
+void Event::hold_back(cudaStream_t stream) const {
+  check(cudaStreamWaitEvent(stream, event_.get(), 0), "wait for an event");
+}
+
+PinnedMemory allocate_pinned(std::int64_t bytes) {
+  void* data = nullptr;
+  check(cudaHostAlloc(&data, bytes, cudaHostAllocDefault), fmt::format("pin {} bytes of the host", bytes).c_str());
+  return PinnedMemory(data);
+}
+
 DeviceMemory::DeviceMemory(std::int64_t bytes, cudaStream_t stream) : bytes_(bytes) {
   if (bytes == 0) return;
   void* data = nullptr;

@@ -34,6 +34,23 @@ class Stream {
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
+/// A point in one stream's work that another stream can wait for.
+class Event {
+ public:
+  Event();
+
+  void record(cudaStream_t stream) const;
+  /// What is put on `stream` from now on waits for the latest `record`, if there was one.
+  void hold_back(cudaStream_t stream) const;
+
+ private:
+  Owned<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+/// Host memory that the device copies from while the host goes on.
+using PinnedMemory = Owned<void*, cudaFreeHost>;
+PinnedMemory allocate_pinned(std::int64_t bytes);
+
 /// Zeroed device memory, taken and given back in a stream's order so that other streams never wait for it.
 class DeviceMemory {
  public:

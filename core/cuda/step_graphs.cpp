@@ -21,11 +21,13 @@ StepGraphs::StepGraphs(Executor& executor, const Run& run, const Batches& batche
       longest_(static_cast<int>(
           std::bit_floor(std::max<std::size_t>(launches_per_graph / executor.program().launches.size(), 1)))) {}
 
-void StepGraphs::enqueue(std::int64_t first_step, int steps) {
+void StepGraphs::enqueue(std::int64_t first_step, int steps, bool more_follow) {
   const Program& program = executor_.program();
   if (program.runs_many_steps) {
     run_.steps = steps;
-    return executor_.enqueue(run_);
+    executor_.enqueue(run_);
+    if (more_follow) advance_cursor(const_cast<Cursor*>(run_.cursor), steps, stream_);
+    return;
   }
   const bool last_differs = program.counts_rows && batches_.last_size != batches_.size;
   for (std::int64_t step = first_step, end = first_step + steps; step < end;) {

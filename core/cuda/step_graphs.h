@@ -14,8 +14,8 @@ class StepGraphs {
  public:
   StepGraphs(Executor& executor, const Run& run, const Batches& batches, const Stream& stream);
 
-  /// The cursor must stand at `first_step`.
-  void enqueue(std::int64_t first_step, int steps);
+  /// The cursor must stand at `first_step`. With `more_follow`, it ends up after the last of these steps.
+  void enqueue(std::int64_t first_step, int steps, bool more_follow);
 
  private:
   void enqueue_directly(int steps, int rows);

@@ -7,13 +7,14 @@
 #include <limits>
 
 #include "base/parallel.h"
+#include "base/sample_store.h"
 #include "engine/portable/streams.h"
 #include "model/instance.h"
 
 namespace lamina {
 
-Batches::Batches(const Job& job, const Samples& train)
-    : count(train.count), size(static_cast<int>(std::min(job.batch_size, count))) {
+Batches::Batches(std::int64_t rows, std::int64_t batch_size)
+    : count(rows), size(static_cast<int>(std::min(batch_size, count))) {
   if (count < 1 || count > std::numeric_limits<int>::max()) {
     throw InputError(fmt::format("There are {} training rows, but there must be from 1 to 2^31 - 1.", count));
   }
@@ -30,23 +31,30 @@ bool clips(const Job& job) {
   return std::any_of(job.trials.begin(), job.trials.end(), [](const Trial& trial) { return trial.clip_norm > 0; });
 }
 
+double sample_share(const Model& model, const double* weights, const std::int32_t* labels, std::int64_t sample) {
+  return (weights == nullptr ? 1 : weights[sample]) *
+         (model.class_weights.empty() ? 1 : model.class_weights[labels[sample]]);
+}
+
 double sample_share(const Model& model, const Samples& samples, std::int64_t sample) {
-  return (samples.weights.empty() ? 1 : samples.weights[sample]) *
-         (model.class_weights.empty() ? 1 : model.class_weights[samples.labels[sample]]);
+  return sample_share(model, samples.weights.empty() ? nullptr : samples.weights.data(), samples.labels.data(), sample);
 }
 
 bool has_equal_shares(const Model& model, const Samples& samples) {
   return samples.weights.empty() && model.class_weights.empty();
 }
 
-double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses) {
-  double total = 0;
-  double shares = 0;
+void LossSum::add(const Model& model, const Samples& samples, std::span<const double> row_losses) {
   for (std::int64_t i = 0; i < samples.count; ++i) {
     total += (samples.weights.empty() ? 1 : samples.weights[i]) * row_losses[i];
     shares += sample_share(model, samples, i);
   }
-  return shares > 0 ? total / shares : 0;
+}
+
+double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses) {
+  LossSum sum;
+  sum.add(model, samples, row_losses);
+  return sum.mean();
 }
 
 double element_weight(const Model& model) {
@@ -107,6 +115,11 @@ void fit_statistics(const Model& model, const Samples& train, Weights& weights) 
   if (!needs_fit(model)) return;
   const int width = model.input_width();
   const std::int64_t rows = std::min<std::int64_t>(train.count, 65536);
+  if (train.store) {
+    const SampleBlock some(train.store->form, std::min(rows, train.store->chunk_rows));
+    train.store->open()(spread_ranges(train.count, some.samples.count), some.buffers);
+    return fit_statistics(model, some.samples, weights);
+  }
   std::vector<double> inputs(rows * width);
   for (std::int64_t row = 0; row < rows; ++row) read_inputs(train, row * train.count / rows, &inputs[row * width]);
   for (const Layer& layer : model.layers) {

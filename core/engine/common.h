@@ -14,7 +14,8 @@ namespace lamina {
 
 /// How the steps divide the training rows.
 struct Batches {
-  Batches(const Job& job, const Samples& train);
+  Batches(std::int64_t rows, std::int64_t batch_size);
+  Batches(const Job& job, const Samples& train) : Batches(train.count, job.batch_size) {}
 
   std::int64_t epoch(std::int64_t step) const { return step / per_epoch; }
   std::int64_t first_position(std::int64_t step) const { return step % per_epoch * size; }
@@ -36,6 +37,8 @@ bool clips(const Job& job);
 
 /// What a sample adds to the divisor of a mean loss.
 double sample_share(const Model& model, const Samples& samples, std::int64_t sample);
+/// `weights` may be null.
+double sample_share(const Model& model, const double* weights, const std::int32_t* labels, std::int64_t sample);
 bool has_equal_shares(const Model& model, const Samples& samples);
 
 /// What the sum of a row's elements is multiplied by to give the row's loss.

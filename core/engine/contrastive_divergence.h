@@ -10,7 +10,7 @@
 #include <span>
 
 #include "base/parallel.h"
-#include "engine/common.h"
+#include "engine/chunk_feed.h"
 #include "engine/portable/streams.h"
 #include "engine/rbm.h"
 
@@ -106,10 +106,13 @@ template <class S, class Backend> class ContrastiveDivergence {
 
   void run() {
     std::vector<double> errors(layers_.back().visible);
+    // A pointer that owns nothing: the caller's samples outlive this call.
+    HostChunks chunks({std::shared_ptr<const Samples>(), &samples_}, batch_, true);
+    Index pass = 0;
     for (Index epoch = 0; epoch < training_.epochs; ++epoch) {
       std::fill(errors.begin(), errors.end(), 0);
       backend_.upload(squared_error_, errors.data(), std::ssize(errors));
-      run_epoch(epoch);
+      chunks.for_each([&](const Samples& samples) { run_pass(samples, pass++); });
       backend_.download(errors.data(), squared_error_, std::ssize(errors));
       const double error =
           std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(samples_.count * std::ssize(errors));
@@ -155,17 +158,18 @@ template <class S, class Backend> class ContrastiveDivergence {
     into.assign(values.begin(), values.end());
   }
 
-  void run_epoch(Index epoch) {
-    const Shuffle order(InlinePhilox{}, training_.seed, epoch, static_cast<unsigned>(samples_.count));
+  /// Over an epoch's samples, or those of one of its chunks.
+  void run_pass(const Samples& samples, Index pass) {
+    const Shuffle order(InlinePhilox{}, training_.seed, pass, static_cast<unsigned>(samples.count));
     const Index width = layers_.front().visible;
     const Index chunk = std::min(samples_.count, std::max<Index>(1, chunk_numbers / width / batch_) * batch_);
     std::vector<S> gathered(chunk * width);
     if (chunk_ == nullptr) chunk_ = zeros(chunk * width);
-    for (Index first = 0; first < samples_.count; first += chunk) {
-      const Index count = std::min(chunk, samples_.count - first);
+    for (Index first = 0; first < samples.count; first += chunk) {
+      const Index count = std::min(chunk, samples.count - first);
       parallel_for(ceil_div(count, batch_), [&](Index batch) {
         for (Index i = batch * batch_; i < std::min(count, (batch + 1) * batch_); ++i)
-          read_inputs(samples_, order(static_cast<unsigned>(first + i)), gathered.data() + i * width);
+          read_inputs(samples, order(static_cast<unsigned>(first + i)), gathered.data() + i * width);
       });
       backend_.upload(chunk_, gathered.data(), count * width);
       for (Index i = 0; i < count; i += batch_) step(chunk_ + i * width, static_cast<int>(std::min(batch_, count - i)));

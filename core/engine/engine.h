@@ -81,6 +81,7 @@ class Device {
   /// What `precision: auto` means here.
   virtual Precision preferred_precision() const = 0;
   virtual std::int64_t free_bytes() const = 0;
+  virtual std::int64_t total_bytes() const = 0;
 
   virtual Explanation explain(const Job& job, const Samples& train, const Samples* validation) const = 0;
 
@@ -95,7 +96,17 @@ class Device {
   virtual void train_rbm(std::span<Rbm> stack, const RbmTraining& training, const Samples& samples) = 0;
 };
 
-/// The mean loss as training defines it, from one trial's `Predictions::losses` over all of `samples`.
+/// The mean loss as training defines it, over samples that may come a few at a time.
+struct LossSum {
+  double total = 0;
+  double shares = 0;
+
+  /// `row_losses` are one trial's `Predictions::losses` over all of `samples`.
+  void add(const Model& model, const Samples& samples, std::span<const double> row_losses);
+  double mean() const { return shares > 0 ? total / shares : 0; }
+};
+
+/// The same at once, from one trial's `Predictions::losses` over all of `samples`.
 double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses);
 
 }  // namespace lamina

@@ -4,10 +4,37 @@
 #include <cmath>
 #include <random>
 
+#include "base/sample_store.h"
 #include "cpu/cpu_device.h"
 #include "cuda/cuda_device.h"
+#include "engine/common.h"
 
 namespace lamina::test {
+namespace {
+
+/// Streams samples that are in memory.
+struct CopyingStore : SampleStore {
+  std::shared_ptr<const Samples> samples;
+
+  template <class S> void copy(std::int64_t sample, const SampleBuffers& to) const {
+    read_inputs(*samples, sample, reinterpret_cast<S*>(to.inputs));
+    if (form.targets > 0) read_segment(samples->targets, sample, reinterpret_cast<S*>(to.targets));
+    if (form.targets == 0) *to.labels = samples->labels.at(sample);
+    if (form.has_weights) *to.weights = samples->weights.at(sample);
+  }
+
+  SampleReader open() const override {
+    return [this](std::span<const RowRange> ranges, const SampleBuffers& to) {
+      std::int64_t row = 0;
+      for (const RowRange& range : ranges) {
+        for (std::int64_t i = range.first; i < range.first + range.count; ++i)
+          form.fp64 ? copy<double>(i, form.from_row(to, row++)) : copy<float>(i, form.from_row(to, row++));
+      }
+    };
+  }
+};
+
+}  // namespace
 
 std::ostream& operator<<(std::ostream& stream, const Case& c) {
   return stream << c.layers << " " << c.loss << " inputs " << c.inputs << " classes " << c.classes << " targets "
@@ -75,7 +102,12 @@ std::shared_ptr<Samples> make_samples(const Case& c, unsigned seed) {
     if (c.classes > 0) samples->labels.push_back(static_cast<int>(generator() % c.classes));
     if (c.weighted) samples->weights.push_back(0.25 * static_cast<double>(1 + generator() % 8));
   }
-  return samples;
+  if (c.chunk_rows == 0) return samples;
+  const auto store = std::make_shared<CopyingStore>();
+  store->samples = samples;
+  store->form = {c.inputs, samples->targets.width, c.weighted, c.precision == Precision::fp64};
+  store->chunk_rows = c.chunk_rows;
+  return std::make_shared<Samples>(Samples{.count = c.rows, .store = store});
 }
 
 std::vector<Rates> make_rates(int first_step, int steps, int trials) {

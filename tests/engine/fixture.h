@@ -34,6 +34,8 @@ struct Case {
   std::string freeze = "null";
   /// Above 0, every third input is an index below this.
   int categories = 0;
+  /// Above 0, the samples are streamed in chunks of this many rows.
+  int chunk_rows = 0;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c);

@@ -378,13 +378,14 @@ class Sabotaged : public Device {
                                       std::shared_ptr<const Samples> validation) override {
     JobPrograms programs(job, traits_of_gpu(0), *train, validation.get());
     programs.training.source.replace(programs.training.source.rfind(from_), from_.size(), to_);
-    return make_cuda_engine({0, traits_of_gpu(0)}, job, std::move(programs), *train, validation.get());
+    return make_cuda_engine({0, traits_of_gpu(0)}, job, std::move(programs), *train, std::move(validation));
   }
 
   std::string id() const override { return gpu()->id(); }
   std::string description() const override { return gpu()->description(); }
   Precision preferred_precision() const override { return gpu()->preferred_precision(); }
   std::int64_t free_bytes() const override { return gpu()->free_bytes(); }
+  std::int64_t total_bytes() const override { return gpu()->total_bytes(); }
   Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
     return gpu()->explain(job, train, validation);
   }
