@@ -7,6 +7,10 @@ project(
 )
 
 cpp = meson.get_compiler('cpp')
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('>=13')
+  # These two misfire on a lookup by a temporary key, and on a braced list within a conditional expression.
+  add_project_arguments('-Wno-dangling-reference', '-Wno-dangling-pointer', language: 'cpp')
+endif
 fmt = dependency('fmt')
 if fmt.version().version_compare('>=11')
   # fmt::format has moved out of the light <fmt/core.h>.
