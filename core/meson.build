@@ -6,6 +6,7 @@ core_dependencies = [fmt, threads, dl]
 
 subdir('include')
 subdir('base')
+subdir('ranks')
 subdir('data')
 subdir('registry')
 subdir('model')

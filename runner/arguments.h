@@ -45,6 +45,8 @@ struct Command {
   std::vector<Flag> flags;
   /// Returns the exit code.
   int (*run)(const Arguments&);
+  /// Under a launcher, whether every rank runs it. Otherwise rank 0 does.
+  bool uses_ranks = false;
 };
 
 /// The command's own flags, then those that every command takes.

@@ -6,7 +6,9 @@
 #include "commands.h"
 #include "setup.h"
 #include "sweep/search.h"
+#include "team.h"
 #include "text.h"
+#include "train/resume.h"
 #include "train/trainer.h"
 
 namespace lamina {
@@ -33,7 +35,9 @@ std::vector<double> time_job(Device& device, const Registry& registry, std::vect
   data.validation = {};
   for (Recipe& recipe : recipes) {
     recipe.config.find("train")->set("epochs", endless_epochs);
+    Ranks* const ranks = recipe.job.ranks;
     recipe = make_recipe(registry, recipe.config, data, recipe.job.precision);
+    recipe.job.ranks = ranks;
   }
   Trainer trainer(device, std::move(recipes), data);
   time_block(trainer, 2 * block_seconds);  // Lets the clocks rise and the calls grow.
@@ -47,7 +51,9 @@ std::vector<double> time_job(Device& device, const Registry& registry, std::vect
 std::vector<Fit> fits_to_time(Setup& setup) {
   if (!setup.is_sweep()) {
     const auto data = std::make_shared<const Dataset>(setup.load_data());
-    return {{0, setup.make_recipe(*data), data}};
+    const Recipe recipe = setup.make_recipe(*data);
+    agree_on_identity(run_identity({}, recipe.config, *data, setup.registry, setup.device.get()));
+    return {{0, recipe, data}};
   }
   Study study(setup.registry, setup.given, setup.automatic_precision());
   std::vector<Fit> fits;
@@ -64,7 +70,9 @@ std::vector<Fit> fits_to_time(Setup& setup) {
 }
 
 int bench(const Arguments& arguments) {
-  Setup setup(arguments);
+  Setup setup(arguments, true);
+  if (setup.is_sweep() && team_size() > 1) notice("A sweep's step is timed on rank 0 alone.");
+  if (setup.is_sweep() && !leads()) return 0;
   const std::vector<Fit> fits = fits_to_time(setup);
   Device& device = setup.device.get();
   Group all;
@@ -82,12 +90,14 @@ int bench(const Arguments& arguments) {
                      static_cast<double>(first.recipe.steps_per_epoch);
   }
 
+  if (!leads()) return 0;
   const double median = times[blocks / 2];
   const Job job = job_of(groups.front());
   const Value result = Value::map({{"device", device.id()},
                                    {"device_description", device.description()},
                                    {"precision", precision_name(job.precision)},
                                    {"path", device.explain(job, *fits.front().data->train.samples, nullptr).path},
+                                   {"ranks", job.ranks != nullptr ? team_size() : 1},
                                    {"batch_size", job.batch_size},
                                    {"models", std::ssize(fits)},
                                    {"groups", std::ssize(groups)},
@@ -109,7 +119,7 @@ int bench(const Arguments& arguments) {
 }  // namespace
 
 Command bench_command() {
-  return {"bench", "Time the training step, by the same code path as training", config_flags(), bench};
+  return {"bench", "Time the training step, by the same code path as training", config_flags(), bench, true};
 }
 
 }  // namespace lamina

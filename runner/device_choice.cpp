@@ -2,16 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/log.h"
 #include "cpu/cpu_device.h"
+#include "team.h"
 
 namespace lamina {
 namespace {
 
-int gpu_index(const std::string& request) {
-  if (request == "auto" || request == "cuda") return 0;
+/// Nothing where the request leaves that open.
+std::optional<int> gpu_index(const std::string& request) {
+  if (request == "auto" || request == "cuda") return std::nullopt;
   constexpr std::string_view prefix = "cuda:";
   if (request.starts_with(prefix)) {
     int index = -1;
@@ -19,6 +22,12 @@ int gpu_index(const std::string& request) {
     if (std::from_chars(request.data() + prefix.size(), end, index).ptr == end && index >= 0) return index;
   }
   throw InputError({"--device " + request}, "The device must be auto, cpu, cuda or cuda:N.");
+}
+
+/// The ranks on one machine take its GPUs in turn.
+CudaProbe open_gpu(std::optional<int> index) {
+  const int local_rank = team() != nullptr ? team()->local_rank : 0;
+  return open_cuda(index.value_or(local_rank % std::max(count_gpus(), 1)));
 }
 
 std::string without_full_stop(std::string text) {
@@ -34,7 +43,7 @@ Flag device_flag() {
 }
 
 DeviceChoice::DeviceChoice(const Arguments& arguments) : request_(arguments.text("--device", "auto")) {
-  if (request_ != "cpu") probe_ = std::async(std::launch::async, open_cuda, gpu_index(request_));
+  if (request_ != "cpu") probe_ = std::async(std::launch::async, open_gpu, gpu_index(request_));
 }
 
 Device& DeviceChoice::get() {

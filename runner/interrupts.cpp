@@ -9,11 +9,12 @@ namespace lamina {
 namespace {
 
 std::atomic<bool> is_deferred = false;
+std::atomic<bool> ends_process = true;
 std::atomic<int> exit_code = 0;
 
 void on_signal(int signal) {
   exit_code = 128 + signal;
-  if (!is_deferred) _exit(exit_code);
+  if (!is_deferred && ends_process) _exit(exit_code);
 }
 
 }  // namespace
@@ -34,7 +35,13 @@ int pending_interrupt() { return exit_code; }
 
 void allow_interrupts() {
   is_deferred = false;
-  if (exit_code != 0) _exit(exit_code);
+  if (exit_code != 0 && ends_process) _exit(exit_code);
 }
+
+void leave_interrupts_to_caller() { ends_process = false; }
+
+int due_interrupt() { return is_deferred ? 0 : exit_code.load(); }
+
+void note_interrupt(int code) { exit_code = code; }
 
 }  // namespace lamina

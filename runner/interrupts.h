@@ -14,4 +14,13 @@ int pending_interrupt();
 /// Ends the deferral, and the process too where a signal was noted.
 void allow_interrupts();
 
+/// From now on no signal ends the process by itself, since other ranks have to be told. Poll `due_interrupt`.
+void leave_interrupts_to_caller();
+
+/// The exit code for a signal that was noted and is not deferred, or 0.
+int due_interrupt();
+
+/// Notes a signal that another rank had.
+void note_interrupt(int code);
+
 }  // namespace lamina

@@ -2,37 +2,41 @@
 #include <cstdio>
 #include <cstring>
 #include <exception>
-#include <new>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "commands.h"
 #include "interrupts.h"
+#include "ranks/wire.h"
+#include "team.h"
 
 namespace lamina {
 namespace {
 
-constexpr int exit_failed = 1;
-constexpr int exit_wrong_input = 2;
+/// Rank 0 reads the arguments first, so that the help or a mistake in them is printed once.
+std::optional<Invocation> own_invocation(int argc, char** argv, std::span<const Command> commands) {
+  std::optional<Invocation> invocation;
+  if (leads()) invocation = parse_arguments(argc, argv, commands);
+  Value is_for_all = invocation && invocation->command->uses_ranks;
+  share_from_leader(is_for_all);
+  if (!leads() && is_for_all.boolean()) invocation = parse_arguments(argc, argv, commands);
+  return invocation;
+}
 
 int run(int argc, char** argv) {
   handle_signals();
+  join_team();
   const std::vector<Command> commands = all_commands();
-  const std::optional<Invocation> invocation = parse_arguments(argc, argv, commands);
+  const std::optional<Invocation> invocation = own_invocation(argc, argv, commands);
   int code = 0;
   if (invocation) {
     set_quiet(invocation->arguments.has("--quiet"));
+    if (team_size() > 1 && !invocation->command->uses_ranks) notice("This command runs on rank 0 alone.");
     code = invocation->command->run(invocation->arguments);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     throw RunError(std::string("Cannot write to standard output: ") + std::strerror(errno) + ".");
   }
-  return code;
-}
-
-int fail(const char* message, int code) {
-  show_status("");
-  std::fprintf(stderr, "Error: %s\n", message);
   return code;
 }
 
@@ -42,12 +46,10 @@ int fail(const char* message, int code) {
 int main(int argc, char** argv) {
   using namespace lamina;
   try {
-    return run(argc, argv);
+    return finish(run(argc, argv));
   } catch (const InputError& error) {
-    return fail(error.what(), exit_wrong_input);
-  } catch (const std::bad_alloc&) {
-    return fail("There is not enough memory.", exit_failed);
+    return finish(exit_wrong_input, error.what());
   } catch (const std::exception& error) {
-    return fail(error.what(), exit_failed);
+    return finish(exit_failed, message_of(error));
   }
 }

@@ -30,6 +30,7 @@ runner_sources = files(
   'sweep_results.cpp',
   'sweep_run.cpp',
   'tables.cpp',
+  'team.cpp',
   'text.cpp',
   'train_command.cpp',
 )

@@ -17,6 +17,7 @@
 #include "report/report.h"
 #include "results.h"
 #include "tables.h"
+#include "team.h"
 #include "train/checkpoint.h"
 #include "train/epoch_log.h"
 #include "train/evaluation.h"
@@ -52,16 +53,25 @@ class SingleRun {
   SingleRun(Setup& setup, const Arguments& arguments)
       : arguments_(arguments),
         folder_(open_named_folder(arguments)),
-        checkpoint_(open_checkpoint(arguments, folder_.get())),
+        checkpoint_(share_checkpoint(arguments, folder_.get())),
         data_(setup.load_data(checkpoint_ ? checkpoint_->about() : Value())),
         read_seconds_(clock_.seconds()),
         device_(setup.device.get()),
         recipe_(setup.make_recipe(data_)),
-        identity_(run_identity(check_config(setup.given), recipe_.config, data_, setup.registry, device_)),
+        identity_(
+            agree_on_identity(run_identity(check_config(setup.given), recipe_.config, data_, setup.registry, device_))),
         trainer_(device_, {recipe_}, data_, saved_state()) {
-    if (!folder_) folder_ = std::make_unique<RunFolder>(RunFolder::create_new(arguments.text("--config")), false);
+    if (!folder_ && leads())
+      folder_ = std::make_unique<RunFolder>(RunFolder::create_new(arguments.text("--config")), false);
     if (recipe_.patience > 0 && data_.validation.count() == 0)
       warn("train.patience does nothing without validation rows.");
+  }
+
+  /// The part of every rank but the first. An interrupt or a divergence is for rank 0 to handle.
+  int follow() {
+    while (advance()) continue;
+    if (progress().status == TrialStatus::diverged) trainer_.explain_divergence();
+    return 0;
   }
 
   int run() {
@@ -109,16 +119,20 @@ class SingleRun {
 
   const TrialProgress& progress() const { return trainer_.progress(0); }
 
+  double checkpoint_seconds() const { return recipe_.config.at("train").at("checkpoint_seconds").number(); }
+
+  bool advance() { return trainer_.advance(recipe_.epochs, std::min(slice_seconds, checkpoint_seconds())); }
+
   double share_done() const {
     return static_cast<double>(progress().steps) / static_cast<double>(recipe_.epochs * recipe_.steps_per_epoch);
   }
 
   void announce() const {
     notice(describe(data_));
-    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epoch{}.",
+    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epoch{}{}.",
                        count_text(recipe_.model().parameter_count()), count_text(data_.train.count()),
                        count_text(recipe_.job.batch_size), recipe_.patience > 0 ? "up to " : "",
-                       count_text(recipe_.epochs), recipe_.epochs == 1 ? "" : "s"));
+                       count_text(recipe_.epochs), recipe_.epochs == 1 ? "" : "s", ranks_text(team_size())));
   }
 
   /// Returns false where a signal stopped it.
@@ -126,14 +140,13 @@ class SingleRun {
     if (progress().status == TrialStatus::stopped_early)
       notice("The run has stopped early. To train on, raise train.patience.");
     if (progress().status == TrialStatus::running) announce();
-    const double checkpoint_seconds = recipe_.config.at("train").at("checkpoint_seconds").number();
     EpochLog log(*folder_, recipe_);
     Progress display(share_done());
     Stopwatch since_checkpoint;
     defer_interrupts();
-    while (trainer_.advance(recipe_.epochs, std::min(slice_seconds, checkpoint_seconds))) {
+    while (advance()) {
       const bool is_interrupted = pending_interrupt() != 0;
-      if (is_interrupted || since_checkpoint.seconds() >= checkpoint_seconds) {
+      if (is_interrupted || since_checkpoint.seconds() >= checkpoint_seconds()) {
         save(trainer_.state(0));
         since_checkpoint.lap();
       }
@@ -162,6 +175,7 @@ class SingleRun {
 
   void publish(Results& results) const {
     Value& summary = results.summary;
+    summary.set("ranks", team_size());
     summary.set("folder", std::filesystem::absolute(folder_->path()).lexically_normal().string());
     write_file(folder_->report(), run_report(results, recipe_, data_, progress()));
     write_file(folder_->summary(), to_json(summary, 2) + "\n");
@@ -187,6 +201,9 @@ class SingleRun {
 
 }  // namespace
 
-int train_single(Setup& setup, const Arguments& arguments) { return SingleRun(setup, arguments).run(); }
+int train_single(Setup& setup, const Arguments& arguments) {
+  SingleRun run(setup, arguments);
+  return leads() ? run.run() : run.follow();
+}
 
 }  // namespace lamina

@@ -15,6 +15,7 @@
 #include "sweep/search_file.h"
 #include "sweep/trials_table.h"
 #include "tables.h"
+#include "team.h"
 #include "train/epoch_log.h"
 
 namespace lamina {
@@ -34,9 +35,9 @@ class SweepRun {
         study_(setup.registry, setup.given, setup.automatic_precision()),
         read_seconds_(clock_.seconds()),
         device_(setup.device.get()),
-        identity_(sweep_identity(study_, setup.registry, device_)),
+        identity_(agree_on_identity(sweep_identity(study_, setup.registry, device_))),
         state_(settings()),
-        search_(study_, device_, state_) {
+        search_(study_, device_, state_, team()) {
     if (const std::unique_ptr<Checkpoint> checkpoint = open_checkpoint(arguments, folder_.get())) resume(*checkpoint);
     if (!folder_) folder_ = std::make_unique<RunFolder>(RunFolder::create_new(arguments.text("--config")), false);
   }
@@ -86,7 +87,7 @@ class SweepRun {
   /// Returns false where a signal stopped it.
   bool search() {
     notice(describe(*study_.sample().data));
-    notice(fmt::format("Sweeping {}.", sweep_text(study_)));
+    notice(fmt::format("Sweeping {}{}.", sweep_text(study_), ranks_text(team_size())));
     Leaderboard board(settings(), state_);
     std::int64_t saved_changes = 0;
     const auto watch = [&](const std::map<std::int64_t, LiveFit>& live, std::int64_t changes) {
@@ -159,6 +160,7 @@ class SweepRun {
 
   void publish(SweepResults& sweep) const {
     Value& summary = sweep.results.summary;
+    summary.set("ranks", team_size());
     summary.set("folder", std::filesystem::absolute(folder_->path()).lexically_normal().string());
     write_file(folder_->report(), sweep_report(sweep, study_, state_));
     write_file(folder_->summary(), to_json(summary, 2) + "\n");
@@ -186,6 +188,12 @@ class SweepRun {
 
 }  // namespace
 
-int train_sweep(Setup& setup, const Arguments& arguments) { return SweepRun(setup, arguments).run(); }
+int train_sweep(Setup& setup, const Arguments& arguments) {
+  if (leads()) return SweepRun(setup, arguments).run();
+  Study study(setup.registry, setup.given, setup.automatic_precision());
+  agree_on_identity(sweep_identity(study, setup.registry, setup.device.get()));
+  serve_sweep(study, setup.device.get(), *team());
+  return 0;
+}
 
 }  // namespace lamina

@@ -75,6 +75,8 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text;
 }
 
+std::string ranks_text(int ranks) { return ranks > 1 ? fmt::format(", on {} ranks", ranks) : ""; }
+
 void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
 void print_json(const Value& value) { print(to_json(value, 2) + "\n"); }

@@ -29,6 +29,9 @@ std::string seconds_text(double seconds);
 /// With every `from` in it turned into `to`.
 std::string replaced(std::string text, std::string_view from, std::string_view to);
 
+/// ", on 4 ranks", or nothing for one.
+std::string ranks_text(int ranks);
+
 /// Writes to standard output.
 void print(const std::string& text);
 void print_json(const Value& value);

@@ -14,6 +14,7 @@ build_packages=(
   libkissfft-dev
   libonnx-dev
   libopenblas-dev
+  libopenmpi-dev
   libprotobuf-dev
   libsndfile1-dev
   libsoxr-dev
@@ -23,7 +24,7 @@ build_packages=(
   libzip-dev
   nlohmann-json3-dev
 )
-test_packages=(libgtest-dev make python3-venv)
+test_packages=(libgtest-dev make openmpi-bin python3-venv)
 
 say() { echo "$*" >&2; }
 

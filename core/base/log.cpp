@@ -8,6 +8,7 @@ namespace lamina {
 namespace {
 
 std::atomic<bool> quiet_mode = false;
+std::atomic<bool> is_muted = false;
 std::mutex output_mutex;
 std::string status_line;
 
@@ -19,6 +20,7 @@ std::string eraser() {
 }
 
 void print(const std::string& message) {
+  if (is_muted) return;
   const std::lock_guard lock(output_mutex);
   const std::string text = (status_line.empty() ? "" : eraser()) + message + "\n" + status_line;
   std::fputs(text.c_str(), stderr);
@@ -34,7 +36,9 @@ void warn(const std::string& message) { print("Warning: " + message); }
 
 void set_quiet(bool quiet) { quiet_mode = quiet; }
 
-bool is_quiet() { return quiet_mode; }
+bool is_quiet() { return quiet_mode || is_muted; }
+
+void mute_log() { is_muted = true; }
 
 void show_status(const std::string& line) {
   const std::lock_guard lock(output_mutex);

@@ -13,6 +13,9 @@ void warn(const std::string& message);
 void set_quiet(bool quiet);
 bool is_quiet();
 
+/// Hides warnings too, for good: another process gives the same ones.
+void mute_log();
+
 /// Shows `line` at the foot of a terminal, in place of the last such line. Messages scroll above it. Empty clears it.
 void show_status(const std::string& line);
 

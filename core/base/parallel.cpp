@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <chrono>
@@ -84,6 +85,8 @@ class Pool {
   std::exception_ptr failure_;
 };
 
+int processes_on_cores = 1;
+
 int choose_thread_count() {
   if (const char* variable = std::getenv("LAMINA_THREADS")) {
     const std::string text = variable;
@@ -96,7 +99,8 @@ int choose_thread_count() {
     return count;
   }
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::max(CPU_COUNT(&allowed) / processes_on_cores, 1)
+                                                             : 1;
 }
 
 }  // namespace
@@ -105,6 +109,8 @@ int thread_count() {
   static const int count = choose_thread_count();
   return count;
 }
+
+void share_cores_between(int processes) { processes_on_cores = processes; }
 
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task) {
   if (count > 1 && thread_count() > 1) {

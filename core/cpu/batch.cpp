@@ -47,22 +47,28 @@ template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage
 }
 
 template <class S> struct HostCalls {
-  bool bf16_products;
+  const CpuBatch<S>& batch;
 
-  void product(const LaminaProduct* call) { cpu_product<S>(*call, bf16_products); }
+  void product(const LaminaProduct* call) { cpu_product<S>(*call, batch.plan.bf16_products); }
+  void sum(LaminaView values, std::int64_t count) {
+    if (batch.share != nullptr) batch.share->sum(std::span(static_cast<S*>(values.data), count));
+  }
   void launch(const LaminaLaunch* /*call*/) { throw RunError("It launched a GPU kernel in a pass on the CPU."); }
 };
 
 template <class S> void run_general(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
-  HostCalls<S> calls{batch.plan.bf16_products};
+  HostCalls<S> calls{batch};
   LaminaPass pass{};
   pass.trials = 1;
   pass.rows = batch.rows();
+  pass.total_rows = batch.share != nullptr ? batch.share->total : batch.rows();
+  pass.first_row = batch.first_batch_row();
   pass.seeds = &batch.trial.seed;
   pass.step = &batch.step;
   pass.context = &calls;
   pass.product = callback<&HostCalls<S>::product>;
   pass.launch = callback<&HostCalls<S>::launch>;
+  pass.sum_across_ranks = callback<&HostCalls<S>::sum>;
   const GeneralViews views{[&](int buffer) { return buffer_view(batch, buffer); },
                            [&](int tensor) { return tensor_view(batch.weights, batch.layout.places[tensor]); },
                            [&](int tensor) { return tensor_view(batch.gradients, batch.layout.places[tensor]); }};

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/common.h"
+#include "engine/rank_share.h"
 
 namespace lamina {
 
@@ -26,11 +26,14 @@ template <class S> struct CpuBatch {
   S* losses;
   /// Training: one over the sum of the rows' shares.
   double loss_scale = 1;
+  /// Where ranks share the batch, `indices` has only this rank's rows.
+  const RankShare* share = nullptr;
   /// If set, sees each stage's results with words for what they are.
   const std::function<void(std::span<const S>, const std::string&)>* watch = nullptr;
 
   const Model& model() const { return *trial.model; }
   int rows() const { return static_cast<int>(indices.size()); }
+  int first_batch_row() const { return share != nullptr ? share->first : 0; }
 
   /// Null for buffer -1. CPU buffers have no padding.
   S* at(int buffer, std::int64_t row = 0) const {

@@ -125,7 +125,8 @@ template <class S> class TileRun {
       return nullptr;
     S* values = take();
     const Random random{batch_.trial.seed, batch_.step, noise_stream(stage_.links[link].layer)};
-    fill_noise(random, layer(link).has(LAMINA_TRAIT_NORMAL_NOISE), first_row_, rows_, width_, values);
+    fill_noise(random, layer(link).has(LAMINA_TRAIT_NORMAL_NOISE), batch_.first_batch_row() + first_row_, rows_, width_,
+               values);
     return values;
   }
 

@@ -20,8 +20,9 @@ constexpr std::int64_t inference_values = 1 << 20;
 
 /// Memory that lasts for one call, so that it grows with the threads and not with the trials.
 template <class S> struct Workspace {
-  explicit Workspace(const Plan& plan)
-      : arena(std::make_unique_for_overwrite<std::byte[]>(plan.arena_bytes)), indices(plan.rows), losses(plan.rows) {}
+  /// `batch_rows` may be more than the plan's, where ranks share them.
+  Workspace(const Plan& plan, int batch_rows)
+      : arena(std::make_unique_for_overwrite<std::byte[]>(plan.arena_bytes)), indices(batch_rows), losses(plan.rows) {}
 
   std::unique_ptr<std::byte[]> arena;  // NOLINT(modernize-avoid-c-arrays)
   std::vector<int> indices;
@@ -33,7 +34,7 @@ template <class S>
 void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, const Samples& samples,
            std::int64_t first, std::int64_t count, double* outputs, double* losses) {
   const Plan plan = make_plan(job, {.rows = inference_rows(job, count, 1, inference_values)});
-  Workspace<S> work(plan);
+  Workspace<S> work(plan, plan.rows);
   const int width = job.model().output_width();
   for (std::int64_t done = 0; done < count; done += plan.rows) {
     const std::int64_t rows = std::min<std::int64_t>(plan.rows, count - done);
@@ -105,6 +106,7 @@ template <class S> class CpuEngine : public Engine {
       });
       done += stretch.steps;
     }
+    complete_losses(job_, {job_, train_.whole()}, first_step, losses);
     return losses;
   }
 
@@ -160,7 +162,7 @@ template <class S> class CpuEngine : public Engine {
                    std::span<const Rates> rates, std::span<double> losses) {
     const Batches& batches = stretch.batches;
     const Trial& trial = job_.trials[index];
-    Workspace<S> work(plan_);
+    Workspace<S> work(plan_, batches.size);
     thread_local std::vector<S> gradients;
     gradients.assign(layout_.size, 0);
 
@@ -178,11 +180,14 @@ template <class S> class CpuEngine : public Engine {
         shares += sample_share(*trial.model, samples, indices[row]);
       }
       const double scale = shares > 0 ? 1 / shares : 0;
-      run_batch<S>({plan_, layout_, trial, samples, indices, step, work.arena.get(), weights, gradients.data(),
-                    work.losses.data(), scale, watch ? &watch : nullptr});
+      const RankShare share(job_, static_cast<int>(indices.size()));
+      const std::span own = indices.subspan(share.first, share.rows);
+      run_batch<S>({plan_, layout_, trial, samples, own, step, work.arena.get(), weights, gradients.data(),
+                    work.losses.data(), scale, &share, watch ? &watch : nullptr});
+      share.sum(std::span(gradients).subspan(trained_.offset, trained_.size));
       double total = 0;
-      for (std::size_t row = 0; row < indices.size(); ++row) {
-        total += work.losses[row] * (samples.weights.empty() ? 1 : samples.weights[indices[row]]);
+      for (std::size_t row = 0; row < own.size(); ++row) {
+        total += work.losses[row] * (samples.weights.empty() ? 1 : samples.weights[own[row]]);
       }
       losses[i] = total * scale;
       cpu_update(
@@ -206,6 +211,7 @@ template <class S> class CpuEngine : public Engine {
   std::optional<HostChunks> validation_;
   Plan plan_;
   TensorLayout layout_;
+  TrainedStretch trained_{layout_};
   std::vector<State> states_;
   std::vector<State> marked_;
 };
@@ -228,7 +234,7 @@ std::string replay(const Job& job, std::shared_ptr<const Samples> train, std::sp
 }  // namespace
 
 Plan cpu_training_plan(const Job& job, const Samples& train) {
-  return make_plan(job, {.training = true, .rows = Batches(job, train).size});
+  return make_plan(job, {.training = true, .rows = most_rank_rows(job, Batches(job, train).size)});
 }
 
 std::unique_ptr<Engine> make_cpu_engine(const Job& job, std::shared_ptr<const Samples> train,
@@ -248,6 +254,7 @@ std::string find_first_fault(const Job& job, int trial, std::shared_ptr<const Sa
   Job alone = job;
   alone.trials = {job.trials[trial]};
   alone.fusion = false;
+  alone.ranks = nullptr;
   if (job.precision == Precision::fp64) return replay<double>(alone, std::move(train), state, first_step, rates);
   return replay<float>(alone, std::move(train), state, first_step, rates);
 }

@@ -122,6 +122,11 @@ CudaProbe open_cuda(int index) {
   return {std::make_unique<CudaDevice>(gpu, properties.name), ""};
 }
 
+int count_gpus() {
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
 bool has_cuda_compiler() { return true; }
 
 void check_device_code(const Job& job) {

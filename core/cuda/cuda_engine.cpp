@@ -82,6 +82,7 @@ class CudaEngine : public Engine {
       losses.insert(losses.end(), recorded.begin(), recorded.end());
       rates = rates.subspan(part.size());
     }
+    complete_losses(job_, batches_, first_step, losses);
     return losses;
   }
 

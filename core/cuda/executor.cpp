@@ -40,6 +40,7 @@ Executor::Executor(const Job& job, const GpuTraits& gpu, Program program, const 
     kernels_.push_back(launch.kind == Kind::kernel ? load_kernel(generated, launch.kernel) : nullptr);
 
   if (survey.multiplies || std::ranges::any_of(program_.launches, is_product)) matmul_.emplace(stream);
+  if (program_.plan.training && job.ranks != nullptr) sums_.emplace(*job.ranks, program_.plan.real, stream);
   if (program_.plan.bf16_products)
     rounding_ = {survey.rounded_values * std::ssize(job.trials) * size_of(Element::bf16), stream};
 }
@@ -49,6 +50,7 @@ std::int64_t Executor::bytes_needed(const Job& job, const Program& program) {
 }
 
 bool Executor::capturable() const {
+  if (sums_ && !sums_->capturable()) return false;
   const std::vector<Layer>& layers = job_.model().layers;
   return std::none_of(layers.begin(), layers.end(),
                       [](const Layer& layer) { return layer.has(LAMINA_TRAIT_NOT_CAPTURABLE); });
@@ -56,6 +58,12 @@ bool Executor::capturable() const {
 
 void Executor::enqueue(Run run) {
   run.arena = arena_.as();
+  if (sums_) {
+    const RankShare& share = share_.emplace(job_, run.rows);
+    run.rows = share.rows;
+    run.first_batch_row = share.first;
+    run.order += share.first;
+  }
   for (std::size_t i = 0; i < program_.launches.size(); ++i) {
     const Launch& launch = program_.launches[i];
 
@@ -63,6 +71,10 @@ void Executor::enqueue(Run run) {
       launch_generated(i, run);
     } else if (is_product(launch)) {
       launch_product(launch, run);
+    } else if (launch.kind == Kind::gradient_sum) {
+      const TrainedStretch trained(program_.layout);
+      sum_across_ranks({static_cast<char*>(run.tensors.gradients) + trained.offset * size_of(program_.plan.real), 0, 0},
+                       trained.size);
     } else {
       launch_general(launch, run);
     }
@@ -83,7 +95,10 @@ void Executor::launch_generated(std::size_t index, Run& run) {
   const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
-  const bool starts_early = gpu_.overlaps_launches() && (index > 0 || run.step_offset > 0);
+  // What NCCL puts in a graph need not be a kernel, so nothing starts early after a launch that may end in a sum.
+  const bool may_follow_sum = sums_ && index > 0 && program_.launches[index - 1].kind != Kind::kernel &&
+                              !is_product(program_.launches[index - 1]);
+  const bool starts_early = gpu_.overlaps_launches() && (index > 0 || run.step_offset > 0) && !may_follow_sum;
   ProductMaps maps = launch.stage < 0 ? ProductMaps{} : product_maps(launch, run);
   std::array<void*, 2> arguments{&run, &maps};
   launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early, launch.cluster},
@@ -144,6 +159,8 @@ void Executor::launch_general(const Launch& launch, const Run& run) {
   pass.on_gpu = 1;
   pass.trials = plan.trials;
   pass.rows = run.rows;
+  pass.total_rows = share_ ? share_->total : run.rows;
+  pass.first_row = run.first_batch_row;
   pass.seeds = run.seeds;
   pass.step = plan.training ? &run.cursor->step : no_step_.as<Index>();
   pass.step_offset = run.step_offset;
@@ -151,6 +168,7 @@ void Executor::launch_general(const Launch& launch, const Run& run) {
   pass.context = this;
   pass.product = callback<&Executor::plugin_product>;
   pass.launch = callback<&Executor::plugin_launch>;
+  pass.sum_across_ranks = callback<&Executor::sum_across_ranks>;
   const GeneralViews views{[&](int buffer) { return buffer_view(buffer); },
                            [&](int tensor) { return tensor_view(run.tensors.weights, plan.real, tensor); },
                            [&](int tensor) { return tensor_view(run.tensors.gradients, plan.real, tensor); }};
@@ -176,6 +194,10 @@ void Executor::plugin_product(const LaminaProduct* product) {
   rounded.a = round(product->a, product->m, product->k, product->transpose_a != 0);
   rounded.b = round(product->b, product->k, product->n, product->transpose_b != 0);
   matmul_->run(rounded, plan.trials, Element::bf16, plan.real);
+}
+
+void Executor::sum_across_ranks(LaminaView values, std::int64_t count) {
+  if (sums_ && share_) sums_->sum(values.data, count, share_->is_idle);
 }
 
 void Executor::plugin_launch(const LaminaLaunch* launch) {

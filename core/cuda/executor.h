@@ -6,6 +6,8 @@
 #include "cuda/codegen/program.h"
 #include "cuda/kernels/run.h"
 #include "cuda/matmul.h"
+#include "cuda/rank_sums.h"
+#include "engine/rank_share.h"
 
 namespace lamina {
 
@@ -20,7 +22,8 @@ class Executor {
   /// Whether a CUDA graph may record `enqueue`.
   bool capturable() const;
 
-  /// One step, or one pass of inference. Never waits. It sets the run's arena.
+  /// One step, or one pass of inference. It waits only for a sum through the host. It sets the run's arena, and takes
+  /// this rank's share of its rows.
   void enqueue(Run run);
 
   /// Inference over all of `run.samples`, in as many passes as it takes.
@@ -29,6 +32,7 @@ class Executor {
   // For the callbacks of a general layer's pass.
   void plugin_product(const LaminaProduct* product);
   void plugin_launch(const LaminaLaunch* launch);
+  void sum_across_ranks(LaminaView values, std::int64_t count);
 
  private:
   LaminaView buffer_view(int buffer) const;
@@ -44,6 +48,9 @@ class Executor {
   const Stream& stream_;
 
   std::optional<Matmul> matmul_;
+  /// Only in training, where ranks share the batch. `share_` is of the step that is being enqueued.
+  std::optional<RankSums> sums_;
+  std::optional<RankShare> share_;
 
   DeviceMemory arena_;
   /// A step count of 0, for the noise of general layers at inference.

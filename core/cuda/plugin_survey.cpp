@@ -55,9 +55,11 @@ PluginSurvey::PluginSurvey(const Job& job, const Program& program, int architect
     pass.on_gpu = 1;
     pass.trials = program.plan.trials;
     pass.rows = program.plan.rows;
+    pass.total_rows = std::max(pass.rows, program.order_stride);
     pass.context = &recorder;
     pass.product = callback<&Recorder::product>;
     pass.launch = callback<&Recorder::launch>;
+    pass.sum_across_ranks = [](void*, LaminaView, std::int64_t) -> LaminaStatus { return nullptr; };
     run_general_pass(job.model(), program.plan, stage, launch.kind == Launch::Kind::general_backward,
                      {placeholder, placeholder, placeholder}, pass);
   }

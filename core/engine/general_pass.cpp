@@ -17,7 +17,6 @@ void run_general_pass(const Model& model, const Plan& plan, const Stage& stage, 
   pass.size = LAMINA_SIZE_THROUGH(LaminaPass, sum_across_ranks);
   pass.dtype = plan.real == Element::f64 ? LAMINA_FLOAT64 : LAMINA_FLOAT32;
   pass.mode = plan.training && !layer.frozen ? LAMINA_MODE_TRAINING : LAMINA_MODE_INFERENCE;
-  pass.total_rows = pass.rows;
   if (!backward || layer.has(LAMINA_TRAIT_BACKWARD_NEEDS_INPUT)) pass.input = views.buffer(stage.input);
   if (!backward || layer.has(LAMINA_TRAIT_BACKWARD_NEEDS_OUTPUT)) pass.output = views.buffer(stage.output);
   if (backward) {
@@ -28,8 +27,6 @@ void run_general_pass(const Model& model, const Plan& plan, const Stage& stage, 
   pass.tensors = tensors.data();
   pass.gradients = gradients.data();
   pass.noise_stream = noise_stream(stage.layer);
-  // With one rank, each sum is already complete.
-  pass.sum_across_ranks = [](void*, LaminaView, std::int64_t) -> LaminaStatus { return nullptr; };
   const LaminaPlugin& abi = *layer.plugin.abi;
   expect_success(layer, (backward ? abi.backward : abi.forward)(layer.instance.get(), &pass));
 }

@@ -103,7 +103,9 @@ void TensorWriter::save(const std::filesystem::path& path, bool with_checksum) c
 }
 
 TensorFile::TensorFile(const std::filesystem::path& path, const Location& named_at)
-    : place_{path.string()}, bytes_(read_file(path, named_at)) {
+    : TensorFile(Location{path.string()}, read_file(path, named_at)) {}
+
+TensorFile::TensorFile(Location place, std::string bytes) : place_(std::move(place)), bytes_(std::move(bytes)) {
   metadata_.location = place_;
   read_header();
 }

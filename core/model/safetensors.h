@@ -43,6 +43,7 @@ class TensorFile {
   };
 
   explicit TensorFile(const std::filesystem::path& path, const Location& named_at = {});
+  TensorFile(Location place, std::string bytes);
 
   const Location& place() const { return place_; }
   const std::vector<Tensor>& tensors() const { return tensors_; }

@@ -9,6 +9,8 @@
 
 namespace lamina {
 
+class Ranks;
+
 enum class Precision { fp64, fp32, bf16 };
 
 /// One of the models that train together, with the settings that may differ between them.
@@ -38,6 +40,8 @@ struct Job {
   std::int64_t batch_size = 1;
   bool shuffle = true;
   bool fusion = true;
+  /// The processes that share each training batch, or null. All make the same calls of their engines, for one trial.
+  Ranks* ranks = nullptr;
 
   const Model& model() const { return *trials.front().model; }
 };

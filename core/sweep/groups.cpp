@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -41,8 +42,20 @@ std::int64_t parts_needed(const Device& device, const Group& group) {
 
 double cost_of(const Group& group) {
   const Fit& fit = *group.front();
-  return static_cast<double>(fit.recipe.model().parameter_count() * std::ssize(group)) *
+  return static_cast<double>((fit.recipe.model().parameter_count() + 1) * std::ssize(group)) *
          static_cast<double>(fit.recipe.epochs * fit.data->train.count());
+}
+
+/// No part is to cost more than half of a rank's share, but a group is never cut finer than one part for each rank.
+std::vector<Group> spread_over_ranks(const std::vector<Group>& groups, int ranks) {
+  double total = 0;
+  for (const Group& group : groups) total += cost_of(group);
+  std::vector<Group> spread;
+  for (const Group& group : groups) {
+    const std::int64_t parts = std::llround(std::ceil(cost_of(group) / total * 2 * ranks));
+    append_parts(group, std::min({parts, std::int64_t{ranks}, std::ssize(group)}), spread);
+  }
+  return spread;
 }
 
 /// Makes a group wait until those that run leave room for it. One that is alone always goes ahead.
@@ -108,14 +121,28 @@ std::vector<Group> form_groups(const Device& device, std::span<const Fit* const>
   return groups;
 }
 
-std::vector<Group> spread_over_cores(const Device& device, std::vector<Group> groups) {
+std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, int ranks) {
+  groups = spread_over_ranks(groups, ranks);
   if (!is_cpu(device)) return groups;
   std::int64_t fits = 0;
   for (const Group& group : groups) fits += std::ssize(group);
-  const auto most = std::clamp<std::int64_t>(fits / (cpu_groups_per_thread * thread_count()), 1, cpu_group_fits);
+  const auto most =
+      std::clamp<std::int64_t>(fits / (cpu_groups_per_thread * thread_count() * ranks), 1, cpu_group_fits);
   std::vector<Group> spread;
   for (const Group& group : groups) append_parts(group, divide_up(std::ssize(group), most), spread);
   return spread;
+}
+
+std::vector<std::vector<Group>> deal_out(std::vector<Group> groups, int ranks) {
+  std::ranges::stable_sort(groups, std::greater(), cost_of);
+  std::vector<std::vector<Group>> hands(ranks);
+  std::vector<double> loads(ranks);
+  for (Group& group : groups) {
+    const auto least = std::ranges::min_element(loads);
+    *least += cost_of(group);
+    hands[least - loads.begin()].push_back(std::move(group));
+  }
+  return hands;
 }
 
 void run_side_by_side(const Device& device, std::vector<Group> groups, const std::function<void(const Group&)>& task) {

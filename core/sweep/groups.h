@@ -20,8 +20,13 @@ Explanation explain(const Device& device, const Group& group);
 /// from the fits and the kind of device alone, since a group's size may choose its kernels.
 std::vector<Group> form_groups(const Device& device, std::span<const Fit* const> fits);
 
-/// Splits groups further where that spreads them better over a CPU's cores. It changes no result there.
-std::vector<Group> spread_over_cores(const Device& device, std::vector<Group> groups);
+/// Splits groups further where that spreads them better over the ranks, or over a CPU's cores. On a CPU it changes no
+/// result.
+std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, int ranks);
+
+/// Each rank's groups. They follow from the groups' costs and never from timing, so unlike devices repeat their
+/// results.
+std::vector<std::vector<Group>> deal_out(std::vector<Group> groups, int ranks);
 
 /// Calls `task` for each group, side by side as far as the cores and the free memory allow, the dearest first.
 /// `task` must not throw.

@@ -1,8 +1,10 @@
 core_sources += files(
+  'crew.cpp',
   'data_pool.cpp',
   'ensemble.cpp',
   'groups.cpp',
   'ledger.cpp',
+  'remote.cpp',
   'sampler.cpp',
   'scoring.cpp',
   'search.cpp',

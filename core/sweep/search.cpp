@@ -1,34 +1,19 @@
 #include "sweep/search.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <chrono>
-#include <future>
+#include <thread>
 
 #include "base/parallel.h"
 #include "base/stopwatch.h"
+#include "sweep/halving.h"
 #include "sweep/sampler.h"
 #include "sweep/tpe.h"
 
 namespace lamina {
 namespace {
 
-constexpr double slice_seconds = 0.1;
-
-/// Halving cuts the trials to a third twice: after a ninth of their epochs, and after a third.
-constexpr std::int64_t halving_factor = 3;
-constexpr std::int64_t halving_rungs = 3;
-
-std::int64_t rung_count(const SweepSettings& settings) { return settings.halving ? halving_rungs : 1; }
-
-std::int64_t cut(std::int64_t count) { return (count + halving_factor - 1) / halving_factor; }
-
-std::int64_t last_epoch_of(std::int64_t rung, const Recipe& recipe, const SweepSettings& settings) {
-  std::int64_t epochs = recipe.epochs;
-  while (++rung < rung_count(settings)) epochs = cut(epochs);
-  return epochs;
-}
+constexpr double watch_seconds = 0.1;
 
 }  // namespace
 
@@ -54,19 +39,28 @@ std::int64_t SearchState::fits_done(const SweepSettings& settings) const {
   return done;
 }
 
+Search::Search(Study& study, Device& device, SearchState& state, Ranks* ranks)
+    : study_(study),
+      device_(device),
+      state_(state),
+      others_(ranks),
+      crew_(device, study.settings(),
+            {[this](std::int64_t fit) { return state_of(fit); }, [this](GroupNews news) { take(std::move(news)); }}) {}
+
 bool Search::run(const Watcher& watch) {
   while (state_.round_start < settings().trials) {
     if (state_.chosen == state_.round_start) choose_points();
     prepare_round();
     while (state_.rungs < rung_count(settings())) {
       train_groups(waiting_groups(), watch);
-      if (failure_) std::rethrow_exception(failure_);
-      if (stopping_) return false;
+      crew_.rethrow_failure();
+      if (crew_.is_stopping()) return false;
       if (++state_.rungs < rung_count(settings())) halve();
     }
     state_.round_start = state_.chosen;
     state_.rungs = 0;
   }
+  others_.dismiss();
   return true;
 }
 
@@ -111,7 +105,7 @@ std::vector<Group> Search::waiting_groups() {
     for (auto& [number, group] : recorded) groups.push_back(std::move(group));
     return groups;
   }
-  groups = spread_over_cores(device_, form_groups(device_, recorded.at(FitRecord::no_group)));
+  groups = spread_out(device_, form_groups(device_, recorded.at(FitRecord::no_group)), others_.count());
   for (const Group& group : groups) {
     for (const Fit* fit : group) {
       FitRecord record = state_.ledger.record(fit->index);
@@ -123,113 +117,71 @@ std::vector<Group> Search::waiting_groups() {
 }
 
 void Search::train_groups(std::vector<Group> groups, const Watcher& watch) {
-  const auto guarded = [&](const std::function<void()>& work) {
-    try {
-      if (!stopping_) work();
-    } catch (...) {
-      const std::lock_guard lock(mutex_);
-      if (!failure_) failure_ = std::current_exception();
-      stopping_ = true;
+  std::vector<std::vector<Group>> hands = deal_out(std::move(groups), others_.count());
+  for (int rank = 1; rank < others_.count(); ++rank) {
+    if (!hands[rank].empty()) others_.assign(rank, assignment_of(hands[rank]));
+  }
+  crew_.start(std::move(hands.front()), state_.rungs);
+  crew_.guard([&] { consult(watch); });
+  for (Stopwatch since_watching; others_.are_busy() || !crew_.wait_for(watch_seconds);) {
+    if (others_.are_busy()) {
+      std::this_thread::sleep_for(std::chrono::duration<double>(poll_seconds));
+      crew_.guard([&] { others_.collect([&](GroupNews news) { take(std::move(news)); }); });
     }
-  };
-  std::future<void> training = std::async(std::launch::async, [&] {
-    run_side_by_side(device_, std::move(groups), [&](const Group& group) { guarded([&] { train_group(group); }); });
-  });
-  do {
-    guarded([&] { consult(watch); });
-  } while (training.wait_for(std::chrono::duration<double>(slice_seconds)) != std::future_status::ready);
-  training.get();
+    if (crew_.is_stopping()) others_.stop();
+    if (since_watching.seconds() < watch_seconds) continue;
+    since_watching.lap();
+    crew_.guard([&] { consult(watch); });
+  }
+}
+
+Assignment Search::assignment_of(const std::vector<Group>& groups) {
+  Assignment assignment{state_.rungs};
+  for (const Group& group : groups) {
+    std::vector<std::int64_t>& indices = assignment.groups.emplace_back();
+    for (const Fit* fit : group) {
+      const std::int64_t trial = settings().trial_of(fit->index);
+      const std::span<const double> point = state_.ledger.point(trial);
+      indices.push_back(fit->index);
+      assignment.points[trial].assign(point.begin(), point.end());
+      if (auto state = state_of(fit->index)) assignment.states[fit->index] = std::move(state);
+    }
+  }
+  return assignment;
 }
 
 void Search::consult(const Watcher& watch) {
   const std::lock_guard lock(mutex_);
-  if (!watch(live_, changes_)) stopping_ = true;
+  if (!crew_.is_stopping() && !watch(live_, changes_)) crew_.stop();
 }
 
-std::unique_ptr<Trainer> Search::make_trainer(const Group& group) {
-  std::vector<TrialState> states;
-  {
-    const std::lock_guard lock(mutex_);
-    if (state_.shelf.contains(group.front()->index)) {
-      for (const Fit* fit : group) states.push_back(*state_.shelf.at(fit->index).state);
-    }
-  }
-  return std::make_unique<Trainer>(device_, recipes_of(group), *group.front()->data, states);
-}
-
-/// A single model that is too large for the idle device fails by itself. Any other lack of memory stops the sweep.
-std::string Search::why_it_never_fits(const Group& group) const {
-  const std::int64_t bytes = group.size() == 1 ? explain(device_, group).bytes : 0;
-  if (bytes <= free_at_start_) return "";
-  return fmt::format("It needs {} bytes, which is more memory than the device had free.", bytes);
-}
-
-void Search::train_group(const Group& group) {
-  const Recipe& recipe = group.front()->recipe;
-  const double checkpoint_seconds = recipe.config.at("train").at("checkpoint_seconds").number();
-  Stopwatch since_shelving;
-  if (const std::string why = why_it_never_fits(group); !why.empty()) {
-    return settle(group, {{{.status = FitStatus::failed, .error = why}, nullptr}}, 0);
-  }
-  std::unique_ptr<Trainer> trainer = make_trainer(group);
-  const std::int64_t last_epoch = last_epoch_of(state_.rungs, recipe, settings());
-  while (trainer->advance(last_epoch, std::min(slice_seconds, checkpoint_seconds))) {
-    show_progress(group, *trainer);
-    const bool stops = stopping_;
-    if (stops || since_shelving.seconds() >= checkpoint_seconds) shelve(group, *trainer, since_shelving.lap());
-    if (stops) return;
-  }
-  count_work(group, trainer->timing());
-  std::vector<Outcome> outcomes = score_group(device_, group, std::move(trainer), settings());
-  settle(group, std::move(outcomes), since_shelving.seconds());
-}
-
-void Search::count_work(const Group& group, const StepTiming& timing) {
+std::shared_ptr<const TrialState> Search::state_of(std::int64_t fit) {
   const std::lock_guard lock(mutex_);
-  ++work_.groups;
-  if (std::ssize(group) <= work_.timed_fits || timing.steps == 0) return;
-  work_ = {work_.groups, std::ssize(group), timing, explain(device_, group).path};
+  const auto kept = state_.shelf.find(fit);
+  return kept != state_.shelf.end() ? kept->second.state : nullptr;
 }
 
-void Search::show_progress(const Group& group, const Trainer& trainer) {
-  const Recipe& recipe = group.front()->recipe;
-  const auto all_steps = static_cast<double>(recipe.epochs * recipe.steps_per_epoch);
+void Search::take(GroupNews news) {
   const std::lock_guard lock(mutex_);
-  for (int i = 0; i < std::ssize(group); ++i) {
-    const TrialProgress& progress = trainer.progress(i);
-    const bool is_running = progress.status == TrialStatus::running;
-    live_[group[i]->index] = {progress.epochs(), is_running ? static_cast<double>(progress.steps) / all_steps : 1,
-                              progress.status == TrialStatus::diverged ? HUGE_VAL : progress.best_loss()};
+  if (news.kind == GroupNews::Kind::progress) {
+    for (const GroupNews::Item& fit : news.fits) live_[fit.index] = fit.live;
+    return;
   }
-}
-
-void Search::shelve(const Group& group, Trainer& trainer, double seconds) {
-  std::vector<std::shared_ptr<const TrialState>> states;
-  for (int i = 0; i < std::ssize(group); ++i) states.push_back(std::make_shared<TrialState>(trainer.state(i)));
-  const std::lock_guard lock(mutex_);
-  for (std::size_t i = 0; i < group.size(); ++i) {
-    const std::int64_t index = group[i]->index;
-    FitRecord record = state_.ledger.record(index);
-    record.seconds += seconds / static_cast<double>(group.size());
-    state_.ledger.set_record(index, record);
-    state_.shelf[index] = {round_.at(index), states[i]};
+  const bool is_settled = news.kind == GroupNews::Kind::settled;
+  for (GroupNews::Item& fit : news.fits) {
+    const FitRecord before = state_.ledger.record(fit.index);
+    FitRecord record = is_settled ? fit.record : before;
+    record.rungs = state_.rungs + (is_settled ? 1 : 0);
+    record.seconds = before.seconds + news.seconds / static_cast<double>(news.fits.size());
+    state_.ledger.set_record(fit.index, record);
+    if (is_settled) live_.erase(fit.index);
+    state_.shelf.erase(fit.index);
+    if (fit.state) state_.shelf[fit.index] = {round_.at(fit.index), std::move(fit.state)};
   }
-  ++changes_;
-}
-
-void Search::settle(const Group& group, std::vector<Outcome> outcomes, double seconds) {
-  const std::lock_guard lock(mutex_);
-  for (std::size_t i = 0; i < group.size(); ++i) {
-    const std::int64_t index = group[i]->index;
-    auto& [record, state] = outcomes[i];
-    record.rungs = state_.rungs + 1;
-    record.seconds = state_.ledger.record(index).seconds + seconds / static_cast<double>(group.size());
-    state_.ledger.set_record(index, record);
-    live_.erase(index);
-    state_.shelf.erase(index);
-    if (state) state_.shelf[index] = {round_.at(index), std::move(state)};
-  }
-  tidy(state_.shelf, state_.ledger, settings());
+  if (is_settled) tidy(state_.shelf, state_.ledger, settings());
+  news.work.groups += work_.groups;
+  if (news.work.timed_fits > work_.timed_fits) work_ = news.work;
+  work_.groups = news.work.groups;
   ++changes_;
 }
 
@@ -239,7 +191,7 @@ void Search::halve() {
     if (const Standing standing = state_.ledger.standing(trial); standing.pending > 0) standings.push_back(standing);
   }
   state_.ledger.rank(standings);
-  const std::int64_t kept = std::max(cut(std::ssize(standings)), settings().ensemble_trials());
+  const std::int64_t kept = std::max(after_cut(std::ssize(standings)), settings().ensemble_trials());
   for (std::int64_t place = kept; place < std::ssize(standings); ++place) {
     const std::int64_t first = standings[place].trial * settings().fits_per_trial();
     for (std::int64_t fit = first; fit < first + settings().fits_per_trial(); ++fit) {

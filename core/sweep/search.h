@@ -1,13 +1,11 @@
 #pragma once
 
-#include <atomic>
-#include <exception>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
 
-#include "sweep/scoring.h"
+#include "sweep/remote.h"
 #include "sweep/shelf.h"
 
 namespace lamina {
@@ -26,23 +24,6 @@ struct SearchState {
   std::int64_t rungs = 0;
 };
 
-/// A fit that is training now.
-struct LiveFit {
-  std::int64_t epochs = 0;
-  double share_done = 0;
-  /// On the validation rows, and infinite before the first validation.
-  double best_loss = 0;
-};
-
-/// How this process trained, for the summary.
-struct SearchWork {
-  std::int64_t groups = 0;
-  /// The size of the largest group that was timed, the time of a step of all its trials, and its path.
-  std::int64_t timed_fits = 0;
-  StepTiming timing;
-  std::string path;
-};
-
 /// Trains the trials of a study, in rounds. Every choice is made between two stretches of training, from all of their
 /// results, so that none depends on which group ended first.
 class Search {
@@ -51,8 +32,8 @@ class Search {
   /// updates of the state. Returns whether to go on.
   using Watcher = std::function<bool(const std::map<std::int64_t, LiveFit>& live, std::int64_t changes)>;
 
-  Search(Study& study, Device& device, SearchState& state)
-      : study_(study), device_(device), free_at_start_(device.free_bytes()), state_(state) {}
+  /// `ranks` may be null. Otherwise this is rank 0, and the others are in `serve_sweep`.
+  Search(Study& study, Device& device, SearchState& state, Ranks* ranks);
 
   /// Returns false where the watcher stopped it. Then, and after an exception too, the state can be saved and resumed.
   bool run(const Watcher& watch);
@@ -65,30 +46,26 @@ class Search {
   void prepare_round();
   std::vector<Group> waiting_groups();
   void train_groups(std::vector<Group> groups, const Watcher& watch);
-  std::string why_it_never_fits(const Group& group) const;
-  void train_group(const Group& group);
-  std::unique_ptr<Trainer> make_trainer(const Group& group);
-  void count_work(const Group& group, const StepTiming& timing);
-  void show_progress(const Group& group, const Trainer& trainer);
-  void shelve(const Group& group, Trainer& trainer, double seconds);
-  void settle(const Group& group, std::vector<Outcome> outcomes, double seconds);
+  Assignment assignment_of(const std::vector<Group>& groups);
+  std::shared_ptr<const TrialState> state_of(std::int64_t fit);
+  void take(GroupNews news);
   void halve();
   void consult(const Watcher& watch);
 
   Study& study_;
   Device& device_;
-  std::int64_t free_at_start_;
   /// The valid fits of the present round, by index.
   std::map<std::int64_t, std::shared_ptr<const Fit>> round_;
-  std::atomic<bool> stopping_ = false;
 
-  /// Guards all below while groups train.
+  /// Guards the next four while groups train.
   std::mutex mutex_;
   SearchState& state_;
   std::map<std::int64_t, LiveFit> live_;
   std::int64_t changes_ = 0;
   SearchWork work_;
-  std::exception_ptr failure_;
+
+  RemoteCrews others_;
+  Crew crew_;
 };
 
 /// The points of the trials from `first` on, one round's worth. The ledger holds the trials before them.

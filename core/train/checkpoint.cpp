@@ -84,7 +84,7 @@ void save_checkpoint(const std::filesystem::path& path, const Value& about, cons
   writer.save(path, true);
 }
 
-Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
+Checkpoint::Checkpoint(TensorFile file) : file_(std::move(file)) {
   // The version comes first, since a later one may sum its bytes otherwise.
   file_.require_format(format_name, format_version);
   file_.require_checksum();

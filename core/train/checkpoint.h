@@ -17,7 +17,8 @@ void save_checkpoint(const std::filesystem::path& path, const Value& about, cons
 /// A checkpoint whose format and checksum have been verified.
 class Checkpoint {
  public:
-  explicit Checkpoint(const std::filesystem::path& path);
+  explicit Checkpoint(const std::filesystem::path& path) : Checkpoint(TensorFile(path)) {}
+  explicit Checkpoint(TensorFile file);
 
   Value about() const { return file_.json("about"); }
   const Location& place() const { return file_.place(); }

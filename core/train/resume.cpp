@@ -54,6 +54,13 @@ Value without_paths(Value config) {
   return config;
 }
 
+/// A plain run records no ranks.
+Value machine_of(const Value& identity) {
+  Value machine = identity.at("machine");
+  if (machine.find("ranks") == nullptr) machine.set("ranks", 1);
+  return machine;
+}
+
 void add_data_changes(const Value& saved, const Value& present, std::vector<std::string>& changes) {
   for (const Difference& change : differences(saved.at("rows"), present.at("rows"))) {
     changes.push_back(fmt::format("the data had {} {} rows, and now has {}", to_json(change.before), change.path,
@@ -131,11 +138,27 @@ void check_same_run(const Value& saved, const Value& present, const Location& pl
                            "into a new folder; train.init_from can start that run from these weights.",
                            join(changes, "\n  ")));
   }
-  for (const Difference& change : differences(saved.at("machine"), present.at("machine")))
+  for (const Difference& change : differences(machine_of(saved), machine_of(present)))
     roundings.push_back(describe(change));
   if (!roundings.empty()) {
     warn(fmt::format("The result may differ by rounding from that of a run left alone: {}.", join(roundings, "; ")));
   }
+}
+
+void check_same_as_leader(const Value& leaders, const Value& own) {
+  const auto comparable = [](const Value& identity) {
+    return Value::map({{"Lamina", identity.at("machine").at("Lamina")},
+                       {"plugins", identity.at("plugins")},
+                       {"rows", identity.at("rows")},
+                       {"config", without_paths(identity.at("config"))}});
+  };
+  for (const Difference& change : differences(comparable(leaders), comparable(own))) {
+    if (is_among(change.path, std::array{"config.plugins", "config.train.init_from"})) continue;
+    throw InputError(fmt::format("This is not the run of rank 0: {} is {} there, and {} here.", change.path,
+                                 to_yaml_line(change.before), to_yaml_line(change.after)));
+  }
+  if (leaders.at("fingerprint") != own.at("fingerprint"))
+    throw InputError("The data files hold other values than those of rank 0.");
 }
 
 void announce_resume(const Value& saved, const Recipe& recipe, const TrialProgress& progress) {

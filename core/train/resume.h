@@ -23,6 +23,9 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs);
 /// otherwise, such as another device. `place` is the file that holds `saved`.
 void check_same_run(const Value& saved, const Value& present, const Location& place);
 
+/// Refuses a rank whose data, settings or build are not those of rank 0. Its files may lie elsewhere.
+void check_same_as_leader(const Value& leaders, const Value& own);
+
 /// Says where the run goes on from, and what a change of `train.epochs` does to its schedule.
 /// Refuses fewer epochs than are done.
 void announce_resume(const Value& saved, const Recipe& recipe, const TrialProgress& progress);

@@ -8,6 +8,8 @@
 
 #include "base/stopwatch.h"
 #include "cpu/cpu_device.h"
+#include "ranks/ranks.h"
+#include "ranks/wire.h"
 #include "train/pretraining.h"
 #include "train/starting_weights.h"
 
@@ -37,8 +39,24 @@ Trainer::Trainer(Device& device, std::vector<Recipe> recipes, const Dataset& dat
     restore(states);
     return;
   }
+  if (job_.ranks != nullptr) {
+    start_from_leader(device, data);
+    return;
+  }
   for (int trial = 0; trial < trials(); ++trial) start(trial, device, data);
 }
+
+void Trainer::start_from_leader(Device& device, const Dataset& data) {
+  std::string bytes;
+  if (job_.ranks->leads()) {
+    start(0, device, data);
+    bytes = packed(engine_->read(0, Slot::weights));
+  }
+  job_.ranks->broadcast(bytes);
+  engine_->write(0, Slot::weights, unpacked<Weights>(bytes));
+}
+
+double Trainer::agreed(double number) const { return job_.ranks != nullptr ? job_.ranks->agree(number) : number; }
 
 void Trainer::start(int trial, Device& device, const Dataset& data) {
   const StartingWeights given = read_starting_weights(recipes_[trial], data.preprocessing);
@@ -90,7 +108,7 @@ bool Trainer::advance(std::int64_t until_epoch, double seconds) {
         if (progress_[trial].status == TrialStatus::running) update_status(trial);
       }
     }
-    if (clock.seconds() >= seconds / 2) break;
+    if (agreed(clock.seconds()) >= seconds / 2) break;
   }
   return step_ < end && is_running();
 }
@@ -105,7 +123,7 @@ void Trainer::train_steps(std::int64_t count, double target_seconds) {
   }
   step_ += count;
 
-  const double seconds = clock.seconds();
+  const double seconds = agreed(clock.seconds());
   if (std::exchange(is_warm_, true)) timing_ = {timing_.steps + count, timing_.seconds + seconds};
   if (count == steps_per_call_ || seconds > target_seconds) {
     const double fitting = static_cast<double>(count) * std::min(max_growth_per_call, target_seconds / seconds);
@@ -145,7 +163,8 @@ void Trainer::record_losses(int trial, std::span<const double> losses) {
 }
 
 void Trainer::validate() {
-  const std::vector<double> losses = engine_->validation_loss();
+  std::vector<double> losses = engine_->validation_loss();
+  for (double& loss : losses) loss = agreed(loss);
   std::vector<int> improved;
   for (int trial = 0; trial < trials(); ++trial) {
     TrialProgress& progress = progress_[trial];

@@ -22,6 +22,7 @@ struct StepTiming {
 
 /// Takes the trials of one job through their epochs, with schedules, validation and early stopping.
 /// No result depends on how the work is split between calls of `advance`, or between one trainer and its successor.
+/// Where the job has ranks, each has a trainer, and all call `advance` and `explain_divergence` alike.
 class Trainer {
  public:
   /// The recipes have one `job_key`. Without `states` the trials start afresh, from their
@@ -50,6 +51,9 @@ class Trainer {
 
  private:
   void start(int trial, Device& device, const Dataset& data);
+  void start_from_leader(Device& device, const Dataset& data);
+  /// Rank 0's value of a time or a loss that decides what happens next, since ranks must do the same.
+  double agreed(double number) const;
   void restore(std::span<const TrialState> states);
   bool is_running() const;
   std::int64_t next_validation_step() const;

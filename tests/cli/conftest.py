@@ -3,6 +3,7 @@ import subprocess
 import tempfile
 
 import pytest
+from mpi import Launcher
 from support import CONFIGS, PROGRAM, Runner
 
 
@@ -28,3 +29,8 @@ def device(request):
 @pytest.fixture
 def runner(tmp_path):
     return Runner(tmp_path)
+
+
+@pytest.fixture
+def launcher(tmp_path):
+    return Launcher(tmp_path)

@@ -64,6 +64,7 @@ Value json(std::string text) {
 
 Job make_job(const Case& c) {
   Job job{.trials = {}, .rule = c.rule, .precision = c.precision, .batch_size = c.batch, .fusion = c.fusion};
+  job.ranks = c.ranks;
   DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets};
   for (int i = 0; c.categories > 0 && i < c.inputs; i += 3)
     shape.inputs[i] = {InputColumn::Kind::category, c.categories};

@@ -36,6 +36,7 @@ struct Case {
   int categories = 0;
   /// Above 0, the samples are streamed in chunks of this many rows.
   int chunk_rows = 0;
+  Ranks* ranks = nullptr;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c);

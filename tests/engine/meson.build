@@ -1,4 +1,4 @@
-engine_tests = files('engine_test.cpp', 'fixture.cpp', 'random_test.cpp', 'rbm_test.cpp', 'streaming_test.cpp')
+engine_tests = files('engine_test.cpp', 'fixture.cpp', 'random_test.cpp', 'ranks_test.cpp', 'rbm_test.cpp', 'streaming_test.cpp')
 if has_cuda
   engine_tests += files('gpu_paths_test.cpp')
 endif

@@ -232,6 +232,7 @@ void Glue::finish(int tile_rows, int tile_threads, int held_fragments) {
   const auto define = [&](const char* type, const char* name, const auto& value) {
     constants += fmt::format("inline constexpr {} {} = {};\n", type, name, value);
   };
+  define("bool", "has_ranks", program_.plan.training && job_.ranks != nullptr);
   define("bool", "training", program_.plan.training);
   define("UpdateRule", "rule", fmt::format("UpdateRule({})", program_.plan.training ? static_cast<int>(job_.rule) : 0));
   define("bool", "overlaps_launches", gpu_.overlaps_launches());

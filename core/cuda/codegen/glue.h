@@ -73,7 +73,7 @@ class Glue {
 
   /// A kernel that updates the weights that these tasks cover.
   void update(const std::vector<Task>& tasks);
-  /// The step's last kernels: `update`, or with clipping the three that it takes.
+  /// The step's last kernels: `update`, or with clipping the three that it takes. Ranks add up their gradients first.
   void finish_step(std::vector<Task> tasks, const Task& loss);
 
   /// Includes a file of kernels/, named without its ending.
@@ -86,6 +86,8 @@ class Glue {
   void finish(int tile_rows = 0, int tile_threads = 0, int held_fragments = 0);
 
  private:
+  /// A kernel that stores these tasks' gradients. Returns the place of its blocks' parts of their squared norm.
+  std::string keep_gradients(const std::vector<Task>& tasks);
   std::string layer_type(int index);
   std::string link_type(const Link& link, const ChainPlaces& places, std::vector<std::string>& sinks);
   std::string parameter(int index, const ChainPlaces& places, std::vector<std::string>& sinks) const;

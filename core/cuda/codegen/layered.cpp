@@ -10,6 +10,7 @@
 #include "cuda/codegen/hopper_product.h"
 #include "cuda/codegen/paths.h"
 #include "engine/common.h"
+#include "engine/rank_share.h"
 
 namespace lamina {
 namespace {
@@ -238,7 +239,7 @@ class LayeredWriter {
     const Task task = glue_.stored_gradient(layer.tensors[0]);
     // A large stored gradient is used at once, while it is still in the cache.
     const bool at_once =
-        !clips(job_) && glue_.state_outgrows_cache() && stage.input_gradient >= 0 &&
+        !clips(job_) && job_.ranks == nullptr && glue_.state_outgrows_cache() && stage.input_gradient >= 0 &&
         program_.layout.places[layer.tensors[0]].size * plan_.trials * glue_.real_bytes() > gpu_.cache_bytes / 8;
     at_once ? glue_.update({task}) : tasks_.push_back(task);
   }
@@ -277,7 +278,8 @@ class LayeredWriter {
 
 }  // namespace
 
-Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int rows) {
+Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int batch_rows) {
+  const int rows = training ? most_rank_rows(job, batch_rows) : batch_rows;
   Program program;
   program.path = "layered";
   program.plan = make_plan(job, {training, rows, static_cast<int>(job.trials.size()), !training || shares_batches(job),
@@ -285,7 +287,7 @@ Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int
   program.layout = lay_out_tensors(job.model(), gpu_storage);
   work_in_place(program.plan);
   program.arena_bytes = program.plan.arena_bytes;
-  program.order_stride = rows;
+  program.order_stride = batch_rows;
   program.counts_rows = true;
   LayeredWriter(job, gpu, program).write();
   return program;

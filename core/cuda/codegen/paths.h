@@ -7,7 +7,7 @@
 namespace lamina {
 
 /// A kernel or a cuBLASLt product for each stage. It runs any model.
-Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int rows);
+Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int batch_rows);
 
 /// One kernel takes each tile of rows through the whole model, and a second updates the weights.
 /// Empty where a tile does not fit shared memory.

@@ -77,6 +77,7 @@ Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::i
                                                 static_cast<int>(job.trials.size()), inference_values);
     return because(layered_program(job, gpu, training, static_cast<int>(pass)), std::move(reason));
   };
+  if (training && job.ranks != nullptr) return layered("ranks add up the gradients before each update");
   if (const std::string reason = needs_layers(job); !reason.empty()) return layered(reason);
 
   const std::int64_t weights = lay_out_tensors(job.model(), gpu_storage).size;

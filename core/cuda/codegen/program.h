@@ -28,7 +28,16 @@ struct GpuTraits {
 inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
 
 struct Launch {
-  enum class Kind { kernel, general_forward, general_backward, forward_product, input_gradient, weight_gradient };
+  enum class Kind {
+    kernel,
+    general_forward,
+    general_backward,
+    forward_product,
+    input_gradient,
+    weight_gradient,
+    /// Adds up the stored gradients over the ranks.
+    gradient_sum,
+  };
   Kind kind = Kind::kernel;
   /// For all but kernels, and for a kernel that takes the ProductMaps of a product stage.
   int stage = -1;

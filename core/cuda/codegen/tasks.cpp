@@ -16,6 +16,12 @@ constexpr int task_threads = 256;
 // Fewer leave device memory idle, and more spill registers.
 constexpr int blocks_per_multiprocessor = 3;
 
+std::int64_t blocks_of(const std::vector<Task>& tasks) {
+  std::int64_t blocks = 0;
+  for (const Task& task : tasks) blocks += task.blocks;
+  return blocks;
+}
+
 }  // namespace
 
 Task Glue::summed_gradient_from(int index, const std::string& partials, int count) const {
@@ -71,23 +77,33 @@ void Glue::task_kernel(const std::string& name, const std::string& use, const st
 
 void Glue::update(const std::vector<Task>& tasks) { task_kernel("update", "Apply<None>", tasks); }
 
+std::string Glue::keep_gradients(const std::vector<Task>& tasks) {
+  std::string squares = reserve(program_.plan.real, 1, blocks_of(tasks));
+  task_kernel("gradient", fmt::format("Keep<{}>", squares), tasks);
+  return squares;
+}
+
 void Glue::finish_step(std::vector<Task> tasks, const Task& loss) {
   // Sums take the longest for their size, so they start first. The rest go in the order in which they lie in memory.
   tasks.push_back(loss);
   std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.rank < b.rank; });
+  std::vector<Task> stored;
+  for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
+    if (program_.layout.places[i].trains) stored.push_back(stored_gradient(i));
+  }
+  if (job_.ranks != nullptr) {
+    std::erase_if(tasks, [&](const Task& task) { return std::ranges::count(stored, task.type, &Task::type) > 0; });
+    keep_gradients(tasks);
+    if (stored.empty()) return;
+    program_.launches.push_back({Launch::Kind::gradient_sum});
+    tasks = stored;
+  }
   if (!clips(job_)) return update(tasks);
 
-  std::int64_t blocks = 0;
-  for (const Task& task : tasks) blocks += task.blocks;
-  const std::string squares = reserve(program_.plan.real, 1, blocks);
+  const std::string squares = keep_gradients(tasks);
   const std::string norm = reserve(program_.plan.real, 1, 1);
-  task_kernel("gradient", fmt::format("Keep<{}>", squares), tasks);
-  task_kernel("norm", "Apply<None>", {{fmt::format("AddUp<{}, {}, {}>", squares, blocks, norm)}});
-  tasks.clear();
-  for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-    if (program_.layout.places[i].trains) tasks.push_back(stored_gradient(i));
-  }
-  if (!tasks.empty()) task_kernel("update", fmt::format("Apply<{}>", norm), tasks);
+  task_kernel("norm", "Apply<None>", {{fmt::format("AddUp<{}, {}, {}>", squares, blocks_of(tasks), norm)}});
+  if (!stored.empty()) task_kernel("update", fmt::format("Apply<{}>", norm), stored);
 }
 
 }  // namespace lamina

@@ -42,6 +42,9 @@ struct Context {
     return row < run.rows ? run.first_sample + row : ~run.first_sample;
   }
 
+  /// Noise follows from a row's place in the whole batch, whichever rank has it.
+  LAMINA_INLINE int noise_row(int row) const { return first_row + row + (job::has_ranks ? run.first_batch_row : 0); }
+
   LAMINA_INLINE static int unmark(int sample) { return sample < 0 ? ~sample : sample; }
 
   LAMINA_INLINE Real loss_scale() const { return __ldg(static_cast<const Real*>(run.scales) + order_index()); }

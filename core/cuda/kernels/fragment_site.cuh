@@ -70,7 +70,7 @@ template <int Width> struct FragmentSite {
 
   template <bool Normal> LAMINA_INLINE Fragment noise(unsigned stream) const {
     const Random random{c.seed, c.step, stream};
-    const int first_row = c.first_row + row;
+    const int first_row = c.noise_row(row);
     Fragment result;
     if constexpr (Normal) {
 #pragma unroll

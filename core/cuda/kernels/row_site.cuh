@@ -161,11 +161,11 @@ template <class Row, int Sums> struct RowSite {
 #pragma unroll
       for (int k = 0; k < chunk; ++k) {
         if constexpr (Normal) {
-          result.values[i + k] = Random::normal_of<Real>(random.bits(c.first_row + row, first / 4 + k / 4),
+          result.values[i + k] = Random::normal_of<Real>(random.bits(c.noise_row(row), first / 4 + k / 4),
                                                          (chunk < 4 ? first % 4 : 0) + k % 4);
         } else {
           const unsigned word =
-              Random::word(random.bits(c.first_row + row, first / 8), (chunk < 8 ? first % 8 / 2 : 0) + k / 2);
+              Random::word(random.bits(c.noise_row(row), first / 8), (chunk < 8 ? first % 8 / 2 : 0) + k / 2);
           result.values[i + k] = Random::uniform_of<Real>(word, k % 2);
         }
       }

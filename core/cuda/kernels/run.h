@@ -58,6 +58,8 @@ struct Run {
   // Training.
   int step_offset;
   int steps;
+  /// Where ranks share the batch, the place in it of this rank's row 0.
+  int first_batch_row;
   /// 1 where all trials take the same batches, and otherwise their number.
   int orders;
   const Cursor* cursor;

@@ -1,0 +1,88 @@
+#include "ranks/launch.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/shared_library.h"
+#include "ranks/wire.h"
+
+namespace lamina {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* advice = "Start one process, or set LAMINA_MPI=0 where each is meant to run by itself.";
+
+/// As told by Open MPI, by MPICH and its kin, or by srun. Slurm's other counts are also set for a batch script itself.
+int launched_processes() {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* count = std::getenv(variable)) return std::atoi(count);
+  }
+  return 1;
+}
+
+Ranks& open_mpi() {
+  const fs::path root = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  for (const fs::path& folder : {root / "lib" / "lamina", root / "core" / "ranks"}) {
+    if (!fs::exists(folder / "mpi.so")) continue;
+    const SharedLibrary module(folder / "mpi.so", "");
+    return *reinterpret_cast<Ranks* (*)()>(module.symbol("lamina_join_mpi"))();
+  }
+  throw InputError(fmt::format(
+      "This process was started as a rank of an MPI job, but this build has no MPI support. Build it again with Open "
+      "MPI installed. {}",
+      advice));
+}
+
+void find_neighbours(Ranks& ranks) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  ranks.hosts = ranks.gather(host.data());
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof own, &own);
+  const std::vector<std::string> cores = ranks.gather(packed(own));
+  int sharing = 0;
+  for (int rank = 0; rank < ranks.count; ++rank) {
+    if (ranks.hosts[rank] != host.data()) continue;
+    ranks.local_rank += rank < ranks.rank ? 1 : 0;
+    auto common = unpacked<cpu_set_t>(cores[rank]);
+    CPU_AND(&common, &common, &own);
+    sharing += CPU_COUNT(&common) > 0 ? 1 : 0;
+  }
+  share_cores_between(std::max(sharing, 1));
+}
+
+}  // namespace
+
+std::optional<bool> switch_named(const char* variable) {
+  const char* setting = std::getenv(variable);
+  if (setting == nullptr) return std::nullopt;
+  const std::string_view text = setting;
+  if (text != "0" && text != "1") throw InputError(fmt::format("{} is '{}', but must be 0 or 1.", variable, text));
+  return text == "1";
+}
+
+Ranks* join_ranks() {
+  const int launched = launched_processes();
+  if (!switch_named("LAMINA_MPI").value_or(launched > 1)) return nullptr;
+  Ranks& ranks = open_mpi();
+  if (ranks.count < launched) {
+    ranks.leave();
+    throw InputError(
+        fmt::format("The launcher started {} processes, but MPI has joined only {}. Use the mpirun of the MPI that "
+                    "Lamina was built with, or srun --mpi=pmix. {}",
+                    launched, ranks.count, advice));
+  }
+  find_neighbours(ranks);
+  return &ranks;
+}
+
+}  // namespace lamina

@@ -1,0 +1,18 @@
+core_sources += files('launch.cpp', 'wire.cpp')
+
+# The runner opens this module only under a launcher, here or where it is installed.
+mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
+if mpi.found()
+  shared_module(
+    'mpi', 'mpi_module.cpp',
+    cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
+    include_directories: core_includes,
+    dependencies: [mpi, threads],
+    name_prefix: '',
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: 'lib/lamina',
+  )
+else
+  message('Found no MPI, so this build runs as one process only.')
+endif

@@ -1,0 +1,109 @@
+#include "sweep/crew.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/stopwatch.h"
+#include "sweep/halving.h"
+
+namespace lamina {
+namespace {
+
+/// Between two reports of a group's progress, and two looks at whether to stop.
+constexpr double slice_seconds = 0.1;
+
+GroupNews progress_of(const Group& group, const Trainer& trainer) {
+  const Recipe& recipe = group.front()->recipe;
+  const auto all_steps = static_cast<double>(recipe.epochs * recipe.steps_per_epoch);
+  GroupNews news;
+  for (int i = 0; i < std::ssize(group); ++i) {
+    const TrialProgress& progress = trainer.progress(i);
+    const bool is_running = progress.status == TrialStatus::running;
+    news.fits.push_back({group[i]->index,
+                         {progress.epochs(), is_running ? static_cast<double>(progress.steps) / all_steps : 1,
+                          progress.status == TrialStatus::diverged ? HUGE_VAL : progress.best_loss()}});
+  }
+  return news;
+}
+
+GroupNews states_of(const Group& group, Trainer& trainer, double seconds) {
+  GroupNews news{.kind = GroupNews::Kind::shelved, .seconds = seconds};
+  for (int i = 0; i < std::ssize(group); ++i)
+    news.fits.push_back({.index = group[i]->index, .state = std::make_shared<TrialState>(trainer.state(i))});
+  return news;
+}
+
+}  // namespace
+
+void Crew::start(std::vector<Group> groups, std::int64_t rung) {
+  training_ = std::async(std::launch::async, [this, rung, groups = std::move(groups)] {
+    const auto train_unless_stopping = [&](const Group& group) {
+      if (!stopping_) guard([&] { train(group, rung); });
+    };
+    guard([&] { run_side_by_side(device_, groups, train_unless_stopping); });
+  });
+}
+
+bool Crew::wait_for(double seconds) const {
+  return training_.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready;
+}
+
+void Crew::guard(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    const std::lock_guard lock(failure_mutex_);
+    if (!failure_) failure_ = std::current_exception();
+    stop();
+  }
+}
+
+void Crew::rethrow_failure() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+/// A single model that is too large for the idle device fails by itself. Any other lack of memory stops the sweep.
+std::string Crew::why_it_never_fits(const Group& group) const {
+  const std::int64_t bytes = group.size() == 1 ? explain(device_, group).bytes : 0;
+  if (bytes <= free_at_start_) return "";
+  return fmt::format("It needs {} bytes, which is more memory than the device had free.", bytes);
+}
+
+std::unique_ptr<Trainer> Crew::make_trainer(const Group& group) const {
+  std::vector<TrialState> states;
+  for (const Fit* fit : group) {
+    if (const auto state = contact_.state_of(fit->index)) states.push_back(*state);
+  }
+  return std::make_unique<Trainer>(device_, recipes_of(group), *group.front()->data, states);
+}
+
+void Crew::train(const Group& group, std::int64_t rung) const {
+  const Recipe& recipe = group.front()->recipe;
+  const double checkpoint_seconds = recipe.config.at("train").at("checkpoint_seconds").number();
+  Stopwatch since_shelving;
+  GroupNews news{GroupNews::Kind::settled};
+  if (const std::string why = why_it_never_fits(group); !why.empty()) {
+    news.fits.push_back({.index = group.front()->index, .record = {.status = FitStatus::failed, .error = why}});
+    return contact_.tell(std::move(news));
+  }
+  std::unique_ptr<Trainer> trainer = make_trainer(group);
+  const std::int64_t last_epoch = last_epoch_of(rung, recipe.epochs, settings_);
+  while (trainer->advance(last_epoch, std::min(slice_seconds, checkpoint_seconds))) {
+    contact_.tell(progress_of(group, *trainer));
+    const bool stops = stopping_;
+    if (stops || since_shelving.seconds() >= checkpoint_seconds)
+      contact_.tell(states_of(group, *trainer, since_shelving.lap()));
+    if (stops) return;
+  }
+  news.work.groups = 1;
+  if (trainer->timing().steps > 0) news.work = {1, std::ssize(group), trainer->timing(), explain(device_, group).path};
+  std::vector<Outcome> outcomes = score_group(device_, group, std::move(trainer), settings_);
+  for (std::size_t i = 0; i < group.size(); ++i)
+    news.fits.push_back({group[i]->index, {}, std::move(outcomes[i].record), std::move(outcomes[i].state)});
+  news.seconds = since_shelving.seconds();
+  contact_.tell(std::move(news));
+}
+
+}  // namespace lamina
