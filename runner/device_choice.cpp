@@ -1,5 +1,6 @@
 #include "device_choice.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -30,6 +31,9 @@ CudaProbe open_gpu(std::optional<int> index) {
   return open_cuda(index.value_or(local_rank % std::max(count_gpus(), 1)));
 }
 
+/// Unlike opening a GPU, this is quick.
+bool could_have_gpu() { return has_cuda_compiler() && dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
+
 std::string without_full_stop(std::string text) {
   if (text.ends_with('.')) text.pop_back();
   return text;
@@ -44,6 +48,8 @@ Flag device_flag() {
 
 DeviceChoice::DeviceChoice(const Arguments& arguments) : request_(arguments.text("--device", "auto")) {
   if (request_ != "cpu") probe_ = std::async(std::launch::async, open_gpu, gpu_index(request_));
+  // The commonest refusal need not wait until the data is read.
+  if (request_.starts_with("cuda") && !could_have_gpu()) get();
 }
 
 Device& DeviceChoice::get() {

@@ -1,3 +1,4 @@
+import ctypes.util
 import json
 import os
 import pty
@@ -33,6 +34,11 @@ def test_help_and_version(runner):
 )
 def test_wrong_arguments(runner, arguments, cause):
     assert cause in runner.error(*arguments)
+
+
+@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="This machine has NVIDIA's driver")
+def test_a_missing_driver_is_reported_before_the_data_is_read(runner):
+    assert "No such GPU" in runner.error("--config", MLP, "--set", "data.train=absent.csv", "--device", "cuda")
 
 
 def test_the_automatic_device_is_explained(runner):
