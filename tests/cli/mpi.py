@@ -16,9 +16,8 @@ import pytest
 import samples
 from support import BUILD, PROGRAM, Runner
 
-needs_mpi = pytest.mark.skipif(
-    not (shutil.which("mpirun") and (BUILD / "core" / "ranks" / "mpi.so").exists()), reason="needs Open MPI"
-)
+AVAILABLE = shutil.which("mpirun") and (BUILD / "core" / "ranks" / "mpi.so").exists()
+needs_mpi = pytest.mark.skipif(not AVAILABLE, reason="needs Open MPI")
 
 SETTINGS = {
     "plm": "isolated",

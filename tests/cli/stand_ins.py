@@ -75,8 +75,8 @@ def fill(runner):
     )
     (runner.folder / "data").symlink_to(configs / "data")
     (configs / "bench/data").mkdir(exist_ok=True)
-    speech = configs / "speech.yaml"
-    speech.write_text(speech.read_text().replace("units: 1536", "units: 16"))
+    for name, slow, quick in [("speech.yaml", "units: 1536", "units: 16"), ("sweep.yaml", "epochs: 40", "epochs: 1")]:
+        (configs / name).write_text((configs / name).read_text().replace(slow, quick))
     random = np.random.default_rng(0)
     for write in (write_tables, write_images, write_sounds):
         write(runner, random)

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 
+import mpi
 import pytest
 import stand_ins
 import yaml
@@ -16,8 +17,8 @@ from support import BUILD, CONFIGS, PROGRAM, ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLE = yaml.safe_load((CONFIGS / "mlp.yaml").read_text())
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-# These install, build, download or measure. Only the files that they name are checked.
-NOT_RUN = re.compile(r"(scripts/|\.ci/|meson |micromamba |pip |python3 (benchmarks|scripts)/|compute-sanitizer )")
+# These install, build, download, measure or need a cluster. Only the files that they name are checked.
+NOT_RUN = re.compile(r"(scripts/|\.ci/|meson |micromamba |pip |python3 (benchmarks|scripts)/|compute-sanitizer |srun )")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -34,7 +35,7 @@ class Reader:
             (runner.folder / "bin" / name).symlink_to(PROGRAM)
         (runner.folder / "build").symlink_to(BUILD)
         shutil.copytree(ROOT / "examples", runner.folder / "examples", ignore=shutil.ignore_patterns("*.so"))
-        runner.environment |= {
+        runner.environment |= mpi.ENVIRONMENT | {
             "PATH": f"{runner.folder / 'bin'}:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": str(BUILD),
             "CXXFLAGS": "-O0",
@@ -63,7 +64,7 @@ class Reader:
                 paths = [word for word in words if re.match(r"(scripts|benchmarks|configs|\.ci)/|\w+\.yml", word)]
                 assert [path for path in paths if not (ROOT / path).exists()] == []
                 continue
-            if "cuda" in words and self.device == "cpu":
+            if ("cuda" in words and self.device == "cpu") or ("mpirun" in words and not mpi.AVAILABLE):
                 continue
             for name in re.findall(r"--config (\w+\.yaml)", line):
                 self.runner.write(name, self.last_config)
