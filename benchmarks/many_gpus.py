@@ -41,13 +41,13 @@ def sum_microseconds(parameters: int, link: Link) -> float:
     return 2 * (link.gpus - 1) * (link.hop_microseconds + part / (1e3 * link.gigabytes_per_second))
 
 
-def command_for(options: argparse.Namespace, folder: Path, name: str, gpus: int) -> list[str]:
+def command_for(folder: Path, name: str, gpus: int) -> list[str]:
     """The arguments of a run that has only one GPU's share of the batch."""
     workload = STANDARD[name]
     files = {part: str(folder / f"{workload.data}_{part}.npy") for part in ("inputs", "targets")}
     settings = [f"data.train={json.dumps(files)}", f"train.batch_size={workload.batch // gpus}", "train.epochs=1"]
     config = ROOT / "configs" / "bench" / f"{name}.yaml"
-    return ["--config", str(config), "--device", options.device, *(f"--set={setting}" for setting in settings)]
+    return ["--config", str(config), "--device=cuda", *(f"--set={setting}" for setting in settings)]
 
 
 def run_as_rank(options: argparse.Namespace, arguments: list[str]) -> subprocess.CompletedProcess[str]:
@@ -62,13 +62,13 @@ def run_as_rank(options: argparse.Namespace, arguments: list[str]) -> subprocess
 
 def measure_shares(options: argparse.Namespace) -> dict[tuple[str, int], float]:
     """Microseconds for one GPU's part of a data-parallel step, by workload and number of GPUs."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         for data in {STANDARD[name].data for name in options.only}:
             batches = [workload.batch for workload in STANDARD.values() if workload.data == data]
             make_data.write(data, folder, max_rows=max(*batches, 4096))
         cases = sorted({(name, link.gpus) for name in options.only for link in LINKS})
-        commands = [command_for(options, folder, *case) for case in cases]
+        commands = [command_for(folder, *case) for case in cases]
         # The kernels compile side by side, and are then timed one at a time.
         with ThreadPoolExecutor(len(cases)) as pool:
             warm_ups = [[*command, "--out", f"{folder}/run{i}"] for i, command in enumerate(commands)]
@@ -81,7 +81,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--measure", action="store_true", help="time each GPU's part, instead of dividing the step")
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--device", default="cuda")
     parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
     options = parser.parse_args()
     results = json.loads((ROOT / "benchmarks" / "results.json").read_text())["results"]

@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/parallel.h"
 #include "base/shared_library.h"
 #include "ranks/wire.h"
@@ -58,6 +59,7 @@ void find_neighbours(Ranks& ranks) {
     sharing += CPU_COUNT(&common) > 0 ? 1 : 0;
   }
   share_cores_between(std::max(sharing, 1));
+  share_memory_between(static_cast<int>(std::ranges::count(ranks.hosts, host.data())));
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ ENVIRONMENT = {f"OMPI_MCA_{name}": value for name, value in SETTINGS.items()} | 
 class Launcher(Runner):
     """A Runner that goes through mpirun. `ranks` is their number, or a list with mpirun's own options for each."""
 
-    def start(self, *arguments, ranks=2, env=None, mpirun=(), **options):
-        program = [PROGRAM, *arguments]
+    def start(self, *arguments, ranks=2, env=None, mpirun=(), executable=PROGRAM, **options):
+        program = [executable, *arguments]
         each = [[]] * ranks if isinstance(ranks, int) else ranks
         command = ["mpirun", *mpirun, *[word for own in each for word in (":", "-n", 1, *own, *program)][1:]]
         # Two jobs that make the same session folder at once may fail.

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 import released
+from mpi import needs_mpi
 from support import BUILD, ROOT
 
 pytestmark = pytest.mark.skipif(not shutil.which("meson"), reason="Meson is not installed")
@@ -30,6 +31,12 @@ def test_it_trains_its_sample(runner, prefix):
     arguments = ["--config", config, "--set=train.epochs=2", "--device=cpu", "--out=run"]
     assert "Trained 2 epochs" in run(prefix / "bin/lamina", *arguments, cwd=runner.folder)
     assert "Alpaydin" in (prefix / "share/lamina/NOTICE").read_text()
+
+
+@needs_mpi
+def test_it_trains_on_two_ranks(launcher, prefix):
+    config = prefix / "share/lamina/configs/mlp.yaml"
+    assert launcher.train(config, "train.epochs=2", executable=prefix / "bin/lamina").summary["ranks"] == 2
 
 
 def test_a_new_project_builds_against_it(runner, prefix):
