@@ -4,6 +4,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <limits>
 #include <map>
@@ -45,6 +46,18 @@ Value plain_scalar(const std::string& text) {
   return text;
 }
 
+/// yaml-cpp gives the escapes `\N` and `\_` as one byte each, where UTF-8 has two.
+std::string with_whole_characters(const std::string& text) {
+  std::string whole;
+  int continuations = 0;
+  for (const unsigned char byte : text) {
+    if (continuations == 0 && (byte == 0x85 || byte == 0xA0)) whole += '\xC2';
+    continuations = std::max(0, (byte >= 0xC0 ? std::countl_one(byte) : continuations) - 1);
+    whole += static_cast<char>(byte);
+  }
+  return whole;
+}
+
 /// Builds the Value from the parser's events, since yaml-cpp's own tree hides duplicate keys and knows no merges.
 class TreeBuilder : public YAML::EventHandler {
  public:
@@ -71,8 +84,9 @@ class TreeBuilder : public YAML::EventHandler {
                 const std::string& text) override {
     const bool is_text = tag == "!" || tag == "tag:yaml.org,2002:str";
     if (!is_text) refuse_tag(mark, tag);
-    add_scalar(is_text || expects_key() ? Value(text) : plain_scalar(text), place(mark), anchor,
-               1 + text.size() / bytes_per_value);
+    if (expects_key()) open_.back().key_merges = !is_text && text == "<<";
+    Value value = is_text ? with_whole_characters(text) : expects_key() ? text : plain_scalar(text);
+    add_scalar(std::move(value), place(mark), anchor, 1 + text.size() / bytes_per_value);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -111,6 +125,8 @@ class TreeBuilder : public YAML::EventHandler {
     std::vector<Value::Entry> entries = {};
     std::unordered_map<std::string, int> key_lines = {};
     std::optional<Value> key = {};
+    /// The key is `<<`, without quotes.
+    bool key_merges = false;
     std::vector<Value> merged = {};
   };
 
@@ -194,7 +210,7 @@ class TreeBuilder : public YAML::EventHandler {
 
   static void add_entry(Container& map, Value value) {
     const Value key = std::exchange(map.key, std::nullopt).value_or(Value());
-    if (key.text() == "<<") {
+    if (std::exchange(map.key_merges, false)) {
       map.merged = value.is_list() ? value.items() : std::vector{value};
     } else {
       map.entries.push_back({key.text(), std::move(value), key.location});

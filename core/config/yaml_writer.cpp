@@ -24,12 +24,28 @@ bool is_plain_word(const std::string& text) {
          std::ranges::none_of(keywords, [&](const char* word) { return same_name(word, text); });
 }
 
+/// The escape for the character that `rest` starts with, where YAML 1.1 forbids it or takes it for a line end, and the
+/// bytes that it stands for. Otherwise the first byte.
+std::pair<std::string, std::size_t> quoted_form(std::string_view rest) {
+  const auto byte = [&](std::size_t i) { return i < rest.size() ? static_cast<unsigned char>(rest[i]) : 0; };
+  if (rest[0] == '"' || rest[0] == '\\') return {{'\\', rest[0]}, 1};
+  if (std::iscntrl(byte(0)) != 0) return {fmt::format("\\x{:02x}", byte(0)), 1};
+  if (byte(0) == 0xC2 && byte(1) >= 0x80 && byte(1) < 0xA0) return {fmt::format("\\x{:02x}", byte(1)), 2};
+  constexpr std::pair<std::string_view, const char*> others[] = {
+      {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}, {"\ufffe", "\\ufffe"}, {"\uffff", "\\uffff"}};
+  for (const auto& [character, escape] : others) {
+    if (rest.starts_with(character)) return {escape, character.size()};
+  }
+  return {{rest[0]}, 1};
+}
+
 std::string text_form(const std::string& text) {
   if (is_plain_word(text)) return text;
   std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += std::iscntrl(c) != 0 ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [form, bytes] = quoted_form(rest);
+    quoted += form;
+    rest.remove_prefix(bytes);
   }
   return quoted + '"';
 }

@@ -32,6 +32,12 @@ TEST(Yaml, OwnKeysWinOverMergedOnesAndEarlierMergesOverLater) {
   EXPECT_EQ(merged, json(R"({"x": 3, "y": 1, "z": 2})"));
 }
 
+TEST(Yaml, TakesAQuotedMergeKeyForText) { EXPECT_EQ(yaml("'<<': {x: 1}"), json(R"({"<<": {"x": 1}})")); }
+
+TEST(Yaml, ReadsEscapesAsUtf8) {
+  EXPECT_EQ(yaml(R"("a\_b\N\u00e0\_\u2005")"), json(R"("a\u00a0b\u0085\u00e0\u00a0\u2005")"));
+}
+
 TEST(Yaml, RefusesWhatItWouldMisread) {
   EXPECT_TRUE(refuses([] { yaml("{a: 1, a: 2}"); }, "Duplicate key 'a'"));
   EXPECT_TRUE(refuses([] { yaml("a: 1\n---\na: 2"); }, "after the end"));
