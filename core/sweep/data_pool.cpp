@@ -45,7 +45,14 @@ DataPool::Folds DataPool::get(const Value& config) {
                                       to_json(config.at("data")), to_json(config.at("train").at("init_from")));
   const std::lock_guard lock(mutex_);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  Folds folds = read(config, needs);
+  if (const auto found = refused_.find(key); found != refused_.end()) throw found->second;
+  Folds folds;
+  try {
+    folds = read(config, needs);
+  } catch (const InputError& error) {
+    refused_.emplace(key, error);
+    throw;
+  }
   if (first_.empty()) first_ = folds;
   for (int fold = 0; fold < folds_; ++fold) require_comparable(*first_[fold], *folds[fold]);
   return known_[key] = std::move(folds);
@@ -64,6 +71,7 @@ DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) const {
 
 void DataPool::drop_unused() {
   const std::lock_guard lock(mutex_);
+  refused_.clear();
   std::erase_if(known_, [](const auto& entry) {
     return std::ranges::all_of(entry.second, [](const auto& data) { return data.use_count() == 1; });
   });

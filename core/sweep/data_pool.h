@@ -28,7 +28,7 @@ class DataPool {
   /// `config` is checked. Threads may call this side by side.
   Folds get(const Value& config);
 
-  /// Forgets the data sets that nothing else holds.
+  /// Forgets the data sets that nothing else holds, and the errors.
   void drop_unused();
 
  private:
@@ -38,6 +38,8 @@ class DataPool {
   int folds_;
   std::mutex mutex_;
   std::map<std::string, Folds> known_;
+  /// So that a mistake in the `data` section does not have each trial read the files again.
+  std::map<std::string, InputError> refused_;
   Folds first_;
 };
 

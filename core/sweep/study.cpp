@@ -81,6 +81,8 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
   choose_round_size(settings_, section_, parameters);
   pin_shared_choices(probes);
 
+  // The errors that it remembers name places, and those of trials must not.
+  pool_.drop_unused();
   forget_places(base_);
   for (Dimension& dimension : settings_.space) {
     dimension.place = {};
