@@ -22,6 +22,7 @@
 #include "train/epoch_log.h"
 #include "train/evaluation.h"
 #include "train/resume.h"
+#include "train/state_check.h"
 #include "train/trainer.h"
 
 namespace lamina {
@@ -112,6 +113,7 @@ class SingleRun {
     const Value about = checkpoint->about();
     check_same_run(about, identity_, checkpoint->place());
     std::vector<TrialState> states = checkpoint->states(recipe_.job);
+    check_lone_state(states.front(), recipe_, data_, checkpoint->place());
     announce_resume(about, recipe_, states.front().progress);
     earlier_seconds_ = about.at("seconds").number();
     return states;

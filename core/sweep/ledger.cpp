@@ -1,6 +1,7 @@
 #include "sweep/ledger.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 
@@ -9,6 +10,10 @@ namespace {
 
 /// The columns of a record. Checkpoints store them in this order.
 enum Field : std::uint8_t { status, rungs, group, epochs, best_epoch, steps, seconds, error, first_metric };
+
+bool is_whole(double number, double least, double most) {
+  return number >= least && number <= most && number == std::floor(number);
+}
 
 }  // namespace
 
@@ -105,10 +110,31 @@ Value Ledger::errors() const { return Value::list({errors_.begin(), errors_.end(
 void Ledger::restore(std::vector<double> table, const Value& errors) {
   table_ = std::move(table);
   errors_.clear();
+  error_numbers_.clear();
   for (const Value& message : errors.items()) {
     error_numbers_[message.text()] = errors_.size();
     errors_.push_back(message.text());
   }
+}
+
+bool Ledger::is_readable() const {
+  for (std::size_t i = 0; i < start_of(0); ++i) {
+    const Dimension& dimension = settings_.space[i % settings_.space.size()];
+    const double coordinate = table_[i];
+    const bool is_inside =
+        dimension.is_choice() ? is_whole(coordinate, 0, dimension.size() - 1) : coordinate >= 0 && coordinate <= 1;
+    if (!is_inside) return false;
+  }
+  for (std::int64_t fit = 0; fit < settings_.fits(); ++fit) {
+    const double* row = &table_[start_of(fit)];
+    const auto is_count = [&](Field field) { return is_whole(row[field], field == group ? -1 : 0, 0x1p62); };
+    if (!is_whole(row[status], 0, static_cast<int>(FitStatus::failed)) ||
+        !is_whole(row[error], 0, static_cast<double>(errors_.size()) - 1) ||
+        !std::ranges::all_of(std::array{rungs, group, epochs, best_epoch, steps}, is_count)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace lamina

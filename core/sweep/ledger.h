@@ -66,6 +66,8 @@ class Ledger {
   std::span<const double> table() const { return table_; }
   Value errors() const;
   void restore(std::vector<double> table, const Value& errors);
+  /// Whether a restored table holds only points of the space, and records that `record` can read.
+  bool is_readable() const;
 
  private:
   std::size_t start_of(std::int64_t fit) const;

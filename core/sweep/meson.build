@@ -8,6 +8,7 @@ core_sources += files(
   'sampler.cpp',
   'scoring.cpp',
   'search.cpp',
+  'search_check.cpp',
   'search_file.cpp',
   'shelf.cpp',
   'settings.cpp',

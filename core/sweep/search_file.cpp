@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "sweep/search_check.h"
 #include "train/resume.h"
+#include "train/state_check.h"
 
 namespace lamina {
 namespace {
@@ -65,9 +67,13 @@ void load_search(const Checkpoint& checkpoint, const Value& identity, Study& stu
   state.ledger.restore(checkpoint.table(std::ssize(state.ledger.table())), search->at("errors"));
 
   const SweepSettings& settings = study.settings();
+  check_ledger(state, settings, checkpoint.place());
   std::vector<Fit> fits;
   for (const Value& item : search->at("shelf").items()) {
     const std::int64_t index = item.integer();
+    const std::int64_t previous = state.shelf.empty() ? -1 : state.shelf.rbegin()->first;
+    require_sound(index > previous && index < state.chosen * settings.fits_per_trial(), checkpoint.place(),
+                  "it holds weights of a trial that has not begun");
     const std::int64_t trial = settings.trial_of(index);
     if (fits.empty() || index > fits.back().index) fits = study.prepare(trial, state.ledger.point(trial));
     state.shelf[index].fit = std::make_shared<const Fit>(fits[index % settings.fits_per_trial()]);
@@ -75,6 +81,7 @@ void load_search(const Checkpoint& checkpoint, const Value& identity, Study& stu
   std::vector<TrialState> states = checkpoint.states(models_on(state.shelf));
   auto next = states.begin();
   for (auto& [index, kept] : state.shelf) kept.state = std::make_shared<TrialState>(std::move(*next++));
+  check_shelf(state, study, checkpoint.place());
 }
 
 std::int64_t saved_bytes(const SearchState& state) {

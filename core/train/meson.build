@@ -9,6 +9,7 @@ core_sources += files(
   'run_folder.cpp',
   'schedule.cpp',
   'starting_weights.cpp',
+  'state_check.cpp',
   'tensorboard.cpp',
   'trainer.cpp',
 )

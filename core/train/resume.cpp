@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/version.h"
+#include "config/config.h"
 #include "config/key_path.h"
 #include "config/yaml.h"
 #include "data/data_options.h"
@@ -50,7 +51,7 @@ bool pin(const Value& saved, const Value& given, Value& present, const std::stri
 
 /// The files may move, since their content is compared instead.
 Value without_paths(Value config) {
-  for_each_data_path(*config.find("data"), [](Value& path) { path = "a file"; });
+  if (Value* data = config.find("data")) for_each_data_path(*data, [](Value& path) { path = "a file"; });
   return config;
 }
 
@@ -110,6 +111,7 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
 
 void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   const Value& config = saved.at("config");
+  check_config(config);
   const Value& given = saved.at("checked");
   for (const char* key : {"model", "loss", "optimizer", "schedule"}) pin(config, given, checked, key);
   const auto pin_train = [&](const char* key) {
