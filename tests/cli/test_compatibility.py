@@ -28,7 +28,10 @@ def assert_same_table(rows, stored, tolerance):
     assert len(rows) == len(stored) > 0
     for row, old in zip(rows, stored, strict=True):
         for name, cell in old.items():
-            assert row[name] == cell or float(row[name]) == pytest.approx(float(cell), rel=tolerance, abs=tolerance)
+            if isinstance(cell, dict):
+                assert_same_table([row[name]], [cell], tolerance)
+            elif row[name] != cell:
+                assert float(row[name]) == pytest.approx(float(cell), rel=tolerance, abs=tolerance)
 
 
 def assert_ends_as(run, stored):
