@@ -10,6 +10,7 @@ subdir('train')
 subdir('sweep')
 subdir('engine')
 subdir('plugins')
+subdir('property')
 
 foreach name, sources : suites
   program = executable(
