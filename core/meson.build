@@ -21,7 +21,12 @@ subdir('train')
 subdir('sweep')
 
 core = declare_dependency(
-  link_with: static_library('lamina_core', core_sources, include_directories: core_includes, dependencies: core_dependencies),
+  link_with: static_library(
+    'lamina_core', core_sources,
+    cpp_args: get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
+    include_directories: core_includes,
+    dependencies: core_dependencies,
+  ),
   include_directories: core_includes,
   dependencies: core_dependencies,
 )

@@ -1,3 +1,7 @@
+if get_option('fuzz')
+  subdir('fuzz')
+endif
+
 gtest = dependency('gtest', main: true, required: get_option('tests'))
 if not gtest.found()
   subdir_done()

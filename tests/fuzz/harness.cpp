@@ -1,0 +1,95 @@
+#include "harness.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/log.h"
+#include "cpu/cpu_device.h"
+
+extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t max_size);
+
+namespace lamina::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Target {
+  std::string_view name;
+  void (*run)(std::string_view);
+  std::string (*mutate)(std::string_view, unsigned) = nullptr;
+};
+
+// Text and arrays take the same way in, and differ in their seeds.
+constexpr Target targets[] = {{"config", try_config, mutate_yaml},
+                              {"model", try_model, mutate_safetensors},
+                              {"checkpoint", try_checkpoint, mutate_safetensors},
+                              {"text", try_table},
+                              {"arrays", try_table},
+                              {"pfile", try_pfile}};
+
+const Target* target = nullptr;
+
+struct Scratch {
+  Scratch() { fs::create_directories(path); }
+  ~Scratch() { fs::remove_all(path); }
+
+  fs::path path = fs::temp_directory_path() / ("lamina-fuzz-" + std::to_string(getpid()));
+};
+
+}  // namespace
+
+const Registry& registry() {
+  static const fs::path build = fs::read_symlink("/proc/self/exe").parent_path().parent_path().parent_path();
+  static const Registry built_in({}, {build / "layers", build / "losses"});
+  return built_in;
+}
+
+Device& cpu() {
+  static const auto device = open_cpu();
+  return *device;
+}
+
+std::string sample(const std::string& name) { return LAMINA_FUZZ_SAMPLES "/" + name; }
+
+std::string put(const std::string& name, std::string_view bytes) {
+  static const Scratch scratch;
+  std::ofstream(scratch.path / name, std::ios::binary) << bytes;
+  return scratch.path / name;
+}
+
+void require(bool holds, const std::string& claim) {
+  if (holds) return;
+  std::fprintf(stderr, "It is not true that %s.\n", claim.c_str());
+  std::abort();
+}
+
+extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  for (const Target& each : targets) {
+    if (std::count(*arguments, *arguments + *count, "--" + std::string(each.name)) > 0) target = &each;
+  }
+  require(target != nullptr, "an argument such as --config names a target");
+  require(!registry().plugins().empty(), "the built-in plugins are built");
+  set_quiet(true);
+  // libFuzzer ends in good order on SIGUSR1, so `ulimit -t` can give it a span of processor time.
+  std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  accepts([&] { target->run({data, size}); });
+  return 0;
+}
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t max_size, unsigned seed) {
+  std::string changed;
+  if (target->mutate != nullptr && seed % 4 != 0) accepts([&] { changed = target->mutate({data, size}, seed); });
+  if (changed.empty() || changed.size() > max_size) return LLVMFuzzerMutate(data, size, max_size);
+  return changed.copy(data, max_size);
+}
+
+}  // namespace lamina::fuzz

@@ -1,0 +1,110 @@
+"""Make the inputs that each fuzz target starts from: seeds.py RUNNER FOLDER."""
+
+import contextlib
+import gzip
+import io
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+import yaml
+
+SAMPLES = Path(__file__).resolve().parent / "samples"
+CONFIGS = SAMPLES.parents[2] / "configs"
+READINGS = yaml.safe_load((SAMPLES / "readings.yaml").read_text())
+
+
+def train(runner, config, *settings):
+    """The model of a run, and each checkpoint that was seen while it ran."""
+    checkpoints = {}
+    with tempfile.TemporaryDirectory() as folder:
+        command = [runner, "--config", config, "--device", "cpu", "--out", folder, "--quiet"]
+        process = subprocess.Popen(command + [f"--set={setting}" for setting in settings], stdout=subprocess.DEVNULL)
+        is_running = True
+        while is_running:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.002)
+                is_running = False
+            with contextlib.suppress(FileNotFoundError):
+                checkpoints[Path(folder, "checkpoint.safetensors").read_bytes()] = None
+        assert process.returncode == 0, config
+        return Path(folder, "model.safetensors").read_bytes(), list(checkpoints)
+
+
+def with_each_reading(files):
+    return [content + bytes([reading]) for content in files for reading in range(len(READINGS))]
+
+
+def texts():
+    table = (SAMPLES / "table.csv").read_text()
+    european = re.sub(r"2024-(\d\d)-(\d\d)", r"\2/\1/2024", table.replace(",", ";").replace(".", ","))
+    tables = [
+        table,
+        "A title\r\n" + european.replace("\n", "\r\n"),
+        table.replace(",", "\t").replace("\ta\t", "T08:30:00+01:00\ta\t").replace("\tb\t", " 9:15:01.5\tb\t"),
+        re.sub(r"2024-02-2(\d)", r"202\1-03", table).replace("red", '"r,""e""\nd"').replace("blue", "blå"),
+        "# A comment\n" + "".join(f"{1700 + i}  {i * i}e-2   NA {i % 3} {i}%  $1,{i:03}\n" for i in range(12)),
+        "".join(f"{i % 2 * 2 - 1} qid:{i} 1:{i}.5 {2 + i % 3}:-1e{i % 4} 7:1 # note\n" for i in range(12)),
+    ]
+    files = [text.encode() for text in tables]
+    return with_each_reading([*files, table.encode("utf-16"), tables[3].encode("cp1252"), b"\xef\xbb\xbf" + files[0]])
+
+
+def saved(save, *arguments, **arrays):
+    file = io.BytesIO()
+    save(file, *arguments, **arrays)
+    return file.getvalue()
+
+
+def arrays():
+    numbers = np.arange(24).reshape(8, 3) % 7
+    files = [saved(np.save, numbers.astype(kind)) for kind in ("<f4", ">f8", "<f2", "u1", ">i2", "<i8", "?")]
+    files += [saved(np.save, np.asfortranarray(numbers.reshape(6, 2, 2))), saved(np.save, np.array(list("abab")))]
+    for code, kind in ((8, "u1"), (11, ">i2"), (13, ">f4")):
+        files.append(struct.pack(">4B2I", 0, 0, code, 2, 8, 3) + numbers.astype(kind).tobytes())
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr("table.csv", "a,b\n1,2\n3,5\n4,4\n")
+    files += [saved(np.savez, x=numbers), saved(np.savez_compressed, x=numbers, y=numbers[:, 0]), archive.getvalue()]
+    files += [gzip.compress(files[0], 0), gzip.compress(files[9][:9]) + gzip.compress(files[9][9:])]
+    return [content + bytes([reading]) for content in files for reading in (0, len(READINGS) - 1)]
+
+
+def pfile(counts, features, labels):
+    """With one zero in place of the header's padding."""
+    header = f"-pfile_header version 0 size 32768\n-num_sentences {len(counts)}\n-num_frames {sum(counts)}\n"
+    header += f"-num_features {features}\n-num_labels {labels}\n-end\n\0"
+    rows = [
+        struct.pack(f">2I{features}f{labels}I", sentence, frame, *np.sin(np.arange(features) + frame), *[0] * labels)
+        for sentence, count in enumerate(counts)
+        for frame in range(count)
+    ]
+    return header.encode() + b"".join(rows) + np.cumsum([0, *counts]).astype(">u4").tobytes()
+
+
+def seeds(runner):
+    configs = [path for path in sorted(SAMPLES.glob("*.yaml")) if path.stem != "readings"]
+    runs = {config.stem: train(runner, config) for config in configs}
+    weights = {"hidden.weight": np.ones((2, 15), "f2"), "hidden.bias": np.ones(2, "f4"), "steps": np.ones(1, "i8")}
+    return {
+        "config": [path.read_bytes() for path in [*configs, *sorted(CONFIGS.rglob("*.yaml"))]],
+        "model": [model for model, _ in runs.values()] + [safetensors.numpy.save(weights)],
+        "checkpoint": runs["sweep"][1] + train(runner, SAMPLES / "single.yaml", "train.epochs=2")[1],
+        "text": texts(),
+        "arrays": arrays(),
+        "pfile": [pfile([3, 2, 4], 3, 1), pfile([2] * 12, 1, 0)],
+    }
+
+
+if __name__ == "__main__":
+    for target, inputs in seeds(sys.argv[1]).items():
+        folder = Path(sys.argv[2], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(inputs):
+            (folder / f"seed-{number}").write_bytes(content)
