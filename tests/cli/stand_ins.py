@@ -43,6 +43,9 @@ def write_tables(runner, random):
         runner.write(
             name, "".join(f"{20 + i % 37}, {'AB'[i % 2]}, {'<=50K' if i % 3 else '>50K'}{end}\n" for i in range(rows))
         )
+    (folder / "clicks").mkdir()
+    for shard in range(2):
+        samples.write_csv(folder / f"clicks/day-{shard}.csv", houses | {"clicked": random.integers(0, 2, rows)})
     day = np.tile(np.arange(400), 2)
     sales = {"day": np.datetime64("2023-01-01") + day, "shop": np.repeat(["a", "b"], 400), "units": 30 + day % 7 * 1.5}
     samples.write_csv(folder / "sales.csv", sales)
