@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/sample_store.h"
 #include "commands.h"
 #include "setup.h"
 #include "sweep/search.h"
@@ -30,8 +31,25 @@ StepTiming time_block(Trainer& trainer, double seconds) {
   return {trainer.timing().steps - before.steps, trainer.timing().seconds - before.seconds};
 }
 
+/// What streaming took over the timed blocks.
+struct Streamed {
+  double seconds = 0;
+  double bytes = 0;
+  double reading_seconds = 0;
+  double waiting_seconds = 0;
+
+  void add(double sign, const Trainer& trainer, const SampleStore* store) {
+    if (store == nullptr) return;
+    seconds += sign * trainer.timing().seconds;
+    bytes += sign * store->traffic.bytes;
+    reading_seconds += sign * store->traffic.reading_seconds;
+    waiting_seconds += sign * store->traffic.waiting_seconds;
+  }
+};
+
 /// Sorted microseconds a step, one for each block. The recipes train as one job.
-std::vector<double> time_job(Device& device, const Registry& registry, std::vector<Recipe> recipes, Dataset data) {
+std::vector<double> time_job(Device& device, const Registry& registry, std::vector<Recipe> recipes, Dataset data,
+                             Streamed& streamed) {
   data.validation = {};
   for (Recipe& recipe : recipes) {
     recipe.config.find("train")->set("epochs", endless_epochs);
@@ -42,7 +60,9 @@ std::vector<double> time_job(Device& device, const Registry& registry, std::vect
   Trainer trainer(device, std::move(recipes), data);
   time_block(trainer, 2 * block_seconds);  // Lets the clocks rise and the calls grow.
   std::vector<double> times(blocks);
+  streamed.add(-1, trainer, data.train.samples->store.get());
   for (double& time : times) time = time_block(trainer, block_seconds).microseconds_per_step();
+  streamed.add(1, trainer, data.train.samples->store.get());
   std::ranges::sort(times);
   return times;
 }
@@ -82,9 +102,10 @@ int bench(const Arguments& arguments) {
   // A step of a sweep is a step of each of its groups, timed one after the other.
   std::vector<double> times(blocks);
   double rows_per_step = 0;
+  Streamed streamed;
   for (const Group& group : groups) {
     const Fit& first = *group.front();
-    const std::vector<double> own = time_job(device, setup.registry, recipes_of(group), *first.data);
+    const std::vector<double> own = time_job(device, setup.registry, recipes_of(group), *first.data, streamed);
     std::ranges::transform(times, own, times.begin(), std::plus());
     rows_per_step += static_cast<double>(std::ssize(group) * first.data->train.count()) /
                      static_cast<double>(first.recipe.steps_per_epoch);
@@ -93,18 +114,28 @@ int bench(const Arguments& arguments) {
   if (!leads()) return 0;
   const double median = times[blocks / 2];
   const Job job = job_of(groups.front());
-  const Value result = Value::map({{"device", device.id()},
-                                   {"device_description", device.description()},
-                                   {"precision", precision_name(job.precision)},
-                                   {"path", device.explain(job, *fits.front().data->train.samples, nullptr).path},
-                                   {"ranks", job.ranks != nullptr ? team_size() : 1},
-                                   {"batch_size", job.batch_size},
-                                   {"models", std::ssize(fits)},
-                                   {"groups", std::ssize(groups)},
-                                   {"us_per_step", median},
-                                   {"us_per_step_min", times.front()},
-                                   {"us_per_step_max", times.back()},
-                                   {"rows_per_second", rows_per_step * 1e6 / median}});
+  Value result = Value::map({{"device", device.id()},
+                             {"device_description", device.description()},
+                             {"precision", precision_name(job.precision)},
+                             {"path", device.explain(job, *fits.front().data->train.samples, nullptr).path},
+                             {"ranks", job.ranks != nullptr ? team_size() : 1},
+                             {"batch_size", job.batch_size},
+                             {"models", std::ssize(fits)},
+                             {"groups", std::ssize(groups)},
+                             {"us_per_step", median},
+                             {"us_per_step_min", times.front()},
+                             {"us_per_step_max", times.back()},
+                             {"rows_per_second", rows_per_step * 1e6 / median}});
+  const double bytes_per_second = streamed.bytes / streamed.seconds;
+  const double readers = streamed.reading_seconds / streamed.seconds;
+  const double waiting = streamed.waiting_seconds / streamed.seconds;
+  if (streamed.seconds > 0) {
+    result.set(
+        "streaming",
+        Value::map({{"bytes_per_second", bytes_per_second}, {"busy_readers", readers}, {"waiting_share", waiting}}));
+    notice(fmt::format("Streamed {:.2f} GB a second with {:.1f} readers busy, and waited for them {:.0f}% of the time.",
+                       bytes_per_second / 1e9, readers, 100 * waiting));
+  }
   if (arguments.has("--json")) {
     print_json(result);
   } else {

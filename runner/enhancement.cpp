@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <numeric>
+
 #include "base/log.h"
 #include "data/audio/audio_source.h"
-#include "data/audio/pfile.h"
+#include "data/audio/pfile_store.h"
 #include "data/audio/quality.h"
 #include "data/read/text.h"
+#include "train/evaluation.h"
 
 namespace lamina {
 namespace {
@@ -64,14 +68,12 @@ void enhance_sound(LoadedModel& model, const AudioSettings& settings, const fs::
 }
 
 void enhance_pfile(LoadedModel& model, const AudioSettings& settings, const fs::path& input, const fs::path& output) {
-  Pfile pfile = read_pfile(input);
-  require_bins(pfile.features, settings, {input.string()});
-  for (Spectra& sentence : pfile.sentences) {
-    if (sentence.empty()) continue;
-    const std::vector<double> clean = clean_spectra(model, sentence);
-    sentence.assign(clean.begin(), clean.end());
-  }
-  write_pfile(output, pfile);
+  const Pfile pfile(input);
+  require_bins(pfile.features(), settings, {input.string()});
+  write_pfile(output, pfile, [&](std::int64_t sentence) {
+    const std::vector<double> clean = clean_spectra(model, pfile.read(sentence));
+    return Spectra(clean.begin(), clean.end());
+  });
 }
 
 std::int64_t enhance_folder(LoadedModel& model, const AudioSettings& settings, const fs::path& input,
@@ -106,6 +108,29 @@ void write_clips(const Inference& inference, const Preprocessing& preprocessing,
   }
 }
 
+Value evaluate_pfiles(LoadedModel& model, const std::string& noisy, const std::string& clean) {
+  const Preprocessing& preprocessing = model.preprocessing();
+  const auto corpus = std::make_shared<const StoredCorpus>(Value::map({{"noisy", noisy}, {"clean", clean}}));
+  require_bins(corpus->bins(), *preprocessing.audio, {noisy});
+  std::vector<std::int64_t> sentences(corpus->size());
+  std::iota(sentences.begin(), sentences.end(), 0);
+  std::map<const Preprocessing*, PfileStore> stores;
+  for (const TrainedModel& member : model.file().members)
+    stores.try_emplace(&member.preprocessing, corpus, sentences, member.preprocessing);
+  const PfileStore& first = stores.at(&preprocessing);
+  StreamedScore score(model.model(), preprocessing);
+  MetricTally baseline(preprocessing, {}, true);
+  for_each_range(first.count(), rows_in_piece(first.form.inputs, first.form.targets), [&](RowRange range) {
+    const Inference piece = model.run([&](const Preprocessing& own) { return stores.at(&own).read(range); });
+    score.add(piece.decoded, piece.losses, piece.part);
+    baseline.add_baseline(piece.part);
+  });
+  Value result = score.metrics();
+  result.set("baseline", baseline.brief_metrics());
+  result.set("rows", first.count());
+  return result;
+}
+
 }  // namespace
 
 Value enhance(LoadedModel& model, const Arguments& arguments) {
@@ -122,7 +147,7 @@ Value enhance(LoadedModel& model, const Arguments& arguments) {
   return Value::map({{"files", files}, {"output", output}});
 }
 
-Inference enhance_labelled(LoadedModel& model, const Arguments& arguments) {
+Value evaluate_sound(LoadedModel& model, const Arguments& arguments) {
   if (arguments.has("--targets") == arguments.has("--noise")) {
     throw InputError(
         "A model of sound is evaluated with --input NOISY --targets CLEAN, or with --input CLEAN --noise NOISE.");
@@ -133,13 +158,16 @@ Inference enhance_labelled(LoadedModel& model, const Arguments& arguments) {
   if (std::error_code absent; arguments.has("--output") && fs::exists(output, absent) && !fs::is_empty(output, absent))
     throw InputError({output}, "--output must be a new or empty folder.");
   const AudioSettings& settings = change_settings(model, arguments);
+  if (is_pfile(input) && arguments.has("--targets")) return evaluate_pfiles(model, input, arguments.text("--targets"));
   const Corpus corpus(arguments.has("--noise") ? Value::map({{"clean", input}, {"noise", arguments.text("--noise")}})
                                                : Value::map({{"noisy", input}, {"clean", arguments.text("--targets")}}),
                       settings);
   require_bins(corpus.bins(), settings, {input});
-  Inference inference = run_frames(model, corpus.plan(corpus.all_clips(), false), Frames::Use::scoring);
+  const Inference inference = run_frames(model, corpus.plan(corpus.all_clips(), false), Frames::Use::scoring);
   if (arguments.has("--output")) write_clips(inference, model.preprocessing(), output);
-  return inference;
+  Value result = model.metrics(inference);
+  result.set("rows", inference.part.count());
+  return result;
 }
 
 }  // namespace lamina

@@ -8,6 +8,6 @@ namespace lamina {
 Value enhance(LoadedModel& model, const Arguments& arguments);
 
 /// `evaluate` for a model of sound. --output gets each clip in the folders noisy, clean and enhanced.
-Inference enhance_labelled(LoadedModel& model, const Arguments& arguments);
+Value evaluate_sound(LoadedModel& model, const Arguments& arguments);
 
 }  // namespace lamina

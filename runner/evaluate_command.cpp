@@ -1,10 +1,10 @@
-#include "base/files.h"
 #include "commands.h"
 #include "data/metrics.h"
 #include "data/read/text.h"
 #include "enhancement.h"
 #include "tables.h"
 #include "text.h"
+#include "train/evaluation.h"
 
 namespace lamina {
 namespace {
@@ -38,24 +38,36 @@ Value evaluate_table(LoadedModel& model, const Arguments& arguments) {
     if (arguments.has(flag) && !arguments.has("--output")) throw InputError(flag + " needs --output.");
   }
   InputFile file = model.read_table(arguments, true);
-  const Inference inference = model.run(file);
-  if (arguments.has("--output")) {
-    const std::vector<OutputColumn> columns = file.results(
-        inference.part, inference.decoded, model.outputs_per_target(), inference.losses, model.preprocessing());
-    write_file(arguments.text("--output"), to_csv(columns, arguments.has("--verbatim")));
+  const Preprocessing& preprocessing = model.preprocessing();
+  CsvOutput output(arguments);
+  StreamedScore score(model.model(), preprocessing);
+  MetricTally baseline(preprocessing, {}, true);
+  Value result;
+  std::int64_t rows = 0;
+  std::int64_t rows_left_out = 0;
+  do {
+    const Inference inference = model.run(file);
+    const auto& [part, decoded, losses] = inference;
+    if (arguments.has("--output"))
+      output.add(file.results(part, decoded, model.outputs_per_target(), losses, preprocessing));
+    if (!file.is_streamed()) {
+      result = model.metrics(inference);
+    } else if (part.count() > 0) {
+      score.add(decoded, losses, part);
+      baseline.add_baseline(part);
+    }
+    rows += part.count();
+    rows_left_out += file.rows_left_out();
+  } while (file.next_piece());
+  std::move(output).finish();
+  if (file.is_streamed()) {
+    result = score.metrics();
+    result.set("baseline", baseline.brief_metrics());
   }
-  const std::vector<std::string>& classes = model.preprocessing().classes;
-  Value result = model.metrics(inference);
+  const std::vector<std::string>& classes = preprocessing.classes;
   if (!classes.empty()) result.set("classes", Value::list({classes.begin(), classes.end()}));
-  result.set("rows", inference.part.count());
-  result.set("rows_without_target", file.rows_left_out());
-  return result;
-}
-
-Value evaluate_sound(LoadedModel& model, const Arguments& arguments) {
-  const Inference inference = enhance_labelled(model, arguments);
-  Value result = model.metrics(inference);
-  result.set("rows", inference.part.count());
+  result.set("rows", rows);
+  result.set("rows_without_target", rows_left_out);
   return result;
 }
 

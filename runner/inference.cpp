@@ -9,6 +9,7 @@
 #include "config/key_path.h"
 #include "data/metrics.h"
 #include "setup.h"
+#include "text.h"
 
 namespace lamina {
 namespace {
@@ -57,6 +58,22 @@ Value data_settings(const Arguments& arguments) {
   return resolve_options(settings, only_data, "--set, for a trained model").at("data");
 }
 
+CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbatim")) {
+  if (arguments.has("--output")) path_ = arguments.text("--output");
+}
+
+void CsvOutput::add(std::span<const OutputColumn> columns) {
+  if (!std::exchange(has_header_, true)) write_header(csv_, columns);
+  write_rows(csv_, columns);
+  if (path_ && !file_) file_.emplace(*path_);
+  file_ ? file_->append(csv_.take()) : print(csv_.take());
+}
+
+void CsvOutput::finish() && {
+  std::move(csv_).finish();
+  if (file_) file_->commit();
+}
+
 InputFile LoadedModel::read_table(const Arguments& arguments, bool labelled) const {
   refuse_flags(arguments, {"--equalize", "--noise"}, "a table");
   Value files = arguments.text("--input");
@@ -64,6 +81,8 @@ InputFile LoadedModel::read_table(const Arguments& arguments, bool labelled) con
   InputRequest request{files, data_settings(arguments), arguments.all("--keep"), labelled};
   for (const TrainedModel& member : stored_.members) {
     if (member.preprocessing.window) request.lags = std::max(request.lags, member.preprocessing.window->lags);
+    request.inputs = std::max(request.inputs, member.model->input_width());
+    request.outputs = std::max(request.outputs, member.model->output_width());
   }
   return {std::move(request), preprocessing()};
 }
@@ -92,11 +111,12 @@ Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
   return predictions;
 }
 
-Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& encode) {
+Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& encode, std::int64_t first_row) {
   Inference inference;
   auto& [part, decoded, losses] = inference;
   for (std::size_t member = 0; member < stored_.members.size(); ++member) {
     part = encode(stored_.members[member].preprocessing);
+    if (part.count() == 0) return inference;
     const Predictions predictions = predict(member, *part.samples);
     add_share(decoded, predictions.outputs, stored_.members.size());
     add_share(losses, predictions.losses, stored_.members.size());
@@ -105,11 +125,12 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
   if (broken == decoded.end()) return inference;
   const std::int64_t sample = (broken - decoded.begin()) / (std::ssize(decoded) / part.count());
   throw RunError(fmt::format("The prediction for {} of {} is not finite. Look for a value far out of range.",
-                             part.rows.empty() ? "a frame" : fmt::format("row {}", part.rows[sample] + 1), input_));
+                             part.rows.empty() ? "a frame" : fmt::format("row {}", first_row + part.rows[sample] + 1),
+                             input_));
 }
 
 Inference LoadedModel::run(InputFile& table) {
-  return run([&](const Preprocessing& own) { return table.encode(own, stored_.fp64); });
+  return run([&](const Preprocessing& own) { return table.encode(own, stored_.fp64); }, table.first_row());
 }
 
 Value LoadedModel::metrics(const Inference& inference) const {

@@ -2,9 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "arguments.h"
+#include "base/new_file.h"
+#include "data/csv_writer.h"
 #include "data/prediction.h"
 #include "device_choice.h"
 #include "model/model_file.h"
@@ -28,11 +31,28 @@ struct Inference {
   std::vector<double> losses;
 };
 
+/// Columns that come in pieces, as CSV in the file of --output or else on standard output.
+class CsvOutput {
+ public:
+  explicit CsvOutput(const Arguments& arguments);
+
+  void add(std::span<const OutputColumn> columns);
+  /// Only now is an older file replaced.
+  void finish() &&;
+
+ private:
+  std::optional<std::string> path_;
+  std::optional<NewFile> file_;
+  CsvWriter csv_;
+  bool has_header_ = false;
+};
+
 /// The model of --model, on the device of --device.
 class LoadedModel {
  public:
   explicit LoadedModel(const Arguments& arguments);
 
+  const Model& model() const { return *stored_.members.front().model; }
   const ModelFile& file() const { return stored_; }
   const Preprocessing& preprocessing() const { return stored_.members.front().preprocessing; }
   const std::vector<std::string>& outputs_per_target() const { return model().outputs_per_target; }
@@ -46,16 +66,14 @@ class LoadedModel {
   /// One member's outputs, decoded.
   Predictions predict(std::size_t member, const Samples& samples);
 
-  /// `encode` makes the rows as a member with this preprocessing takes them.
-  Inference run(const std::function<Part(const Preprocessing&)>& encode);
+  /// `encode` makes the rows as a member with this preprocessing takes them. They come after `first_row` others.
+  Inference run(const std::function<Part(const Preprocessing&)>& encode, std::int64_t first_row = 0);
   Inference run(InputFile& table);
 
   /// `loss`, the task's metrics, and `baseline`.
   Value metrics(const Inference& inference) const;
 
  private:
-  const Model& model() const { return *stored_.members.front().model; }
-
   DeviceChoice device_;
   Registry registry_;
   ModelFile stored_;

@@ -2,7 +2,6 @@
 
 #include <charconv>
 
-#include "base/files.h"
 #include "base/log.h"
 #include "commands.h"
 #include "data/series/forecast.h"
@@ -33,24 +32,35 @@ std::vector<OutputColumn> forecast(LoadedModel& model, const Arguments& argument
   return series::forecast_table(file, members, model.outputs_per_target(), steps, model.file().fp64);
 }
 
-std::vector<OutputColumn> predict_rows(LoadedModel& model, const Arguments& arguments) {
-  InputFile file = model.read_table(arguments, false);
-  const Inference inference = model.run(file);
-  return file.results(inference.part, inference.decoded, model.outputs_per_target(), {}, model.preprocessing());
-}
-
 Value predict_table(LoadedModel& model, const Arguments& arguments) {
-  const std::vector<OutputColumn> columns = (arguments.has("--steps") ? forecast : predict_rows)(model, arguments);
-  const std::int64_t rows = std::ssize(columns.back().numbers);
-  Value result = Value::map({{"rows", rows}});
+  const bool as_json = arguments.has("--json") && !arguments.has("--output");
+  Value result = Value::map({{"rows", 0}});
+  CsvOutput output(arguments);
+  std::int64_t rows = 0;
+  const auto emit = [&](const std::vector<OutputColumn>& columns) {
+    rows += std::ssize(columns.back().numbers);
+    if (!as_json) return output.add(columns);
+    result.set("columns", to_value(columns));
+  };
+  if (arguments.has("--steps")) {
+    emit(forecast(model, arguments));
+  } else {
+    InputFile file = model.read_table(arguments, false);
+    if (as_json && file.is_streamed()) {
+      throw InputError(
+          "The input is streamed, so its predictions cannot be held as one JSON object. Name a file with --output, or "
+          "raise the budget with --set data.memory=SIZE.");
+    }
+    do {
+      const Inference inference = model.run(file);
+      emit(file.results(inference.part, inference.decoded, model.outputs_per_target(), {}, model.preprocessing()));
+    } while (file.next_piece());
+  }
+  std::move(output).finish();
+  result.set("rows", rows);
   if (arguments.has("--output")) {
-    write_file(arguments.text("--output"), to_csv(columns, arguments.has("--verbatim")));
     notice(fmt::format("Wrote {} row{} to {}.", count_text(rows), rows == 1 ? "" : "s", arguments.text("--output")));
     result.set("output", arguments.text("--output"));
-  } else if (arguments.has("--json")) {
-    result.set("columns", to_value(columns));
-  } else {
-    print(to_csv(columns, arguments.has("--verbatim")));
   }
   return result;
 }

@@ -51,7 +51,7 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     if (part.count() == 0) continue;
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
-    baseline.set(name, baseline_metrics(part.scored(), data.preprocessing));
+    baseline.set(name, baseline_metrics(part, data.preprocessing));
     results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.scored().count(),
                                      data.preprocessing);
   }

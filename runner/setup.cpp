@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "config/config.h"
+#include "data/stream/budget.h"
 #include "team.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
@@ -82,7 +83,12 @@ Setup::Setup(const Arguments& arguments, bool is_on_all_ranks)
       given(config_with_plugins(arguments, is_on_all_ranks)),
       config(check_config(given)),
       registry(plugin_libraries(config)),
-      needs(data_needs(registry, config)) {}
+      needs(data_needs(registry, config)) {
+  const auto gpu_bytes = [&] { return device.get().id() == "cpu" ? 0 : device.get().total_bytes(); };
+  if (const Value memory = tables::budget_for_gpu(config.at("data"), needs.fp64, gpu_bytes); !memory.is_null()) {
+    for (Value* tree : {&given, &config}) tree->find("data")->set("memory", memory);
+  }
+}
 
 Dataset Setup::load_data(const Value& saved) {
   if (!saved.is_null() && saved.find("search") != nullptr) {

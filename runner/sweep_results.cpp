@@ -21,7 +21,7 @@ void score_ensemble(Device& device, SweepResults& sweep) {
     Blend mean = blend(device, sweep.members, name);
     if (!part.excerpt) part = std::move(mean.part);
     summary.set(name, std::move(mean.metrics));
-    summary.find("baseline")->set(name, baseline_metrics(part.scored(), sweep.data.preprocessing));
+    summary.find("baseline")->set(name, baseline_metrics(part, sweep.data.preprocessing));
     sweep.results.outputs = std::move(mean.decoded);
   }
   sweep.results.closed_loop.clear();

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/new_file.h"
+
 namespace lamina {
 namespace {
 
@@ -69,24 +71,40 @@ std::string read_file(const fs::path& path, const Location& named_at) {
   return content;
 }
 
-void write_file(const fs::path& path, std::string_view content) {
+NewFile::NewFile(fs::path path) : path_(std::move(path)) {
   struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && (!S_ISREG(status.st_mode) || path.parent_path() == "/dev")) {
-    const Descriptor device(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (device.number < 0 || !write_all(device.number, content)) fail_to_write(path);
-    return;
+  if (stat(path_.c_str(), &status) == 0 && (!S_ISREG(status.st_mode) || path_.parent_path() == "/dev")) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  } else {
+    std::error_code not_a_link;
+    target_ = fs::is_symlink(path_, not_a_link) ? fs::weakly_canonical(path_, not_a_link) : path_;
+    partial_ = target_.string() + ".partial";
+    descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, file_mode);
   }
-  std::error_code not_a_link;
-  const fs::path target = fs::is_symlink(path, not_a_link) ? fs::weakly_canonical(path, not_a_link) : path;
-  const fs::path partial = target.string() + ".partial";
-  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, file_mode));
-  if (file.number < 0) fail_to_write(path);
-  if (!write_all(file.number, content) || fsync(file.number) != 0 || rename(partial.c_str(), target.c_str()) != 0) {
-    const int error = errno;
-    unlink(partial.c_str());
-    fail_to_write(path, error);
-  }
-  sync_folder_of(target);
+  if (descriptor_ < 0) fail_to_write(path_);
+}
+
+NewFile::~NewFile() {
+  close(descriptor_);
+  if (!partial_.empty()) unlink(partial_.c_str());
+}
+
+void NewFile::append(std::string_view bytes) {
+  if (!write_all(descriptor_, bytes)) fail_to_write(path_);
+  size_ += std::ssize(bytes);
+}
+
+void NewFile::commit() {
+  if (partial_.empty()) return;
+  if (fsync(descriptor_) != 0 || rename(partial_.c_str(), target_.c_str()) != 0) fail_to_write(path_);
+  partial_.clear();
+  sync_folder_of(target_);
+}
+
+void write_file(const fs::path& path, std::string_view content) {
+  NewFile file(path);
+  file.append(content);
+  file.commit();
 }
 
 AppendFile::AppendFile(fs::path path, std::int64_t keep)

@@ -4,11 +4,14 @@
 #include <cstdio>
 #include <mutex>
 
+#include "base/silence.h"
+
 namespace lamina {
 namespace {
 
 std::atomic<bool> quiet_mode = false;
 std::atomic<bool> is_muted = false;
+thread_local int silences = 0;
 std::mutex output_mutex;
 std::string status_line;
 
@@ -20,7 +23,7 @@ std::string eraser() {
 }
 
 void print(const std::string& message) {
-  if (is_muted) return;
+  if (is_muted || silences > 0) return;
   const std::lock_guard lock(output_mutex);
   const std::string text = (status_line.empty() ? "" : eraser()) + message + "\n" + status_line;
   std::fputs(text.c_str(), stderr);
@@ -33,6 +36,10 @@ void notice(const std::string& message) {
 }
 
 void warn(const std::string& message) { print("Warning: " + message); }
+
+Silence::Silence() { ++silences; }
+
+Silence::~Silence() { --silences; }
 
 void set_quiet(bool quiet) { quiet_mode = quiet; }
 

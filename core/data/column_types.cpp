@@ -78,7 +78,7 @@ Column numbers_from_words(const Table& table, int index, ColumnType type, const 
 
 /// The same column, unless it holds numbers that stand for a missing value.
 Column without_sentinels(const Column& column, std::int64_t rows, const CellRules& rules) {
-  if (rules.missing_numbers.empty()) return column;
+  if (rules.missing_numbers.empty() || column.holds_days) return column;
   bool has_sentinel = false;
   column.for_each(rows, [&](std::int64_t, double value) { has_sentinel |= rules.means_missing(value); });
   if (!has_sentinel) return column;
@@ -102,23 +102,10 @@ void check_numbers(const Table& table, int index, const Column& column, ColumnTy
   require([](double value) { return std::abs(value) <= std::numeric_limits<float>::max(); },
           "too large to compute with. Mend the cell, or list it in data.missing");
   if (type == ColumnType::boolean) require([](double value) { return value == 0 || value == 1; }, "not true or false");
-  if (type == ColumnType::date && !table.columns[index].words) {
+  if (type == ColumnType::date && !table.columns[index].words && !column.holds_days) {
     require([](double) { return false; },
             "not a date. If it is a spreadsheet's serial number, format the column as dates and save it again");
   }
-}
-
-Words words_from_numbers(const Column& column, std::int64_t rows) {
-  Words words;
-  std::unordered_map<double, std::int32_t> codes;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const double value = column.number(row);
-    const double key = std::isnan(value) ? std::numeric_limits<double>::lowest() : value;
-    const auto [entry, added] = codes.try_emplace(key, static_cast<std::int32_t>(codes.size()));
-    if (added) words.distinct.push_back(number_text(value));
-    words.codes.push_back(entry->second);
-  }
-  return words;
 }
 
 /// A number that a double holds exactly enough to tell it from its neighbours, as a long id is not.
@@ -241,7 +228,7 @@ Value cell_rule_keys(const Value& data) {
 
 ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
   const Column& column = table.columns[index];
-  if (!column.words) return ColumnType::number;
+  if (!column.words) return column.holds_days ? ColumnType::date : ColumnType::number;
   std::vector<std::int64_t> counts(column.words->distinct.size());
   for (const std::int32_t code : column.words->codes) ++counts[code];
   for (const ColumnType type : {ColumnType::number, ColumnType::date, ColumnType::boolean}) {
@@ -278,7 +265,34 @@ Column interpret_labels(const Table& table, int column, const CellRules& rules) 
   return categories_of(table, column, rules, true);
 }
 
+Words words_from_numbers(const Column& column, std::int64_t rows) {
+  Words words;
+  std::unordered_map<double, std::int32_t> codes;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const double value = column.number(row);
+    const double key = std::isnan(value) ? std::numeric_limits<double>::lowest() : value;
+    const auto [entry, added] = codes.try_emplace(key, static_cast<std::int32_t>(codes.size()));
+    if (added) words.distinct.push_back(number_text(value));
+    words.codes.push_back(entry->second);
+  }
+  return words;
+}
+
+void DateOrder::follow(const Table& piece, int column, CellRules& rules) {
+  const std::optional<bool> shown = shows_day_first(piece.columns[column]);
+  if (shown && taken_ && shown != taken_) {
+    throw InputError(
+        fmt::format("{} has dates with the {} first from about here on, but those before were read the other way. "
+                    "Set data.date_order, or mend the dates.",
+                    piece.place(0, column), *shown ? "day" : "month"));
+  }
+  if (shown) shown_ = shown;
+  if (shown_) rules.day_first = shown_;
+  taken_ = rules.day_first;
+}
+
 std::optional<bool> shows_day_first(const Column& column) {
+  if (!column.words) return std::nullopt;
   for (const std::string& word : column.words->distinct) {
     const bool day_first = parse_date(word, true).has_value();
     if (day_first != parse_date(word, false).has_value()) return day_first;

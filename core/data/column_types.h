@@ -41,6 +41,22 @@ Column interpret_labels(const Table& table, int column, const CellRules& rules);
 /// Where a column of dates has one such as 31/01/2024, which settles the order of the others.
 std::optional<bool> shows_day_first(const Column& column);
 
+/// Keeps the order of day and month the same through the pieces of one column of dates.
+class DateOrder {
+ public:
+  /// Sets `rules.day_first` to what the column has shown so far. Refuses a piece that contradicts those before it.
+  void follow(const Table& piece, int column, CellRules& rules);
+  std::optional<bool> shown() const { return shown_; }
+
+ private:
+  std::optional<bool> shown_;
+  /// How the earlier pieces were read.
+  std::optional<bool> taken_;
+};
+
+/// Each number as its shortest text.
+Words words_from_numbers(const Column& column, std::int64_t rows);
+
 /// A label without its letter case and final dots, to find those that were probably meant to be one.
 std::string loose_label(const std::string& label);
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace lamina {
 
@@ -17,7 +18,10 @@ class CsvWriter {
   void number(double cell);
   void end_row();
 
-  /// Tells the user how many cells got an apostrophe.
+  /// The rows since the last call.
+  std::string take() { return std::exchange(content_, {}); }
+
+  /// The rest. Tells the user how many cells got an apostrophe.
   std::string finish() &&;
 
  private:

@@ -21,7 +21,7 @@ OptionSpec one_of(const char* name, std::vector<std::string> choices, const char
 std::vector<OptionSpec> make_specs() {
   std::vector<OptionSpec> specs = {
       holding("files", "train",
-              "The file to train on; or {inputs, targets}; or sound, {noisy, clean} or {clean, noise}"),
+              "The file or the shards to train on; or {inputs, targets}; or sound, {noisy, clean} or {clean, noise}"),
       holding("columns", "target", "The column or columns to predict"),
       holding("files", "validation", "A fraction of the train file's rows, a file, a pair, or times {from, to}", 0.1),
       holding("files", "test", "As validation; none by default"),
@@ -45,6 +45,12 @@ std::vector<OptionSpec> make_specs() {
        "A column's most frequent categories to keep; 128 as one-hot inputs, 100,000 for an embedding",
        1,
        tables::max_categories},
+      holding("size", "memory", "The memory for the data, such as 2GB. Data that needs more is streamed"),
+      {"chunk_rows",
+       OptionType::integer,
+       {},
+       "Streams the data, shuffled in chunks of so many rows; 0 never streams",
+       0},
       one_of("format", {"auto", "csv", "libsvm", "idx", "npy"}, "The format of the files", "auto"),
       {"encoding", OptionType::text, {}, "The encoding of text files, by a name that iconv knows"},
       {"delimiter", OptionType::text, {}, "One character, or tab, or space for runs of spaces"},
@@ -82,13 +88,18 @@ std::span<const ComponentSpec> normalizer_specs() {
 
 void for_each_data_path(Value& data, const std::function<void(Value& path)>& visit) {
   if (!data.is_map()) return;
+  const auto visit_shards = [&](Value& named) {
+    for (Value& path : named.is_list() ? std::span(named.items()) : std::span(&named, 1)) {
+      if (path.is_text()) visit(path);
+    }
+  };
   for (const OptionSpec& spec : data_option_specs()) {
     Value* files = spec.holds == "files" ? data.find(spec.name) : nullptr;
     if (files == nullptr) continue;
-    if (files->is_text()) visit(*files);
+    visit_shards(*files);
     if (!files->is_map()) continue;
     for (const char* key : {"inputs", "targets", "noisy", "clean", "noise"}) {
-      if (Value* path = files->find(key); path != nullptr && path->is_text()) visit(*path);
+      if (Value* path = files->find(key)) visit_shards(*path);
     }
   }
 }

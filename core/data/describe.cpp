@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "data/column_types.h"
 #include "data/read/text.h"
@@ -40,11 +41,11 @@ struct ColumnFacts {
   std::string detail;
 };
 
-ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type) {
+ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type, const Summary* whole) {
   if (column.holds_bytes()) return {0, "8-bit"};
   if (column.words) {
     const std::vector<std::string>& words = column.words->distinct;
-    return {std::ranges::count(column.words->codes, -1),
+    return {whole != nullptr ? whole->missing : std::ranges::count(column.words->codes, -1),
             counted(std::ssize(words), "value") + ": " + some_of(words, 3)};
   }
   ColumnFacts facts;
@@ -55,6 +56,7 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type) {
     low = std::min(low, value);
     high = std::max(high, value);
   });
+  if (whole != nullptr) std::tie(facts.missing, low, high) = std::tie(whole->missing, whole->low, whole->high);
   if (low <= high && type == ColumnType::number) facts.detail = fmt::format("{:g} to {:g}", low, high);
   if (low <= high && type == ColumnType::date) facts.detail = fmt::format("over {:g} days", high - low);
   return facts;
@@ -62,14 +64,17 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type) {
 
 }  // namespace
 
-Value summarize_columns(const Table& table, const Schema& schema, const Preprocessing& fitted) {
+Value summarize_columns(const Table& table, const Schema& schema, const Preprocessing& fitted,
+                        std::span<const Summary> whole) {
   std::vector<const Feature*> features(table.columns.size());
   for (const Feature& feature : fitted.features) features[feature.column] = &feature;
   std::vector<Value> columns(table.columns.size());
   parallel_for_ordered(std::ssize(columns), [&](std::int64_t i) {
     ColumnUse use = schema.uses[i];
     const Column& column = table.columns[i];
-    ColumnFacts facts = use.role == Role::ignored ? ColumnFacts{} : facts_of(column, table.rows, use.type);
+    ColumnFacts facts = use.role == Role::ignored
+                            ? ColumnFacts{}
+                            : facts_of(column, table.rows, use.type, whole.empty() ? nullptr : &whole[i]);
     if (use.role == Role::feature && features[i] == nullptr) use = {Role::left_out, use.type, false, "constant"};
     if (use.role == Role::left_out) facts.detail = use.reason;
     if (features[i] != nullptr && column.words && features[i]->categories.size() < column.words->distinct.size()) {

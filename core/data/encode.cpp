@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "base/log.h"
 #include "base/parallel.h"
@@ -14,10 +15,12 @@
 namespace lamina::tables {
 namespace {
 
-using RowSpan = std::span<const std::int64_t>;
+using RowSpan = RowEncoder::RowSpan;
 
 /// Few enough that a block of output stays in the cache while each feature writes its part.
 constexpr std::size_t block_rows = 128;
+/// Loops of a fixed length are the ones that compilers vectorise.
+constexpr int lanes = 8;
 
 bool is_present(const Column& column) { return column.numbers || column.words; }
 
@@ -56,38 +59,46 @@ void encode_categories(const Feature& feature, const Words& words, const std::ve
   for (std::size_t i = 0; i < rows.size(); ++i, out += stride) {
     const std::int32_t code = words.codes[rows[i]];
     const std::int32_t place = code < 0 ? -1 : places[code];
+    std::fill_n(out, feature.width(), T{0});
     if (feature.as_index) *out = static_cast<T>(place + 1);
     if (!feature.as_index && place >= 0) out[place] = 1;
     if (feature.flags_missing) out[feature.width() - 1] = code < 0;
   }
 }
 
-template <class T> Segment encode_inputs(const Table& table, RowSpan rows, const std::vector<Feature>& features) {
-  std::int64_t total = 0;
-  std::vector<std::vector<std::int32_t>> places;
-  for (const Feature& feature : features) {
-    const auto& words = table.columns[feature.column].words;
-    places.push_back(words ? places_among(words->distinct, feature.categories) : std::vector<std::int32_t>());
-    total += feature.width();
+/// What `encode_numbers` makes of floats that only need scaling, but along a row, in vector instructions.
+template <class T>
+void scale_floats(const float* __restrict cells, const double* fills, const double* offsets, const double* divisors,
+                  int count, T* __restrict out) {
+  int i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    for (int k = i; k < i + lanes; ++k) out[k] = static_cast<T>((cells[k] - offsets[k]) / divisors[k]);
   }
-  check_size(table.file + ", once preprocessed", static_cast<double>(rows.size()), static_cast<double>(total),
-             sizeof(T));
-  const auto width = static_cast<int>(total);
-  std::vector<T> values(rows.size() * width);
-  parallel_for(static_cast<std::int64_t>((rows.size() + block_rows - 1) / block_rows), [&](std::int64_t block) {
-    const std::size_t first = block * block_rows;
-    const RowSpan some = rows.subspan(first, std::min(block_rows, rows.size() - first));
-    T* out = values.data() + first * width;
-    for (std::size_t i = 0; i < features.size(); out += features[i++].width()) {
-      const Column& column = table.columns[features[i].column];
-      if (column.words) {
-        encode_categories(features[i], *column.words, places[i], some, out, width);
-      } else {
-        encode_numbers(features[i], column, some, out, width);
-      }
-    }
-  });
-  return {std::make_shared<const Numbers>(std::move(values)), width};
+  for (; i < count; ++i) out[i] = static_cast<T>((cells[i] - offsets[i]) / divisors[i]);
+  // NaN is the one value that differs from itself, and a search without a branch is quick.
+  int gaps[lanes] = {};
+  for (i = 0; i + lanes <= count; i += lanes) {
+    for (int k = 0; k < lanes; ++k) gaps[k] |= cells[i + k] != cells[i + k];
+  }
+  for (i = std::ranges::count(gaps, 0) == lanes ? i : 0; i < count; ++i) {
+    if (std::isnan(cells[i])) out[i] = static_cast<T>((fills[i] - offsets[i]) / divisors[i]);
+  }
+}
+
+bool is_plain(const Feature& feature, const Column& column) {
+  return column.numbers && std::holds_alternative<std::vector<float>>(*column.numbers) && feature.width() == 1 &&
+         feature.scaler.knots.empty();
+}
+
+template <class T> void write_dense(const Table& table, RowSpan rows, const Preprocessing& preprocessing, T* out) {
+  const std::size_t width = preprocessing.targets.size();
+  for (std::size_t i = 0; i < width; ++i) {
+    const Scaler& scaler = preprocessing.targets[i].scaler;
+    std::size_t at = i;
+    table.columns[preprocessing.target_columns[i]].for_each(rows, [&](std::int64_t, double value) {
+      out[std::exchange(at, at + width)] = static_cast<T>(scaler.apply(value));
+    });
+  }
 }
 
 /// Whether the features are neighbouring bytes of one array, all divided by the same number.
@@ -139,88 +150,172 @@ Segment byte_inputs(const Table& table, RowSpan rows, const std::vector<Feature>
       fold_case(label) == fold_case(*like(label)) ? "letter case" : "a final '.'", to_json(mend)));
 }
 
-std::vector<std::int32_t> encode_labels(const Table& table, RowSpan rows, const Preprocessing& preprocessing) {
-  const Words& words = *table.columns[preprocessing.target_columns.front()].words;
-  const std::vector<std::int32_t> places = places_among(words.distinct, preprocessing.classes);
-  std::vector<std::int32_t> labels;
-  for (const std::int64_t row : rows) {
-    labels.push_back(places[words.codes[row]]);
-    if (labels.back() < 0) refuse_label(table, row, preprocessing);
-  }
-  return labels;
-}
-
-template <class T> Segment encode_targets(const Table& table, const Preprocessing& preprocessing, Part& part) {
-  std::vector<T> values;
-  for (const std::int64_t row : part.rows) {
-    for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) {
-      part.truth.push_back(table.columns[preprocessing.target_columns[i]].number(row));
-      values.push_back(static_cast<T>(preprocessing.targets[i].scaler.apply(part.truth.back())));
-    }
-  }
-  return {std::make_shared<const Numbers>(std::move(values)), static_cast<int>(preprocessing.targets.size())};
-}
-
-std::vector<double> encode_weights(const Table& table, RowSpan rows, int column) {
-  std::vector<double> weights(rows.size());
-  table.columns[column].gather(rows, weights.data());
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (weights[i] >= 0) continue;
-    throw InputError(fmt::format("{} {}, but a weight must be a number of at least 0.", table.place(rows[i], column),
-                                 std::isnan(weights[i]) ? "is empty" : fmt::format("holds {}", weights[i])));
-  }
-  if (std::ranges::max(weights) == 0) {
-    throw InputError({table.file},
-                     fmt::format("Column {} gives every row of a split the weight 0.", table.label(column)));
-  }
-  return weights;
-}
-
-template <class T> Part encode_as(const Table& table, Rows rows, const Preprocessing& preprocessing) {
-  Part part{.samples = nullptr, .rows = std::move(rows)};
-  Samples samples{std::ssize(part.rows)};
-  const std::vector<Feature>& features = preprocessing.features;
-  samples.inputs = {is_byte_matrix(table, features) ? byte_inputs(table, part.rows, features)
-                                                    : encode_inputs<T>(table, part.rows, features)};
-  if (is_present(table.columns[preprocessing.target_columns.front()])) {
-    if (preprocessing.task == Task::classification) {
-      samples.labels = encode_labels(table, part.rows, preprocessing);
-    } else {
-      samples.targets = encode_targets<T>(table, preprocessing, part);
-    }
-  }
-  if (const int column = preprocessing.weight_column; column >= 0 && is_present(table.columns[column])) {
-    samples.weights = encode_weights(table, part.rows, column);
-  }
-  part.samples = std::make_shared<const Samples>(std::move(samples));
-  return part;
-}
-
 }  // namespace
 
-Rows labelled_rows(const Table& table, const Preprocessing& preprocessing) {
-  Rows rows;
-  std::string first_gap;
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    const std::vector<int>& targets = preprocessing.target_columns;
-    const auto gap = std::ranges::find_if(targets, [&](int i) { return is_missing_at(table.columns[i], row); });
-    if (gap == targets.end()) {
-      rows.push_back(row);
-    } else if (first_gap.empty()) {
-      first_gap = table.place(row, *gap);
+RowEncoder::RowEncoder(const Table& layout, const Preprocessing& preprocessing, bool fp64)
+    : preprocessing_(preprocessing), plain_run_(preprocessing.features.size() + 1) {
+  const std::vector<Feature>& features = preprocessing.features;
+  std::int64_t width = 0;
+  for (const Feature& feature : features) {
+    const auto& words = layout.columns[feature.column].words;
+    places_.push_back(words ? places_among(words->distinct, feature.categories) : std::vector<std::int32_t>());
+    fills_.push_back(feature.fill);
+    offsets_.push_back(feature.scaler.offset);
+    divisors_.push_back(feature.scaler.divisor);
+    width += feature.width();
+  }
+  check_size(layout.file + ", once preprocessed", 0, static_cast<double>(width), 0);
+  for (std::size_t i = features.size(); i-- > 0;) {
+    const Column& column = layout.columns[features[i].column];
+    if (!is_plain(features[i], column)) continue;
+    const Column* next = plain_run_[i + 1] > 0 ? &layout.columns[features[i + 1].column] : nullptr;
+    const bool joins = next != nullptr && next->numbers == column.numbers && next->offset == column.offset + 1 &&
+                       next->stride == column.stride;
+    plain_run_[i] = 1 + (joins ? plain_run_[i + 1] : 0);
+  }
+  if (const auto& labels = layout.columns[preprocessing.target_columns.front()].words)
+    label_places_ = places_among(labels->distinct, preprocessing.classes);
+  const int weights = preprocessing.weight_column;
+  form_ = {static_cast<int>(width), static_cast<int>(preprocessing.targets.size()),
+           weights >= 0 && is_present(layout.columns[weights]), fp64};
+}
+
+template <class T> void RowEncoder::write_block(const Table& table, RowSpan rows, T* out) const {
+  const std::vector<Feature>& features = preprocessing_.features;
+  for (std::size_t i = 0; i < features.size();) {
+    const Column& column = table.columns[features[i].column];
+    if (const int run = plain_run_[i]; run >= lanes) {
+      const float* cells = std::get<std::vector<float>>(*column.numbers).data() + column.offset;
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        scale_floats(cells + rows[row] * column.stride, &fills_[i], &offsets_[i], &divisors_[i], run,
+                     out + row * form_.inputs);
+      }
+      out += run;
+      i += run;
+      continue;
+    }
+    if (column.words) {
+      encode_categories(features[i], *column.words, places_[i], rows, out, form_.inputs);
+    } else {
+      encode_numbers(features[i], column, rows, out, form_.inputs);
+    }
+    out += features[i++].width();
+  }
+}
+
+void RowEncoder::write_inputs(const Table& table, RowSpan rows, std::byte* inputs) const {
+  for (std::size_t first = 0; first < rows.size(); first += block_rows) {
+    const RowSpan some = rows.subspan(first, std::min(block_rows, rows.size() - first));
+    form_.fp64 ? write_block(table, some, reinterpret_cast<double*>(inputs) + first * form_.inputs)
+               : write_block(table, some, reinterpret_cast<float*>(inputs) + first * form_.inputs);
+  }
+}
+
+void RowEncoder::write_targets(const Table& table, RowSpan rows, const SampleBuffers& to) const {
+  if (form_.has_weights) table.columns[preprocessing_.weight_column].gather(rows, to.weights);
+  if (form_.targets > 0) {
+    return form_.fp64 ? write_dense(table, rows, preprocessing_, reinterpret_cast<double*>(to.targets))
+                      : write_dense(table, rows, preprocessing_, reinterpret_cast<float*>(to.targets));
+  }
+  const Words& labels = *table.columns[preprocessing_.target_columns.front()].words;
+  for (std::size_t i = 0; i < rows.size(); ++i) to.labels[i] = label_places_.at(labels.codes[rows[i]]);
+}
+
+void RowEncoder::append_truth(const Table& table, RowSpan rows, std::vector<double>& truth) const {
+  const std::size_t start = truth.size(), width = form_.targets;
+  truth.resize(start + rows.size() * width);
+  for (std::size_t i = 0; i < width; ++i) {
+    std::size_t at = start + i;
+    table.columns[preprocessing_.target_columns[i]].for_each(
+        rows, [&](std::int64_t, double value) { truth[std::exchange(at, at + width)] = value; });
+  }
+}
+
+void check_targets(const Table& table, RowSpan rows, const Preprocessing& preprocessing) {
+  if (const auto& labels = table.columns[preprocessing.target_columns.front()].words) {
+    const std::vector<std::int32_t> places = places_among(labels->distinct, preprocessing.classes);
+    for (const std::int64_t row : rows) {
+      if (places[labels->codes[row]] < 0) refuse_label(table, row, preprocessing);
     }
   }
-  if (rows.empty()) throw InputError(first_gap + " has no value, and no other row has a target either.");
-  if (!first_gap.empty()) {
-    warn(fmt::format("{} has no value. Left out {} without a target, of {}.", first_gap,
-                     counted(table.rows - std::ssize(rows), "row"), table.rows));
+  const int column = preprocessing.weight_column;
+  if (column < 0 || !is_present(table.columns[column])) return;
+  table.columns[column].for_each(rows, [&](std::int64_t row, double weight) {
+    if (weight >= 0) return;
+    throw InputError(fmt::format("{} {}, but a weight must be a number of at least 0.", table.place(row, column),
+                                 std::isnan(weight) ? "is empty" : fmt::format("holds {}", weight)));
+  });
+}
+
+void refuse_zero_weights(const Table& table, int column) {
+  throw InputError({table.file},
+                   fmt::format("Column {} gives every row of a split the weight 0.", table.label(column)));
+}
+
+Rows TargetGaps::labelled_rows(const Table& table, const Preprocessing& preprocessing) {
+  // For each row, the first of the targets that it lacks.
+  std::vector<int> gaps(table.rows, -1);
+  for (const int target : preprocessing.target_columns) {
+    const auto note = [&](std::int64_t row, bool is_missing) {
+      if (is_missing && gaps[row] < 0) gaps[row] = target;
+    };
+    const Column& column = table.columns[target];
+    for (std::int64_t row = 0; column.words && row < table.rows; ++row) note(row, column.words->codes[row] < 0);
+    if (!column.words) column.for_each(table.rows, [&](std::int64_t row, double x) { note(row, std::isnan(x)); });
   }
+  Rows rows;
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    if (gaps[row] < 0) {
+      rows.push_back(row);
+    } else if (first_gap_.empty()) {
+      first_gap_ = table.place(row, gaps[row]);
+    }
+  }
+  rows_ += table.rows;
+  labelled_ += std::ssize(rows);
   return rows;
 }
 
-Part encode_rows(const Table& table, Rows rows, const Preprocessing& preprocessing, bool fp64) {
+void TargetGaps::report() const {
+  if (labelled_ == 0) throw InputError(first_gap_ + " has no value, and no other row has a target either.");
+  if (first_gap_.empty()) return;
+  warn(fmt::format("{} has no value. Left out {} without a target, of {}.", first_gap_,
+                   counted(rows_ - labelled_, "row"), rows_));
+}
+
+Rows labelled_rows(const Table& table, const Preprocessing& preprocessing) {
+  TargetGaps gaps;
+  Rows rows = gaps.labelled_rows(table, preprocessing);
+  gaps.report();
+  return rows;
+}
+
+Part encode_rows(const Table& table, Rows rows, const Preprocessing& preprocessing, bool fp64, bool is_piece) {
   if (rows.empty()) return {};
-  return (fp64 ? encode_as<double> : encode_as<float>)(table, std::move(rows), preprocessing);
+  const RowEncoder encoder(table, preprocessing, fp64);
+  const bool keeps_bytes = is_byte_matrix(table, preprocessing.features);
+  const bool is_labelled = is_present(table.columns[preprocessing.target_columns.front()]);
+  SampleForm form = encoder.form();
+  if (keeps_bytes) form.inputs = 0;
+  check_size(table.file + ", once preprocessed", static_cast<double>(rows.size()), form.inputs,
+             static_cast<int>(form.number_bytes()));
+  if (is_labelled) check_targets(table, rows, preprocessing);
+  SampleBlock block(form, std::ssize(rows));
+  parallel_for(static_cast<std::int64_t>((rows.size() + block_rows - 1) / block_rows), [&](std::int64_t index) {
+    const std::size_t first = index * block_rows;
+    const RowSpan some = RowSpan(rows).subspan(first, std::min(block_rows, rows.size() - first));
+    const SampleBuffers to = form.from_row(block.buffers, static_cast<std::int64_t>(first));
+    if (!keeps_bytes) encoder.write_inputs(table, some, to.inputs);
+    if (is_labelled) encoder.write_targets(table, some, to);
+  });
+  Samples& samples = block.samples;
+  if (keeps_bytes) samples.inputs = {byte_inputs(table, rows, preprocessing.features)};
+  if (!is_labelled) samples = {samples.count, std::move(samples.inputs)};
+  if (!is_piece && !samples.weights.empty() && std::ranges::max(samples.weights) == 0)
+    refuse_zero_weights(table, preprocessing.weight_column);
+  Part part{.samples = std::make_shared<const Samples>(std::move(samples)), .rows = std::move(rows)};
+  if (is_labelled) encoder.append_truth(table, part.rows, part.truth);
+  return part;
 }
 
 }  // namespace lamina::tables

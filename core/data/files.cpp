@@ -14,7 +14,6 @@
 namespace lamina::tables {
 namespace {
 
-/// For each column of the training table, its place in a later one, or -1.
 using Matches = std::vector<int>;
 
 Matches match_by_name(const Table& raw, const Preprocessing& preprocessing) {
@@ -91,14 +90,18 @@ void add_ordering_columns(std::vector<Feature>& features, const Window& window) 
 
 }  // namespace
 
+void check_pair(const Value& files) {
+  const OptionSpec pair[] = {{.name = "inputs", .type = OptionType::any, .required = true},
+                             {.name = "targets", .type = OptionType::any, .required = true}};
+  resolve_options(files, pair, "a pair of files");
+}
+
 std::vector<TableFiles> open_files(const std::vector<Value>& named) {
-  const OptionSpec pair[] = {{.name = "inputs", .type = OptionType::text, .required = true},
-                             {.name = "targets", .type = OptionType::text, .required = true}};
   std::vector<TableFiles> files(named.size());
   std::vector<std::pair<const Value*, std::optional<FileBytes>*>> jobs;
   for (std::size_t i = 0; i < named.size(); ++i) {
     if (named[i].is_map()) {
-      resolve_options(named[i], pair, "a pair of files");
+      check_pair(named[i]);
       jobs.emplace_back(&named[i].at("inputs"), &files[i].inputs);
       jobs.emplace_back(&named[i].at("targets"), &files[i].targets);
     } else if (!named[i].is_null()) {
@@ -111,17 +114,19 @@ std::vector<TableFiles> open_files(const std::vector<Value>& named) {
   return files;
 }
 
-Table read_files(TableFiles files, const ReadOptions& options) {
-  Table table = read_table(std::move(*files.inputs), options);
-  if (!files.targets) return table;
-  ReadOptions target_options = options;
-  target_options.text_columns.clear();
-  target_options.all_exact = true;
-  const Table targets = read_table(std::move(*files.targets), target_options);
-  if (targets.rows != table.rows) {
-    throw InputError({targets.file}, fmt::format("It has {}, but its inputs in {} have {}.",
-                                                 counted(targets.rows, "row"), table.file, table.rows));
-  }
+ReadOptions options_for_targets(ReadOptions options) {
+  options.text_columns.clear();
+  options.all_exact = true;
+  return options;
+}
+
+void require_equal_rows(const Table& inputs, const Table& targets) {
+  if (targets.rows == inputs.rows) return;
+  throw InputError({targets.file}, fmt::format("It has {}, but its inputs in {} have {}.", counted(targets.rows, "row"),
+                                               inputs.file, inputs.rows));
+}
+
+void append_targets(Table& table, const Table& targets) {
   for (Column column : targets.columns) {
     if (!targets.has_header) column.name = targets.columns.size() == 1 ? "target" : "target" + column.name;
     if (std::ranges::count(table.columns, column.name, &Column::name) > 0) {
@@ -131,33 +136,51 @@ Table read_files(TableFiles files, const ReadOptions& options) {
     table.columns.push_back(std::move(column));
     ++table.appended_targets;
   }
+}
+
+Table read_files(TableFiles files, const ReadOptions& options) {
+  Table table = read_table(std::move(*files.inputs), options);
+  if (!files.targets) return table;
+  const Table targets = read_table(std::move(*files.targets), options_for_targets(options));
+  require_equal_rows(table, targets);
+  append_targets(table, targets);
   return table;
 }
 
-Table read_later_files(TableFiles files, ReadOptions options, const Preprocessing& preprocessing) {
+ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessing) {
   options.expects_header = preprocessing.has_header;
   options.known_names = preprocessing.has_header ? preprocessing.columns : std::vector<std::string>();
   options.all_exact = true;
   if (const int group = preprocessing.window ? preprocessing.window->group_column : -1; group >= 0)
     options.text_columns.push_back(preprocessing.has_header ? Value(preprocessing.columns[group]) : Value(group));
-  return read_files(std::move(files), options);
+  return options;
+}
+
+Matches find_columns(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features,
+                     bool labelled) {
+  const Matches matches = match_columns(raw, preprocessing);
+  std::vector<int> inputs(features.size());
+  std::ranges::transform(features, inputs.begin(), &Feature::column);
+  if (!raw.sparse) require_matches(raw, matches, inputs, preprocessing, "which the model takes as input");
+  if (!labelled) return matches;
+  require_matches(raw, matches, preprocessing.target_columns, preprocessing, "which holds the target");
+  if (const int column = preprocessing.weight_column; column >= 0 && matches[column] < 0) {
+    notice(fmt::format("{}: It has no column {}, so every row weighs 1.", raw.file,
+                       in_quotes(preprocessing.columns[column])));
+  }
+  return matches;
 }
 
 Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Feature> features, bool labelled) {
   if (preprocessing.window) add_ordering_columns(features, *preprocessing.window);
-  const Matches matches = match_columns(raw, preprocessing);
-  std::vector<int> inputs;
-  for (const Feature& feature : features) inputs.push_back(feature.column);
-  if (!raw.sparse) require_matches(raw, matches, inputs, preprocessing, "which the model takes as input");
-  if (labelled) require_matches(raw, matches, preprocessing.target_columns, preprocessing, "which holds the target");
-
+  const Matches matches = find_columns(raw, preprocessing, features, labelled);
   const CellRules rules(preprocessing.reading);
   Table table = raw;
   table.columns.assign(matches.size(), {});
   const Table zeros{raw.file, raw.rows, {{"", std::make_shared<const Numbers>(std::vector{0.0}), 0, 0}}};
   parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
-    const int match = matches[inputs[i]];
-    table.columns[inputs[i]] = interpret(match < 0 ? zeros : raw, std::max(match, 0), features[i].type, rules);
+    const int match = matches[features[i].column];
+    table.columns[features[i].column] = interpret(match < 0 ? zeros : raw, std::max(match, 0), features[i].type, rules);
   });
   if (!labelled) return table;
   for (const int column : preprocessing.target_columns) {
@@ -167,35 +190,42 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
   }
   if (const int column = preprocessing.weight_column; column >= 0 && matches[column] >= 0) {
     table.columns[column] = interpret(raw, matches[column], ColumnType::number, rules);
-  } else if (column >= 0) {
-    notice(fmt::format("{}: It has no column {}, so every row weighs 1.", raw.file,
-                       in_quotes(preprocessing.columns[column])));
   }
   return table;
 }
 
-void report_novelties(const Table& aligned, const Rows& rows, const Preprocessing& preprocessing) {
-  for (const Feature& feature : preprocessing.features) {
+void Novelties::report() const {
+  for (const Kind& kind : kinds_) {
+    if (kind.rows > 0) warn(fmt::format("{} ({} in all).", kind.description, counted(kind.rows, "such row")));
+  }
+}
+
+void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing) {
+  kinds_.resize(2 * preprocessing.features.size());
+  for (std::size_t i = 0; i < preprocessing.features.size(); ++i) {
+    const Feature& feature = preprocessing.features[i];
     const Column& column = aligned.columns[feature.column];
     if (column.holds_bytes()) continue;
-    const auto report = [&](const auto& is_novel, const auto& describe) {
+    const auto count = [&](Kind& kind, const auto& is_novel, const auto& describe) {
       const auto first = std::ranges::find_if(rows, is_novel);
       if (first == rows.end()) return;
-      warn(fmt::format("{} {} ({} in all).", aligned.place(*first, feature.column), describe(*first),
-                       counted(std::count_if(first, rows.end(), is_novel), "such row")));
+      if (kind.rows == 0) kind.description = aligned.place(*first, feature.column) + " " + describe(*first);
+      kind.rows += std::count_if(first, rows.end(), is_novel);
     };
     if (!feature.flags_missing && !feature.as_index) {
-      report([&](std::int64_t row) { return is_missing_at(column, row); },
-             [](std::int64_t) { return "is empty, which it never was in training, and is imputed"; });
+      count(
+          kinds_[2 * i], [&](std::int64_t row) { return is_missing_at(column, row); },
+          [](std::int64_t) { return "is empty, which it never was in training, and is imputed"; });
     }
     if (!column.words) continue;
     const std::vector<std::int32_t>& codes = column.words->codes;
     const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
-    report([&](std::int64_t row) { return codes[row] >= 0 && places[codes[row]] < 0; },
-           [&](std::int64_t row) {
-             return fmt::format("holds the unseen category {}, which counts as none of the model's",
-                                in_quotes(column.words->distinct[codes[row]]));
-           });
+    count(
+        kinds_[2 * i + 1], [&](std::int64_t row) { return codes[row] >= 0 && places[codes[row]] < 0; },
+        [&](std::int64_t row) {
+          return fmt::format("holds the unseen category {}, which counts as none of the model's",
+                             in_quotes(column.words->distinct[codes[row]]));
+        });
   }
 }
 

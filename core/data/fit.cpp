@@ -11,15 +11,25 @@ namespace {
 
 constexpr double days_in_year = 365.2425;
 
-std::vector<double> present_values(const Column& column, const Rows& rows) {
-  std::vector<double> values(rows.size());
-  double* next = values.data();
-  column.for_each(rows, [&](std::int64_t, double value) {
-    *next = value;
-    next += std::isnan(value) ? 0 : 1;
-  });
-  values.resize(next - values.data());
-  return values;
+/// The training rows' cells in one column.
+struct Cells {
+  Summary summary;
+  /// All numbers, or a sample with the least and the greatest.
+  std::vector<double> values = {};
+};
+
+Cells cells_of(const Table& table, int index, const Rows& rows, std::span<const Summary> whole) {
+  const Column& column = table.columns[index];
+  if (column.words && !whole.empty()) return {whole[index]};
+  if (column.words) {
+    Summary summary{.counts = std::vector<std::int64_t>(column.words->distinct.size())};
+    for (const std::int64_t row : rows) summary.add_category(column.words->codes[row]);
+    return {std::move(summary)};
+  }
+  std::vector<double> values = present_values(column, rows);
+  Summary summary = whole.empty() ? Summary::of(values, std::ssize(rows) - std::ssize(values)) : whole[index];
+  if (summary.count > std::ssize(values)) values.insert(values.end(), {summary.low, summary.high});
+  return {std::move(summary), std::move(values)};
 }
 
 /// The day, the week and the year, where the dates are fine enough and span enough to show that cycle twice.
@@ -35,27 +45,22 @@ std::vector<double> periods_of(const std::vector<double>& days) {
 }
 
 /// Each of these returns whether the column varies.
-bool fit_numbers(Feature& feature, const Column& column, const Rows& rows, const Value& normalizer) {
-  std::vector<double> values = present_values(column, rows);
-  const bool varies = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
-  feature.flags_missing = values.size() < rows.size();
-  feature.fill = mean_of(values);
+bool fit_numbers(Feature& feature, Cells cells, const Value& normalizer) {
+  auto& [summary, values] = cells;
+  feature.flags_missing = summary.missing > 0;
+  feature.fill = summary.mean;
   if (feature.type == ColumnType::date) {
     feature.periods = periods_of(values);
-    feature.scaler = fit_scaler(resolve_normalizer("Standard"), values);
+    feature.scaler = fit_scaler(resolve_normalizer("Standard"), summary, values);
   } else if (feature.type == ColumnType::number) {
-    feature.scaler = fit_scaler(normalizer, values);
+    feature.scaler = fit_scaler(normalizer, summary, values);
   }
-  return varies || (feature.flags_missing && !values.empty());
+  return summary.low < summary.high || (feature.flags_missing && summary.count > 0);
 }
 
-bool fit_categories(Feature& feature, const Words& words, const Rows& rows, std::size_t most) {
-  std::vector<std::int64_t> counts(words.distinct.size());
-  bool has_missing = false;
-  for (const std::int64_t row : rows) {
-    if (words.codes[row] >= 0) ++counts[words.codes[row]];
-    has_missing |= words.codes[row] < 0;
-  }
+bool fit_categories(Feature& feature, const Words& words, const Summary& summary, std::size_t most) {
+  const std::vector<std::int64_t>& counts = summary.counts;
+  const bool has_missing = summary.missing > 0;
   std::vector<std::int32_t> kept(counts.size());
   std::iota(kept.begin(), kept.end(), 0);
   std::erase_if(kept, [&](std::int32_t code) { return counts[code] == 0; });
@@ -78,23 +83,31 @@ bool needs_constant_columns(const std::vector<Feature>& features, const std::vec
   return std::ranges::count(widths, useful) == 0 && std::ranges::count(widths, all) > 0;
 }
 
-void fit_targets(Preprocessing& fitted, const Table& table, const Rows& rows, const Value& normalizer) {
-  if (fitted.task == Task::classification) {
-    fitted.class_counts.resize(fitted.classes.size());
-    const Words& labels = *table.columns[fitted.target_columns.front()].words;
-    for (const std::int64_t row : rows) ++fitted.class_counts[labels.codes[row]];
-  }
+void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Value& normalizer) {
+  if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
   for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
-    std::vector<double> values = present_values(table.columns[fitted.target_columns[i]], rows);
-    fitted.targets[i].mean = mean_of(values);
-    fitted.targets[i].scaler = fit_scaler(normalizer, values);
+    auto [summary, values] = cells_in(fitted.target_columns[i]);
+    fitted.targets[i].mean = summary.mean;
+    fitted.targets[i].scaler = fit_scaler(normalizer, summary, values);
   }
 }
 
 }  // namespace
 
+std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows) {
+  std::vector<double> values(rows.size());
+  double* next = values.data();
+  column.for_each(rows, [&](std::int64_t, double value) {
+    *next = value;
+    next += std::isnan(value) ? 0 : 1;
+  });
+  values.resize(next - values.data());
+  return values;
+}
+
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
-                                const DataNeeds& needs) {
+                                const DataNeeds& needs, std::span<const Summary> whole) {
+  const auto cells_in = [&](int column) { return cells_of(table, column, rows, whole); };
   const Value& normalizer = data.at("normalize");
   std::vector<Feature> features(schema.features.size());
   std::vector<char> is_useful(features.size());
@@ -105,11 +118,12 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
     bool varies = true;
     if (use.type == ColumnType::category) {
       feature.as_index = needs.category_indices;
-      varies = fit_categories(feature, *column.words, rows, data.at("max_categories").integer());
+      varies =
+          fit_categories(feature, *column.words, cells_in(feature.column).summary, data.at("max_categories").integer());
     } else if (column.holds_bytes() && use.required && !needs_fitting(normalizer)) {
       feature.scaler = fit_scaler(normalizer, {});
     } else {
-      varies = fit_numbers(feature, column, rows, normalizer);
+      varies = fit_numbers(feature, cells_in(feature.column), normalizer);
     }
     is_useful[i] = varies || use.required ? 1 : 0;
     features[i] = std::move(feature);
@@ -127,7 +141,7 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
   if (fitted.features.empty()) {
     throw InputError({table.file}, "No column is left to predict from: each is a target, ignored, an id or constant.");
   }
-  fit_targets(fitted, table, rows, data.at("normalize_target"));
+  fit_targets(fitted, cells_in, data.at("normalize_target"));
   return fitted;
 }
 

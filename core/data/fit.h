@@ -1,13 +1,18 @@
 #pragma once
 
 #include "data/schema.h"
+#include "data/summary.h"
 #include "data/table.h"
 
 namespace lamina::tables {
 
 /// Completes `schema.unfitted` from these rows alone. Features that are constant in them are left out.
-/// `data` has its normalizers and `max_categories` filled in.
+/// `data` has its normalizers and `max_categories` filled in. Where `rows` are only a sample of the training rows,
+/// `whole` has a summary of all of those for each column, and the sample gives only quantiles and periods.
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
-                                const DataNeeds& needs);
+                                const DataNeeds& needs, std::span<const Summary> whole = {});
+
+/// The numbers of these rows that are not missing.
+std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows);
 
 }  // namespace lamina::tables

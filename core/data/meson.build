@@ -16,7 +16,10 @@ core_sources += files(
   'scaler.cpp',
   'schema.cpp',
   'split.cpp',
+  'summary.cpp',
   'table.cpp',
+  'table_setup.cpp',
+  'tally.cpp',
   'task.cpp',
   'read/arrays.cpp',
   'read/cells.cpp',
@@ -36,6 +39,16 @@ core_sources += files(
   'series/timeline.cpp',
   'series/window.cpp',
   'series/windows.cpp',
+  'stream/budget.cpp',
+  'stream/disk.cpp',
+  'stream/row_reader.cpp',
+  'stream/stored_split.cpp',
+  'stream/stored_table.cpp',
+  'stream/survey.cpp',
+  'stream/table_store.cpp',
+  'stream/table_stream.cpp',
+  'stream/text_cache.cpp',
+  'stream/text_conversion.cpp',
 )
 
 subdir('audio')

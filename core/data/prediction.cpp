@@ -7,23 +7,32 @@
 #include <limits>
 #include <numeric>
 
+#include "base/log.h"
+#include "base/silence.h"
 #include "data/column_types.h"
 #include "data/csv_writer.h"
 #include "data/data_options.h"
 #include "data/encode.h"
 #include "data/files.h"
 #include "data/metrics.h"
+#include "data/read/pieces.h"
+#include "data/read/text.h"
 #include "data/series/windows.h"
+#include "data/stream/budget.h"
+#include "data/stream/part_store.h"
 
 namespace lamina {
 namespace {
 
 using namespace tables;
 
+/// Unless `data.memory` says otherwise. A file that fits is checked whole before anything is written.
+constexpr std::int64_t default_budget = 256'000'000;
+
 /// The `data` section as far as it concerns a file that is read after training.
 Value resolve_reading(const Value& given) {
-  constexpr std::string_view keys[] = {"format",    "encoding", "delimiter",  "decimal",  "header",
-                                       "skip_rows", "missing",  "date_order", "label_map"};
+  constexpr std::string_view keys[] = {"format",    "encoding", "delimiter",  "decimal",   "header",
+                                       "skip_rows", "missing",  "date_order", "label_map", "memory"};
   std::vector<OptionSpec> specs;
   for (const OptionSpec& spec : data_option_specs()) {
     if (std::ranges::count(keys, spec.name) > 0) specs.push_back(spec);
@@ -86,6 +95,55 @@ struct Spreader {
 
 }  // namespace
 
+struct InputFile::Pieces {
+  Pieces(const Value& files, ReadOptions given, std::int64_t rows)
+      : options(std::move(given)),
+        target_options(options_for_targets(options)),
+        inputs(open(files.is_map() ? files.at("inputs") : files), options),
+        most_rows(rows) {
+    if (files.is_map()) targets.emplace(open(files.at("targets")), target_options);
+  }
+
+  static FileBytes open(const Value& path) { return {path.text(), path.location}; }
+
+  Table next() {
+    Table table = inputs.next(most_rows);
+    if (!targets) return table;
+    const Table labels = targets->next_exactly(table.rows);
+    if (labels.rows < table.rows || (inputs.is_done() && !targets->is_done())) {
+      throw InputError({labels.file}, fmt::format("It has {} rows than its inputs in {}.",
+                                                  labels.rows < table.rows ? "fewer" : "more", table.file));
+    }
+    append_targets(table, labels);
+    return table;
+  }
+
+  /// Turns the model's columns of dates into days, in one order of day and month throughout the file.
+  void read_dates(Table& raw, const Preprocessing& preprocessing, const Value& reading) {
+    const Silence silence;
+    const std::vector<int> matches = find_columns(raw, preprocessing, preprocessing.features, false);
+    for (const Feature& feature : preprocessing.features) {
+      const int column = matches[feature.column];
+      if (feature.type != ColumnType::date || !raw.columns[column].words) continue;
+      CellRules rules(reading);
+      date_orders[column].follow(raw, column, rules);
+      raw.columns[column] = interpret(raw, column, ColumnType::date, rules);
+      raw.columns[column].holds_days = true;
+    }
+  }
+
+  ReadOptions options, target_options;
+  TablePieces inputs;
+  std::optional<TablePieces> targets;
+  std::int64_t most_rows;
+  std::map<int, DateOrder> date_orders;
+  TargetGaps gaps;
+  Novelties novelties;
+};
+
+InputFile::InputFile(InputFile&&) noexcept = default;
+InputFile::~InputFile() = default;
+
 InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
     : request_(std::move(request)), rules_(preprocessing.reading) {
   const Value reading = resolve_reading(request_.reading);
@@ -96,32 +154,75 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
     options.text_columns.emplace_back(name);
     if (const auto position = as_position(name)) options.text_columns.emplace_back(*position);
   }
-  raw_ = read_later_files(std::move(open_files({request_.files}).front()), options, preprocessing);
+  options = later_options(std::move(options), preprocessing);
+  const std::optional<std::int64_t> stated = stated_budget(reading);
+  const std::int64_t budget = stated.value_or(default_budget);
+  const std::int64_t piece_rows = rows_in_piece(request_.inputs, request_.outputs);
+  // What the model makes of a row can take far more than the row.
+  const std::int64_t row_bytes = piece_bytes / piece_rows;
+  Footprint footprint = footprint_of(request_.files, options, budget / std::max<std::int64_t>(row_bytes / 256, 1));
+  if (footprint.has_shards) throw InputError("--input takes one file, and not a pattern.");
+  if (preprocessing.window) footprint.obstacle = "The windows of a time series are made in memory.";
+  const double bytes = footprint.host_bytes + footprint.rows * static_cast<double>(row_bytes);
+  if (bytes > static_cast<double>(budget) && footprint.obstacle.empty()) {
+    pieces_ = std::make_unique<Pieces>(request_.files, std::move(options), piece_rows);
+    take(pieces_->next());
+    return;
+  }
+  if (stated && bytes > static_cast<double>(budget)) {
+    throw InputError(reading.at("memory").location,
+                     fmt::format("The input could take {}, so it must be streamed, but it cannot be: {}",
+                                 size_text(bytes), footprint.obstacle));
+  }
+  take(read_files(std::move(open_files({request_.files}).front()), options));
+}
+
+void InputFile::take(Table raw) {
+  first_row_ += raw_.rows;
+  raw_ = std::move(raw);
+  is_aligned_ = false;
+  kept_.clear();
   for (const std::string& name : request_.keep) kept_.push_back(kept_column(raw_, name));
+}
+
+bool InputFile::next_piece() {
+  if (!pieces_) return false;
+  if (!pieces_->inputs.is_done()) {
+    take(pieces_->next());
+    return true;
+  }
+  if (request_.labelled) pieces_->gaps.report();
+  pieces_->novelties.report();
+  return false;
 }
 
 Table InputFile::aligned(const Preprocessing& stored) {
   Preprocessing preprocessing = stored;
   preprocessing.reading = rules_;
+  if (pieces_) pieces_->read_dates(raw_, preprocessing, rules_);
+  std::optional<Silence> silence;
+  if (first_row_ > 0) silence.emplace();
   Table table = align(raw_, preprocessing, preprocessing.features, request_.labelled);
-  if (rows_.empty()) {
-    rows_.resize(table.rows);
-    std::iota(rows_.begin(), rows_.end(), 0);
-    if (request_.labelled) rows_ = labelled_rows(table, preprocessing);
-    Rows known = rows_;
-    if (preprocessing.window) {
-      timeline_ = series::make_timeline(table, rows_, preprocessing);
-      timeline_.least_history = request_.lags;
-      std::erase_if(known, [&](std::int64_t row) { return !series::has_targets(table, row, preprocessing); });
-    }
-    report_novelties(table, known, preprocessing);
+  if (std::exchange(is_aligned_, true)) return table;
+  rows_.resize(table.rows);
+  std::iota(rows_.begin(), rows_.end(), 0);
+  if (request_.labelled)
+    rows_ = pieces_ ? pieces_->gaps.labelled_rows(table, preprocessing) : labelled_rows(table, preprocessing);
+  Rows known = rows_;
+  if (preprocessing.window) {
+    timeline_ = series::make_timeline(table, rows_, preprocessing);
+    timeline_.least_history = request_.lags;
+    std::erase_if(known, [&](std::int64_t row) { return !series::has_targets(table, row, preprocessing); });
   }
+  Novelties of_whole_file;
+  (pieces_ ? pieces_->novelties : of_whole_file).add(table, known, preprocessing);
+  of_whole_file.report();
   return table;
 }
 
 Part InputFile::encode(const Preprocessing& preprocessing, bool fp64) {
   const Table table = aligned(preprocessing);
-  if (!preprocessing.window) return encode_rows(table, rows_, preprocessing, fp64);
+  if (!preprocessing.window) return encode_rows(table, rows_, preprocessing, fp64, is_streamed());
   const series::Windows windows(table, timeline_, preprocessing, fp64);
   return request_.labelled ? windows.labelled(rows_, "rows") : windows.unlabelled();
 }
@@ -131,7 +232,7 @@ std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const d
                                              const Preprocessing& preprocessing) const {
   std::vector<OutputColumn> columns = prediction_columns(part.rows, raw_.rows, decoded, per_target, preprocessing);
   const Spreader spreader{part.rows, raw_.rows};
-  if (!losses.empty()) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
+  if (request_.labelled) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
   for (std::size_t i = 0; i < kept_.size(); ++i) {
     OutputColumn kept = kept_[i];
     while (std::ranges::count(columns, kept.name, &OutputColumn::name) > 0) kept.name.insert(0, "input_");
@@ -176,10 +277,12 @@ std::vector<std::string> output_names(const Preprocessing& preprocessing, std::s
   return names;
 }
 
-std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {
-  CsvWriter csv(verbatim);
+void write_header(CsvWriter& csv, std::span<const OutputColumn> columns) {
   for (const OutputColumn& column : columns) csv.text(column.name);
   csv.end_row();
+}
+
+void write_rows(CsvWriter& csv, std::span<const OutputColumn> columns) {
   for (std::size_t row = 0; row < columns.front().texts.size() + columns.front().numbers.size(); ++row) {
     for (const OutputColumn& column : columns) {
       if (column.numbers.empty()) {
@@ -190,6 +293,12 @@ std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {
     }
     csv.end_row();
   }
+}
+
+std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {
+  CsvWriter csv(verbatim);
+  write_header(csv, columns);
+  write_rows(csv, columns);
   return std::move(csv).finish();
 }
 

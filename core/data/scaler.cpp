@@ -24,20 +24,17 @@ double normal_quantile(double share) {
   return (low + high) / 2;
 }
 
-Scaler fit_standard(std::span<const double> values) {
-  if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end()) return {values.front(), 1};
-  const double mean = mean_of(values);
-  const double squares = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
-                                               [=](double value) { return (value - mean) * (value - mean); });
-  return {mean, squares > 0 ? std::sqrt(squares / static_cast<double>(values.size())) : 1};
+Scaler fit_standard(const Summary& summary) {
+  if (summary.low == summary.high) return {summary.low, 1};
+  return {summary.mean, summary.squares > 0 ? std::sqrt(summary.squares / static_cast<double>(summary.count)) : 1};
 }
 
-Scaler fit_min_max(const Value& normalizer, std::span<const double> values) {
+Scaler fit_min_max(const Value& normalizer, const Summary& summary) {
   const auto ends = [&](const char* key) {
     const std::vector<Value>& pair = normalizer.at(key).items();
-    return std::ranges::minmax_result<double>{pair[0].number(), pair[1].number()};
+    return std::pair(pair[0].number(), pair[1].number());
   };
-  const auto [low, high] = normalizer.at("bounds").is_null() ? std::ranges::minmax(values) : ends("bounds");
+  const auto [low, high] = normalizer.at("bounds").is_null() ? std::pair(summary.low, summary.high) : ends("bounds");
   const auto [bottom, top] = ends("range");
   const double divisor = (high > low ? high - low : 1) / (top - bottom);
   return {low - bottom * divisor, divisor};
@@ -88,11 +85,15 @@ bool needs_fitting(const Value& normalizer) {
 }
 
 Scaler fit_scaler(const Value& normalizer, std::span<double> values) {
+  return fit_scaler(normalizer, Summary::of(values), values);
+}
+
+Scaler fit_scaler(const Value& normalizer, const Summary& summary, std::span<double> some) {
   const std::string& type = normalizer.at("type").text();
   if (type == "Scale") return {0, normalizer.at("divide_by").number()};
-  if (type == "None" || values.empty()) return {};
-  if (type == "Standard") return fit_standard(values);
-  return type == "MinMax" ? fit_min_max(normalizer, values) : fit_quantiles(values);
+  if (type == "None" || summary.count == 0) return {};
+  if (type == "Standard") return fit_standard(summary);
+  return type == "MinMax" ? fit_min_max(normalizer, summary) : fit_quantiles(some);
 }
 
 double mean_of(std::span<const double> values) {

@@ -4,6 +4,7 @@
 
 #include "base/value.h"
 #include "data/preprocessing.h"
+#include "data/summary.h"
 
 namespace lamina {
 
@@ -15,6 +16,9 @@ bool needs_fitting(const Value& normalizer);
 
 /// `values` has no NaN, and may be reordered. Constant values never give a divisor of 0.
 Scaler fit_scaler(const Value& normalizer, std::span<double> values);
+
+/// The same from a summary of the values. `some` of them are needed only for quantiles.
+Scaler fit_scaler(const Value& normalizer, const Summary& summary, std::span<double> some);
 
 double mean_of(std::span<const double> values);
 

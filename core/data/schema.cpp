@@ -29,15 +29,17 @@ bool is_numeric_id(const Table& table, int index) {
   std::vector<double> values;
   for (std::int64_t row = 0; row < table.rows; ++row) {
     const double value = column.number(row);
-    if (value != std::floor(value) || (!named && (value < 0 || value > static_cast<double>(table.rows)))) return false;
+    if (value != std::floor(value) || (!named && (value < 0 || value > static_cast<double>(table.all_rows()))))
+      return false;
     values.push_back(value);
   }
   std::ranges::sort(values);
   return std::ranges::adjacent_find(values) == values.end();
 }
 
-std::string reason_for_words(const Words& words) {
-  const auto cells = std::ranges::count_if(words.codes, [](std::int32_t code) { return code >= 0; });
+std::string reason_for_words(const Table& table, const Words& words) {
+  const auto cells =
+      std::ranges::count_if(words.codes, [](std::int32_t code) { return code >= 0; }) * table.all_rows() / table.rows;
   const auto distinct = std::ssize(words.distinct);
   std::int64_t spaces = 0;
   for (const std::string& word : words.distinct) spaces += std::ranges::count(word, ' ');
@@ -49,7 +51,7 @@ std::string reason_for_words(const Words& words) {
 
 /// Empty for a column that may be of use.
 std::string reason_to_leave_out(const Table& table, int column, ColumnType type) {
-  if (type == ColumnType::category) return reason_for_words(*table.columns[column].words);
+  if (type == ColumnType::category) return reason_for_words(table, *table.columns[column].words);
   return type == ColumnType::number && is_numeric_id(table, column) ? "an id" : "";
 }
 
@@ -170,18 +172,23 @@ Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs) {
   }
   choose_task(table, schema, data, needs);
   interpret_columns(table, schema, categorical);
-  for (const int column : schema.features) {
-    ColumnUse& use = schema.uses[column];
+  for (const int column : std::vector(schema.features)) {
+    const ColumnUse& use = schema.uses[column];
     if (use.reason.empty()) {
       if (use.type == ColumnType::category) warn_of_like_words(table, column, "spell them alike");
       continue;
     }
-    use.role = Role::left_out;
-    notice(fmt::format("Column {} is left out as {}. To keep it, list it in data.{}.", table.label(column), use.reason,
-                       use.type == ColumnType::category ? "categorical" : "features"));
+    leave_out(table, schema, column);
   }
-  std::erase_if(schema.features, [&](int column) { return schema.uses[column].role == Role::left_out; });
   return schema;
+}
+
+void leave_out(const Table& table, Schema& schema, int column) {
+  ColumnUse& use = schema.uses[column];
+  use.role = Role::left_out;
+  notice(fmt::format("Column {} is left out as {}. To keep it, list it in data.{}.", table.label(column), use.reason,
+                     use.type == ColumnType::category ? "categorical" : "features"));
+  std::erase(schema.features, column);
 }
 
 }  // namespace lamina::tables

@@ -8,6 +8,9 @@
 
 namespace lamina::tables {
 
+/// A target of at most so many whole numbers is taken for classes.
+inline constexpr std::size_t most_guessed_classes = 20;
+
 enum class Role { feature, target, weight, group, time, ignored, left_out };
 
 struct ColumnUse {
@@ -32,6 +35,9 @@ struct Schema {
 
 /// Decides the task and each column's role and type, and interprets the table's columns in place.
 Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs);
+
+/// Takes a column that has a `reason` out of the features, and tells the user.
+void leave_out(const Table& table, Schema& schema, int column);
 
 /// Sets the task and, for classification, the classes. Interprets the target columns in place.
 void choose_task(Table& table, Schema& schema, const Value& data, const DataNeeds& needs);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <tuple>
+#include <utility>
 
 #include "base/log.h"
 #include "base/options.h"
@@ -28,63 +28,29 @@ std::uint64_t random_key(std::uint64_t seed, std::uint64_t item) {
   return mix(mix(seed + golden) + golden * (item + 1));
 }
 
-/// A row in the queue from which held-out rows are taken. Rows of equal rank and key stay together.
-struct Place {
-  double rank;
-  std::uint64_t key;
-  std::int64_t row;
-
-  bool joins(const Place& other) const { return rank == other.rank && key == other.key; }
-};
-
-using Queue = std::span<const Place>;
-
-void sort_queue(std::vector<Place>& queue) {
-  std::ranges::sort(queue, {}, [](const Place& place) { return std::tie(place.rank, place.key, place.row); });
-}
-
-/// Spreads each class evenly over the queue, so that any stretch of it is stratified.
-void stratify(std::vector<Place>& queue, const Words& labels) {
-  std::vector<double> sizes(labels.distinct.size());
-  std::vector<double> seen(labels.distinct.size());
-  for (const Place& place : queue) ++sizes[labels.codes[place.row]];
-  for (Place& place : queue) {
-    const std::int32_t label = labels.codes[place.row];
-    place.rank = (seen[label]++ + 0.5) / sizes[label];
-  }
-  sort_queue(queue);
-}
-
 std::vector<Place> make_queue(const Table& table, const Schema& schema, const Rows& rows, std::uint64_t seed) {
-  const int by = schema.time >= 0 ? schema.time : schema.group;
   std::vector<Place> queue;
   queue.reserve(rows.size());
-  for (const std::int64_t row : rows) {
-    if (by >= 0 && is_missing_at(table.columns[by], row)) {
-      throw InputError(table.place(row, by) + " is empty, but the rows are split by it.");
-    }
-    if (schema.time >= 0) {
-      queue.push_back({-table.columns[by].number(row), 0, row});
-    } else {
-      const auto item = by >= 0 ? table.columns[by].words->codes[row] : row;
-      queue.push_back({0, random_key(seed, item), row});
-    }
+  for (const std::int64_t row : rows) queue.push_back(place_of(table, schema, row, row, seed));
+  std::sort(queue.begin(), queue.end());
+  if (!is_stratified(schema)) return queue;
+  for (auto first = queue.begin(); first != queue.end();) {
+    const auto end = std::ranges::upper_bound(first, queue.end(), first->rank, {}, &Place::rank);
+    for (auto place = first; place != end; ++place) place->rank = stratified_rank(place - first, end - first);
+    first = end;
   }
-  sort_queue(queue);
-  if (by < 0 && schema.unfitted.task == Task::classification) {
-    stratify(queue, *table.columns[schema.unfitted.target_columns.front()].words);
-  }
+  std::sort(queue.begin(), queue.end());
   return queue;
 }
 
 /// Removes about `count` rows from the front, and at least one, up to the nearest end of a group or a time.
 Queue take(Queue& queue, double count) {
   const auto wanted = std::min(static_cast<std::size_t>(std::max(1.0, std::round(count))), queue.size());
-  const auto is_inside = [&](std::size_t at) { return at > 0 && at < queue.size() && queue[at].joins(queue[at - 1]); };
-  std::size_t before = wanted;
-  std::size_t after = wanted;
-  while (is_inside(before)) --before;
-  while (is_inside(after)) ++after;
+  if (wanted == queue.size()) return std::exchange(queue, {});
+  const auto tie = [](const Place& place) { return std::pair(place.rank, place.key); };
+  const auto ties = std::ranges::equal_range(queue, tie(queue[wanted]), {}, tie);
+  const std::size_t before = ties.begin() - queue.begin();
+  const std::size_t after = before == wanted ? wanted : ties.end() - queue.begin();
   const std::size_t cut = before > 0 && (wanted - before < after - wanted || after == queue.size()) ? before : after;
   const Queue taken = queue.first(cut);
   queue = queue.subspan(cut);
@@ -114,8 +80,8 @@ double time_bound(const Value& range, const char* key, const Schema& schema) {
 Queue take_range(Queue& queue, const Value& range, const Schema& schema) {
   const double from = time_bound(range, "from", schema);
   const double to = time_bound(range, "to", schema);
-  const auto begin = std::ranges::find_if(queue, [&](const Place& place) { return -place.rank <= to; });
-  const auto end = std::find_if(begin, queue.end(), [&](const Place& place) { return -place.rank < from; });
+  const auto begin = std::ranges::partition_point(queue, [&](const Place& place) { return -place.rank > to; });
+  const auto end = std::partition_point(begin, queue.end(), [&](const Place& place) { return -place.rank >= from; });
   if (begin == end) {
     throw InputError(range.location, "No row is left in this range of times. Validation must come before test.");
   }
@@ -126,32 +92,33 @@ Queue take_range(Queue& queue, const Value& range, const Schema& schema) {
   return {begin, end};
 }
 
-void append(Rows& rows, Queue queue) {
-  for (const Place& place : queue) rows.push_back(place.row);
-}
-
-/// Sorts distinct rows below `count` in linear time.
-void put_in_order(Rows& rows, std::int64_t count) {
+/// In rising order, found in linear time. The rows are distinct, and below `count`.
+Rows rows_in(const std::vector<Queue>& stretches, std::int64_t count) {
   std::vector<bool> is_there(count);
-  for (const std::int64_t row : rows) is_there[row] = true;
-  rows.clear();
+  for (const Queue stretch : stretches) {
+    for (const Place& place : stretch) is_there[place.row] = true;
+  }
+  Rows rows;
   for (std::int64_t row = 0; row < count; ++row) {
     if (is_there[row]) rows.push_back(row);
   }
+  return rows;
 }
 
 /// In time, a fold trains only on what came before it, so the earliest part is never validated on.
-void take_fold(Queue& queue, Fold fold, bool in_time, Split& split) {
+void take_fold(Queue& queue, Fold fold, bool in_time, Cuts& cuts) {
   const int parts = fold.count + (in_time ? 1 : 0);
   for (int part = 0; part <= fold.index; ++part) {
     const Queue taken = take(queue, static_cast<double>(queue.size()) / (parts - part));
-    if (part == fold.index || !in_time) append(part == fold.index ? split.validation : split.train, taken);
+    if (part == fold.index || !in_time) (part == fold.index ? cuts.validation : cuts.train).push_back(taken);
   }
 }
 
 }  // namespace
 
-bool names_files(const Value& held_out) { return held_out.is_text() || (held_out.is_map() && !is_range(held_out)); }
+bool names_files(const Value& held_out) {
+  return held_out.is_text() || held_out.is_list() || (held_out.is_map() && !is_range(held_out));
+}
 
 void check_held_out(const Value& data) {
   double total = 0;
@@ -172,35 +139,58 @@ void check_held_out(const Value& data) {
   }
 }
 
+bool holds_rows_out(const Value& data) { return takes_rows(data.at("test")) || takes_rows(data.at("validation")); }
+
+bool is_stratified(const Schema& schema) {
+  return schema.time < 0 && schema.group < 0 && schema.unfitted.task == Task::classification;
+}
+
+double stratified_rank(std::int64_t index, std::int64_t count) {
+  return (static_cast<double>(index) + 0.5) / static_cast<double>(count);
+}
+
+Place place_of(const Table& table, const Schema& schema, std::int64_t row, std::int64_t file_row, std::uint64_t seed) {
+  const int by = schema.time >= 0 ? schema.time : schema.group;
+  if (by >= 0 && is_missing_at(table.columns[by], row)) {
+    throw InputError(table.place(row, by) + " is empty, but the rows are split by it.");
+  }
+  if (schema.time >= 0) return {-table.columns[by].number(row), 0, file_row};
+  if (by >= 0) return {0, random_key(seed, table.columns[by].words->codes[row]), file_row};
+  const int label = is_stratified(schema) ? table.columns[schema.unfitted.target_columns.front()].words->codes[row] : 0;
+  return {static_cast<double>(label), random_key(seed, file_row), file_row};
+}
+
+Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const Value& data,
+               std::optional<Fold> fold) {
+  const auto rows = static_cast<double>(queue.size());
+  Cuts cuts;
+  const auto hold_out = [&](const Value& which, std::vector<Queue>& part) {
+    if (!takes_rows(which)) return;
+    part.push_back(is_range(which) ? take_range(queue, which, schema) : take(queue, which.number() * rows));
+  };
+  hold_out(data.at("test"), cuts.test);
+  if (fold) {
+    take_fold(queue, *fold, schema.time >= 0, cuts);
+  } else {
+    hold_out(data.at("validation"), cuts.validation);
+  }
+  cuts.train.push_back(queue);
+  const auto is_empty = [](const std::vector<Queue>& part) { return std::ranges::all_of(part, &Queue::empty); };
+  if (is_empty(cuts.train) || (fold && is_empty(cuts.validation))) {
+    const char* units = schema.time >= 0 ? "distinct times" : schema.group >= 0 ? "groups" : "rows";
+    throw InputError({file}, fmt::format("It has too few {} for this split. Hold out less, use fewer folds, or set "
+                                         "data.validation to 0.",
+                                         units));
+  }
+  return cuts;
+}
+
 Split split_rows(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
                  std::optional<Fold> fold) {
-  const Value& test = data.at("test");
-  const Value& validation = data.at("validation");
-  if (!fold && !takes_rows(test) && !takes_rows(validation)) return {rows, {}, {}};
-  const std::vector<Place> places = make_queue(table, schema, rows, data.at("split_seed").integer());
-  Queue queue = places;
-  Split split;
-  const auto hold_out = [&](const Value& which, Rows& part) {
-    if (!takes_rows(which)) return;
-    append(part, is_range(which) ? take_range(queue, which, schema)
-                                 : take(queue, which.number() * static_cast<double>(rows.size())));
-  };
-  hold_out(test, split.test);
-  if (fold) {
-    take_fold(queue, *fold, schema.time >= 0, split);
-  } else {
-    hold_out(validation, split.validation);
-  }
-  append(split.train, queue);
-  if (split.train.empty() || (fold && split.validation.empty())) {
-    const char* units = schema.time >= 0 ? "distinct times" : schema.group >= 0 ? "groups" : "rows";
-    throw InputError({table.file},
-                     fmt::format("It has too few {} for this split. Hold out less, use fewer folds, or set "
-                                 "data.validation to 0.",
-                                 units));
-  }
-  for (Rows* part : {&split.train, &split.validation, &split.test}) put_in_order(*part, table.rows);
-  return split;
+  if (!fold && !holds_rows_out(data)) return {rows, {}, {}};
+  const std::vector<Place> queue = make_queue(table, schema, rows, data.at("split_seed").integer());
+  const Cuts cuts = cut_queue(queue, table.file, schema, data, fold);
+  return {rows_in(cuts.train, table.rows), rows_in(cuts.validation, table.rows), rows_in(cuts.test, table.rows)};
 }
 
 }  // namespace lamina::tables

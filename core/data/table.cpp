@@ -24,9 +24,15 @@ void Column::gather(std::span<const std::int64_t> rows, double* out) const {
   for_each(rows, [&](std::int64_t, double value) { *out++ = value; });
 }
 
+std::string text_origin(const std::string& file, std::int64_t line) { return fmt::format("{}:{}: Column", file, line); }
+
+std::string array_origin(const std::string& file, std::int64_t row) {
+  return fmt::format("{}: Row {} of column", file, row);
+}
+
 std::string Table::place(std::int64_t row, int column) const {
-  if (lines.empty()) return fmt::format("{}: Row {} of column {}", file, row, label(column));
-  return fmt::format("{}:{}: Column {}", file, lines[row], label(column));
+  if (origin) return origin(row) + " " + label(column);
+  return (lines.empty() ? array_origin(file, row) : text_origin(file, lines[row])) + " " + label(column);
 }
 
 std::string Table::label(int column) const {

@@ -32,6 +32,8 @@ struct Column {
   std::shared_ptr<const Words> words = {};
   /// The decimal mark of the numbers among `words`.
   char decimal = '.';
+  /// The numbers were dates, and are days since 1970.
+  bool holds_days = false;
 
   bool holds_bytes() const { return numbers && std::holds_alternative<Bytes>(*numbers); }
   double number(std::int64_t row) const;
@@ -72,6 +74,12 @@ struct Table {
   int appended_targets = 0;
   /// Each row's line in a text file.
   std::vector<std::int32_t> lines = {};
+  /// For some of the rows of a larger table: where each came from, as `text_origin` or `array_origin` says it.
+  std::function<std::string(std::int64_t row)> origin = {};
+  /// For a sample that stands for a larger table, the rows of that. Its Words then hold all that table's words.
+  std::int64_t sampled_rows = 0;
+
+  std::int64_t all_rows() const { return sampled_rows > 0 ? sampled_rows : rows; }
 
   /// "file:12: Column 'age'", or "file: Row 11 of column 3" for an array, to start a message.
   std::string place(std::int64_t row, int column) const;
@@ -79,6 +87,10 @@ struct Table {
   std::string label(int column) const;
   std::vector<std::string> names() const;
 };
+
+/// The start of `Table::place`.
+std::string text_origin(const std::string& file, std::int64_t line);
+std::string array_origin(const std::string& file, std::int64_t row);
 
 /// The column at this position or of this name; failing that, the only one whose `fold_name` is the same.
 std::optional<int> find_column(const Table& table, const Value& name_or_position);

@@ -14,8 +14,6 @@
 namespace lamina::tables {
 namespace {
 
-constexpr std::size_t most_guessed_classes = 20;
-
 /// A numeric column's distinct values, but no more than one past `most_guessed_classes`.
 std::set<double> first_values(const Column& column, std::int64_t rows) {
   std::set<double> values;
@@ -81,11 +79,11 @@ void find_classes(Table& table, Schema& schema, const CellRules& rules, bool gue
                                                max_classes, table.label(column), classes.size(),
                                                classes.empty() ? "" : ": " + some_of(classes, 3)));
   }
-  if (guessed && classes.size() > most_guessed_classes && 2 * std::ssize(classes) > table.rows) {
+  if (guessed && classes.size() > most_guessed_classes && 2 * std::ssize(classes) > table.all_rows()) {
     throw InputError({table.file},
                      fmt::format("The target, column {}, has {} different labels in {} rows, such as {}. If they "
                                  "really are classes, set data.task to classification.",
-                                 table.label(column), classes.size(), table.rows, in_quotes(classes.front())));
+                                 table.label(column), classes.size(), table.all_rows(), in_quotes(classes.front())));
   }
   warn_of_like_words(table, column, "join them with data.label_map");
   schema.unfitted.classes = classes;

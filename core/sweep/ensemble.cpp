@@ -7,6 +7,7 @@
 #include "data/metrics.h"
 #include "data/prediction.h"
 #include "data/series/windows.h"
+#include "data/stream/part_store.h"
 #include "train/evaluation.h"
 
 namespace lamina {
@@ -94,6 +95,38 @@ class RowMeans {
   std::vector<double> sums_;
 };
 
+/// For members whose data is streamed, and so has the same rows.
+Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, const std::string& name) {
+  const Fit& best = *members.front().fit;
+  std::vector<Evaluator> evaluators;
+  evaluators.reserve(members.size());
+  std::int64_t inputs = 0;
+  for (const KeptFit& member : members) {
+    evaluators.emplace_back(device, member.fit->recipe.job, std::span(&member.weights(), 1));
+    inputs = std::max<std::int64_t>(inputs, member.fit->recipe.model().input_width());
+  }
+  MetricTally tally(best.data->preprocessing, best.recipe.model().outputs_per_target, true);
+  std::vector<LossSum> losses(members.size());
+  const std::int64_t step = rows_in_piece(inputs, best.recipe.model().output_width());
+  for_each_range(part_named(*best.data, name).count(), step, [&](RowRange range) {
+    RowMeans predictions(range.count);
+    Part piece;
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      const Fit& fit = *members[i].fit;
+      if (i == 0 || fit.data != members[i - 1].fit->data) piece = store_of(part_named(*fit.data, name))->read(range);
+      const Predictions own = evaluators[i].decoded(*piece.samples, fit.data->preprocessing);
+      predictions.add(own.outputs, {});
+      losses[i].add(fit.recipe.model(), *piece.samples, own.losses);
+    }
+    tally.add(std::move(predictions).means(), piece);
+  });
+  double loss = 0;
+  for (const LossSum& own : losses) loss += own.mean() / static_cast<double>(members.size());
+  std::vector<Value::Entry> metrics = tally.metrics().entries();
+  metrics.insert(metrics.begin(), {"loss", loss});
+  return Value::map(std::move(metrics));
+}
+
 }  // namespace
 
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name) {
@@ -123,6 +156,7 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
           .entries();
   metrics.insert(metrics.begin(), {"loss", loss / rows});
   result.metrics = Value::map(std::move(metrics));
+  if (store_of(part_named(*best.data, name)) != nullptr) result.metrics = metrics_of_all_rows(device, members, name);
   return result;
 }
 

@@ -25,6 +25,12 @@ std::int64_t divide_up(std::int64_t total, std::int64_t each) { return (total + 
 
 bool is_cpu(const Device& device) { return device.id() == "cpu"; }
 
+/// Each group in training holds chunks of its own, and the budget has room for those of one.
+bool is_streamed(const std::vector<Group>& groups) {
+  return std::ranges::any_of(groups,
+                             [](const Group& group) { return group.front()->data->train.samples->store != nullptr; });
+}
+
 void append_parts(const Group& group, std::int64_t parts, std::vector<Group>& groups) {
   const std::int64_t size = std::ssize(group);
   for (std::int64_t i = 0; i < parts; ++i) {
@@ -123,7 +129,7 @@ std::vector<Group> form_groups(const Device& device, std::span<const Fit* const>
 
 std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, int ranks) {
   groups = spread_over_ranks(groups, ranks);
-  if (!is_cpu(device)) return groups;
+  if (!is_cpu(device) || is_streamed(groups)) return groups;
   std::int64_t fits = 0;
   for (const Group& group : groups) fits += std::ssize(group);
   const auto most =
@@ -147,6 +153,10 @@ std::vector<std::vector<Group>> deal_out(std::vector<Group> groups, int ranks) {
 
 void run_side_by_side(const Device& device, std::vector<Group> groups, const std::function<void(const Group&)>& task) {
   std::ranges::stable_sort(groups, std::greater(), cost_of);
+  if (is_streamed(groups)) {
+    std::ranges::for_each(groups, task);
+    return;
+  }
   std::vector<std::int64_t> bytes(groups.size());
   parallel_for(std::ssize(groups), [&](std::int64_t i) { bytes[i] = explain(device, groups[i]).bytes; });
   // The other half is for the predictors that score the groups.

@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "data/audio/quality.h"
-#include "data/metrics.h"
+#include "data/stream/part_store.h"
 
 namespace lamina {
 
@@ -32,7 +32,50 @@ std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessi
   } else {
     parallel_for(std::ssize(evaluations), score);
   }
+  if (store_of(whole) != nullptr) score_all_rows(whole, preprocessing, evaluations);
   return evaluations;
+}
+
+void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& preprocessing,
+                               std::span<Evaluation> evaluations) {
+  std::vector<StreamedScore> scores;
+  scores.reserve(job_.trials.size());
+  for (const Trial& trial : job_.trials) scores.emplace_back(*trial.model, preprocessing);
+  const Model& model = job_.model();
+  const std::int64_t step = rows_in_piece(model.input_width(), model.output_width() * std::ssize(scores));
+  for_each_range(streamed.count(), step, [&](RowRange range) {
+    const Part piece = store_of(streamed)->read(range);
+    const Predictions predictions = predictor_->predict(*piece.samples, 0, range.count);
+    const std::int64_t values = range.count * model.output_width();
+    parallel_for(std::ssize(scores), [&](std::int64_t trial) {
+      const Outputs outputs{std::span(predictions.outputs).subspan(trial * values, values),
+                            job_.trials[trial].model->outputs_per_target};
+      scores[trial].add(decode_outputs(outputs, range.count, preprocessing),
+                        std::span(predictions.losses).subspan(trial * range.count, range.count), piece);
+    });
+  });
+  for (std::size_t trial = 0; trial < scores.size(); ++trial) evaluations[trial].metrics = scores[trial].metrics();
+}
+
+Predictions Evaluator::decoded(const Samples& samples, const Preprocessing& preprocessing) {
+  Predictions predictions = predictor_->predict(samples, 0, samples.count);
+  predictions.outputs =
+      decode_outputs({predictions.outputs, job_.model().outputs_per_target}, samples.count, preprocessing);
+  return predictions;
+}
+
+StreamedScore::StreamedScore(const Model& model, const Preprocessing& preprocessing)
+    : model_(model), tally_(preprocessing, model.outputs_per_target, true) {}
+
+void StreamedScore::add(std::span<const double> decoded, std::span<const double> losses, const Part& piece) {
+  loss_.add(model_, *piece.samples, losses);
+  tally_.add(decoded, piece);
+}
+
+Value StreamedScore::metrics() const {
+  std::vector<Value::Entry> metrics = tally_.metrics().entries();
+  metrics.insert(metrics.begin(), {"loss", loss_.mean()});
+  return Value::map(std::move(metrics));
 }
 
 TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data) {

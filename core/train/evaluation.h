@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/dataset.h"
+#include "data/tally.h"
 #include "engine/engine.h"
 #include "model/model_file.h"
 
@@ -31,15 +31,37 @@ class Evaluator {
   /// `weights` has an entry for each trial.
   Evaluator(Device& device, Job job, std::span<const Weights> weights);
 
-  /// An entry for each trial, for the rows of `whole.scored()`. There must be some.
+  /// An entry for each trial, for the rows of `whole.scored()`. There must be some. The metrics of a streamed part
+  /// are those of all its rows.
   std::vector<Evaluation> evaluate(const Part& whole, const Preprocessing& preprocessing);
 
   /// [trial][row][output].
   std::vector<double> outputs(const Samples& samples) { return predictor_->predict(samples, 0, samples.count).outputs; }
 
+  /// For a job of one trial: its predictions, decoded.
+  Predictions decoded(const Samples& samples, const Preprocessing& preprocessing);
+
  private:
+  void score_all_rows(const Part& streamed, const Preprocessing& preprocessing, std::span<Evaluation> evaluations);
+
   Job job_;
   std::unique_ptr<Predictor> predictor_;
+};
+
+/// The figures of rows that come in pieces.
+class StreamedScore {
+ public:
+  /// `preprocessing` must outlive it.
+  StreamedScore(const Model& model, const Preprocessing& preprocessing);
+
+  void add(std::span<const double> decoded, std::span<const double> losses, const Part& piece);
+  /// `loss`, then the task's metrics.
+  Value metrics() const;
+
+ private:
+  const Model& model_;
+  LossSum loss_;
+  MetricTally tally_;
 };
 
 /// A job of one trial as a model file stores it, with what can only be fitted after training.

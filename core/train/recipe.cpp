@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/config.h"
+#include "data/stream/part_store.h"
 #include "model/instance.h"
 #include "train/defaults.h"
 #include "train/pretraining.h"
@@ -69,10 +70,11 @@ void check_target_signs(const Layer& loss, const Dataset& data) {
   if (!loss.has(LAMINA_TRAIT_NON_NEGATIVE_TARGETS)) return;
   const std::vector<Target>& targets = data.preprocessing.targets;
   for (const Part* part : {&data.train, &data.validation, &data.test}) {
-    const auto negative = std::ranges::find_if(part->truth, [](double value) { return value < 0; });
-    if (negative == part->truth.end()) continue;
+    const std::vector<double>& truth = store_of(*part) != nullptr ? store_of(*part)->least_targets : part->truth;
+    const auto negative = std::ranges::find_if(truth, [](double value) { return value < 0; });
+    if (negative == truth.end()) continue;
     refuse(loss, fmt::format("It takes no target below 0, but '{}' holds {}.",
-                             targets[(negative - part->truth.begin()) % targets.size()].name, *negative));
+                             targets[(negative - truth.begin()) % targets.size()].name, *negative));
   }
 }
 

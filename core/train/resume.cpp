@@ -17,7 +17,8 @@ namespace {
 
 /// Keys that leave the steps done so far valid. Plugin libraries and the starting weights may have moved.
 constexpr std::array free_keys = {"plugins",        "train.init_from",          "train.epochs",
-                                  "train.patience", "train.checkpoint_seconds", "train.tensorboard"};
+                                  "train.patience", "train.checkpoint_seconds", "train.tensorboard",
+                                  "data.memory"};
 /// Keys that change only how results are rounded.
 constexpr std::array rounding_keys = {"train.precision", "train.fusion"};
 
@@ -60,6 +61,12 @@ Value machine_of(const Value& identity) {
   Value machine = identity.at("machine");
   if (machine.find("ranks") == nullptr) machine.set("ranks", 1);
   return machine;
+}
+
+/// A saved config that does not have the key is of a run that was not streamed.
+Value with_chunk_rows(Value config) {
+  if (Value& data = *config.find("data"); data.find("chunk_rows") == nullptr) data.set("chunk_rows", 0);
+  return config;
 }
 
 void add_data_changes(const Value& saved, const Value& present, std::vector<std::string>& changes) {
@@ -117,6 +124,10 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   const auto pin_train = [&](const char* key) {
     return pin(config.at("train"), given.at("train"), *checked.find("train"), key);
   };
+  // The chunks decide the order of the rows, so another budget or machine must not change them.
+  const Value* chunk_rows = checked.at("data").find("chunk_rows");
+  if (chunk_rows == nullptr || chunk_rows->is_null())
+    checked.find("data")->set("chunk_rows", with_chunk_rows(config).at("data").at("chunk_rows"));
   pin_train("batch_size");
   if (pin_train("epochs")) pin_train("patience");
   if (const Value& preprocessing = saved.at("preprocessing"); !preprocessing.is_null()) {
@@ -127,7 +138,8 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
 void check_same_run(const Value& saved, const Value& present, const Location& place) {
   std::vector<std::string> changes, roundings;
   add_plugin_changes(saved, present, changes);
-  for (const Difference& change : differences(without_paths(saved.at("config")), without_paths(present.at("config")))) {
+  const Value before = without_paths(with_chunk_rows(saved.at("config")));
+  for (const Difference& change : differences(before, without_paths(present.at("config")))) {
     if (is_among(change.path, free_keys)) continue;
     // fp64 reads the data more exactly too, so it is another run.
     const bool only_rounds = is_among(change.path, rounding_keys) && change.before != "fp64" && change.after != "fp64";
@@ -155,7 +167,7 @@ void check_same_as_leader(const Value& leaders, const Value& own) {
                        {"config", without_paths(identity.at("config"))}});
   };
   for (const Difference& change : differences(comparable(leaders), comparable(own))) {
-    if (is_among(change.path, std::array{"config.plugins", "config.train.init_from"})) continue;
+    if (is_among(change.path, std::array{"config.plugins", "config.train.init_from", "config.data.memory"})) continue;
     throw InputError(fmt::format("This is not the run of rank 0: {} is {} there, and {} here.", change.path,
                                  to_yaml_line(change.before), to_yaml_line(change.after)));
   }

@@ -114,7 +114,7 @@ Html target_charts(const std::string& name, std::vector<Point> pairs) {
 }
 
 Html regression_charts(const Results& results, const Model& model, const Dataset& data) {
-  const Part& part = part_named(data, headline_part(results.summary));
+  const Part& part = part_named(data, headline_part(results.summary)).scored();
   const std::vector<Target>& targets = data.preprocessing.targets;
   const std::vector<double>& values = results.outputs;
   // Of several outputs for a target, such as quantiles, the middle one is shown.
@@ -126,6 +126,8 @@ Html regression_charts(const Results& results, const Model& model, const Dataset
       pairs.push_back({part.truth[i], values[i * per_target + per_target / 2]});
     charts += target_charts(targets[target].name, std::move(pairs));
   }
+  if (const Part& whole = part_named(data, headline_part(results.summary)); part.count() < whole.count())
+    charts += note(fmt::format("The charts show {} of the {} rows.", part.count(), whole.count()));
   return per_target == 1 ? charts
                          : charts + note("The prediction shown is " + model.outputs_per_target[per_target / 2] + ".");
 }

@@ -85,6 +85,11 @@ double snr_band_of(const Wave& noisy, const Wave& clean) {
 
 }  // namespace
 
+Utterance sentence_of(std::int64_t index, Spectra noisy, Spectra clean) {
+  return {
+      .name = fmt::format("sentence {}", index), .noisy_spectra = std::move(noisy), .clean_spectra = std::move(clean)};
+}
+
 std::vector<fs::path> sound_files(const Value& path) {
   std::error_code error;
   if (!fs::exists(path.text(), error))
@@ -152,22 +157,12 @@ void Corpus::read_pairs(const Value& noisy_path, const Value& clean_path) {
 }
 
 void Corpus::read_pfiles(const Value& noisy_path, const Value& clean_path) {
-  Pfile noisy = read_pfile(noisy_path.text()), clean = read_pfile(clean_path.text());
-  const auto require_equal = [&](std::size_t ours, std::size_t theirs, const std::string& what) {
-    if (ours == theirs) return;
-    throw InputError({clean_path.text()},
-                     fmt::format("It has {} {}, but {} has {}.", ours, what, noisy_path.text(), theirs));
-  };
-  require_equal(clean.features, noisy.features, "features");
-  require_equal(clean.sentences.size(), noisy.sentences.size(), "sentences");
-  bins_ = noisy.features;
-  for (std::size_t i = 0; i < noisy.sentences.size(); ++i) {
-    require_equal(clean.sentences[i].size() / bins_, noisy.sentences[i].size() / bins_,
-                  fmt::format("frames in sentence {}", i));
-    if (noisy.sentences[i].empty()) continue;
-    pairs_.push_back({.name = fmt::format("sentence {}", i),
-                      .noisy_spectra = std::move(noisy.sentences[i]),
-                      .clean_spectra = std::move(clean.sentences[i])});
+  const Pfile noisy(noisy_path.text()), clean(clean_path.text());
+  require_same_shape(noisy, clean);
+  bins_ = noisy.features();
+  for (std::int64_t i = 0; i < noisy.sentences(); ++i) {
+    Spectra spectra = noisy.read(i);
+    if (!spectra.empty()) pairs_.push_back(sentence_of(i, std::move(spectra), clean.read(i)));
   }
 }
 

@@ -27,6 +27,8 @@ struct Utterance {
   Spectra noisy_spectra = {}, clean_spectra = {};
 };
 
+Utterance sentence_of(std::int64_t index, Spectra noisy, Spectra clean);
+
 /// An utterance that is made only when it is needed, since all mixes at once would be large.
 struct PlannedUtterance {
   std::int64_t frames;

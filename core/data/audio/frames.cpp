@@ -15,22 +15,61 @@ constexpr std::int64_t frames_in_task = 4096;
 constexpr double least_gain = 1e-5;
 
 std::shared_ptr<const Numbers> scaled(Spectra spectra, const std::vector<Target>& bins) {
-  std::vector<float> offsets, factors;
-  for (const Target& bin : bins) {
-    offsets.push_back(static_cast<float>(bin.scaler.offset));
-    factors.push_back(static_cast<float>(1 / bin.scaler.divisor));
-  }
-  const std::int64_t frames = std::ssize(spectra) / std::ssize(bins);
-  parallel_for((frames + frames_in_task - 1) / frames_in_task, [&](std::int64_t task) {
-    for (std::int64_t frame = task * frames_in_task; frame < std::min(frames, (task + 1) * frames_in_task); ++frame) {
-      float* values = spectra.data() + frame * bins.size();
-      for (std::size_t i = 0; i < bins.size(); ++i) values[i] = (values[i] - offsets[i]) * factors[i];
-    }
+  const BinScaler scaler(bins);
+  const std::size_t size = frames_in_task * bins.size();
+  parallel_for(static_cast<std::int64_t>((spectra.size() + size - 1) / size), [&](std::int64_t task) {
+    scaler.apply(std::span(spectra).subspan(task * size, std::min(size, spectra.size() - task * size)));
   });
   return std::make_shared<const Numbers>(std::move(spectra));
 }
 
 }  // namespace
+
+BinScaler::BinScaler(const std::vector<Target>& bins) {
+  for (const Target& bin : bins) {
+    offsets_.push_back(static_cast<float>(bin.scaler.offset));
+    factors_.push_back(static_cast<float>(1 / bin.scaler.divisor));
+  }
+}
+
+void BinScaler::apply(std::span<float> frames) const {
+  for (float* values = frames.data(); values != frames.data() + frames.size(); values += offsets_.size()) {
+    for (std::size_t i = 0; i < offsets_.size(); ++i) values[i] = (values[i] - offsets_[i]) * factors_[i];
+  }
+}
+
+void add_to_sums(const Spectra& noisy, std::int64_t bins, double* sums) {
+  for (auto frame = noisy.begin(); frame != noisy.end(); frame += bins) {
+    for (std::int64_t i = 0; i < bins; ++i) {
+      sums[i] += frame[i];
+      sums[bins + i] += static_cast<double>(frame[i]) * frame[i];
+    }
+  }
+}
+
+std::vector<Target> fit_bins(std::span<const double> sums, std::int64_t bins, std::int64_t frames) {
+  std::vector<double> means(2 * bins);
+  for (std::size_t i = 0; i < sums.size(); ++i) means[i % means.size()] += sums[i] / static_cast<double>(frames);
+  std::vector<Target> targets;
+  for (std::int64_t i = 0; i < bins; ++i) {
+    const double variance = means[bins + i] - means[i] * means[i];
+    const bool varies = variance > 1e-12 * means[bins + i];
+    targets.push_back({"bin" + std::to_string(i), {means[i], varies ? std::sqrt(variance) : 1}, means[i]});
+  }
+  return targets;
+}
+
+void estimate_noise(const Spectra& noisy, const AudioSettings& settings, float* noise) {
+  const std::int64_t bins = settings.bins;
+  const std::int64_t frames = std::min<std::int64_t>(settings.noise_frames, std::ssize(noisy) / bins);
+  for (std::int64_t frame = 0; frame < frames; ++frame) {
+    for (std::int64_t i = 0; i < bins; ++i) noise[i] += noisy[frame * bins + i] / static_cast<float>(frames);
+  }
+}
+
+void turn_into_gains(std::span<float> clean, const float* noisy) {
+  for (float& value : clean) value = std::exp(std::min(value - *noisy++, 0.0F) / 2);
+}
 
 Frames::Frames(const UtterancePlan& plan, const AudioSettings& settings, Use use)
     : settings_(settings), use_(use), bins_(settings.bins), count_(std::ssize(plan)), part_{{}, {0}} {
@@ -62,42 +101,18 @@ void Frames::add(std::int64_t index, Utterance utterance) {
   next = std::ranges::copy(noisy, next).out;
   for (int i = 0; i < settings_.context; ++i) next = std::copy_n(noisy.end() - bins_, bins_, next);
   if (use_ != Use::enhancing) std::ranges::copy(clean, clean_.begin() + first_sample(index) * bins_);
-  estimate_noise(index, noisy);
-
-  double* sums = sums_.data() + 2 * index * bins_;
-  for (auto frame = noisy.begin(); frame != noisy.end(); frame += bins_) {
-    for (std::int64_t i = 0; i < bins_; ++i) {
-      sums[i] += frame[i];
-      sums[bins_ + i] += static_cast<double>(frame[i]) * frame[i];
-    }
-  }
+  estimate_noise(noisy, settings_, &noise_[index * bins_]);
+  add_to_sums(noisy, bins_, &sums_[2 * index * bins_]);
   if (use_ == Use::scoring) part_.utterances[index] = std::move(utterance);
 }
 
-void Frames::estimate_noise(std::int64_t index, const Spectra& noisy) {
-  const std::int64_t frames = std::min<std::int64_t>(settings_.noise_frames, std::ssize(noisy) / bins_);
-  for (std::int64_t i = 0; i < frames * bins_; ++i)
-    noise_[index * bins_ + i % bins_] += noisy[i] / static_cast<float>(frames);
-}
-
-std::vector<Target> Frames::fit() const {
-  std::vector<double> means(2 * bins_);
-  for (std::size_t i = 0; i < sums_.size(); ++i)
-    means[i % means.size()] += sums_[i] / static_cast<double>(first_sample(count_));
-  std::vector<Target> bins;
-  for (std::int64_t i = 0; i < bins_; ++i) {
-    const double variance = means[bins_ + i] - means[i] * means[i];
-    const bool varies = variance > 1e-12 * means[bins_ + i];
-    bins.push_back({"bin" + std::to_string(i), {means[i], varies ? std::sqrt(variance) : 1}, means[i]});
-  }
-  return bins;
-}
+std::vector<Target> Frames::fit() const { return fit_bins(sums_, bins_, first_sample(count_)); }
 
 void Frames::turn_clean_into_gains() {
   parallel_for(count_, [&](std::int64_t index) {
     const float* noisy = noisy_.data() + (first_padded_frame(index) + settings_.context) * bins_;
-    for (std::int64_t i = first_sample(index) * bins_; i < first_sample(index + 1) * bins_; ++i)
-      clean_[i] = std::exp(std::min(clean_[i] - *noisy++, 0.0F) / 2);
+    turn_into_gains({clean_.data() + first_sample(index) * bins_, clean_.data() + first_sample(index + 1) * bins_},
+                    noisy);
   });
 }
 
@@ -143,7 +158,8 @@ std::vector<double> noisy_spectra(const Part& part, const Preprocessing& preproc
   const std::int64_t centre = std::int64_t{preprocessing.audio->context} * preprocessing.audio->bins;
   std::vector<double> spectra;
   spectra.reserve(part.count() * preprocessing.targets.size());
-  for (std::int64_t start : context.starts) {
+  for (std::int64_t sample = 0; sample < part.count(); ++sample) {
+    std::int64_t start = context.start(sample);
     for (const Target& bin : preprocessing.targets) spectra.push_back(bin.scaler.invert(values[centre + start++]));
   }
   return spectra;

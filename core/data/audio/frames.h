@@ -17,6 +17,25 @@ struct AudioPart {
 
 namespace audio {
 
+/// Scales whole frames in place.
+class BinScaler {
+ public:
+  explicit BinScaler(const std::vector<Target>& bins);
+  void apply(std::span<float> frames) const;
+
+ private:
+  std::vector<float> offsets_, factors_;
+};
+
+/// Adds each bin's values to the first `bins` of `sums`, and their squares to the next.
+void add_to_sums(const Spectra& noisy, std::int64_t bins, double* sums);
+/// For each bin, a scaler from any number of such sums, which are over `frames` frames in all.
+std::vector<Target> fit_bins(std::span<const double> sums, std::int64_t bins, std::int64_t frames);
+
+/// Adds the mean of an utterance's first frames to `noise`.
+void estimate_noise(const Spectra& noisy, const AudioSettings& settings, float* noise);
+void turn_into_gains(std::span<float> clean, const float* noisy);
+
 /// The spectra of many utterances, laid out so that a sample's context is one run of numbers.
 class Frames {
  public:
@@ -38,7 +57,6 @@ class Frames {
 
  private:
   void add(std::int64_t index, Utterance utterance);
-  void estimate_noise(std::int64_t index, const Spectra& noisy);
   void turn_clean_into_gains();
   std::int64_t first_sample(std::int64_t index) const { return part_.first_samples[index]; }
   /// Each utterance has `context` copies of its first and last frame around it.

@@ -4,6 +4,7 @@ core_sources += files(
   'frames.cpp',
   'mixing.cpp',
   'pfile.cpp',
+  'pfile_store.cpp',
   'quality.cpp',
   'settings.cpp',
   'spectra.cpp',

@@ -1,13 +1,15 @@
 #include "data/audio/pfile.h"
 
+#include <endian.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <fstream>
 
-#include "base/files.h"
+#include "base/new_file.h"
 #include "data/limits.h"
 
 namespace lamina::audio {
@@ -16,70 +18,9 @@ namespace {
 constexpr std::string_view magic = "-pfile_header";
 constexpr std::int64_t header_bytes = 32'768;
 
-class PfileReader {
- public:
-  explicit PfileReader(const std::filesystem::path& path) : place_{path.string()}, bytes_(read_file(path)) {
-    if (!bytes_.starts_with("-pfile_header version 0 size 32768"))
-      refuse("It is not a Pfile of version 0 with a header of 32,768 bytes.");
-    sentences_ = count("num_sentences", tables::max_rows);
-    frames_ = count("num_frames", tables::max_rows);
-    features_ = count("num_features", tables::max_columns);
-    row_words_ = 2 + features_ + count("num_labels", tables::max_columns);
-    if (frames_ == 0 || features_ == 0) refuse("It holds no features.");
-    const std::int64_t size = header_bytes + 4 * (frames_ * row_words_ + sentences_ + 1);
-    if (std::ssize(bytes_) != size)
-      refuse(fmt::format("Its header calls for {} bytes, but it has {}.", size, bytes_.size()));
-  }
-
-  Pfile read() const {
-    Pfile pfile{static_cast<int>(features_)};
-    if (first_frame(0) != 0 || first_frame(sentences_) != frames_)
-      refuse(fmt::format("Its sentence table does not run from 0 to its {} frames.", frames_));
-    for (std::int64_t i = 0; i < sentences_; ++i) pfile.sentences.push_back(sentence(i));
-    return pfile;
-  }
-
- private:
-  [[noreturn]] void refuse(const std::string& cause) const { throw InputError(place_, cause); }
-
-  std::int64_t count(const std::string& key, std::int64_t most) const {
-    const std::string_view header = std::string_view(bytes_).substr(0, header_bytes);
-    const std::size_t line = header.find("\n-" + key + " ");
-    const std::size_t digits = line == header.npos ? line : header.find_first_not_of(' ', line + key.size() + 2);
-    std::int64_t value = -1;
-    if (digits != header.npos) std::from_chars(header.data() + digits, header.data() + header.size(), value);
-    if (value < 0 || value > most) refuse(fmt::format("Its header has no valid line -{}.", key));
-    return value;
-  }
-
-  std::uint32_t word(std::int64_t index) const {
-    std::uint32_t value = 0;
-    for (int i = 0; i < 4; ++i) value = value << 8 | static_cast<std::uint8_t>(bytes_[header_bytes + 4 * index + i]);
-    return value;
-  }
-
-  std::int64_t first_frame(std::int64_t sentence) const { return word(frames_ * row_words_ + sentence); }
-
-  Spectra sentence(std::int64_t index) const {
-    const std::int64_t first = first_frame(index), end = first_frame(index + 1);
-    if (end < first || end > frames_) refuse(fmt::format("Its sentence table is out of order at sentence {}.", index));
-    Spectra spectra;
-    for (std::int64_t row = first; row < end; ++row) {
-      if (word(row * row_words_) != word(first * row_words_) || word(row * row_words_ + 1) != row - first)
-        refuse(fmt::format("Row {} is not frame {} of sentence {}, as its table says.", row, row - first, index));
-      for (std::int64_t i = 0; i < features_; ++i) {
-        spectra.push_back(std::bit_cast<float>(word(row * row_words_ + 2 + i)));
-        if (std::isfinite(spectra.back())) continue;
-        refuse(fmt::format("Feature {} in frame {} of sentence {} is not finite.", i, row - first, index));
-      }
-    }
-    return spectra;
-  }
-
-  Location place_;
-  std::string bytes_;
-  std::int64_t sentences_, frames_, features_, row_words_;
-};
+void append_word(std::string& bytes, std::size_t word) {
+  for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(word >> shift);
+}
 
 }  // namespace
 
@@ -91,33 +32,107 @@ bool is_pfile(const std::filesystem::path& path) {
   return start == magic;
 }
 
-Pfile read_pfile(const std::filesystem::path& path) { return PfileReader(path).read(); }
+Pfile::Pfile(const std::filesystem::path& path) : file_(path) {
+  const std::string header = is_pfile(path) ? file_.text(0, header_bytes) : "";
+  if (!header.starts_with("-pfile_header version 0 size 32768"))
+    refuse("It is not a Pfile of version 0 with a header of 32,768 bytes.");
+  const std::int64_t sentences = count(header, "num_sentences", tables::max_rows);
+  const std::int64_t frames = count(header, "num_frames", tables::max_rows);
+  features_ = count(header, "num_features", tables::max_columns);
+  row_words_ = 2 + features_ + count(header, "num_labels", tables::max_columns);
+  if (frames == 0 || features_ == 0) refuse("It holds no features.");
+  const std::int64_t size = header_bytes + 4 * (frames * row_words_ + sentences + 1);
+  if (file_.size() != size) refuse(fmt::format("Its header calls for {} bytes, but it has {}.", size, file_.size()));
+  first_frames_ = words(frames * row_words_, sentences + 1);
+  if (first_frames_.front() != 0 || first_frames_.back() != frames)
+    refuse(fmt::format("Its sentence table does not run from 0 to its {} frames.", frames));
+  for (std::int64_t i = 0; i < sentences; ++i) {
+    if (first_frames_[i + 1] < first_frames_[i] || first_frames_[i + 1] > frames)
+      refuse(fmt::format("Its sentence table is out of order at sentence {}.", i));
+  }
+}
 
-void write_pfile(const std::filesystem::path& path, const Pfile& pfile) {
+void Pfile::refuse(const std::string& cause) const { throw InputError({file_.name()}, cause); }
+
+std::int64_t Pfile::count(std::string_view header, const std::string& key, std::int64_t most) const {
+  const std::size_t line = header.find("\n-" + key + " ");
+  const std::size_t digits = line == header.npos ? line : header.find_first_not_of(' ', line + key.size() + 2);
+  std::int64_t value = -1;
+  if (digits != header.npos) std::from_chars(header.data() + digits, header.data() + header.size(), value);
+  if (value < 0 || value > most) refuse(fmt::format("Its header has no valid line -{}.", key));
+  return value;
+}
+
+std::vector<std::uint32_t> Pfile::words(std::int64_t first, std::int64_t count) const {
+  std::vector<std::uint32_t> values(count);
+  file_.read(header_bytes + 4 * first, 4 * count, values.data());
+  for (std::uint32_t& value : values) value = be32toh(value);
+  return values;
+}
+
+Spectra Pfile::read(std::int64_t sentence, RowRange frames) const {
+  const std::int64_t first = first_frames_[sentence] + frames.first;
+  const std::vector<std::uint32_t> rows = words(first * row_words_, frames.count * row_words_);
+  Spectra spectra(frames.count * features_);
+  for (std::int64_t i = 0; i < frames.count; ++i) {
+    const std::uint32_t* row = &rows[i * row_words_];
+    const std::int64_t frame = frames.first + i;
+    if (row[0] != rows[0] || row[1] != frame)
+      refuse(fmt::format("Row {} is not frame {} of sentence {}, as its table says.", first + i, frame, sentence));
+    for (std::int64_t k = 0; k < features_; ++k) {
+      spectra[i * features_ + k] = std::bit_cast<float>(row[2 + k]);
+      if (std::isfinite(spectra[i * features_ + k])) continue;
+      refuse(fmt::format("Feature {} in frame {} of sentence {} is not finite.", k, frame, sentence));
+    }
+  }
+  return spectra;
+}
+
+void require_same_shape(const Pfile& noisy, const Pfile& clean) {
+  const auto refuse = [&](std::int64_t ours, std::int64_t theirs, const std::string& what) {
+    throw InputError({clean.file().name()},
+                     fmt::format("It has {} {}, but {} has {}.", ours, what, noisy.file().name(), theirs));
+  };
+  if (clean.features() != noisy.features()) refuse(clean.features(), noisy.features(), "features");
+  if (clean.sentences() != noisy.sentences()) refuse(clean.sentences(), noisy.sentences(), "sentences");
+  for (std::int64_t i = 0; i < noisy.sentences(); ++i) {
+    if (clean.frames(i) == noisy.frames(i)) continue;
+    // A damaged sentence table is the likelier cause, and shows in the rows on either side of this end.
+    for (const Pfile* file : {&noisy, &clean}) {
+      for (std::int64_t near = i; near < std::min(i + 2, file->sentences()); ++near) file->read(near);
+    }
+    refuse(clean.frames(i), noisy.frames(i), fmt::format("frames in sentence {}", i));
+  }
+}
+
+void write_pfile(const std::filesystem::path& path, const Pfile& like,
+                 const std::function<Spectra(std::int64_t)>& sentence) {
   std::vector<std::size_t> table = {0};
-  for (const Spectra& sentence : pfile.sentences) table.push_back(table.back() + sentence.size() / pfile.features);
-  const std::size_t columns = 2 + pfile.features, words = table.back() * columns;
+  for (std::int64_t i = 0; i < like.sentences(); ++i) table.push_back(table.back() + like.frames(i));
+  const std::size_t features = like.features(), columns = 2 + features, words = table.back() * columns;
   std::string bytes = fmt::format(
       "{} version 0 size {}\n-num_sentences {}\n-num_frames {}\n-first_feature_column 2\n-num_features {}\n"
       "-first_label_column {}\n-num_labels 0\n-format dd{}\n-data size {} offset 0 ndim 2 nrow {} ncol {}\n"
       "-sent_table_data size {} offset {} ndim 1\n-end\n",
-      magic, header_bytes, pfile.sentences.size(), table.back(), pfile.features, columns,
-      std::string(pfile.features, 'f'), words, table.back(), columns, table.size(), words);
+      magic, header_bytes, like.sentences(), table.back(), features, columns, std::string(features, 'f'), words,
+      table.back(), columns, table.size(), words);
   bytes.resize(header_bytes);
-  const auto append = [&](std::size_t word) {
-    for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(word >> shift);
-  };
-  for (std::size_t sentence = 0; sentence < pfile.sentences.size(); ++sentence) {
-    for (std::size_t i = 0; i < pfile.sentences[sentence].size(); ++i) {
-      if (i % pfile.features == 0) {
-        append(sentence);
-        append(i / pfile.features);
+  NewFile file(path);
+  for (std::int64_t index = 0; index < like.sentences(); ++index) {
+    const Spectra spectra = like.frames(index) > 0 ? sentence(index) : Spectra();
+    for (std::size_t i = 0; i < spectra.size(); ++i) {
+      if (i % features == 0) {
+        append_word(bytes, index);
+        append_word(bytes, i / features);
       }
-      append(std::bit_cast<std::uint32_t>(pfile.sentences[sentence][i]));
+      append_word(bytes, std::bit_cast<std::uint32_t>(spectra[i]));
     }
+    file.append(bytes);
+    bytes.clear();
   }
-  for (const std::size_t frames : table) append(frames);
-  write_file(path, bytes);
+  for (const std::size_t frames : table) append_word(bytes, frames);
+  file.append(bytes);
+  file.commit();
 }
 
 }  // namespace lamina::audio

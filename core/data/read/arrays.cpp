@@ -1,3 +1,5 @@
+#include "data/read/arrays.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include <cstring>
 
 #include "data/limits.h"
-#include "data/read/readers.h"
 #include "data/read/text.h"
 
 namespace lamina::tables {
@@ -36,44 +37,38 @@ struct Half {
   }
 };
 
-template <class Stored, class Held> Numbers decode(FileBytes&& file, const ArrayHeader& header) {
-  const std::string_view bytes = file.view().substr(header.data_offset);
-  const bool swap = header.big_endian != (std::endian::native == std::endian::big);
-  std::vector<Held> values(bytes.size() / sizeof(Stored));
-  for (std::size_t i = 0; i < values.size(); ++i) {
+template <class Stored, class Held> void decode(const char* bytes, bool swap, std::span<Held> cells) {
+  for (std::size_t i = 0; i < cells.size(); ++i) {
     char item[sizeof(Stored)];
-    std::memcpy(item, bytes.data() + i * sizeof item, sizeof item);
+    std::memcpy(item, bytes + i * sizeof item, sizeof item);
     if (swap) std::ranges::reverse(item);
-    values[i] = static_cast<Held>(std::bit_cast<Stored>(item));
+    if constexpr (std::is_same_v<Stored, Half>) {
+      cells[i] = static_cast<float>(std::bit_cast<Half>(item));
+    } else {
+      cells[i] = static_cast<Held>(std::bit_cast<Stored>(item));
+    }
   }
-  return values;
-}
-
-Numbers keep_bytes(FileBytes&& file, const ArrayHeader& header) {
-  // Images that keep this usual scale reach the model without a copy.
-  return Bytes{std::move(file).take(header.data_offset), pixel_scale};
 }
 
 struct ElementType {
   std::string_view name;
   int size;
-  Numbers (*decode)(FileBytes&&, const ArrayHeader&);
+  bool needs_double;
+  void (*to_floats)(const char*, bool, std::span<float>);
+  void (*to_doubles)(const char*, bool, std::span<double>);
 };
 
+template <class Stored> constexpr ElementType element(std::string_view name) {
+  return {name, sizeof(Stored), sizeof(Stored) >= 4 && !std::is_same_v<Stored, float>, decode<Stored, float>,
+          decode<Stored, double>};
+}
+
 constexpr ElementType element_types[] = {
-    {"u1", 1, keep_bytes},
-    {"b1", 1, decode<std::uint8_t, float>},
-    {"i1", 1, decode<std::int8_t, float>},
-    {"u2", 2, decode<std::uint16_t, float>},
-    {"i2", 2, decode<std::int16_t, float>},
-    {"u4", 4, decode<std::uint32_t, double>},
-    {"i4", 4, decode<std::int32_t, double>},
-    {"u8", 8, decode<std::uint64_t, double>},
-    {"i8", 8, decode<std::int64_t, double>},
-    {"f2", 2, decode<Half, float>},
-    {"f4", 4, decode<float, float>},
-    {"f8", 8, decode<double, double>},
-    {"f16", sizeof(long double), decode<long double, double>},
+    element<std::uint8_t>("u1"),  element<std::uint8_t>("b1"),  element<std::int8_t>("i1"),
+    element<std::uint16_t>("u2"), element<std::int16_t>("i2"),  element<std::uint32_t>("u4"),
+    element<std::int32_t>("i4"),  element<std::uint64_t>("u8"), element<std::int64_t>("i8"),
+    element<Half>("f2"),          element<float>("f4"),         element<double>("f8"),
+    element<long double>("f16"),
 };
 
 const ElementType& element_type(const std::string& file, const std::string& name) {
@@ -100,26 +95,59 @@ std::int64_t fortran_column(std::int64_t column, const std::vector<double>& shap
 }
 
 /// The first axis counts the rows, and the others are flattened.
-Table to_table(FileBytes file, const ArrayHeader& header) {
-  Table table{file.name()};
-  const ElementType& type = element_type(table.file, header.type);
+ArrayLayout layout_of(const FileBytes& file, const ArrayHeader& header) {
+  const ElementType& type = element_type(file.name(), header.type);
   const double rows = header.shape.empty() ? 1 : header.shape[0];
   double columns = 1;
   for (std::size_t axis = 1; axis < header.shape.size(); ++axis) columns *= header.shape[axis];
   const std::size_t held = file.view().size() - header.data_offset;
   if (rows * columns * type.size != static_cast<double>(held)) {
-    throw InputError({table.file}, fmt::format("Its header declares {:.0f} rows of {:.0f} values, or {:.0f} bytes, but "
-                                               "{} follow. The file is damaged or cut short.",
-                                               rows, columns, rows * columns * type.size, held));
+    throw InputError({file.name()},
+                     fmt::format("Its header declares {:.0f} rows of {:.0f} values, or {:.0f} bytes, but "
+                                 "{} follow. The file is damaged or cut short.",
+                                 rows, columns, rows * columns * type.size, held));
   }
-  check_size(table.file, rows, columns, type.size);
-  table.rows = static_cast<std::int64_t>(rows);
-  const auto width = static_cast<std::int64_t>(columns);
-  const auto numbers = std::make_shared<const Numbers>(type.decode(std::move(file), header));
-  for (std::int64_t i = 0; i < width; ++i) {
-    table.columns.push_back(header.fortran_order
-                                ? Column{std::to_string(i), numbers, fortran_column(i, header.shape) * table.rows, 1}
-                                : Column{std::to_string(i), numbers, i, width});
+  check_size(file.name(), rows, columns, 0);
+  return {header.type,
+          type.size,
+          type.needs_double,
+          header.big_endian != (std::endian::native == std::endian::big),
+          header.fortran_order && rows > 1 && columns > 1,
+          static_cast<std::int64_t>(rows),
+          static_cast<std::int64_t>(columns),
+          static_cast<std::int64_t>(header.data_offset)};
+}
+
+template <class Held> Numbers decode_all(const ArrayLayout& layout, std::string_view bytes) {
+  std::vector<Held> cells(bytes.size() / layout.size);
+  decode_cells(layout, bytes.data(), std::span(cells));
+  return cells;
+}
+
+Numbers numbers_of(const ArrayLayout& layout, std::string_view bytes) {
+  if (layout.type == "u1") return Bytes{{bytes.begin(), bytes.end()}, pixel_scale};
+  return (layout.needs_double ? decode_all<double> : decode_all<float>)(layout, bytes);
+}
+
+Table by_rows(const std::string& file, std::int64_t rows, std::int64_t columns, Numbers cells) {
+  Table table{file, rows};
+  const auto numbers = std::make_shared<const Numbers>(std::move(cells));
+  for (std::int64_t i = 0; i < columns; ++i) table.columns.push_back({std::to_string(i), numbers, i, columns});
+  return table;
+}
+
+Table to_table(FileBytes file, const ArrayHeader& header) {
+  const ArrayLayout layout = layout_of(file, header);
+  const std::string name = file.name();
+  check_size(name, static_cast<double>(layout.rows), static_cast<double>(layout.columns), layout.size);
+  // Images that keep this usual scale reach the model without a copy.
+  Table table = by_rows(name, layout.rows, layout.columns,
+                        layout.type == "u1" ? Bytes{std::move(file).take(header.data_offset), pixel_scale}
+                                            : numbers_of(layout, file.view().substr(header.data_offset)));
+  for (Column& column : table.columns) {
+    if (!header.fortran_order) break;
+    column.offset = fortran_column(column.offset, header.shape) * table.rows;
+    column.stride = 1;
   }
   return table;
 }
@@ -162,13 +190,7 @@ std::vector<double> npy_shape(const FileBytes& file, std::string_view tuple) {
   return shape;
 }
 
-}  // namespace
-
-bool looks_like_idx(std::string_view bytes) {
-  return bytes.size() >= 4 && bytes[0] == 0 && bytes[1] == 0 && !idx_type(bytes[2]).empty() && bytes[3] > 0;
-}
-
-Table read_idx(FileBytes file) {
+ArrayHeader idx_header(const FileBytes& file) {
   const std::string_view bytes = file.view();
   if (!looks_like_idx(bytes)) refuse_header(file, "IDX");
   ArrayHeader header{.type = std::string(idx_type(bytes[2])), .big_endian = true};
@@ -177,12 +199,12 @@ Table read_idx(FileBytes file) {
   for (std::size_t at = 4; at < header.data_offset; at += 4) {
     header.shape.push_back(static_cast<double>(read_unsigned(bytes.substr(at, 4), true)));
   }
-  return to_table(std::move(file), header);
+  return header;
 }
 
-Table read_npy(FileBytes file) {
+ArrayHeader npy_header(const FileBytes& file) {
   const std::string_view bytes = file.view();
-  if (bytes.size() < 12 || !bytes.starts_with("\x93NUMPY") || bytes[6] < 1 || bytes[6] > 3) refuse_header(file, ".npy");
+  if (bytes.size() < 12 || !looks_like_npy(bytes) || bytes[6] < 1 || bytes[6] > 3) refuse_header(file, ".npy");
   const std::size_t start = bytes[6] == 1 ? 10 : 12;
   const std::size_t length = read_unsigned(bytes.substr(8, start - 8), false);
   if (length > max_array_header_bytes) {
@@ -196,10 +218,51 @@ Table read_npy(FileBytes file) {
   std::string_view type = descr.starts_with('[') ? "V" : descr.substr(1, descr.find(descr[0], 1) - 1);
   const bool big_endian = type.starts_with('>');
   type.remove_prefix(std::min(type.find_first_not_of("<>|="), type.size()));
-  const ArrayHeader header{std::string(type), big_endian,
-                           npy_entry(file, dictionary, "fortran_order").starts_with("True"),
-                           npy_shape(file, npy_entry(file, dictionary, "shape")), start + length};
+  return {std::string(type), big_endian, npy_entry(file, dictionary, "fortran_order").starts_with("True"),
+          npy_shape(file, npy_entry(file, dictionary, "shape")), start + length};
+}
+
+}  // namespace
+
+bool looks_like_idx(std::string_view bytes) {
+  return bytes.size() >= 4 && bytes[0] == 0 && bytes[1] == 0 && !idx_type(bytes[2]).empty() && bytes[3] > 0;
+}
+
+Table read_idx(FileBytes file) {
+  const ArrayHeader header = idx_header(file);
   return to_table(std::move(file), header);
+}
+
+Table read_npy(FileBytes file) {
+  const ArrayHeader header = npy_header(file);
+  return to_table(std::move(file), header);
+}
+
+std::optional<ArrayLayout> find_array(const FileBytes& file, const ReadOptions& options) {
+  if (options.takes_as("npy", looks_like_npy(file.view()))) return layout_of(file, npy_header(file));
+  if (options.takes_as("idx", looks_like_idx(file.view()))) return layout_of(file, idx_header(file));
+  return std::nullopt;
+}
+
+ArrayLayout native_layout(bool doubles, std::int64_t rows, std::int64_t columns, std::int64_t data_offset) {
+  return {doubles ? "f8" : "f4", doubles ? 8 : 4, doubles, false, false, rows, columns, data_offset};
+}
+
+void decode_cells(const ArrayLayout& layout, const char* bytes, std::span<float> cells) {
+  element_type({}, layout.type).to_floats(bytes, layout.is_swapped, cells);
+}
+
+void decode_cells(const ArrayLayout& layout, const char* bytes, std::span<double> cells) {
+  element_type({}, layout.type).to_doubles(bytes, layout.is_swapped, cells);
+}
+
+Table read_array_rows(const FileBytes& file, const ArrayLayout& layout, RowRange rows) {
+  const std::string_view bytes =
+      file.view().substr(layout.offset_of(rows.first), rows.count * layout.columns * layout.size);
+  Table table = by_rows(file.name(), rows.count, layout.columns, numbers_of(layout, bytes));
+  table.origin = [name = file.name(), rows](std::int64_t row) { return array_origin(name, rows.first + row); };
+  file.release(bytes);
+  return table;
 }
 
 }  // namespace lamina::tables

@@ -7,16 +7,21 @@
 #include <limits>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "base/log.h"
+#include "data/limits.h"
 #include "data/read/cells.h"
 #include "data/read/csv_layout.h"
+#include "data/read/pieces.h"
 #include "data/read/text.h"
 
 namespace lamina::tables {
 namespace {
 
-constexpr std::size_t block_bytes = 1 << 20;
+constexpr std::size_t most_block_bytes = 1 << 20;
+/// So that a small piece keeps the threads busy too.
+constexpr std::size_t least_blocks = 16;
 
 /// Up to this many cells, a table keeps doubles.
 constexpr std::int64_t small_table_cells = 2'000'000;
@@ -76,27 +81,39 @@ struct NumberSink {
 
 Cell cell_at(const std::vector<Cell>& cells, std::size_t i) { return i < cells.size() ? cells[i] : Cell{}; }
 
-class CsvReader {
+class CsvReader : public TextRows {
  public:
   CsvReader(const FileBytes& file, std::string_view text, const ReadOptions& options)
       : file_(file), options_(options), layout_(find_layout(file.name(), text, options)) {
     table_.file = file.name();
     table_.has_header = !layout_.names.empty();
-  }
-
-  Table read() && {
-    if (layout_.sample.empty()) return std::move(table_);
+    if (layout_.sample.empty()) return;
     name_columns();
     const std::vector<char> marks =
         options_.decimal ? std::vector(layout_.width, *options_.decimal) : guess_decimal_marks(table_, layout_);
     for (std::size_t i = 0; i < marks.size(); ++i) table_.columns[i].decimal = marks[i];
-    find_rows();
+    outline_ = table_;
+    rest_ = layout_.sample.front().from;
+    line_ = layout_.sample.front().line;
+  }
+
+  std::size_t bytes_left() const override { return rest_.size(); }
+  bool suits_float(std::size_t column) const override { return !needs_double(column); }
+
+  Table read(std::int64_t most_rows, std::size_t most_bytes) override {
+    if (layout_.sample.empty()) return table_;
+    table_ = outline_;
+    const char* start = rest_.data();
+    find_rows(most_rows, most_bytes);
     check_size(table_.file, static_cast<double>(table_.rows), static_cast<double>(layout_.width), sizeof(float));
     read_numbers();
     read_words();
-    while (table_.columns.size() > std::max<std::size_t>(layout_.required, 1) && is_empty(table_.columns.back())) {
+    while (table_.columns.size() > std::max(layout_.required, kept_columns_) && is_empty(table_.columns.back())) {
       table_.columns.pop_back();
     }
+    file_.release({start, rest_.data()});
+    // Pieces must agree on their columns, so one that was kept stays.
+    kept_columns_ = table_.columns.size();
     return std::move(table_);
   }
 
@@ -117,7 +134,18 @@ class CsvReader {
   }
 
   /// A last row such as "Total,,12,30" in a column that has no other such word.
-  bool is_totals_row(const std::vector<Cell>& cells, int line) const {
+  bool is_totals_row(const RecordReader& before) const {
+    const int line = before.line();
+    // Every row is asked, so most are turned away by their first letter.
+    const auto letter = std::ranges::find_if(before.rest(), [](char c) { return c != '"' && c != ' ' && c != '\t'; });
+    if (line == layout_.sample.front().line || letter == before.rest().end() ||
+        std::string_view("TtGgSs").find(*letter) == std::string_view::npos) {
+      return false;
+    }
+    RecordReader reader = before;
+    reader.skip();
+    if (reader.find_record()) return false;
+    const std::vector<Cell> cells = RecordReader(before).read();
     const std::string_view word = cells[0].text.substr(0, cells[0].text.find(':'));
     const auto is_word = [&](std::string_view lower) { return equals_lower(word, lower); };
     const auto is_sum = [](const Cell& cell) { return cell.text.empty() || is_typed(cell.text); };
@@ -127,15 +155,23 @@ class CsvReader {
   }
 
   /// One quick pass, after which the blocks can be read in parallel into their final places.
-  void find_rows() {
-    const Record& first = layout_.sample.front();
-    RecordReader reader(table_.file, first.from, layout_.delimiter, first.line);
-    std::string_view last;
+  void find_rows(std::int64_t most_rows, std::size_t most_bytes) {
+    const std::size_t block_bytes = std::min(most_block_bytes, most_bytes / least_blocks);
+    const auto is_full = [&](const RecordReader& reader) {
+      return table_.rows >= most_rows || rest_.size() - reader.rest().size() >= most_bytes;
+    };
+    blocks_.clear();
+    RecordReader reader(table_.file, rest_, layout_.delimiter, line_);
     while (reader.find_record()) {
-      last = reader.rest();
+      if (is_totals_row(reader)) {
+        notice(fmt::format("{}:{}: Skipped a row of totals under the table.", table_.file, reader.line()));
+        reader.skip();
+        continue;
+      }
+      if (is_full(reader)) break;
       if (blocks_.empty() || blocks_.back().text.size() >= block_bytes) {
         if (!blocks_.empty()) file_.release(blocks_.back().text);
-        blocks_.push_back({last, table_.rows});
+        blocks_.push_back({reader.rest(), table_.rows});
       }
       table_.lines.push_back(reader.line());
       reader.skip();
@@ -143,13 +179,8 @@ class CsvReader {
       ++blocks_.back().rows;
       ++table_.rows;
     }
-    const int line = table_.lines.back();
-    if (table_.rows > 1 && is_totals_row(RecordReader(table_.file, last, layout_.delimiter, line).read(), line)) {
-      notice(fmt::format("{}:{}: Skipped a row of totals under the table.", table_.file, line));
-      table_.lines.pop_back();
-      --blocks_.back().rows;
-      --table_.rows;
-    }
+    rest_ = reader.rest();
+    line_ = reader.line();
   }
 
   const std::vector<Cell>& read_row(RecordReader& reader, std::int64_t row) const {
@@ -185,7 +216,7 @@ class CsvReader {
     double low = std::numeric_limits<double>::infinity();
     double high = -low;
     for (const Record& record : layout_.sample) {
-      const double value = parse_number(record.cell(column), table_.columns[column].decimal).value_or(NAN);
+      const double value = parse_number(record.cell(column), outline_.columns[column].decimal).value_or(NAN);
       low = std::fmin(low, value);
       high = std::fmax(high, value);
     }
@@ -256,7 +287,8 @@ class CsvReader {
       }
       table_.columns[columns[i]].words = std::make_shared<const Words>(std::move(words[i]));
     });
-    if (not_utf8) notice(table_.file + ": Read as Windows-1252, since it is not UTF-8. data.encoding names another.");
+    if (not_utf8 && !std::exchange(has_told_encoding_, true))
+      notice(table_.file + ": Read as Windows-1252, since it is not UTF-8. data.encoding names another.");
   }
 
   /// Turns the codes of each block's own dictionary into those of one for the whole column.
@@ -282,6 +314,13 @@ class CsvReader {
   const FileBytes& file_;
   const ReadOptions& options_;
   CsvLayout layout_;
+  /// The columns without their cells.
+  Table outline_;
+  std::string_view rest_;
+  int line_ = 1;
+  std::size_t kept_columns_ = 1;
+  bool has_told_encoding_ = false;
+  // Of the rows that are being read.
   Table table_;
   std::vector<Block> blocks_;
 };
@@ -289,7 +328,11 @@ class CsvReader {
 }  // namespace
 
 Table read_csv(const FileBytes& file, std::string_view text, const ReadOptions& options) {
-  return CsvReader(file, text, options).read();
+  return CsvReader(file, text, options).read(max_rows + 1, SIZE_MAX);
+}
+
+std::unique_ptr<TextRows> open_csv(const FileBytes& file, std::string_view text, const ReadOptions& options) {
+  return std::make_unique<CsvReader>(file, text, options);
 }
 
 }  // namespace lamina::tables

@@ -16,8 +16,6 @@
 namespace lamina::tables {
 namespace {
 
-constexpr std::string_view gzip_magic = "\x1f\x8b";
-
 std::shared_ptr<char> map_file(const std::string& path, std::size_t size) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return nullptr;
@@ -31,21 +29,12 @@ std::uint64_t inflation_limit(std::uint64_t packed_bytes) {
   return std::max<std::uint64_t>(max_inflated_bytes, packed_bytes * max_inflation);
 }
 
-/// The last four bytes: the size of the last member, less any multiple of 4 GiB. In a file cut short, anything.
-std::size_t declared_size(std::string_view packed) {
-  std::size_t declared = 0;
-  for (std::size_t i = 1; i <= std::min<std::size_t>(4, packed.size()); ++i) {
-    declared = declared << 8 | static_cast<unsigned char>(packed[packed.size() - i]);
-  }
-  return declared;
-}
-
 std::vector<std::uint8_t> gunzip(std::string_view packed, const std::string& file) {
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
   const std::size_t packed_bytes = packed.size();
-  const std::size_t declared = declared_size(packed);
+  const std::size_t declared = declared_gzip_size(packed);
   std::vector<std::uint8_t> content(std::clamp(declared, packed_bytes, 16 * packed_bytes));
   std::size_t size = 0;
   while (packed.find_first_not_of('\0') != std::string_view::npos) {
@@ -70,6 +59,16 @@ std::vector<std::uint8_t> gunzip(std::string_view packed, const std::string& fil
 
 }  // namespace
 
+bool is_gzip(std::string_view start) { return start.starts_with("\x1f\x8b"); }
+
+std::size_t declared_gzip_size(std::string_view packed) {
+  std::size_t declared = 0;
+  for (std::size_t i = 1; i <= std::min<std::size_t>(4, packed.size()); ++i) {
+    declared = declared << 8 | static_cast<unsigned char>(packed[packed.size() - i]);
+  }
+  return declared;
+}
+
 FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(path) {
   std::error_code error;
   const std::size_t colon = path.rfind(':');
@@ -93,7 +92,7 @@ FileBytes::FileBytes(std::string name, std::vector<std::uint8_t> content)
 }
 
 void FileBytes::inflate_if_gzipped() {
-  if (!view().starts_with(gzip_magic)) return;
+  if (!is_gzip(view())) return;
   owned_ = gunzip(view(), name_);
   mapping_.reset();
 }

@@ -37,6 +37,12 @@ class FileBytes {
   std::vector<std::uint8_t> owned_;
 };
 
+bool is_gzip(std::string_view start);
+
+/// By a gzip file's last four bytes: the size of its last member, less any multiple of 4 GiB. If it is cut short,
+/// anything.
+std::size_t declared_gzip_size(std::string_view packed);
+
 /// Refuses content that would inflate past the limit.
 void check_inflated_size(const std::string& file, std::uint64_t packed_bytes, std::uint64_t bytes);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/read/pieces.h"
 #include "data/read/text.h"
 
 namespace lamina::tables {
@@ -13,6 +14,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t sniffed_bytes = 4096;
+constexpr std::int64_t piece_bytes = 2 << 20;
 
 std::string guess_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
@@ -59,28 +61,30 @@ void refuse_other_formats(const std::string& file, std::string_view bytes) {
   if (std::ranges::count_if(bytes, is_control) > std::ssize(bytes) / 100) refuse("not text");
 }
 
-Table read_text(const FileBytes& file, const ReadOptions& options) {
+bool is_zip(std::string_view bytes) { return bytes.starts_with("PK\x03\x04") || bytes.starts_with("PK\x05\x06"); }
+
+std::string_view text_of(const FileBytes& file, const ReadOptions& options) {
   std::string_view text = file.view();
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (options.format == "auto") refuse_other_formats(file.name(), text);
-  if (options.format == "libsvm" || (options.format == "auto" && looks_like_libsvm(text))) {
-    return read_libsvm(file.name(), text);
-  }
+  return text;
+}
+
+Table read_text(const FileBytes& file, const ReadOptions& options) {
+  const std::string_view text = text_of(file, options);
+  if (options.takes_as("libsvm", looks_like_libsvm(text))) return read_libsvm(file.name(), text);
   return read_csv(file, text, options);
 }
 
 Table read_any(FileBytes file, const ReadOptions& options) {
   const std::string_view bytes = file.view();
-  const auto is = [&](std::string_view format, bool looks_so) {
-    return options.format == format || (options.format == "auto" && looks_so);
-  };
   if (bytes.empty()) throw InputError({file.name()}, "The file is empty.");
-  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("PK\x05\x06")) return read_zip(file, options);
+  if (is_zip(bytes)) return read_zip(file, options);
   if (!file.member().empty()) {
     throw InputError({file.name()}, fmt::format("It is no archive, so it has no member {}.", in_quotes(file.member())));
   }
-  if (is("npy", bytes.starts_with("\x93NUMPY"))) return read_npy(std::move(file));
-  if (is("idx", looks_like_idx(bytes))) return read_idx(std::move(file));
+  if (options.takes_as("npy", looks_like_npy(bytes))) return read_npy(std::move(file));
+  if (options.takes_as("idx", looks_like_idx(bytes))) return read_idx(std::move(file));
   const std::string encoding = options.encoding.empty() ? guess_encoding(bytes) : options.encoding;
   if (encoding.empty()) return read_text(file, options);
   return read_text(FileBytes(file.name(), convert_to_utf8(bytes, encoding, file.name())), options);
@@ -115,6 +119,41 @@ Table read_table(FileBytes file, const ReadOptions& options) {
   Table table = read_any(std::move(file), options);
   if (table.rows == 0 || table.columns.empty()) throw InputError({table.file}, "The file has no rows of data.");
   return table;
+}
+
+TablePieces::TablePieces(FileBytes file, const ReadOptions& options) : file_(std::move(file)) {
+  const std::string_view bytes = file_.view();
+  if (is_zip(bytes)) {
+    obstacle_ = "is an archive. Unpack it";
+  } else if (array_ = find_array(file_, options); array_) {
+    if (array_->is_by_columns) obstacle_ = "is in Fortran order. Save it in C order";
+  } else if (options.encoding.empty() ? !guess_encoding(bytes).empty() : !equals_lower(options.encoding, "utf-8")) {
+    obstacle_ = "would have to be decoded whole. Save it as UTF-8";
+  } else if (const std::string_view text = text_of(file_, options);
+             options.takes_as("libsvm", looks_like_libsvm(text))) {
+    obstacle_ = "is LIBSVM, whose width is known only at its end. Save it as .npy or CSV";
+  } else {
+    text_ = open_csv(file_, text, options);
+  }
+  if (obstacle_ == nullptr && (is_done() || (array_ && array_->columns == 0)))
+    throw InputError({file_.name()}, "The file has no rows of data.");
+}
+
+double TablePieces::share_read() const {
+  if (array_) return static_cast<double>(next_row_) / static_cast<double>(array_->rows);
+  return 1 - static_cast<double>(text_->bytes_left()) / static_cast<double>(file_.view().size());
+}
+
+Table TablePieces::next(std::int64_t most_rows) {
+  if (text_) return text_->read(most_rows, piece_bytes);
+  return next_exactly(std::clamp<std::int64_t>(piece_bytes / (array_->columns * array_->size), 1, most_rows));
+}
+
+Table TablePieces::next_exactly(std::int64_t rows) {
+  if (text_) return text_->read(rows, SIZE_MAX);
+  const RowRange range{next_row_, std::min(rows, array_->rows - next_row_)};
+  next_row_ += range.count;
+  return read_array_rows(file_, *array_, range);
 }
 
 }  // namespace lamina::tables

@@ -33,6 +33,10 @@ struct ReadOptions {
   /// A large text table holds floats, except in these columns and those that a float would blur.
   std::vector<Value> exact_columns = {};
   bool all_exact = false;
+
+  bool takes_as(std::string_view wanted, bool looks_so) const {
+    return format == wanted || (format == "auto" && looks_so);
+  }
 };
 
 /// From a resolved `data` section.
@@ -47,6 +51,7 @@ bool looks_like_libsvm(std::string_view text);
 Table read_libsvm(const std::string& file, std::string_view text);
 bool looks_like_idx(std::string_view bytes);
 Table read_idx(FileBytes file);
+inline bool looks_like_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }
 Table read_npy(FileBytes file);
 Table read_zip(const FileBytes& file, const ReadOptions& options);
 

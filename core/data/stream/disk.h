@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/error.h"
+
+namespace lamina::tables {
+
+/// A file that any thread reads at any place. Nothing is mapped, so what was read does not count as the process's.
+class DiskFile {
+ public:
+  explicit DiskFile(std::string path, const Location& named_at = {});
+  ~DiskFile();
+  DiskFile(const DiskFile&) = delete;
+  DiskFile& operator=(const DiskFile&) = delete;
+
+  const std::string& name() const { return name_; }
+  std::int64_t size() const { return size_; }
+  /// The size and the time of the last change, when it was opened.
+  const std::string& stamp() const { return stamp_; }
+
+  /// Throws a RunError if the bytes are no longer there.
+  void read(std::int64_t offset, std::int64_t bytes, void* into) const;
+  /// As many of the bytes as the file has.
+  std::string text(std::int64_t offset, std::int64_t bytes) const;
+  /// Throws a RunError if the file has been written to since it was opened.
+  void require_unchanged() const;
+
+ private:
+  std::string name_;
+  /// -1 once the process has many files open. The file is then opened for each reading.
+  int descriptor_;
+  std::int64_t size_ = 0;
+  std::string stamp_;
+};
+
+/// Where converted tables and scratch files go. It is made if need be.
+std::filesystem::path data_cache_folder();
+
+/// A file without a name in that folder, which goes when the process ends, however that comes about.
+class ScratchFile {
+ public:
+  ScratchFile();
+  ~ScratchFile();
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+
+  std::int64_t size() const { return size_ + std::ssize(pending_); }
+  void append(const void* bytes, std::int64_t count);
+  /// Must come between `append` and any reading.
+  void flush();
+
+  void read(std::int64_t offset, std::int64_t bytes, void* into) const;
+  /// For searching, which touches few pages. The file must not be empty.
+  std::shared_ptr<const void> map() const;
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path folder_;
+  int descriptor_;
+  std::int64_t size_ = 0;
+  std::string pending_;
+};
+
+}  // namespace lamina::tables

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "data/stream/stored_table.h"
+
+namespace lamina::tables {
+
+/// Delimited text as numbers in the cache folder. It is converted again when a file's size or time has changed.
+StoredTable open_text(const std::vector<Value>& paths, const ReadOptions& options, const Value& reading,
+                      const Streaming& streaming);
+
+}  // namespace lamina::tables
