@@ -63,6 +63,7 @@ embedded_headers = custom_target(
     'kernels/context.cuh',
     'kernels/fragment_site.cuh',
     'kernels/fused_product.cuh',
+    'kernels/head.cuh',
     'kernels/hopper.cuh',
     'kernels/layered.cuh',
     'kernels/memory.cuh',
@@ -89,6 +90,7 @@ embedded_headers = custom_target(
 cuda_sources = files(
   'codegen/fused_product.cpp',
   'codegen/glue.cpp',
+  'codegen/head.cpp',
   'codegen/hopper_product.cpp',
   'codegen/layered.cpp',
   'codegen/program.cpp',

@@ -71,10 +71,11 @@ const std::vector<PathCase> cases = {
      {.layers = stack(1000, 1,
                       normed + ", {'type': 'Residual', 'layers': [{'type': 'Linear', 'units': 20}, 'SiLU', 'Linear']}"),
       .inputs = 700,
-      .targets = 50,
+      .targets = 10,
       .rows = 50,
       .batch = 33,
-      .precision = bf16}},
+      .precision = bf16},
+     "head"},
     {"tiled_large_batch",
      "tiled",
      {.layers = stack(129, 2, noisy),
@@ -214,7 +215,8 @@ const std::vector<PathCase> cases = {
       .batch = 100,
       .trials = 3,
       .precision = bf16,
-      .rule = adamw}},
+      .rule = adamw},
+     "head"},
     {"layered_own_wide_products",
      "layered",
      {.layers = stack(1040, 1, smooth),
@@ -363,7 +365,7 @@ TEST(GpuPaths, CompileForOtherGpus) {
     for (const Launch& launch : program.launches) EXPECT_LE(launch.shared_bytes, shared_kib * 1024) << name;
   };
   for (const char* name : {"tiled_fp32", "resident_one_row", "layered_fp32"}) check(name, 75, 64);
-  for (const char* name : {"tiled_streamed", "resident_narrow", "layered_fused_update"}) {
+  for (const char* name : {"tiled_streamed", "resident_narrow", "layered_small_batch"}) {
     check(name, 80, 163);
     check(name, 120, 99);
   }
@@ -416,17 +418,18 @@ TEST_P(GpuPlantedBug, FailsTheComparison) {
   EXPECT_GT(distance(train(device, c, 1), train(cpu(), c, 1)), tolerance(c.precision));
 }
 
-// A mask from the wrong stream, a tile left out, a block's share left out, some terms left out twice, and a 32nd of the
-// batch left out.
-INSTANTIATE_TEST_SUITE_P(In, GpuPlantedBug,
-                         testing::Values(PlantedBug{"tiled_streamed", "NoiseKind::uniform, 8>",
-                                                    "NoiseKind::uniform, 12>"},
-                                         PlantedBug{"resident_sweep", "int tiles = ", "int tiles = -1 + "},
-                                         PlantedBug{"resident_narrow", "int blocks = ", "int blocks = 20 + "},
-                                         PlantedBug{"layered_split_products", "1008, true, 4", "768, true, 4"},
-                                         PlantedBug{"layered_overlapped", "512, true, 3", "448, true, 3"},
-                                         PlantedBug{"layered_fused_update", "128, false, false>", "124, true, false>"}),
-                         [](const auto& info) { return info.param.job; });
+// A mask from the wrong stream, a tile left out, a block's share left out, some terms left out twice, the wrong layer's
+// slope, and a 32nd of the batch left out.
+INSTANTIATE_TEST_SUITE_P(
+    In, GpuPlantedBug,
+    testing::Values(PlantedBug{"tiled_streamed", "NoiseKind::uniform, 8>", "NoiseKind::uniform, 12>"},
+                    PlantedBug{"resident_sweep", "int tiles = ", "int tiles = -1 + "},
+                    PlantedBug{"resident_narrow", "int blocks = ", "int blocks = 20 + "},
+                    PlantedBug{"layered_split_products", "1008, true, 4", "768, true, 4"},
+                    PlantedBug{"layered_overlapped", "512, true, 3", "448, true, 3"},
+                    PlantedBug{"layered_small_batch", "ThenBackward<Chain<Stage5>>", "ThenBackward<Chain<Stage3>>"},
+                    PlantedBug{"layered_fused_update", "128, false, false>", "124, true, false>"}),
+    [](const auto& info) { return info.param.job; });
 
 }  // namespace
 }  // namespace lamina::test

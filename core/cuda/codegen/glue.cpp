@@ -57,6 +57,12 @@ std::string joined(const std::vector<std::string>& parts) {
   return text;
 }
 
+RowShape whole_row_shape(int threads, int stride) {
+  const int group = std::min({threads, 32, static_cast<int>(std::bit_floor<unsigned>(stride / 2))});
+  const int chunk = std::min(static_cast<int>(std::bit_floor<unsigned>(stride / group)), max_chunk);
+  return {group, chunk, static_cast<int>(ceil_div(stride, group * chunk))};
+}
+
 bool is_pointwise(const Model& model, const Stage& chain) {
   return std::all_of(chain.links.begin(), chain.links.end(), [&](const Link& link) {
     return layer_at(model, link.layer).plugin.abi->kind == LAMINA_KIND_POINTWISE;
@@ -74,6 +80,12 @@ std::string Glue::reserve(Element element, std::int64_t rows, std::int64_t strid
   const std::int64_t offset = program_.arena_bytes;
   program_.arena_bytes += round_up(rows * stride * size_of(element), 256);
   return fmt::format("InArena<{}, {}, {}>", type_name(element), offset, stride);
+}
+
+std::string Glue::in_arena(int buffer) const {
+  if (buffer < 0) return "None";
+  const Buffer& b = program_.plan.buffers[buffer];
+  return fmt::format("InArena<{}, {}, {}, {}>", type_name(b.element), b.offset, b.stride, b.shared);
 }
 
 std::string Glue::weights_of(int tensor) const {

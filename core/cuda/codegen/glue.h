@@ -18,6 +18,11 @@ struct RowShape {
   int chunks = 1;
 };
 
+inline constexpr int max_chunk = 8;
+
+/// For a row that has at most these threads to itself.
+RowShape whole_row_shape(int threads, int stride);
+
 /// The types, as text, of the places that a chain reads and writes.
 struct ChainPlaces {
   RowShape shape;
@@ -49,6 +54,9 @@ class Glue {
 
   /// Takes room in each trial's arena, and returns the type of that place.
   std::string reserve(Element element, std::int64_t rows, std::int64_t stride);
+
+  /// The place of one of the plan's buffers, or None for -1.
+  std::string in_arena(int buffer) const;
 
   /// The places of a tensor's weights, of their bf16 copy, and of that copy's transpose.
   std::string weights_of(int tensor) const;

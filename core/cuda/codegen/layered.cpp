@@ -7,6 +7,7 @@
 
 #include "cuda/codegen/fused_product.h"
 #include "cuda/codegen/glue.h"
+#include "cuda/codegen/head.h"
 #include "cuda/codegen/hopper_product.h"
 #include "cuda/codegen/paths.h"
 #include "engine/common.h"
@@ -52,12 +53,18 @@ class LayeredWriter {
 
   void write() {
     gather();
-    const int count = static_cast<int>(plan_.stages.size());
-    for (int i = 0; i < count; ++i) {
+    const int last = static_cast<int>(plan_.stages.size()) - 1;
+    const bool has_head = fuses_update_ && fits_head(glue_.model(), plan_, gpu_);
+    const int end = has_head ? last - 1 : last + 1;
+    for (int i = 0; i < end; ++i) {
       if (plan_.stages[i].kind == Kind::chain) describe_chain(i);
     }
-    for (int i = 0; i < count; ++i) forward(i);
-    for (int i = count - 2; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
+    for (int i = 0; i < end; ++i) forward(i);
+    if (has_head) {
+      loss_ = write_head(glue_, plan_, gpu_, epilogue(last - 1, true));
+      update_weights(last - 1);
+    }
+    for (int i = std::min(end, last) - 1; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
     if (plan_.training) finish_step();
     glue_.use("layered");
     glue_.use("weight_gradient");
@@ -75,11 +82,7 @@ class LayeredWriter {
     std::array<std::optional<RingShape>, 2> overlapped = {};
   };
 
-  std::string buffer(int index) const {
-    if (index < 0) return "None";
-    const Buffer& b = plan_.buffers[index];
-    return fmt::format("InArena<{}, {}, {}, {}>", type_name(b.element), b.offset, b.stride, b.shared);
-  }
+  std::string buffer(int index) const { return glue_.in_arena(index); }
 
   void gather() {
     const Buffer& input = plan_.buffers[plan_.stages.front().input];
@@ -232,6 +235,12 @@ class LayeredWriter {
       return;
     }
     if (stage.input_gradient >= 0) product(index, true);
+    update_weights(index);
+  }
+
+  void update_weights(int index) {
+    const Stage& stage = plan_.stages[index];
+    const Layer& layer = glue_.model().layers[stage.layer];
     if (layer.frozen) return;
     if (plan_.bf16_products && glue_.state_outgrows_cache()) program_.split.push_back(layer.tensors[0]);
     if (fuses_update_) return fused_updates_.push_back({index, program_.launches.size()});

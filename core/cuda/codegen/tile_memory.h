@@ -9,8 +9,6 @@
 namespace lamina {
 
 inline constexpr int warpgroup_rows = 64;
-/// The most neighbouring columns that a thread takes of a row.
-inline constexpr int max_chunk = 8;
 
 /// Where a block keeps one tile of rows and its copies of the weights: in shared memory or in registers.
 class TileMemory {

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <bit>
-
 namespace lamina {
 namespace {
 
@@ -59,10 +56,7 @@ class PassWriter {
   std::string describe_chain(int index) {
     const Stage& stage = plan_.stages[index];
     const Buffer& input = plan_.buffers[stage.input];
-    const int group =
-        std::min({memory_.threads() / plan_.rows, 32, static_cast<int>(std::bit_floor<unsigned>(input.stride / 2))});
-    const int chunk = std::min(static_cast<int>(std::bit_floor<unsigned>(input.stride / group)), max_chunk);
-    const RowShape shape{group, chunk, static_cast<int>(ceil_div(input.stride, group * chunk))};
+    const RowShape shape = whole_row_shape(memory_.threads() / plan_.rows, input.stride);
     // A bias's gradient comes with its weights', from the product.
     const auto sink = [&](int tensor) { return tensor == stage.bias ? "" : hooks_.sink(tensor, input.width); };
     return glue_.chain(index, {shape, [&](int b) { return memory_.buffer(b); },

@@ -282,6 +282,14 @@ LAMINA_INLINE void flush_sums([[maybe_unused]] const Site& site, [[maybe_unused]
 
 template <class Chain> using SiteOf = RowSite<typename Chain::Row, Chain::sums>;
 
+/// The site of a loss that fetches its row's Truth while the layers before it run.
+template <class Chain> struct EarlySite : SiteOf<Chain> {
+  Truth<typename Chain::Row> truth;
+
+  LAMINA_INLINE EarlySite(Context& c, int marked) : SiteOf<Chain>(c) { truth.marked = marked; }
+  LAMINA_INLINE void fetch() { truth.fetch(*this); }
+};
+
 /// Runs a chain on the rows from `first` on, a pass of the block at a time, with `step` rows between passes.
 template <class Chain, bool Backward, int Threads, class Site>
 LAMINA_INLINE void chain_on_rows(Site site, int first, int step, int rows, Real* scratch) {

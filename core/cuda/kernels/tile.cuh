@@ -64,14 +64,6 @@ template <class Chain> LAMINA_INLINE int row_in_tile() {
   return smaller(threadIdx.x / Chain::Row::group, job::tile_rows - 1);
 }
 
-/// The site of a tile's loss, which fetches its row's Truth while the layers before it run.
-template <class Chain> struct EarlySite : SiteOf<Chain> {
-  Truth<typename Chain::Row> truth;
-
-  LAMINA_INLINE EarlySite(Context& c, int marked) : SiteOf<Chain>(c) { truth.marked = marked; }
-  LAMINA_INLINE void fetch() { truth.fetch(*this); }
-};
-
 /// A tile has no more rows than one pass of the block takes.
 template <class Chain, bool Backward, class Scratch, class Site> LAMINA_INLINE void chain_on_tile(const Site& site) {
   chain_on_rows<Chain, Backward, job::tile_threads>(site, 0, job::tile_threads / Chain::Row::group, job::tile_rows,
