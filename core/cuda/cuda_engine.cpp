@@ -20,6 +20,11 @@ constexpr std::int64_t max_trial_steps = 1 << 17;
 
 int orders_of(const Job& job) { return shares_batches(job) ? 1 : static_cast<int>(job.trials.size()); }
 
+bool are_plain(const Samples& samples) {
+  return samples.store ||
+         (samples.inputs.size() == 1 && samples.inputs[0].starts.empty() && samples.targets.starts.empty());
+}
+
 /// Whole gradients are stored for general layers, cuBLAS products and clipping.
 bool stores_gradients(const Job& job, const Program& program) { return program.counts_rows || clips(job); }
 
@@ -253,6 +258,7 @@ void Gpu::select() const { check(cudaSetDevice(index), "be selected"); }
 
 JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& train, const Samples* validation_samples)
     : training(make_program(job, gpu, true, Batches(job, train).size)) {
+  if (are_plain(train)) assume_plain_samples(training);
   const std::int64_t trials = std::ssize(job.trials);
   const std::int64_t real = size_of(training.plan.real);
   const std::int64_t entries = std::int64_t{orders_of(job)} * training.order_stride;
@@ -270,6 +276,7 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
                                    trials * (std::int64_t{sizeof(UpdateScalars<double>) + sizeof(Rates)} + 2 * real));
   if (validation_samples == nullptr) return;
   validation = make_program(job, gpu, false, ChunkOrder(*validation_samples, 1, false).most_rows());
+  if (are_plain(*validation_samples)) assume_plain_samples(*validation);
   bytes += Validation::bytes_needed(job, *validation, *validation_samples);
 }
 
