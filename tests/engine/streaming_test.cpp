@@ -91,7 +91,7 @@ std::ostream& operator<<(std::ostream& stream, const StreamedCase& c) { return s
 const std::string small = "[{'type': 'Linear', 'units': 9}, 'Tanh', {'type': 'Dropout', 'p': $P}, 'Linear']";
 const std::string wide =
     "[{'type': 'Linear', 'units': 200}, 'Tanh', {'type': 'Linear', 'units': 200}, 'Tanh', 'Linear']";
-const std::string normed = "[{'type': 'Linear', 'units': 9}, 'BatchNorm', 'Tanh', 'Linear']";
+const std::string normed = "[{'type': 'Linear', 'units': 9}, 'Tanh', 'BatchNorm', 'Linear']";
 const std::string weighted_classes = "{'type': 'CrossEntropy', 'class_weights': [1, 2, 0.5]}";
 
 class Streamed : public testing::TestWithParam<StreamedCase> {

@@ -52,6 +52,26 @@ TEST_P(GpuRandomModel, TrainsAsTheUnfusedCpuDoes) {
 // Each case compiles two programs: to train, and to validate.
 INSTANTIATE_TEST_SUITE_P(On, GpuRandomModel, testing::Range(0, case_count(combinations)), name_of);
 
+// Kernels that only bf16 reaches, by their skeletons. Warpgroups take a batch in three ways.
+const std::array<Kind, 4> skeletons = {
+    {{"strip_product", {.width = 130, .batch = 150, .general_layers = false, .more_trials = 32}},
+     {"strip_product", {.width = 60, .batch = 100, .general_layers = false, .more_trials = 132}},
+     {"strip_product", {.width = 100, .batch = 4000, .general_layers = false}},
+     {"head", {.width = 400, .batch = 100}}}};
+
+class GpuRandomBf16Model : public testing::TestWithParam<int> {};
+
+TEST_P(GpuRandomBf16Model, TrainsAsTheUnfusedCpuDoes) {
+  SKIP_WITHOUT_GPU();
+  const Kind& kind = skeletons[GetParam() % skeletons.size()];
+  const RandomJob drawn = draw_job(GetParam(), bf16, kind.limits, [&](const Case& job) {
+    return make_program(make_job(job), {}, true, job.batch).source.find(kind.path + ".cuh") != std::string::npos;
+  });
+  EXPECT_LT(drawn.error_on(*gpu()), 1) << drawn.job;
+}
+
+INSTANTIATE_TEST_SUITE_P(On, GpuRandomBf16Model, testing::Range(0, case_count(2 * skeletons.size())));
+
 class RandomKernels : public testing::TestWithParam<int> {};
 
 TEST_P(RandomKernels, CompileForAnH100) {

@@ -186,7 +186,8 @@ RandomJob draw_job(int number, Precision precision, const Limits& limits,
                    const std::function<bool(const Case&)>& wanted) {
   Dice dice(3 * number + static_cast<int>(precision));
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    const Case job = Drawing(dice, precision, limits).job();
+    Case job = Drawing(dice, precision, limits).job();
+    job.trials += limits.more_trials;
     Case unfused = job;
     unfused.fusion = false;
     Case plain = unfused;

@@ -13,6 +13,8 @@ struct Limits {
   int batch = 40;
   int layers = 6;
   bool general_layers = true;
+  /// Added to the few that are drawn.
+  int more_trials = 0;
 };
 
 /// A random job, and what its plain form gives: unfused, on the CPU, in fp64.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace lamina {
 namespace {
@@ -40,7 +39,7 @@ struct HeadMemory {
 }  // namespace
 
 bool fits_head(const Model& model, const Plan& plan, const GpuTraits& gpu) {
-  if (!plan.training || plan.stages.size() < 2 || std::getenv("NOHEAD")) return false;
+  if (!plan.training || plan.stages.size() < 2) return false;
   const Stage& product = plan.stages.end()[-2];
   if (product.kind != Stage::Kind::product || product.input_gradient < 0) return false;
   // Several blocks run the loss on each row, so it must have no other gradients to write.

@@ -52,7 +52,7 @@ class ResidentWriter {
   }
 
   bool write() {
-    if ((form_.strips && memory_.lasting_registers() > max_lasting_registers()) || !lay_out()) return false;
+    if ((form_.strips && memory_.gradient_registers() > max_gradient_registers()) || !lay_out()) return false;
 
     const TilePass pass = write_tile_pass(
         glue_, program_, memory_,
@@ -92,7 +92,7 @@ class ResidentWriter {
   }
 
   /// A thread has at most 255 registers, and needs some for the product and the formulas at hand.
-  int max_lasting_registers() const { return form_.pairs && form_.threads > 128 ? 64 : 160; }
+  int max_gradient_registers() const { return form_.pairs && form_.threads > 128 ? 64 : 144; }
 
   /// On tensor cores the matrices' gradients stay in registers until the last tile, so they may lie over its buffers.
   bool lay_out() {

@@ -11,6 +11,8 @@ using Kind = Stage::Kind;
 
 // Rows of a matrix in shared memory are this much longer than their values, so that they start in different banks.
 constexpr int row_gap_bytes = 16;
+// With more for gradients and slopes, a thread spills the values that it has just asked for, and so waits for them.
+constexpr int max_lasting_registers = 140;
 
 /// In values, from one strip of eight columns to the next. The spare row starts each in other banks.
 std::int64_t strip_distance(std::int64_t rows) { return (rows + 1) * 8; }
@@ -28,12 +30,13 @@ TileMemory::TileMemory(const Glue& glue, const Program& program, int threads, bo
     if (stage.slope >= 0 && plan_.buffers[stage.slope].element == plan_.buffers[stage.input_gradient].element) {
       aliases_[stage.slope] = stage.input_gradient;
     }
-    if (strips && threads == 2 * plan_.rows) hold_fragments(i);
+
     for (const Link& link : stage.links) {
       if (plan_.training && !layer_at(glue.model(), link.layer).tensors.empty())
         scratch_bytes_ = threads * max_chunk * glue.real_bytes();
     }
   }
+  if (strips && threads == 2 * plan_.rows) hold_fragments();
 }
 
 void TileMemory::hold(int index) {
@@ -43,15 +46,20 @@ void TileMemory::hold(int index) {
 }
 
 /// Where each warp has whole rows, what one epilogue leaves for the next product or for backward needs no memory.
-void TileMemory::hold_fragments(int chain) {
-  const Stage& stage = plan_.stages[chain];
-  if (in_epilogue(chain)) hold(stage.output);
-  if (backward_in_epilogue(chain)) hold(stage.input_gradient);
-  if (in_epilogue(chain) && backward_in_epilogue(chain) && stage.slope >= 0) {
+void TileMemory::hold_fragments() {
+  // Later slopes come first, since they hold their registers for less time.
+  for (int chain = static_cast<int>(plan_.stages.size()) - 1; chain >= 0; --chain) {
+    const Stage& stage = plan_.stages[chain];
+    if (stage.kind != Kind::chain) continue;
+    if (in_epilogue(chain)) hold(stage.output);
+    if (backward_in_epilogue(chain)) hold(stage.input_gradient);
+    if (!in_epilogue(chain) || !backward_in_epilogue(chain) || stage.slope < 0) continue;
+    const int registers = plan_.buffers[stage.slope].stride / 4;
+    if (gradient_registers() + slope_registers_ + registers > max_lasting_registers) continue;
+    slope_registers_ += registers;
     hold(stage.slope);
     aliases_.erase(stage.slope);
     unstored_.insert(stage.slope);
-    held_slopes_ += std::int64_t{plan_.rows} * plan_.buffers[stage.slope].stride;
   }
 }
 
@@ -157,8 +165,8 @@ void TileMemory::place_buffers() {
   for (int i = 0; i < std::ssize(plan_.buffers); ++i) offsets_[i] = reserve(bytes_of(i));
 }
 
-std::int64_t TileMemory::lasting_registers() const {
-  std::int64_t values = held_slopes_ / 2;
+std::int64_t TileMemory::gradient_registers() const {
+  std::int64_t values = 0;
   for (int i = 0; i < std::ssize(plan_.stages); ++i) {
     if (plan_.stages[i].kind == Kind::product) values += gradient_sums(i, transposes_gradient(i));
   }

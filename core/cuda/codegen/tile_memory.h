@@ -41,11 +41,11 @@ class TileMemory {
 
   bool is_held(int index) const { return held_.contains(index); }
   int held_fragments() const { return held_fragments_; }
-  bool holds_slopes() const { return held_slopes_ > 0; }
+
   /// Whether warpgroups sum a product stage's weight gradient as its transpose, which then takes fewer registers.
   bool transposes_gradient(int stage) const;
-  /// With strips, what each thread keeps of the weight gradients and the slopes.
-  std::int64_t lasting_registers() const;
+  /// With strips, what each thread keeps of the weight gradients.
+  std::int64_t gradient_registers() const;
 
  private:
   bool in_strips(int index) const;
@@ -54,7 +54,7 @@ class TileMemory {
   std::string stored_buffer(int index) const;
   std::int64_t gradient_sums(int stage, bool transposed) const;
   void hold(int index);
-  void hold_fragments(int chain);
+  void hold_fragments();
 
   const Glue& glue_;
   const Program& program_;
@@ -69,7 +69,7 @@ class TileMemory {
   /// The first fragment of each buffer that is Held.
   std::map<int, int> held_;
   int held_fragments_ = 0;
-  std::int64_t held_slopes_ = 0;
+  int slope_registers_ = 0;
   std::map<int, int> offsets_;
   int scratch_bytes_ = 0;
   std::string scratch_;

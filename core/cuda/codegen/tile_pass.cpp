@@ -46,11 +46,7 @@ class PassWriter {
     if (!plan_.training || (hooks_.is_fed && !plan_.bf16_products)) return -1;
     if (model.data.classes == 0 && plan_.rows * model.output_width() > max_early_targets * memory_.threads()) return -1;
     // A sample that no feed has fetched takes a product's time to arrive.
-    if (!memory_.holds_slopes()) return hooks_.is_fed ? 0 : 1;
-    // Held slopes leave no registers until the last product.
-    int barriers = 0;
-    for (int i = 0; i < count_; ++i) barriers += is_product(i) || !memory_.in_epilogue(i) ? 1 : 0;
-    return barriers - 2;
+    return hooks_.is_fed ? 0 : 1;
   }
 
   std::string describe_chain(int index) {

@@ -23,8 +23,9 @@ struct Head {
     await_previous_kernel();
     if (rows > 0) forward(c);
     chain_on_rows<Loss, false, threads>(site, 0, threads / Loss::Row::group, rows, Parts::row(c, 0));
-    if (blockIdx.z == 0) leave_loss<LossPartials, threads>(c);
     if (rows > 0) backward<Epilogue>(c);
+    c.first_row = 0;
+    if (blockIdx.z == 0) leave_loss<LossPartials, threads>(c);
   }
 
  private:
