@@ -19,7 +19,7 @@ using RowSpan = RowEncoder::RowSpan;
 
 /// Few enough that a block of output stays in the cache while each feature writes its part.
 constexpr std::size_t block_rows = 128;
-/// Loops of a fixed length are the ones that compilers vectorise.
+/// At -O2, compilers vectorise only loops whose length is a known multiple of the vectors'.
 constexpr int lanes = 8;
 
 bool is_present(const Column& column) { return column.numbers || column.words; }
@@ -68,20 +68,21 @@ void encode_categories(const Feature& feature, const Words& words, const std::ve
 
 /// What `encode_numbers` makes of floats that only need scaling, but along a row, in vector instructions.
 template <class T>
-void scale_floats(const float* __restrict cells, const double* fills, const double* offsets, const double* divisors,
-                  int count, T* __restrict out) {
-  int i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    for (int k = i; k < i + lanes; ++k) out[k] = static_cast<T>((cells[k] - offsets[k]) / divisors[k]);
+[[gnu::noinline]] void scale_floats(const float* __restrict cells, const double* fills,
+                                    const double* __restrict offsets, const double* __restrict divisors,
+                                    std::int64_t count, T* __restrict out) {
+  const auto scaled = [&](double cell, std::int64_t i) { return static_cast<T>((cell - offsets[i]) / divisors[i]); };
+  const std::int64_t whole = count / lanes * lanes;
+  for (std::int64_t i = 0; i < whole; ++i) out[i] = scaled(cells[i], i);
+  for (std::int64_t i = whole; i < count; ++i) out[i] = scaled(cells[i], i);
+  // Gaps are rare, and a sum without a branch finds out quickly whether there may be one.
+  float sums[lanes] = {};
+  for (std::int64_t i = 0; i < whole; i += lanes) {
+    for (int k = 0; k < lanes; ++k) sums[k] += cells[i + k];
   }
-  for (; i < count; ++i) out[i] = static_cast<T>((cells[i] - offsets[i]) / divisors[i]);
-  // NaN is the one value that differs from itself, and a search without a branch is quick.
-  int gaps[lanes] = {};
-  for (i = 0; i + lanes <= count; i += lanes) {
-    for (int k = 0; k < lanes; ++k) gaps[k] |= cells[i + k] != cells[i + k];
-  }
-  for (i = std::ranges::count(gaps, 0) == lanes ? i : 0; i < count; ++i) {
-    if (std::isnan(cells[i])) out[i] = static_cast<T>((fills[i] - offsets[i]) / divisors[i]);
+  const bool has_gap = std::ranges::any_of(sums, [](float sum) { return std::isnan(sum); });
+  for (std::int64_t i = has_gap ? 0 : whole; i < count; ++i) {
+    if (std::isnan(cells[i])) out[i] = scaled(fills[i], i);
   }
 }
 
