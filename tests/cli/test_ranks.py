@@ -23,6 +23,18 @@ def test_a_run_matches_one_rank(runner, launcher, ranks, rows):
     assert_same_run(shared, runner.train(config))
 
 
+def test_a_streamed_run_and_sweep_match_one_rank(runner, launcher):
+    config = hard_run(runner, rows=202)
+    config["data"]["chunk_rows"] = 50
+    cache = {"LAMINA_CACHE": str(runner.folder / "cache")}
+    streamed = launcher.train(config, ranks=3, env=cache)
+    assert "streamed in chunks of 50" in streamed.stderr
+    assert_same_run(streamed, runner.train(config, env=cache))
+    config["sweep"] = {"space": {"optimizer.lr": [0.01, 0.02, 0.03]}}
+    runs = [each.train(config, env=cache) for each in (launcher, runner)]
+    assert_same_sweep(*runs)
+
+
 def test_a_run_repeats_bit_for_bit_and_speaks_once(launcher):
     first = launcher.train(MLP, "train.epochs=3", ranks=3)
     result = launcher(*launcher.training(MLP, "train.epochs=3", out="again"), "--json", ranks=3)
