@@ -1,9 +1,12 @@
 #include "data/fit.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "base/log.h"
 #include "data/scaler.h"
 
 namespace lamina::tables {
@@ -87,6 +90,10 @@ void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_i
   if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
   for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
     auto [summary, values] = cells_in(fitted.target_columns[i]);
+    if (fitted.task == Task::regression && summary.low == summary.high) {
+      warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",
+                       fitted.targets[i].name, summary.low));
+    }
     fitted.targets[i].mean = summary.mean;
     fitted.targets[i].scaler = fit_scaler(normalizer, summary, values);
   }

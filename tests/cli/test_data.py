@@ -145,3 +145,10 @@ def test_a_header_of_years_is_not_silently_read_as_data(runner):
     assert "data.header" not in runner("check", "--config", config, "--set", "data.header=false").stderr
     runner.write("years.csv", rows)
     assert "data.header" not in runner("check", "--config", config).stderr
+
+
+@pytest.mark.parametrize("reading", [{}, {"chunk_rows": 16}], ids=["in memory", "streamed"])
+def test_a_constant_target_gets_a_warning(runner, reading):
+    runner.write("flat.csv", "x,flat,steep\n" + "".join(f"{i * 7 % 11},2.5,{i / 4}\n" for i in range(40)))
+    stderr = runner.train({"data": {"train": "flat.csv", "target": ["flat", "steep"]} | reading} | QUICK).stderr
+    assert stderr.count("in every training row") == 1 and "'flat' is 2.5" in stderr
