@@ -36,6 +36,13 @@ CONFIGS = {
         "schedule": {"type": "Cosine", "warmup_epochs": 1},
         "train": {"epochs": 12, "batch_size": 8, "precision": "fp32"},
     },
+    "streamed": {
+        "data": {"train": "table.csv", "target": "fresh", "chunk_rows": 16},
+        "model": [{"type": "Linear", "units": 3}, "GELU", "Linear"],
+        "loss": "BinaryCrossEntropy",
+        "optimizer": {"type": "SGD", "lr": 0.1},
+        "train": {"epochs": 12, "batch_size": 8, "precision": "fp64"},
+    },
     "series": {
         "data": {
             "train": "series.csv",
@@ -81,6 +88,7 @@ CONFIGS = {
 # The input of each prediction, and the name of its output.
 PREDICTIONS = {
     "table": (["--input", "new.csv", "--keep", "colour"], "prediction.csv"),
+    "streamed": (["--input", "new.csv"], "prediction.csv"),
     "series": (["--input", "series.csv", "--steps", "5"], "prediction.csv"),
     "sweep": (["--input", "new.csv"], "prediction.csv"),
     "sound": (["--input", "noisy.wav"], "prediction.wav"),

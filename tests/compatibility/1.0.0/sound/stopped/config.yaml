@@ -37,6 +37,8 @@ data:
   normalize: null
   normalize_target: null
   max_categories: null
+  memory: null
+  chunk_rows: 0
   format: auto
   encoding: null
   delimiter: null

@@ -22,6 +22,8 @@ data:
   normalize: {type: Quantile}
   normalize_target: {type: Standard}
   max_categories: 128
+  memory: null
+  chunk_rows: 0
   format: auto
   encoding: null
   delimiter: null

@@ -22,6 +22,8 @@ data:
   normalize: {type: Standard}
   normalize_target: {type: None}
   max_categories: 100000
+  memory: null
+  chunk_rows: 0
   format: auto
   encoding: null
   delimiter: null
