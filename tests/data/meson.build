@@ -1,1 +1,1 @@
-suites += {'data': files('dataset_test.cpp', 'readers_test.cpp')}
+suites += {'data': files('dataset_test.cpp', 'readers_test.cpp', 'streaming_test.cpp')}
