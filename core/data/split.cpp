@@ -48,9 +48,9 @@ Queue take(Queue& queue, double count) {
   const auto wanted = std::min(static_cast<std::size_t>(std::max(1.0, std::round(count))), queue.size());
   if (wanted == queue.size()) return std::exchange(queue, {});
   const auto tie = [](const Place& place) { return std::pair(place.rank, place.key); };
-  const auto ties = std::ranges::equal_range(queue, tie(queue[wanted]), {}, tie);
-  const std::size_t before = ties.begin() - queue.begin();
-  const std::size_t after = before == wanted ? wanted : ties.end() - queue.begin();
+  const std::size_t before = std::ranges::lower_bound(queue, tie(queue[wanted]), {}, tie) - queue.begin();
+  const std::size_t after =
+      before == wanted ? wanted : std::ranges::upper_bound(queue, tie(queue[wanted]), {}, tie) - queue.begin();
   const std::size_t cut = before > 0 && (wanted - before < after - wanted || after == queue.size()) ? before : after;
   const Queue taken = queue.first(cut);
   queue = queue.subspan(cut);
