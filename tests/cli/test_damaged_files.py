@@ -10,6 +10,12 @@ SAMPLES = ROOT / "tests" / "fuzz" / "samples"
 CHECKPOINT = "checkpoint.safetensors"
 
 
+def checksum(content):
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+    return b"%016x" % xxh3(content, len(content))
+
+
 class StoredFile:
     """A safetensors file to edit. `metadata` holds the entries that are JSON, parsed."""
 
@@ -40,9 +46,7 @@ class StoredFile:
         content = len(header).to_bytes(8, "little") + header + self.data
         if "checksum" in texts:
             start, _, rest = content.partition(texts["checksum"].encode())
-            xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-            xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
-            content = start + b"%016x" % xxh3(rest, len(rest)) + rest
+            content = start + checksum(rest) + rest
         self.path.write_bytes(content)
 
 
@@ -98,3 +102,22 @@ def test_a_sweep_reads_data_that_it_cannot_use_only_once(runner):
     result = runner("check", "--config", SAMPLES / "sweep.yaml", *settings, "--device=cpu", code=2)
     assert "too few rows" in result.stderr
     assert result.stderr.count("The task is") == 1
+
+
+def test_a_damaged_cache_is_made_again_or_refused(runner):
+    runner.environment["LAMINA_CACHE"] = str(runner.folder)
+    command = ["check", "--config", SAMPLES / "streamed.yaml", "--device=cpu"]
+    runner(*command)
+    (cache,) = runner.folder.glob("data/*.table")
+    content = cache.read_bytes()
+    offset, _, ending = content[-56:].split(b" ", 2)
+    numbers, description = content[: int(offset)], content[int(offset) : -56]
+
+    for old, new in [(b'"rows":[24]', b'"rows":[]'), (b"[24]", b"[25]"), (b'"place":1', b'"place":99')]:
+        changed = description.replace(old, new)
+        cache.write_bytes(numbers + changed + b" ".join([offset, checksum(changed), ending]))
+        assert "Converting" in runner(*command).stderr
+        assert cache.read_bytes() == content
+
+    cache.write_bytes(b"\x42" * len(numbers) + content[len(numbers) :])
+    assert f"{cache}: This cache is damaged" in runner.error(*command)

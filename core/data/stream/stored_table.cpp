@@ -83,7 +83,7 @@ std::string StoredTable::origin(std::int64_t row) const {
   if (!matrices.front().is_converted) return array_origin(shard.name, row - shard.first_row);
   double line = 0;
   shard.file->read(shard.layout.offset_of(row - shard.first_row), sizeof line, &line);
-  return text_origin(shard.name, static_cast<std::int64_t>(line));
+  return text_origin(shard.name, std::llround(line));
 }
 
 Table StoredTable::outline() const {
@@ -113,7 +113,7 @@ StoredTable open_stored(const Value& files, const ReadOptions& options, const Va
 }
 
 CellReader::CellReader(const StoredTable& stored, const std::vector<int>& columns, const CellRules* rules)
-    : stored_(stored), rules_(rules), cells_(stored.matrices.size()) {
+    : stored_(stored), columns_(columns), rules_(rules), cells_(stored.matrices.size()) {
   table_ = {.file = stored.name, .has_header = stored.has_header, .appended_targets = stored.appended_targets};
   table_.origin = [&stored, rows = rows_](std::int64_t row) {
     return stored.origin(row < std::ssize(*rows) ? (*rows)[row] : -1);
@@ -140,12 +140,30 @@ const Table& CellReader::read(std::span<const std::int64_t> rows) {
   for (std::size_t i = 0; i < cells_.size(); ++i) {
     if (cells_[i]) with_vector(*cells_[i], [&](auto& cells) { read_matrix(stored_.matrices[i], rows, cells); });
   }
+  check_places();
   return table_;
+}
+
+/// No checksum covers the numbers of a cache, and these serve as indices.
+void CellReader::check_places() const {
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    if (columns_[i] < 0 || !stored_.columns[columns_[i]].dictionary) continue;
+    const StoredColumn& column = stored_.columns[columns_[i]];
+    const auto words = static_cast<double>(column.dictionary->words.size());
+    bool are_inside = true;
+    table_.columns[i].for_each(table_.rows,
+                               [&](std::int64_t, double place) { are_inside &= place >= 0 && place < words; });
+    if (are_inside) continue;
+    throw InputError({stored_.matrices[column.matrix].shards.front().file->name()},
+                     "This cache is damaged. Delete it, and it is made again.");
+  }
 }
 
 template <class T>
 void CellReader::read_matrix(const Matrix& matrix, std::span<const std::int64_t> rows, std::vector<T>& cells) {
   const std::int64_t width = matrix.columns();
+  // Each column points into the first row, even where there is none.
+  cells.reserve(width);
   cells.resize(rows.size() * width);
   for (std::size_t first = 0, end = 0; first < rows.size(); first = end) {
     const Shard& shard = matrix.shard_of(rows[first]);

@@ -86,8 +86,10 @@ class CellReader {
 
  private:
   template <class T> void read_matrix(const Matrix& matrix, std::span<const std::int64_t> rows, std::vector<T>& cells);
+  void check_places() const;
 
   const StoredTable& stored_;
+  std::vector<int> columns_;
   const CellRules* rules_;
   /// For each matrix. Null for one that no column needs.
   std::vector<std::shared_ptr<Numbers>> cells_;

@@ -8,12 +8,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cmath>
 
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/new_file.h"
+#include "data/limits.h"
 #include "data/stream/text_conversion.h"
 
 namespace lamina::tables {
@@ -84,6 +87,29 @@ StoredColumn column_from(const Value& stored) {
   return column;
 }
 
+/// Whether the description's matrices take just `bytes`, and each of its columns lies within one.
+bool is_consistent(const Value& description, std::int64_t bytes) {
+  const std::vector<Value>& widths = description.at("widths").items();
+  const std::vector<Value>& rows = description.at("rows").items();
+  const auto is_within = [](const Value& number, double least, double end) {
+    return number.number() >= least && number.number() < end;
+  };
+  if (widths.size() != 2 || rows.size() != description.at("sources").items().size()) return false;
+  if (!is_within(widths[double_matrix], 1, max_columns + 2) || !is_within(widths[float_matrix], 0, max_columns + 1))
+    return false;
+  const double row_bytes =
+      widths[double_matrix].number() * sizeof(double) + widths[float_matrix].number() * sizeof(float);
+  double described_bytes = 0;
+  for (const Value& count : rows) described_bytes += count.number() >= 0 ? count.number() * row_bytes : NAN;
+  return described_bytes == static_cast<double>(bytes) &&
+         std::ranges::all_of(description.at("columns").items(), [&](const Value& column) {
+           const Value* words = column.find("words");
+           return is_within(column.at("matrix"), 0, 2) &&
+                  is_within(column.at("place"), 0, widths[column.at("matrix").integer()].number()) &&
+                  (words == nullptr || words->items().size() == column.at("first_rows").items().size());
+         });
+}
+
 /// Null for a cache that is damaged, or of another version.
 Value description_in(const DiskFile& file) {
   const std::int64_t end = file.size() - std::ssize(last_line(0, ""));
@@ -93,7 +119,9 @@ Value description_in(const DiskFile& file) {
   std::from_chars(line.data(), line.data() + line.size(), offset);
   if (offset < 0 || offset > end) return {};
   const std::string description = file.text(offset, end - offset);
-  return line == last_line(offset, description) ? parse_json(description, file.name()) : Value();
+  if (line != last_line(offset, description)) return {};
+  Value parsed = parse_json(description, file.name());
+  return is_consistent(parsed, offset) ? std::move(parsed) : Value();
 }
 
 std::optional<StoredTable> read_cache(const std::string& cache, const std::vector<Value>& paths, const Value& sources,
