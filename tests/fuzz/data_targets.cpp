@@ -1,5 +1,12 @@
 // Data files, from their bytes to the samples of a model.
 
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "base/checksum.h"
+#include "base/sample_store.h"
+#include "config/config.h"
 #include "config/yaml.h"
 #include "data/metrics.h"
 #include "data/prediction.h"
@@ -9,7 +16,8 @@
 namespace lamina::fuzz {
 namespace {
 
-/// A table's last byte is not part of it, but picks one of these `data` sections.
+/// A table's last byte is not part of it, but picks one of these `data` sections. Its two highest bits say whether
+/// to stream the table too, and whether to ask for doubles and category indices.
 const Value& readings() {
   static const Value sections = load_yaml(sample("readings.yaml"));
   return sections;
@@ -24,7 +32,42 @@ Preprocessing stored_and_read(const Preprocessing& fitted) {
   return read;
 }
 
+Dataset load_streamed(Value data, const DataNeeds& needs) {
+  data.set("chunk_rows", 8);
+  const Dataset dataset = load_data(data, needs);
+  for (const Part* part : {&dataset.train, &dataset.validation, &dataset.test}) {
+    if (part->count() == 0) continue;
+    const SampleStore& store = *part->samples->store;
+    const RowRange all{0, part->count()};
+    store.open()({&all, 1}, SampleBlock(store.form, all.count).buffers);
+  }
+  describe(dataset);
+  return dataset;
+}
+
+/// What must not depend on whether a table is streamed.
+std::string outline_of(const Dataset& dataset) {
+  return fmt::format("{} and {} rows, {} inputs, the classes {}", dataset.train.count(), dataset.validation.count(),
+                     dataset.shape.inputs.size(), to_json(to_value(dataset.preprocessing).at("classes")));
+}
+
+std::string last_line(std::size_t offset, std::string_view description) {
+  return fmt::format("{:020} {:016x} lamina table 0001\n", offset, checksum(description));
+}
+
 }  // namespace
+
+std::pair<std::string, std::string> split_cache(std::string_view bytes) {
+  const std::size_t end = bytes.size() - std::min(bytes.size(), last_line(0, "").size());
+  std::size_t offset = bytes.npos;
+  std::from_chars(bytes.data() + end, bytes.data() + bytes.size(), offset);
+  if (offset > end) throw InputError("This is no cache.");
+  return {std::string(bytes.substr(0, offset)), std::string(bytes.substr(offset, end - offset))};
+}
+
+std::string join_cache(const std::string& matrices, const std::string& description) {
+  return matrices + description + last_line(matrices.size(), description);
+}
 
 void try_table(std::string_view bytes) {
   if (bytes.empty()) return;
@@ -33,11 +76,20 @@ void try_table(std::string_view bytes) {
   // A file is mapped, where the sanitizer would miss a read just past its end.
   accepts([&] { tables::read_table({"table", {bytes.begin(), bytes.end()}}, {}); });
 
-  Value data = readings().items()[choice % readings().items().size()];
+  Value data = readings().items()[choice % 64 % readings().items().size()];
   const std::string path = put("table", bytes);
   data.set("train", data.find("target") != nullptr ? Value(path) : Value::map({{"inputs", path}, {"targets", path}}));
   const bool other_needs = choice >= 128;
-  const Dataset dataset = load_data(data, {.category_indices = other_needs, .fp64 = other_needs});
+  const DataNeeds needs{.category_indices = other_needs, .fp64 = other_needs};
+  std::string streamed;
+  if ((choice & 64) != 0) {
+    // The last input's cache would pass for this one's, where the two have one size and one time.
+    std::filesystem::remove_all(scratch() / "data");
+    accepts([&] { streamed = outline_of(load_streamed(data, needs)); });
+  }
+  const Dataset dataset = load_data(data, needs);
+  require(streamed.empty() || streamed == outline_of(dataset),
+          "streamed, it has " + outline_of(dataset) + ": " + streamed);
   describe(dataset);
   baseline_metrics(dataset.train, dataset.preprocessing);
 
@@ -53,9 +105,26 @@ void try_pfile(std::string_view bytes) {
   if (const std::size_t end = content.find('\0'); end < header_bytes) content.insert(end, header_bytes - end - 1, '\0');
   const std::string path = put("features.pfile", content);
   const Value files = Value::map({{"noisy", path}, {"clean", path}});
-  const Dataset dataset = load_data(Value::map({{"train", files}, {"audio", Value::map({{"context", 1}})}}), {});
+  const Value data = Value::map({{"train", files}, {"audio", Value::map({{"context", 1}})}});
+  accepts([&] { load_streamed(data, {}); });
+  const Dataset dataset = load_data(data, {});
   describe(dataset);
   stored_and_read(dataset.preprocessing);
+}
+
+/// The input stands in for the cache of the sample table.
+void try_cache(std::string_view bytes) {
+  static const Value data = check_config(load_yaml(sample("streamed.yaml"))).at("data");
+  static const std::string name = [] {
+    load_streamed(data, {});
+    const std::filesystem::path file = std::filesystem::directory_iterator(scratch() / "data")->path();
+    const std::string stem = file.filename();
+    return "data/" + stem.substr(0, stem.find('.')) + ".table";
+  }();
+  std::string content(bytes);
+  accepts([&] { content = std::apply(join_cache, split_cache(bytes)); });
+  put(name, content);
+  load_streamed(data, {});
 }
 
 }  // namespace lamina::fuzz

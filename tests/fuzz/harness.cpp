@@ -30,7 +30,8 @@ constexpr Target targets[] = {{"config", try_config, mutate_yaml},
                               {"checkpoint", try_checkpoint, mutate_safetensors},
                               {"text", try_table},
                               {"arrays", try_table},
-                              {"pfile", try_pfile}};
+                              {"pfile", try_pfile},
+                              {"cache", try_cache, mutate_cache}};
 
 const Target* target = nullptr;
 
@@ -56,10 +57,14 @@ Device& cpu() {
 
 std::string sample(const std::string& name) { return LAMINA_FUZZ_SAMPLES "/" + name; }
 
+const fs::path& scratch() {
+  static const Scratch folder;
+  return folder.path;
+}
+
 std::string put(const std::string& name, std::string_view bytes) {
-  static const Scratch scratch;
-  std::ofstream(scratch.path / name, std::ios::binary) << bytes;
-  return scratch.path / name;
+  std::ofstream(scratch() / name, std::ios::binary) << bytes;
+  return scratch() / name;
 }
 
 void require(bool holds, const std::string& claim) {
@@ -75,6 +80,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
   require(target != nullptr, "an argument such as --config names a target");
   require(!registry().plugins().empty(), "the built-in plugins are built");
   set_quiet(true);
+  setenv("LAMINA_CACHE", scratch().c_str(), 1);
   // libFuzzer ends in good order on SIGUSR1, so `ulimit -t` can give it a span of processor time.
   std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
   return 0;

@@ -57,6 +57,13 @@ class Mutator {
   std::size_t below(std::size_t count) { return random_() % count; }
   template <class Item> Item pick(const std::vector<Item>& items) { return items[below(items.size())]; }
 
+  /// Bytes that hold doubles.
+  void change(std::string& numbers) {
+    const double number = pick(edge_numbers);
+    const std::size_t count = numbers.size() / sizeof number;
+    if (count > 0) std::memcpy(&numbers[below(count) * sizeof number], &number, sizeof number);
+  }
+
   void change(Value& root) {
     nodes_.clear();
     collect(root);
@@ -131,9 +138,8 @@ std::string mutate_safetensors(std::string_view bytes, unsigned seed) {
 
   Mutator mutator(seed);
   Value* metadata = header.find("__metadata__");
-  if (mutator.below(6) == 0 && data.size() >= sizeof(double)) {
-    const double number = mutator.pick(edge_numbers);
-    std::memcpy(&data[mutator.below(data.size() / sizeof number) * sizeof number], &number, sizeof number);
+  if (mutator.below(6) == 0) {
+    mutator.change(data);
   } else if (mutator.below(6) == 0 || metadata == nullptr || metadata->entries().empty()) {
     mutator.change(header);
   } else {
@@ -147,6 +153,14 @@ std::string mutate_safetensors(std::string_view bytes, unsigned seed) {
   const std::string json = to_json(header);
   length = json.size();
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + json + data;
+}
+
+std::string mutate_cache(std::string_view bytes, unsigned seed) {
+  auto [matrices, json] = split_cache(bytes);
+  Value description = parse_json(json, "input");
+  Mutator mutator(seed);
+  mutator.below(3) == 0 ? mutator.change(matrices) : mutator.change(description);
+  return join_cache(matrices, to_json(description));
 }
 
 }  // namespace lamina::fuzz

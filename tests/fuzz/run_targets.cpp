@@ -72,7 +72,8 @@ void predict(const TrainedModel& member, bool fp64) {
     const Part part = file.encode(preprocessing, fp64);
     const std::vector<double> outputs = decoded(*part.samples);
     if (!std::ranges::all_of(outputs, [](double value) { return std::isfinite(value); })) return;
-    to_csv(file.results(part, outputs, model->outputs_per_target, {}, preprocessing), false);
+    const std::vector<double> losses(labelled ? part.count() : 0);
+    to_csv(file.results(part, outputs, model->outputs_per_target, losses, preprocessing), false);
     if (!labelled) continue;
     decoded_metrics(outputs, model->outputs_per_target, part, preprocessing);
     baseline_metrics(part, preprocessing);
@@ -120,7 +121,7 @@ void resume_sweep(const Checkpoint& checkpoint) {
   state.fits_done(study.settings());
   TrialsTable table(put("trials.csv", ""), study);
   table.update(state.ledger);
-  Search(study, cpu(), state).run([](const auto&, std::int64_t) { return true; });
+  Search(study, cpu(), state, nullptr).run([](const auto&, std::int64_t) { return true; });
   table.update(state.ledger);
   const std::vector<KeptFit> members = choose_members(state.shelf, state.ledger, study.settings());
   if (!members.empty()) model_file_of(cpu(), members);

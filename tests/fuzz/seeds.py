@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import os
 import re
 import struct
 import subprocess
@@ -18,6 +19,7 @@ import yaml
 SAMPLES = Path(__file__).resolve().parent / "samples"
 CONFIGS = SAMPLES.parents[2] / "configs"
 READINGS = yaml.safe_load((SAMPLES / "readings.yaml").read_text())
+STREAMED = 64
 
 
 def train(runner, config, *settings):
@@ -37,8 +39,18 @@ def train(runner, config, *settings):
         return Path(folder, "model.safetensors").read_bytes(), list(checkpoints)
 
 
+def cache(runner):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [runner, "check", "--config", SAMPLES / "streamed.yaml", "--device", "cpu", "--quiet"]
+        subprocess.run(command, env=os.environ | {"LAMINA_CACHE": folder}, stdout=subprocess.DEVNULL, check=True)
+        (table,) = Path(folder).rglob("*.table")
+        return table.read_bytes()
+
+
 def with_each_reading(files):
-    return [content + bytes([reading]) for content in files for reading in range(len(READINGS))]
+    return [
+        content + bytes([reading]) for content in files for reading in [*range(len(READINGS)), STREAMED, STREAMED + 4]
+    ]
 
 
 def texts():
@@ -73,7 +85,7 @@ def arrays():
         members.writestr("table.csv", "a,b\n1,2\n3,5\n4,4\n")
     files += [saved(np.savez, x=numbers), saved(np.savez_compressed, x=numbers, y=numbers[:, 0]), archive.getvalue()]
     files += [gzip.compress(files[0], 0), gzip.compress(files[9][:9]) + gzip.compress(files[9][9:])]
-    return [content + bytes([reading]) for content in files for reading in (0, len(READINGS) - 1)]
+    return [content + bytes([reading]) for content in files for reading in (0, len(READINGS) - 1, STREAMED)]
 
 
 def pfile(counts, features, labels):
@@ -89,16 +101,17 @@ def pfile(counts, features, labels):
 
 
 def seeds(runner):
-    configs = [path for path in sorted(SAMPLES.glob("*.yaml")) if path.stem != "readings"]
+    configs = [path for path in sorted(SAMPLES.glob("*.yaml")) if path.stem not in ("readings", "streamed")]
     runs = {config.stem: train(runner, config) for config in configs}
     weights = {"hidden.weight": np.ones((2, 15), "f2"), "hidden.bias": np.ones(2, "f4"), "steps": np.ones(1, "i8")}
     return {
-        "config": [path.read_bytes() for path in [*configs, *sorted(CONFIGS.rglob("*.yaml"))]],
+        "config": [path.read_bytes() for path in [*sorted(SAMPLES.glob("*.yaml")), *sorted(CONFIGS.rglob("*.yaml"))]],
         "model": [model for model, _ in runs.values()] + [safetensors.numpy.save(weights)],
         "checkpoint": runs["sweep"][1] + train(runner, SAMPLES / "single.yaml", "train.epochs=2")[1],
         "text": texts(),
         "arrays": arrays(),
         "pfile": [pfile([3, 2, 4], 3, 1), pfile([2] * 12, 1, 0)],
+        "cache": [cache(runner)],
     }
 
 
