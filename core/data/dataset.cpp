@@ -88,9 +88,12 @@ class TableSource : public DataSource {
   std::optional<LabelledTable> read_held_out(TableFiles files) {
     if (!files.inputs) return std::nullopt;
     std::vector<Feature> features;
-    for (const int column : schema_.features) features.push_back({column, schema_.uses[column].type});
-    Table table = align(read_files(std::move(files), later_options(read_options(data_), schema_.unfitted)),
-                        schema_.unfitted, features, true);
+    ReadOptions options = later_options(read_options(data_), schema_.unfitted);
+    for (const int column : schema_.features) {
+      features.push_back({column, schema_.uses[column].type});
+      if (features.back().type == ColumnType::category) keep_as_text(options, schema_.unfitted, column);
+    }
+    Table table = align(read_files(std::move(files), options), schema_.unfitted, features, true);
     fingerprint_ += " " + fingerprint_of(table, schema_);
     Rows rows = labelled_rows(table, schema_.unfitted);
     LabelledTable file{std::move(table), std::move(rows)};

@@ -116,6 +116,7 @@ std::vector<TableFiles> open_files(const std::vector<Value>& named) {
 
 ReadOptions options_for_targets(ReadOptions options) {
   options.text_columns.clear();
+  options.exact_columns = {Value(0)};
   options.all_exact = true;
   return options;
 }
@@ -147,18 +148,28 @@ Table read_files(TableFiles files, const ReadOptions& options) {
   return table;
 }
 
+void keep_as_text(ReadOptions& options, const Preprocessing& preprocessing, int column) {
+  options.text_columns.push_back(preprocessing.has_header ? Value(preprocessing.columns[column]) : Value(column));
+}
+
 ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessing) {
   options.expects_header = preprocessing.has_header;
   options.known_names = preprocessing.has_header ? preprocessing.columns : std::vector<std::string>();
   options.all_exact = true;
   if (const int group = preprocessing.window ? preprocessing.window->group_column : -1; group >= 0)
-    options.text_columns.push_back(preprocessing.has_header ? Value(preprocessing.columns[group]) : Value(group));
+    keep_as_text(options, preprocessing, group);
+  for (const Feature& feature : preprocessing.features) {
+    if (feature.type == ColumnType::category) keep_as_text(options, preprocessing, feature.column);
+  }
+  if (preprocessing.task == Task::classification) {
+    for (const int column : preprocessing.target_columns) keep_as_text(options, preprocessing, column);
+  }
   return options;
 }
 
 Matches find_columns(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features,
                      bool labelled) {
-  const Matches matches = match_columns(raw, preprocessing);
+  Matches matches = match_columns(raw, preprocessing);
   std::vector<int> inputs(features.size());
   std::ranges::transform(features, inputs.begin(), &Feature::column);
   if (!raw.sparse) require_matches(raw, matches, inputs, preprocessing, "which the model takes as input");

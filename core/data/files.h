@@ -31,6 +31,9 @@ Table read_files(TableFiles files, const ReadOptions& options);
 /// For a file other than the training file, which is expected to have the training file's columns.
 ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessing);
 
+/// Has a later file's cells of this training column read as written, since a double would blur a long code.
+void keep_as_text(ReadOptions& options, const Preprocessing& preprocessing, int column);
+
 /// For each column of the training table, its place in `raw`, or -1. Refuses a table that lacks one of `features`, or
 /// with `labelled` a target.
 std::vector<int> find_columns(const Table& raw, const Preprocessing& preprocessing,

@@ -12,6 +12,17 @@
 namespace lamina::tables {
 namespace {
 
+std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows) {
+  std::vector<double> values(rows.size());
+  double* next = values.data();
+  column.for_each(rows, [&](std::int64_t, double value) {
+    *next = value;
+    next += std::isnan(value) ? 0 : 1;
+  });
+  values.resize(next - values.data());
+  return values;
+}
+
 constexpr double days_in_year = 365.2425;
 
 /// The training rows' cells in one column.
@@ -48,7 +59,7 @@ std::vector<double> periods_of(const std::vector<double>& days) {
 }
 
 /// Each of these returns whether the column varies.
-bool fit_numbers(Feature& feature, Cells cells, const Value& normalizer) {
+bool fit_numbers(Feature& feature, Cells&& cells, const Value& normalizer) {
   auto& [summary, values] = cells;
   feature.flags_missing = summary.missing > 0;
   feature.fill = summary.mean;
@@ -100,17 +111,6 @@ void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_i
 }
 
 }  // namespace
-
-std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows) {
-  std::vector<double> values(rows.size());
-  double* next = values.data();
-  column.for_each(rows, [&](std::int64_t, double value) {
-    *next = value;
-    next += std::isnan(value) ? 0 : 1;
-  });
-  values.resize(next - values.data());
-  return values;
-}
 
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
                                 const DataNeeds& needs, std::span<const Summary> whole) {

@@ -12,7 +12,4 @@ namespace lamina::tables {
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
                                 const DataNeeds& needs, std::span<const Summary> whole = {});
 
-/// The numbers of these rows that are not missing.
-std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows);
-
 }  // namespace lamina::tables

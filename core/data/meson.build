@@ -42,6 +42,7 @@ core_sources += files(
   'stream/budget.cpp',
   'stream/disk.cpp',
   'stream/row_reader.cpp',
+  'stream/shards.cpp',
   'stream/stored_split.cpp',
   'stream/stored_table.cpp',
   'stream/survey.cpp',

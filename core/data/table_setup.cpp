@@ -71,7 +71,7 @@ ReadOptions train_options(const Value& data, bool fp64) {
                                                       spec.name, column.describe()));
       }
       if (column.is_text()) options.known_names.push_back(column.text());
-      if (spec.name == "group") options.text_columns.push_back(column);
+      if (spec.name == "group" || spec.name == "categorical") options.text_columns.push_back(column);
       if (spec.name != "features" && spec.name != "ignore") options.exact_columns.push_back(column);
     }
   }

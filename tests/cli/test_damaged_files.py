@@ -3,6 +3,7 @@
 import ctypes
 import json
 import struct
+import zlib
 
 from support import ROOT
 
@@ -119,5 +120,7 @@ def test_a_damaged_cache_is_made_again_or_refused(runner):
         assert "Converting" in runner(*command).stderr
         assert cache.read_bytes() == content
 
-    cache.write_bytes(b"\x42" * len(numbers) + content[len(numbers) :])
+    forged = b"\x42" * len(numbers)
+    changed = description.replace(b"%d" % zlib.crc32(numbers), b"%d" % zlib.crc32(forged))
+    cache.write_bytes(forged + changed + b" ".join([offset, checksum(changed), ending]))
     assert f"{cache}: This cache is damaged" in runner.error(*command)

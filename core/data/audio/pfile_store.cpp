@@ -4,7 +4,8 @@
 
 #include "base/checksum.h"
 #include "data/read/text.h"
-#include "data/stream/budget.h"
+#include "data/stream/shards.h"
+#include "data/table.h"
 
 namespace lamina::audio {
 namespace {

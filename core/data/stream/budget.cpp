@@ -1,7 +1,6 @@
 #include "data/stream/budget.h"
 
 #include <fmt/core.h>
-#include <glob.h>
 
 #include <algorithm>
 #include <charconv>
@@ -16,6 +15,7 @@
 #include "data/read/text.h"
 #include "data/split.h"
 #include "data/stream/disk.h"
+#include "data/stream/shards.h"
 #include "data/table_setup.h"
 
 namespace lamina::tables {
@@ -40,12 +40,6 @@ constexpr double usual_growth = 3;
 constexpr double most_inflated_shard_bytes = 64e6;
 constexpr std::int64_t smallest_gpu_bytes = std::int64_t{2} << 30;
 constexpr std::int64_t sampled_rows = 1000;
-
-bool is_pattern(const Value& path) {
-  std::error_code absent;
-  return path.text().find_first_of("*?[") != std::string::npos && !fs::exists(path.text(), absent) &&
-         !fs::is_regular_file(path.text().substr(0, path.text().rfind(':')), absent);
-}
 
 void add(Footprint& sum, const Footprint& part) {
   sum.host_bytes += part.host_bytes;
@@ -102,7 +96,7 @@ Footprint footprint_of_file(const Value& path, const ReadOptions& options, std::
 }
 
 Footprint footprint_of_shards(const Value& named, const ReadOptions& options, std::int64_t limit, bool are_targets) {
-  Footprint sum{.has_shards = named.is_list() || is_pattern(named)};
+  Footprint sum{.has_shards = names_shards(named)};
   for (const Value& path : shard_paths(named)) {
     std::error_code unknown;
     const auto size = static_cast<double>(fs::file_size(path.text(), unknown));
@@ -129,26 +123,6 @@ bool names_waves(const Value& files) {
 }
 
 }  // namespace
-
-std::vector<Value> shard_paths(const Value& named) {
-  std::vector<Value> paths;
-  for (const Value& path : one_or_many(named)) {
-    if (!is_pattern(path)) {
-      paths.push_back(path);
-      continue;
-    }
-    glob_t found{};
-    glob(path.text().c_str(), GLOB_NOSORT, nullptr, &found);
-    std::vector<std::string> names(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    globfree(&found);
-    if (names.empty()) throw InputError(path.location, fmt::format("No file matches '{}'.", path.text()));
-    // By bytes, since the locale must not decide the order of the rows.
-    std::ranges::sort(names);
-    for (const std::string& name : names) paths.emplace_back(name).location = path.location;
-  }
-  if (paths.empty()) throw InputError(named.location, "This names no file.");
-  return paths;
-}
 
 Footprint footprint_of(const Value& files, const ReadOptions& options, std::int64_t limit) {
   if (!files.is_map()) return footprint_of_shards(files, options, limit, false);
@@ -213,6 +187,7 @@ std::optional<Streaming> choose_streaming(Value& data, bool fp64) {
   const bool is_large = footprint.host_bytes > static_cast<double>(budget);
   // Once one file is streamed, all are, so the small ones must be looked at too.
   if (is_large || footprint.has_shards) footprint = footprint_of_data(data, fp64, 0);
+  if (footprint.has_shards) warn_of_repeated_shards(data);
   const std::string reason =
       is_large               ? fmt::format("it could take {}, and {} is {}", size_text(footprint.host_bytes),
                              stated ? "data.memory" : "the usable memory", size_text(static_cast<double>(budget)))

@@ -10,9 +10,6 @@
 
 namespace lamina::tables {
 
-/// The files that a path, a pattern or a list of either stands for. Each keeps the place that names it.
-std::vector<Value> shard_paths(const Value& named);
-
 /// What some files would take if they were loaded whole.
 struct Footprint {
   /// At the peak of loading.

@@ -29,8 +29,10 @@ bool read_at(int descriptor, std::int64_t offset, std::int64_t bytes, void* into
   return true;
 }
 
-std::string stamp_of(const struct stat& status) {
-  return fmt::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+std::string time_text(const timespec& time) { return fmt::format("{}.{:09}", time.tv_sec, time.tv_nsec); }
+
+std::string last_write(const struct stat& status) {
+  return fmt::format("{} {}", status.st_size, time_text(status.st_mtim));
 }
 
 bool has_room_for(int descriptor) {
@@ -46,7 +48,8 @@ DiskFile::DiskFile(std::string path, const Location& named_at)
   struct stat status {};
   fstat(descriptor_, &status);
   size_ = status.st_size;
-  stamp_ = stamp_of(status);
+  last_write_ = last_write(status);
+  stamp_ = last_write_ + " " + time_text(status.st_ctim);
   if (has_room_for(descriptor_)) return;
   close(descriptor_);
   descriptor_ = -1;
@@ -75,7 +78,7 @@ std::string DiskFile::text(std::int64_t offset, std::int64_t bytes) const {
 void DiskFile::require_unchanged() const {
   struct stat status {};
   const int failed = descriptor_ >= 0 ? fstat(descriptor_, &status) : stat(name_.c_str(), &status);
-  if (failed == 0 && stamp_of(status) == stamp_) return;
+  if (failed == 0 && last_write(status) == last_write_) return;
   throw RunError(fmt::format("Cannot read '{}': It has changed since the run began.", name_));
 }
 

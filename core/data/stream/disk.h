@@ -20,7 +20,7 @@ class DiskFile {
 
   const std::string& name() const { return name_; }
   std::int64_t size() const { return size_; }
-  /// The size and the time of the last change, when it was opened.
+  /// Differs after any change, even by a copy that keeps the size and the time. A new link changes it too.
   const std::string& stamp() const { return stamp_; }
 
   /// Throws a RunError if the bytes are no longer there.
@@ -35,7 +35,7 @@ class DiskFile {
   /// -1 once the process has many files open. The file is then opened for each reading.
   int descriptor_;
   std::int64_t size_ = 0;
-  std::string stamp_;
+  std::string last_write_, stamp_;
 };
 
 /// Where converted tables and scratch files go. It is made if need be.

@@ -81,8 +81,9 @@ InterpretedTable::InterpretedTable(std::shared_ptr<const StoredTable> table, std
     const StoredColumn& column = stored->columns[meaning.column];
     if (!column.failure.empty()) throw InputError(column.failure);
     if (column.holds_days && meaning.type != ColumnType::date) {
-      throw InputError({stored->name}, fmt::format("Column {} holds dates, where a {} is needed.",
-                                                   in_quotes(column.name), type_name(meaning.type)));
+      throw InputError({stored->name},
+                       fmt::format("Column {} holds dates, where a {} is needed.{}", in_quotes(column.name),
+                                   type_name(meaning.type), meaning.is_label ? " List it in data.categorical." : ""));
     }
     if (meaning.type == ColumnType::category && !column.dictionary && !known.contains(meaning.column))
       unknown.push_back(meaning.column);

@@ -46,7 +46,6 @@ class RowReader {
   RowReader(const InterpretedTable& table, Text text, const std::vector<int>& only = {});
 
   std::int64_t rows_at_once() const { return cells_.rows_at_once(); }
-  std::uint32_t checksum(std::uint32_t sum) const { return cells_.checksum(sum); }
 
   /// Valid until the next call.
   const Table& read(std::span<const std::int64_t> rows);

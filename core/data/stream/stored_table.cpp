@@ -1,7 +1,6 @@
 #include "data/stream/stored_table.h"
 
 #include <fmt/core.h>
-#include <libdeflate.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +9,7 @@
 #include "data/files.h"
 #include "data/limits.h"
 #include "data/read/text.h"
+#include "data/stream/shards.h"
 #include "data/stream/text_cache.h"
 
 namespace lamina::tables {
@@ -144,7 +144,7 @@ const Table& CellReader::read(std::span<const std::int64_t> rows) {
   return table_;
 }
 
-/// No checksum covers the numbers of a cache, and these serve as indices.
+/// These numbers serve as indices, so the checksum that a cache passed when it was opened is not enough.
 void CellReader::check_places() const {
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     if (columns_[i] < 0 || !stored_.columns[columns_[i]].dictionary) continue;
@@ -191,22 +191,13 @@ void CellReader::read_matrix(const Matrix& matrix, std::span<const std::int64_t>
         }
       }
     }
-    if (end == rows.size()) shard.file->require_unchanged();
+    if (end == rows.size() || &matrix.shard_of(rows[end]) != &shard) shard.file->require_unchanged();
   }
   if constexpr (std::is_floating_point_v<T>) {
     if (rules_ == nullptr || rules_->missing_numbers.empty() || matrix.is_converted) return;
     std::ranges::replace_if(
         cells, [&](double cell) { return rules_->means_missing(cell); }, T(NAN));
   }
-}
-
-std::uint32_t CellReader::checksum(std::uint32_t sum) const {
-  for (const std::shared_ptr<Numbers>& numbers : cells_) {
-    if (!numbers) continue;
-    with_vector(*numbers,
-                [&](auto& cells) { sum = libdeflate_crc32(sum, cells.data(), std::span(cells).size_bytes()); });
-  }
-  return sum;
 }
 
 }  // namespace lamina::tables

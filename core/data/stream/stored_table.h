@@ -81,9 +81,6 @@ class CellReader {
   /// Numbers only, so a column with a dictionary gives places in that. Valid until the next call.
   const Table& read(std::span<const std::int64_t> rows);
 
-  /// Continues a checksum with all that the last call read.
-  std::uint32_t checksum(std::uint32_t sum) const;
-
  private:
   template <class T> void read_matrix(const Matrix& matrix, std::span<const std::int64_t> rows, std::vector<T>& cells);
   void check_places() const;

@@ -99,8 +99,7 @@ class StreamedTable : public DataSource {
   }
 
   std::shared_ptr<const InterpretedTable> open_train_file() {
-    ReadOptions options = train_options(data_, needs_.fp64);
-    std::ranges::copy(one_or_many(data_.at("categorical")), std::back_inserter(options.text_columns));
+    const ReadOptions options = train_options(data_, needs_.fp64);
     const auto stored =
         std::make_shared<const StoredTable>(open_stored(data_.at("train"), options, cell_rule_keys(data_), streaming_));
     refuse_failures_of_named_columns(*stored);
@@ -159,8 +158,7 @@ class StreamedTable : public DataSource {
     columns.insert(columns.end(), unfitted.target_columns.begin(), unfitted.target_columns.end());
     if (unfitted.weight_column >= 0) columns.push_back(unfitted.weight_column);
     for (const int column : columns) {
-      if (schema_.uses[column].type != ColumnType::category) continue;
-      options.text_columns.push_back(unfitted.has_header ? Value(unfitted.columns[column]) : Value(column));
+      if (schema_.uses[column].type == ColumnType::category) keep_as_text(options, unfitted, column);
     }
     const auto stored =
         std::make_shared<const StoredTable>(open_stored(data_.at(key), options, unfitted.reading, streaming_));

@@ -1,10 +1,11 @@
 // A cache file holds a matrix of floats, one of doubles, a description in JSON, and last a line of fixed length with
-// the format's version, and the description's place and checksum.
+// the format's version, and the description's place and checksum. The description has the matrices' checksum.
 
 #include "data/stream/text_cache.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <libdeflate.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -16,7 +17,9 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/new_file.h"
+#include "base/version.h"
 #include "data/limits.h"
+#include "data/stream/part_store.h"
 #include "data/stream/text_conversion.h"
 
 namespace lamina::tables {
@@ -110,6 +113,22 @@ bool is_consistent(const Value& description, std::int64_t bytes) {
          });
 }
 
+/// Calls `visit(bytes)` for the first `size` bytes of a file, a part at a time.
+template <class File, class Visit> void for_each_part(const File& file, std::int64_t size, Visit visit) {
+  std::string bytes;
+  for_each_range(size, copy_bytes, [&](RowRange range) {
+    bytes.resize(range.count);
+    file.read(range.first, range.count, bytes.data());
+    visit(bytes);
+  });
+}
+
+Value sources_of(const std::vector<Value>& paths) {
+  Value sources = Value::list();
+  for (const Value& path : paths) sources.push_back(DiskFile(path.text(), path.location).stamp());
+  return sources;
+}
+
 /// Null for a cache that is damaged, or of another version.
 Value description_in(const DiskFile& file) {
   const std::int64_t end = file.size() - std::ssize(last_line(0, ""));
@@ -130,6 +149,8 @@ std::optional<StoredTable> read_cache(const std::string& cache, const std::vecto
   const auto file = std::make_shared<const DiskFile>(cache);
   const Value description = description_in(*file);
   if (description.is_null() || description.at("sources") != sources) return std::nullopt;
+  // Another release may read the same text otherwise.
+  if (const Value* maker = description.find("version"); maker == nullptr || *maker != version) return std::nullopt;
   if (const Value& limit = description.at("overflowed_at"); !limit.is_null() && limit.integer() < dictionary_bytes)
     return std::nullopt;
   StoredTable table{.name = paths.front().text(), .has_header = description.at("has_header").boolean()};
@@ -147,6 +168,10 @@ std::optional<StoredTable> read_cache(const std::string& cache, const std::vecto
       offset = layout.offset_of(layout.rows);
     }
   }
+  std::uint32_t sum = 0;
+  for_each_part(*file, offset,
+                [&](std::string_view bytes) { sum = libdeflate_crc32(sum, bytes.data(), bytes.size()); });
+  if (sum != description.at("checksum").integer()) return std::nullopt;
   return table;
 }
 
@@ -154,21 +179,23 @@ std::optional<StoredTable> read_cache(const std::string& cache, const std::vecto
 bool write_cache(const std::string& cache, TextConversion& conversion, const Value& sources,
                  std::int64_t dictionary_bytes) {
   NewFile file(cache);
+  std::uint32_t sum = 0;
+  const auto append = [&](std::string_view bytes) {
+    if (!bytes.empty()) sum = libdeflate_crc32(sum, bytes.data(), bytes.size());
+    file.append(bytes);
+  };
   ScratchFile doubles;
   const std::optional<ConvertedText> text = conversion.run([&](int matrix, std::string_view bytes) {
-    matrix == float_matrix ? file.append(bytes) : doubles.append(bytes.data(), std::ssize(bytes));
+    matrix == float_matrix ? append(bytes) : doubles.append(bytes.data(), std::ssize(bytes));
   });
   if (!text) return false;
   doubles.flush();
-  std::string bytes;
-  for (std::int64_t offset = 0; offset < doubles.size(); offset += copy_bytes) {
-    bytes.resize(std::min(copy_bytes, doubles.size() - offset));
-    doubles.read(offset, std::ssize(bytes), bytes.data());
-    file.append(bytes);
-  }
+  for_each_part(doubles, doubles.size(), append);
   Value columns = Value::list();
   for (const StoredColumn& column : text->columns) columns.push_back(to_value(column));
-  Value description = Value::map({{"sources", sources},
+  Value description = Value::map({{"version", version},
+                                  {"sources", sources},
+                                  {"checksum", std::int64_t{sum}},
                                   {"overflowed_at", text->has_overflowed ? Value(dictionary_bytes) : Value()},
                                   {"has_header", text->has_header},
                                   {"day_first", text->day_first ? Value(*text->day_first) : Value()},
@@ -189,8 +216,7 @@ StoredTable open_text(const std::vector<Value>& paths, const ReadOptions& option
                       const Streaming& streaming) {
   const std::string cache =
       data_cache_folder() / fmt::format("{:016x}.table", checksum(key_of(paths, options, reading)));
-  Value sources = Value::list();
-  for (const Value& path : paths) sources.push_back(DiskFile(path.text(), path.location).stamp());
+  const Value sources = sources_of(paths);
   const auto cached = [&] { return read_cache(cache, paths, sources, streaming.dictionary_bytes()); };
   if (auto table = cached()) return std::move(*table);
   const ConversionLock lock(cache + ".lock");
@@ -207,6 +233,9 @@ StoredTable open_text(const std::vector<Value>& paths, const ReadOptions& option
     throw RunError(fmt::format("{} could not be converted for streaming. {} LAMINA_CACHE sets where the cache goes.",
                                paths.front().text(), error.what()));
   }
+  if (sources_of(paths) != sources)
+    throw RunError(fmt::format("{} has changed while it was being converted for streaming.",
+                               paths.size() > 1 ? paths.front().text() + " or a later shard" : paths.front().text()));
   if (auto table = cached()) return std::move(*table);
   throw RunError(fmt::format("The cache '{}' was changed while it was being made.", cache));
 }

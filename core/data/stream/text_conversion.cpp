@@ -18,6 +18,16 @@ bool is_among(const std::vector<Value>& named, const Table& table, int column) {
   return std::ranges::any_of(named, [&](const Value& name) { return find_column(table, name) == column; });
 }
 
+/// The first row that says true or false, which a number would turn into 1 or 0.
+std::optional<std::int64_t> first_boolean(const Column& column) {
+  if (!column.words) return std::nullopt;
+  const auto& [distinct, codes] = *column.words;
+  const auto word =
+      std::ranges::find_if(distinct, [](const std::string& x) { return parse_boolean(trim(x)).has_value(); });
+  if (word == distinct.end()) return std::nullopt;
+  return std::ranges::find(codes, word - distinct.begin()) - codes.begin();
+}
+
 template <class T>
 void write_matrix(int matrix, const ConvertedText& text, const Table& piece, const std::vector<Column>& numbers,
                   const TextConversion::Sink& sink) {
@@ -51,6 +61,9 @@ std::optional<ConvertedText> TextConversion::run(const Sink& sink) {
   ReadOptions options = options_;
   options.all_exact = true;
   for (const auto& [column, correction] : corrections_) options.text_columns.emplace_back(column);
+  for (const auto& [column, keeps] : keeps_words_) {
+    if (keeps) options.text_columns.emplace_back(column);
+  }
   for (const Value& path : paths_) {
     TablePieces pieces(FileBytes(path.text(), path.location), options);
     if (!pieces.is_text())
@@ -65,11 +78,10 @@ std::optional<ConvertedText> TextConversion::run(const Sink& sink) {
       std::vector<Column> numbers(piece.columns.size());
       bool kinds_stand = true;
       for (int i = 0; i < std::ssize(numbers); ++i) kinds_stand &= convert(piece, i, numbers[i]);
-      if (!kinds_stand) return std::nullopt;
+      rows_ += piece.rows;
+      if (!kinds_stand || !limit_dictionaries()) return std::nullopt;
       write(piece, numbers, sink);
       text_.rows.back() += piece.rows;
-      rows_ += piece.rows;
-      limit_dictionaries();
     }
   }
   for (std::size_t i = 0; i < progress_.size(); ++i) {
@@ -83,13 +95,23 @@ std::optional<ConvertedText> TextConversion::run(const Sink& sink) {
 
 ColumnType TextConversion::kind_of(const Table& piece, int column, const ReadOptions& options) const {
   if (const auto found = corrections_.find(column); found != corrections_.end()) return found->second.type;
-  const auto& words = piece.columns[column].words;
-  if (!words) return ColumnType::number;
-  const bool may_be_labels = is_among(options.exact_columns, piece, column) &&
-                             (!rules_.label_map.empty() || std::ranges::any_of(words->distinct, is_zero_padded));
+  if (keeps_words(column)) return ColumnType::category;
+  if (!piece.columns[column].words) return ColumnType::number;
+  const bool may_be_labels = is_among(options.exact_columns, piece, column) && !rules_.label_map.empty();
   if (may_be_labels || is_among(options.text_columns, piece, column)) return ColumnType::category;
   const ColumnType type = infer_type(piece, column, rules_);
   return type == ColumnType::boolean ? ColumnType::category : type;
+}
+
+bool TextConversion::keeps_words(int column) const { return keeps_words_.contains(column) && keeps_words_.at(column); }
+
+bool TextConversion::needs_words(const Table& piece, int column) const {
+  const Column& cells = piece.columns[column];
+  const auto is_label = [&](const std::string& word) {
+    return !rules_.means_missing(word) && (is_zero_padded(word) || !parse_number(word, cells.decimal));
+  };
+  return first_boolean(cells) || (cells.words && is_among(options_.exact_columns, piece, column) &&
+                                  std::ranges::any_of(cells.words->distinct, is_label));
 }
 
 void TextConversion::choose_kinds(const Table& piece, const std::function<bool(int)>& suits_float,
@@ -129,6 +151,15 @@ void TextConversion::require_same_columns(const Table& piece) const {
 bool TextConversion::convert(const Table& piece, int column, Column& numbers) {
   Progress& progress = progress_[column];
   std::string& failure = text_.columns[column].failure;
+  if (progress.type == ColumnType::number && !keeps_words_.contains(column) && needs_words(piece, column)) {
+    keeps_words_[column] = true;
+    return false;
+  }
+  // A dictionary has one decimal mark for all shards.
+  if (keeps_words(column) && piece.columns[column].decimal != text_.columns[column].decimal) {
+    keeps_words_[column] = false;
+    return false;
+  }
   if (!failure.empty()) {
     const auto shown = progress.type == ColumnType::date ? shows_day_first(piece.columns[column]) : std::nullopt;
     return !shown || !late_day_first_.emplace(column, *shown).second;
@@ -138,6 +169,8 @@ bool TextConversion::convert(const Table& piece, int column, Column& numbers) {
     return true;
   }
   try {
+    if (const auto row = progress.type == ColumnType::number ? first_boolean(piece.columns[column]) : std::nullopt)
+      throw InputError(piece.place(*row, column) + " holds true or false among numbers. Mend the cell.");
     CellRules rules = rules_;
     if (!rules.day_first) rules.day_first = text_.day_first;
     if (late_day_first_.contains(column)) rules.day_first = late_day_first_.at(column);
@@ -185,7 +218,12 @@ Column TextConversion::look_up(const Table& piece, int column) {
   return {cells.name, std::make_shared<const Numbers>(std::move(codes))};
 }
 
-void TextConversion::limit_dictionaries() {
+bool TextConversion::limit_dictionaries() {
+  for (auto& [column, keeps] : keeps_words_) {
+    if (!keeps || std::ssize(progress_[column].codes) <= max_classes) continue;
+    keeps = false;
+    return false;
+  }
   for (;;) {
     std::int64_t total = 0;
     for (const Progress& progress : progress_) total += progress.dictionary_bytes;
@@ -193,8 +231,12 @@ void TextConversion::limit_dictionaries() {
     const auto distinct = std::ssize(largest->codes);
     // A float holds every place below this.
     constexpr std::int64_t most_words = 1 << 23;
-    if (total <= std::min(dictionary_bytes_, most_words * dictionary_entry_bytes)) return;
+    if (total <= std::min(dictionary_bytes_, most_words * dictionary_entry_bytes)) return true;
     const int index = static_cast<int>(largest - progress_.begin());
+    if (keeps_words(index)) {
+      keeps_words_[index] = false;
+      return false;
+    }
     StoredColumn& column = text_.columns[index];
     if (corrections_.contains(index)) column.failure = corrections_.at(index).failure;
     column.rarely_repeats = column.failure.empty() && 2 * distinct > rows_;
@@ -204,7 +246,7 @@ void TextConversion::limit_dictionaries() {
           "Raise data.memory, or list the column in data.ignore.",
           paths_.front().text(), in_quotes(column.name), distinct, counted(rows_, "row"));
     }
-    *largest = {};
+    *largest = {.type = ColumnType::category};
     text_.has_overflowed = true;
   }
 }

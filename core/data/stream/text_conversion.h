@@ -53,11 +53,15 @@ class TextConversion {
 
   void choose_kinds(const Table& piece, const std::function<bool(int)>& suits_float, ReadOptions& options);
   ColumnType kind_of(const Table& piece, int column, const ReadOptions& options) const;
+  bool keeps_words(int column) const;
+  /// Whether numbers would lose what these cells may mean: true and false, or a label such as `007` or `None`.
+  bool needs_words(const Table& piece, int column) const;
   void require_same_columns(const Table& piece) const;
   /// Returns whether the column's kind still stands.
   bool convert(const Table& piece, int column, Column& numbers);
   Column look_up(const Table& piece, int column);
-  void limit_dictionaries();
+  /// Returns whether the kinds still stand.
+  bool limit_dictionaries();
   void write(const Table& piece, const std::vector<Column>& numbers, const Sink& sink) const;
 
   std::vector<Value> paths_;
@@ -66,6 +70,8 @@ class TextConversion {
   CellRules rules_;
   std::int64_t dictionary_bytes_;
   std::map<int, Correction> corrections_;
+  /// Columns that began as numbers and then needed words. False for those that a dictionary turned out not to suit.
+  std::map<int, bool> keeps_words_;
   /// For columns whose first dates leave the order of day and month open.
   std::map<int, bool> late_day_first_;
   // Of the present run.
