@@ -65,7 +65,8 @@ Value machine_of(const Value& identity) {
 
 /// A saved config that does not have the key is of a run that was not streamed.
 Value with_chunk_rows(Value config) {
-  if (Value& data = *config.find("data"); data.find("chunk_rows") == nullptr) data.set("chunk_rows", 0);
+  Value* data = config.find("data");
+  if (data != nullptr && data->find("chunk_rows") == nullptr) data->set("chunk_rows", 0);
   return config;
 }
 
