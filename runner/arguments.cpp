@@ -7,6 +7,7 @@
 
 #include "base/options.h"
 #include "base/version.h"
+#include "config/config.h"
 
 namespace lamina {
 namespace {
@@ -42,6 +43,17 @@ Arguments collect(const CLI::App& app, const Command& command) {
   return arguments;
 }
 
+/// What a word that other programs take is here, or nothing.
+std::string habit_hint(const std::string& word) {
+  if (word.ends_with(".yaml") || word.ends_with(".yml")) return " Did you mean '--config " + word + "'?";
+  if (word == "train" || word == "sweep") return " Training and sweeps need no command, only --config FILE.";
+  for (const OptionSpec& spec : train_specs()) {
+    if (word.starts_with("--") && same_name(word, spec.name))
+      return " Did you mean '--set train." + spec.name + "=VALUE'?";
+  }
+  return "";
+}
+
 void refuse_extras(const CLI::App& root, const Command& chosen, std::span<const Command> commands) {
   const std::vector<std::string> extras = root.remaining(true);
   if (extras.empty()) return;
@@ -52,8 +64,8 @@ void refuse_extras(const CLI::App& root, const Command& chosen, std::span<const 
     names.clear();
     for (const Command& command : commands.subspan(1)) names.push_back(command.name);
   }
-  const bool is_config = word.ends_with(".yaml") || word.ends_with(".yml");
-  const std::string hint = is_config ? " Did you mean '--config " + word + "'?" : suggestion(word, names);
+  std::string hint = std::ranges::count(chosen.flags, "--config", &Flag::name) > 0 ? habit_hint(word) : "";
+  if (hint.empty()) hint = suggestion(word, names);
   throw InputError("Unknown argument '" + extras.front() + "'." + hint + " See --help.");
 }
 

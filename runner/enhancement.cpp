@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/log.h"
+#include "base/new_file.h"
 #include "data/audio/audio_source.h"
 #include "data/audio/pfile_store.h"
 #include "data/audio/quality.h"
@@ -141,9 +142,10 @@ Value enhance(LoadedModel& model, const Arguments& arguments) {
   if (std::error_code absent; fs::is_directory(input, absent)) {
     files = enhance_folder(model, settings, input, output);
   } else {
+    require_folder_of(output);
     (is_pfile(input) ? enhance_pfile : enhance_sound)(model, settings, input, output);
   }
-  notice(fmt::format("Wrote {} to {}.", tables::counted(files, "file"), output));
+  notice(fmt::format("Enhanced {}, and wrote {}.", tables::counted(files, "file"), output));
   return Value::map({{"files", files}, {"output", output}});
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/files.h"
+#include "base/new_file.h"
 #include "commands.h"
 #include "export/export.h"
 #include "setup.h"
@@ -39,6 +40,7 @@ int export_model(const Arguments& arguments) {
   if (std::filesystem::equivalent(target, model_file_at(arguments.text("--model")), absent)) {
     throw InputError({"--onnx " + target}, "That is the model file itself. Choose another name.");
   }
+  require_folder_of(target);
   const Graph graph = export_graph(load_model(arguments.text("--model"), registry));
   write_file(target, to_onnx(graph));
   if (arguments.has("--json")) {

@@ -59,7 +59,9 @@ Value data_settings(const Arguments& arguments) {
 }
 
 CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbatim")) {
-  if (arguments.has("--output")) path_ = arguments.text("--output");
+  if (!arguments.has("--output")) return;
+  path_ = arguments.text("--output");
+  require_folder_of(*path_);
 }
 
 void CsvOutput::add(std::span<const OutputColumn> columns) {

@@ -101,6 +101,13 @@ void NewFile::commit() {
   sync_folder_of(target_);
 }
 
+void require_folder_of(const fs::path& file) {
+  std::error_code unknown;
+  if (!file.has_parent_path() || fs::is_directory(file.parent_path(), unknown)) return;
+  throw InputError(
+      fmt::format("Cannot write '{}': There is no folder '{}'.", file.string(), file.parent_path().string()));
+}
+
 void write_file(const fs::path& path, std::string_view content) {
   NewFile file(path);
   file.append(content);

@@ -26,4 +26,7 @@ class NewFile {
   std::int64_t size_ = 0;
 };
 
+/// For a file that the user names: a folder that is not there is a wrong argument, and not a failure to write.
+void require_folder_of(const std::filesystem::path& file);
+
 }  // namespace lamina

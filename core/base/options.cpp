@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <numeric>
@@ -33,6 +34,16 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
     previous.swap(current);
   }
   return previous.back();
+}
+
+/// What other frameworks call a thing, and its name here, both folded.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> synonyms = {
+    {{"learningrate", "lr"}, {"dense", "linear"}, {"outfeatures", "units"}}};
+
+/// YAML reads `key:value` as one word.
+std::string colon_hint(const std::string& word) {
+  const std::size_t colon = word.find(':');
+  return colon < word.size() - 1 && word[colon + 1] != ' ' ? " Put a space after each colon." : "";
 }
 
 Value placed(Value value, const Location& place) {
@@ -112,8 +123,8 @@ void refuse_unknown_keys(const Value& given, std::span<const OptionSpec> specs, 
   for (const Value::Entry& entry : given.entries()) {
     if (std::ranges::find(names, entry.key) != names.end()) continue;
     const std::string known = names.empty() ? "It takes none." : "The keys are: " + join(names) + ".";
-    throw InputError(entry.key_location, fmt::format("Unknown key '{}' in {}.{} {}", entry.key, owner,
-                                                     suggestion(entry.key, names), known));
+    const std::string hint = suggestion(entry.key, names) + colon_hint(entry.key);
+    throw InputError(entry.key_location, fmt::format("Unknown key '{}' in {}.{} {}", entry.key, owner, hint, known));
   }
 }
 
@@ -135,8 +146,11 @@ const Value& type_of(const Value& given, std::string_view role) {
 Value resolve_options(const Value& given, std::span<const OptionSpec> specs, std::string_view owner) {
   if (given.is_null()) return resolve_options(placed(Value::map(), given.location), specs, owner);
   if (!given.is_map()) {
+    std::string hint = given.is_text() ? colon_hint(given.text()) : "";
+    const auto required = std::ranges::find_if(specs, &OptionSpec::required);
+    if (hint.empty() && required != specs.end()) hint = fmt::format(" Write it as {{{}: ...}}.", required->name);
     throw InputError(given.location,
-                     fmt::format("Expected keys and values for {}, but found {}.", owner, given.describe()));
+                     fmt::format("Expected keys and values for {}, but found {}.{}", owner, given.describe(), hint));
   }
   refuse_unknown_keys(given, specs, owner);
   Value resolved = placed(Value::map(), given.location);
@@ -190,6 +204,10 @@ std::string suggestion(std::string_view wrong, std::span<const std::string> name
   std::size_t least = std::max<std::size_t>(1, (target.size() + 1) / 3) + 1;
   for (const std::string& name : names) {
     const std::string candidate = folded(name);
+    if (std::ranges::count(synonyms, std::pair<std::string_view, std::string_view>(target, candidate)) > 0) {
+      nearest = &name;
+      break;
+    }
     if (candidate.size() + least <= target.size() && !target.starts_with(candidate)) continue;
     const bool extends = std::min(candidate.size(), target.size()) >= 3 &&
                          (candidate.starts_with(target) || target.starts_with(candidate));

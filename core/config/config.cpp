@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "config/key_path.h"
 #include "config/yaml.h"
@@ -23,6 +24,46 @@ void check_version(const Value& given) {
                    fmt::format("The config has format version {}, and this Lamina reads up to version {}. "
                                "Use a newer Lamina.",
                                version->number(), config_version));
+}
+
+bool declares(std::span<const OptionSpec> specs, const std::string& key) {
+  return std::ranges::find(specs, key, &OptionSpec::name) != specs.end();
+}
+
+/// The section that has this key, or nothing.
+std::string section_with(const std::string& key) {
+  if (declares(data_option_specs(), key)) return "data";
+  if (declares(train_specs(), key)) return "train";
+  if (declares(sweep_specs(), key)) return "sweep";
+  const auto has_it = [&](const ComponentSpec& optimizer) { return declares(optimizer.options, key); };
+  return std::ranges::any_of(optimizer_specs(), has_it) ? "optimizer" : "";
+}
+
+/// As `resolve_options`, but says where a key belongs that stands in the wrong section, as after a lost indent.
+Value resolve_section(const Value& given, std::span<const OptionSpec> specs, std::string_view owner) {
+  for (const Value::Entry& entry : given.is_map() ? std::span(given.entries()) : std::span<const Value::Entry>()) {
+    if (declares(specs, entry.key)) continue;
+    const std::string home = section_with(entry.key);
+    if (home.empty() && !declares(config_specs(), entry.key)) continue;
+    const std::string place = declares(config_specs(), entry.key)
+                                  ? "at the top level"
+                                  : fmt::format("under '{0}', as {0}.{1}", home, entry.key);
+    throw InputError(entry.key_location,
+                     fmt::format("Unknown key '{}' in {}. It belongs {}.", entry.key, owner, place));
+  }
+  return resolve_options(given, specs, owner);
+}
+
+void check_held_out(Value& part) {
+  if (!part.is_text()) return;
+  if (part.text().ends_with('%')) throw InputError(part.location, "Write a share as a fraction, such as 0.2 for 20%.");
+  if (same_name(part.text(), "none")) part = 0;
+}
+
+/// No shell sees a path in a config, nor expands one that follows `--set KEY=`.
+fs::path with_home(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
 }
 
 /// Where a list is expected, a lone item is a list of one.
@@ -49,7 +90,7 @@ void check_optimizer(Value& optimizer) {
 }
 
 void check_train(Value& train) {
-  train = resolve_options(train, train_specs(), "'train'");
+  train = resolve_section(train, train_specs(), "'train'");
   make_list(*train.find("freeze"));
   if (Value* file = train.find("init_from"); !file->is_null()) make_absolute(*file);
 }
@@ -61,7 +102,7 @@ void make_absolute(Value& path) {
   const fs::path base = place.line > 0 ? fs::path(place.file).parent_path() : fs::path();
   if (path.text().empty()) throw InputError(place, "The path is empty.");
   // The folder is resolved by the file system, since `..` after a link does not lead where it seems to.
-  const fs::path full = fs::absolute(base / path.text());
+  const fs::path full = fs::absolute(base / with_home(path.text()));
   std::error_code error;
   const fs::path folder = fs::weakly_canonical(full.parent_path(), error);
   path = (error ? full : folder / full.filename()).string();
@@ -80,14 +121,14 @@ Value read_config(const fs::path& file, std::span<const std::string> settings) {
 
 Value check_config(const Value& given) {
   if (given.is_map()) check_version(given);
-  Value config = resolve_options(given, config_specs(), "the config");
+  Value config = resolve_section(given, config_specs(), "the config");
 
   check_plugins(*config.find("plugins"));
 
   Value& data = *config.find("data");
-  resolve_options(data, data_option_specs(), "'data'");
+  resolve_section(data, data_option_specs(), "'data'");
   for (const char* key : {"validation", "test"}) {
-    if (Value* part = data.find(key); part != nullptr && part->is_text() && same_name(part->text(), "none")) *part = 0;
+    if (Value* part = data.find(key); part != nullptr) check_held_out(*part);
   }
   for_each_data_path(data, make_absolute);
 
@@ -102,7 +143,7 @@ Value check_config(const Value& given) {
   if (Value* sweep = config.find("sweep"); sweep->is_null()) {
     config.erase("sweep");
   } else {
-    *sweep = resolve_options(*sweep, sweep_specs(), "'sweep'");
+    *sweep = resolve_section(*sweep, sweep_specs(), "'sweep'");
   }
   return config;
 }
@@ -112,7 +153,10 @@ std::vector<fs::path> plugin_libraries(const Value& config) {
   for (const Value& library : config.at("plugins").items()) {
     std::error_code unknown;
     if (!fs::exists(library.text(), unknown)) {
-      throw InputError(library.location, fmt::format("The plugin library '{}' does not exist.", library.text()));
+      throw InputError(
+          library.location,
+          fmt::format("The plugin library '{}' does not exist. If it is not built yet, run make in its folder.",
+                      library.text()));
     }
     libraries.emplace_back(library.text());
   }

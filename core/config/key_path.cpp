@@ -45,6 +45,12 @@ Value& item_of(Value& list, std::string_view part, std::string_view parent, cons
 
 Value& child_of(Value& node, std::string_view part, std::string_view parent, const Location& where) {
   if (node.is_list()) return item_of(node, part, parent, where);
+  if (node.is_null() && parent == "model") {
+    throw InputError(where,
+                     fmt::format("The config has no 'model', so there is no layer '{}' to change. List the layers "
+                                 "under 'model': a run's config.yaml has the automatic ones to start from.",
+                                 part));
+  }
   if (node.is_null() && is_position(part)) {
     throw InputError(where, fmt::format("The config has no '{}', so there is no item {} to change.", parent, part));
   }

@@ -226,8 +226,15 @@ class TreeBuilder : public YAML::EventHandler {
   Value root_;
 };
 
-std::string tab_hint(const std::string& text) {
-  return text.find("\n\t") == std::string::npos ? "" : " Indent with spaces, not tabs.";
+/// The usual cause of the parser's complaint.
+std::string syntax_hint(const std::string& text, const std::string& complaint) {
+  if (text.find("\n\t") != std::string::npos) return " Indent with spaces, not tabs.";
+  if (complaint == YAML::ErrorMsg::END_OF_MAP_FLOW || complaint == YAML::ErrorMsg::END_OF_SEQ_FLOW) {
+    return " A bracket before this place is not closed, or a comma is missing.";
+  }
+  const bool is_of_blocks = complaint == YAML::ErrorMsg::MAP_VALUE || complaint == YAML::ErrorMsg::END_OF_MAP ||
+                            complaint == YAML::ErrorMsg::END_OF_SEQ;
+  return is_of_blocks ? " Indent the keys of one section alike, and put text with a colon in quotes." : "";
 }
 
 Value parse(std::string text, const std::string& source, bool has_lines) {
@@ -239,7 +246,7 @@ Value parse(std::string text, const std::string& source, bool has_lines) {
     while (parser.HandleNextDocument(builder)) continue;
   } catch (const YAML::Exception& error) {
     throw InputError(builder.place(error.mark),
-                     fmt::format("This is not valid YAML: {}.{}", error.msg, tab_hint(text)));
+                     fmt::format("This is not valid YAML: {}.{}", error.msg, syntax_hint(text, error.msg)));
   }
   Value root = builder.take_root();
   if (root.location.file.empty()) root.location.file = source;

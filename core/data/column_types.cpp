@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <limits>
 #include <unordered_map>
@@ -187,7 +188,10 @@ std::string shared_unit(const Column& column, const CellRules& rules) {
   std::optional<std::string_view> unit;
   for (const std::string& word : column.words->distinct) {
     if (rules.means_missing(word)) continue;
-    const std::size_t end = word.find_last_of("0123456789") + 1;
+    // A unit may end in a digit, as m2 does.
+    const std::size_t letter =
+        std::ranges::find_if(word, [](unsigned char c) { return std::isalpha(c) != 0; }) - word.begin();
+    const std::size_t end = word.find_last_of("0123456789", letter) + 1;
     const std::string_view own = trim(std::string_view(word).substr(end));
     if (!parse_number(word.substr(0, end), column.decimal) || own != unit.value_or(own)) return "";
     unit = own;
@@ -249,6 +253,16 @@ ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
     warn(fmt::format(
         "{}: Column {} has {} after each number, so it is read as text. Remove that to train on the numbers.",
         table.file, table.label(index), in_quotes(unit)));
+  }
+  const auto is_time = [&](const std::string& word) {
+    return is_clock_time(word) || rules.means_missing(word) || is_placeholder(word);
+  };
+  if (std::ranges::all_of(column.words->distinct, is_time) &&
+      std::ranges::any_of(column.words->distinct, is_clock_time)) {
+    warn(
+        fmt::format("{}: Column {} holds times without a date, so it is read as text. To train on the time of day, "
+                    "join it to its date, or write it as hours, such as 9.5.",
+                    table.file, table.label(index)));
   }
   return ColumnType::category;
 }

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "base/log.h"
 #include "data/column_types.h"
+#include "data/read/cells.h"
 #include "data/read/text.h"
 
 namespace lamina::tables {
@@ -46,6 +48,7 @@ std::string reason_for_words(const Table& table, const Words& words) {
   const bool sentences = spaces >= 3 * distinct && distinct >= 8 && 10 * distinct > cells;
   const bool rarely_repeats = distinct > 20 ? 2 * distinct > cells : distinct >= 8 && distinct == cells;
   if (!sentences && !rarely_repeats) return "";
+  if (std::ranges::all_of(words.distinct, is_clock_time)) return "times of day";
   return spaces >= distinct ? "free text" : "an id";
 }
 
@@ -53,6 +56,42 @@ std::string reason_for_words(const Table& table, const Words& words) {
 std::string reason_to_leave_out(const Table& table, int column, ColumnType type) {
   if (type == ColumnType::category) return reason_for_words(table, *table.columns[column].words);
   return type == ColumnType::number && is_numeric_id(table, column) ? "an id" : "";
+}
+
+/// Whether one of the words of a column's name is among these. `Sale Date`, `sale_date` and `SaleDate` have two each.
+bool is_named(const Column& column, std::initializer_list<std::string_view> wanted) {
+  std::string spaced = " ";
+  unsigned char before = ' ';
+  for (const unsigned char letter : column.name) {
+    if (std::isupper(letter) != 0 && std::islower(before) != 0) spaced += ' ';
+    spaced += std::isalpha(letter) != 0 ? static_cast<char>(std::tolower(letter)) : ' ';
+    before = letter;
+  }
+  spaced += ' ';
+  return std::ranges::any_of(
+      wanted, [&](std::string_view word) { return spaced.find(fmt::format(" {} ", word)) != std::string::npos; });
+}
+
+/// Dates and codes that were saved as numbers train without an error, but less well.
+void warn_of_numbers_in_disguise(const Table& table, int index) {
+  const Column& column = table.columns[index];
+  const auto all_within = [&](double low, double high) {
+    bool within = true;
+    column.for_each(table.rows, [&](std::int64_t, double value) { within &= !(value < low || value > high); });
+    return within;
+  };
+  // A spreadsheet counts days from 1900, so these are the years 1954 to 2064.
+  if (is_named(column, {"date", "day", "datetime", "timestamp"}) && all_within(20'000, 60'000)) {
+    warn(
+        fmt::format("{}: Column {} looks like a spreadsheet's serial numbers of dates, and is read as numbers. For the "
+                    "weekly and yearly cycles, format it as dates and save it again.",
+                    table.file, table.label(index)));
+  } else if (is_named(column, {"zip", "zipcode", "postal", "postcode"}) && all_within(100, 1e9)) {
+    warn(
+        fmt::format("{}: Column {} looks like postal codes, and is read as numbers. To train on them as categories, "
+                    "list it in data.categorical.",
+                    table.file, table.label(index)));
+  }
 }
 
 class RoleAssigner {
@@ -176,6 +215,7 @@ Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs) {
     const ColumnUse& use = schema.uses[column];
     if (use.reason.empty()) {
       if (use.type == ColumnType::category) warn_of_like_words(table, column, "spell them alike");
+      if (use.type == ColumnType::number) warn_of_numbers_in_disguise(table, column);
       continue;
     }
     leave_out(table, schema, column);

@@ -67,7 +67,12 @@ double time_bound(const Value& range, const char* key, const Schema& schema) {
   const bool last = key == std::string_view("to");
   const Value* bound = range.find(key);
   if (bound == nullptr || bound->is_null()) return (last ? 1 : -1) * std::numeric_limits<double>::infinity();
-  if (schema.uses[schema.time].type != ColumnType::date) return bound->number();
+  if (schema.uses[schema.time].type != ColumnType::date) {
+    if (!bound->is_text()) return bound->number();
+    throw InputError(bound->location,
+                     "data.time holds numbers, so write this as a number. If they are a spreadsheet's serial numbers, "
+                     "you can also format the column as dates and save it again.");
+  }
   const auto day = bound->is_text() ? parse_date(bound->text(), true) : std::nullopt;
   if (!day || day != parse_date(bound->text(), false)) {
     throw InputError(bound->location, "data.time holds dates, so write this as a date such as 2024-01-31.");

@@ -77,8 +77,9 @@ int require_column(const Table& table, const Value& name_or_position) {
                                 "last), or set data.header to true.");
   }
   const std::vector<std::string> names = table.names();
-  throw InputError(where,
-                   fmt::format("{}.{} Its columns are {}.", absent, suggestion(name, names), some_of(names, 30)));
+  const bool is_list = name.find(',') != std::string::npos && find_column(table, name.substr(0, name.find(',')));
+  const std::string hint = is_list ? " A list of columns goes in square brackets." : suggestion(name, names);
+  throw InputError(where, fmt::format("{}.{} Its columns are {}.", absent, hint, some_of(names, 30)));
 }
 
 std::span<const Value> one_or_many(const Value& value) {

@@ -65,6 +65,11 @@ ReadOptions train_options(const Value& data, bool fp64) {
   options.all_exact = fp64;
   for (const OptionSpec& spec : data_option_specs()) {
     if (!spec.holds.starts_with("column")) continue;
+    if (spec.holds == "column" && data.at(spec.name).is_list()) {
+      throw InputError(
+          data.at(spec.name).location,
+          fmt::format("data.{} takes one column, not a list. To use several, join them in the file.", spec.name));
+    }
     for (const Value& column : one_or_many(data.at(spec.name))) {
       if (!column.is_text() && column.kind() != Value::Kind::integer) {
         throw InputError(column.location, fmt::format("data.{} takes a column's name or its position from 0, not {}.",

@@ -66,7 +66,7 @@ Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const C
   return {false, "the target has fractions or more than 20 values"};
 }
 
-void find_classes(Table& table, Schema& schema, const CellRules& rules, bool guessed) {
+void find_classes(Table& table, Schema& schema, const CellRules& rules, const DataNeeds& needs, bool guessed) {
   const int column = schema.unfitted.target_columns.front();
   if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers) {
     table.columns[column] = interpret(table, column, ColumnType::number, rules);
@@ -80,10 +80,12 @@ void find_classes(Table& table, Schema& schema, const CellRules& rules, bool gue
                                                classes.empty() ? "" : ": " + some_of(classes, 3)));
   }
   if (guessed && classes.size() > most_guessed_classes && 2 * std::ssize(classes) > table.all_rows()) {
-    throw InputError({table.file},
-                     fmt::format("The target, column {}, has {} different labels in {} rows, such as {}. If they "
-                                 "really are classes, set data.task to classification.",
-                                 table.label(column), classes.size(), table.all_rows(), in_quotes(classes.front())));
+    const std::string doubt = fmt::format(
+        "{}: The target, column {}, has {} different labels in {} rows, such as {}. If they "
+        "really are classes, set data.task to classification.",
+        table.file, table.label(column), classes.size(), table.all_rows(), in_quotes(classes.front()));
+    if (!needs.implies_classes) throw InputError(doubt);
+    warn(doubt + " Otherwise choose a regression loss such as MSE.");
   }
   warn_of_like_words(table, column, "join them with data.label_map");
   schema.unfitted.classes = classes;
@@ -102,8 +104,7 @@ void choose_task(Table& table, Schema& schema, const Value& data, const DataNeed
     notice(
         fmt::format("The task is {}, since {}. data.task can change that.", task_name(unfitted.task), choice.reason));
   }
-  if (unfitted.task == Task::classification)
-    return find_classes(table, schema, rules, given.is_null() && !needs.implies_classes);
+  if (unfitted.task == Task::classification) return find_classes(table, schema, rules, needs, given.is_null());
   if (choice.classes && needs.implies_classes && !needs.binary_targets) {
     throw InputError(data.at("target").location,
                      "This model chooses one class for each row, so it needs one target column of labels. For several "

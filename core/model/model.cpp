@@ -12,7 +12,9 @@ namespace {
 
 const std::vector<Value>& layer_list(const Value& layers) {
   if (!layers.is_list() || layers.items().empty()) {
-    throw InputError(layers.location, "Expected a list of at least one layer.");
+    throw InputError(layers.location,
+                     std::string("Expected a list of at least one layer.") +
+                         (layers.is_text() ? " Start each layer's line with a dash and a space." : ""));
   }
   return layers.items();
 }

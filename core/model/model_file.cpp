@@ -89,6 +89,14 @@ std::filesystem::path model_file_at(const std::filesystem::path& path) {
 }
 
 ModelFile load_model(const std::filesystem::path& path, const Registry& registry) {
+  std::error_code unknown;
+  const bool is_empty_folder =
+      std::filesystem::is_directory(path, unknown) && !std::filesystem::exists(model_file_at(path), unknown);
+  if (is_empty_folder || path.extension() == ".yaml" || path.extension() == ".yml") {
+    throw InputError({path.string()}, fmt::format("{}. Name the folder of a run that has finished, or its model file.",
+                                                  is_empty_folder ? "This folder holds no model.safetensors"
+                                                                  : "This is a config, not a model"));
+  }
   const TensorFile file(model_file_at(path));
   file.require_format(format_name, format_version);
   check_plugins(file, registry);

@@ -123,6 +123,11 @@ bool is_cut_short(const std::filesystem::path& library) {
 std::vector<Plugin> load_library(const std::filesystem::path& library) {
   const Location place{library.string()};
   std::error_code ignored;
+  if (std::filesystem::is_directory(library, ignored) || library.extension() == ".cpp" ||
+      library.extension() == ".cu") {
+    throw InputError(place,
+                     "This is not a plugin library. Name the .so file, which make builds in the plugin's folder.");
+  }
   if (!std::filesystem::is_regular_file(library, ignored)) throw InputError(place, "There is no such plugin library.");
   if (is_cut_short(library)) throw InputError(place, "This library is cut short. Copy or build it again.");
   void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -87,7 +87,13 @@ const Plugin& Registry::find(const Value& component, bool is_loss) const {
     candidates.push_back(&plugin);
     names.push_back({plugin.spec.type, {}, {}});
   }
-  return *candidates[find_component(component, names, is_loss ? "loss" : "layer")];
+  try {
+    return *candidates[find_component(component, names, is_loss ? "loss" : "layer")];
+  } catch (const InputError& error) {
+    if (component.is_map() ? component.find("type") == nullptr : !component.is_text()) throw;
+    throw InputError(std::string(error.what()) +
+                     " For one of your own, name its library under 'plugins' or with --plugin.");
+  }
 }
 
 }  // namespace lamina

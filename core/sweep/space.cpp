@@ -40,6 +40,14 @@ void refuse_fixed_key(const Value::Entry& entry) {
 void read_range(const Value& given, Dimension& dimension) {
   const std::span<const OptionSpec> specs = range_specs();
   constexpr std::array kinds = {Dimension::Kind::uniform, Dimension::Kind::log_uniform, Dimension::Kind::int_uniform};
+  for (const Value::Entry& entry : given.is_map() ? std::span(given.entries()) : std::span<const Value::Entry>()) {
+    if (entry.key.find("uniform") != std::string::npos || (!entry.value.is_list() && !entry.value.is_map())) continue;
+    throw InputError(
+        entry.key_location,
+        fmt::format("'{0}' is not uniform, log_uniform or int_uniform. Give choices as a plain list, and a "
+                    "key within '{1}' with a dot, as '{1}.{0}'.",
+                    entry.key, dimension.key));
+  }
   if (!given.is_map() || given.entries().size() != 1 || given.entries().front().value.is_null()) {
     throw InputError(given.location,
                      fmt::format("'{}' needs a list of choices, or one range: {{uniform: [low, high]}}, "

@@ -61,24 +61,24 @@ void RunFolder::lock() {
 }
 
 void RunFolder::check_content(bool resume) const {
+  if (!fs::exists(checkpoint()) && fs::exists(config()) && !read_file(config()).starts_with(config_heading)) {
+    throw InputError(
+        fmt::format("A run would replace '{}', which Lamina did not write. Choose another --out.", config().string()));
+  }
   for (const fs::path& file :
        {checkpoint(), model(), summary(), metrics(), report(), config(), trials(), best_config(), out_of_fold()}) {
     if (!resume && fs::exists(file)) {
       throw InputError(
-          fmt::format("The folder '{}' already holds a run ({} is there). Choose another --out, or add --resume.",
+          fmt::format("The folder '{}' already holds a run ({} is there). Choose another --out, delete that run, or "
+                      "add --resume to go on with it.",
                       path_.string(), file.filename().string()));
     }
   }
-  if (fs::exists(checkpoint())) return;
-  if (fs::exists(model())) {
+  if (!fs::exists(checkpoint()) && fs::exists(model())) {
     throw InputError(
         fmt::format("The folder '{}' holds a model but no checkpoint, so its run cannot be resumed. Choose another "
                     "--out; train.init_from can start that run from the model.",
                     path_.string()));
-  }
-  if (fs::exists(config()) && !read_file(config()).starts_with(config_heading)) {
-    throw InputError(
-        fmt::format("A run would replace '{}', which Lamina did not write. Choose another --out.", config().string()));
   }
 }
 

@@ -26,6 +26,9 @@ std::optional<bool> parse_boolean(std::string_view cell);
 /// Days since 1970-01-01 UTC. `day_first` decides 01/02/2024, and no other form.
 std::optional<double> parse_date(std::string_view cell, bool day_first);
 
+/// A time of day without a date, such as 9:05.
+bool is_clock_time(std::string_view cell);
+
 /// Whether a cell is a number, a boolean or a date, in any convention.
 bool is_typed(std::string_view cell);
 

@@ -31,6 +31,8 @@ class DateReader {
     return *days + *seconds / 86400;
   }
 
+  bool is_time_alone() { return time().has_value() && rest_.empty(); }
+
  private:
   bool skip(std::string_view letters) {
     const std::size_t count = std::min(rest_.find_first_not_of(letters), rest_.size());
@@ -119,6 +121,14 @@ class DateReader {
 
 std::optional<double> parse_date(std::string_view cell, bool day_first) {
   return DateReader(trim(cell)).read(day_first);
+}
+
+bool is_clock_time(std::string_view cell) {
+  cell = trim(cell);
+  // Two digits of minutes tell a time from a ratio such as 4:3.
+  const std::size_t colon = cell.find(':');
+  return colon != std::string_view::npos && colon + 2 < cell.size() && is_digit(cell[colon + 2]) &&
+         DateReader(cell).is_time_alone();
 }
 
 }  // namespace lamina::tables

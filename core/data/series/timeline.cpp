@@ -47,10 +47,10 @@ void drop_repeats(std::vector<Stamp>& stamps, const Table& table, const Window& 
   const auto kept = std::unique(stamps.rbegin(), stamps.rend(), same_time).base();
   const std::int64_t repeats = kept - stamps.begin();
   if (repeats > 1 && 4 * repeats > std::ssize(stamps)) {
-    throw InputError(
-        fmt::format("{}, and {} of the {} rows repeat one. If the file holds several series, name the "
-                    "column that tells them apart in data.group.",
-                    fact, repeats, stamps.size()));
+    throw InputError(fmt::format(
+        "{}, and {} of the {} rows repeat one. If the file holds several series, name the "
+        "column that tells them apart in data.group. If the time of day has a column of its own, join it to the date.",
+        fact, repeats, stamps.size()));
   }
   warn(fmt::format("{}. The last row of each repeated time is used, which leaves out {}.", fact,
                    counted(repeats, "row")));
