@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prepares the corpus of configs/speech.yaml and configs/speech_classic.yaml from Debian's packages.
+"""Prepares the corpus of configs/speech*.yaml from Debian's packages.
 
 It needs apt-get and dpkg-deb, but not root, and: pip install numpy soundfile soxr
 """

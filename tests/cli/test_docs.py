@@ -18,7 +18,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLE = yaml.safe_load((CONFIGS / "mlp.yaml").read_text())
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # These install, build, download, measure or need a cluster. Only the files that they name are checked.
-NOT_RUN = re.compile(r"(scripts/|\.ci/|meson |micromamba |pip |python3 (benchmarks|scripts)/|compute-sanitizer |srun )")
+NOT_RUN = re.compile(
+    r"(scripts/|\.ci/|meson |micromamba |\.venv/|python3 (-m venv|benchmarks/)|compute-sanitizer |srun )"
+)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
