@@ -34,9 +34,12 @@ def assert_run_can_be_finished(runner, finisher, config, **options):
     return resumed
 
 
-@pytest.mark.parametrize(("ranks", "victim", "ranks_after"), [(3, 2, 2), (2, 0, 3)])
-def test_a_killed_rank_ends_a_run_and_other_ranks_finish_it(runner, launcher, ranks, victim, ranks_after):
+@pytest.mark.parametrize(("ranks", "victim", "ranks_after", "chunk_rows"), [(3, 2, 2, 0), (2, 0, 3, 40)])
+def test_a_killed_rank_ends_a_run_and_other_ranks_finish_it(runner, launcher, ranks, victim, ranks_after, chunk_rows):
     config = mpi.hard_run(runner, rows=88)
+    config["data"]["chunk_rows"] = chunk_rows
+    for each in (runner, launcher):
+        each.environment["LAMINA_CACHE"] = str(runner.folder / "cache")
     with launcher.running(
         *runner.training(config, ENDLESS, "train.checkpoint_seconds=0", out="run"), ranks=ranks
     ) as job:
