@@ -6,7 +6,9 @@
 #include <cctype>
 #include <cmath>
 #include <limits>
+#include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/log.h"
 #include "data/read/cells.h"
@@ -144,8 +146,12 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
     for (const Key& key : keys) {
       if (are_labels && is_zero_padded(key.word)) padded.emplace(key.number, key.word);
     }
-    for (Key& key : keys) key.word = padded.contains(key.number) ? padded[key.number] : number_text(key.number);
-    std::ranges::sort(keys, {}, &Key::number);
+    const std::unordered_set<std::string_view> known(rules.known_words.begin(), rules.known_words.end());
+    for (Key& key : keys) {
+      if (!known.contains(key.word))
+        key.word = padded.contains(key.number) ? padded[key.number] : number_text(key.number);
+    }
+    std::ranges::sort(keys, {}, [](const Key& key) { return std::tie(key.number, key.word); });
   } else {
     std::ranges::sort(keys, {}, &Key::word);
   }
@@ -211,6 +217,12 @@ CellRules::CellRules(const Value& section) {
   if (!setting("date_order").is_null()) day_first = setting("date_order").text() == "dmy";
   if (setting("label_map").is_null()) return;
   for (const Value::Entry& entry : setting("label_map").entries()) label_map[text_of(entry.key)] = text_of(entry.value);
+}
+
+CellRules CellRules::knowing(std::span<const std::string> words) const {
+  CellRules rules = *this;
+  rules.known_words = words;
+  return rules;
 }
 
 bool CellRules::means_missing(std::string_view word) const {

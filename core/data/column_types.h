@@ -17,9 +17,14 @@ struct CellRules {
   /// For a column whose own dates leave it open.
   std::optional<bool> day_first;
   std::map<std::string, std::string> label_map;
+  /// The training file's categories for the column. One such as `1.10` keeps its spelling, even among only numbers.
+  std::span<const std::string> known_words;
 
   /// From the keys `missing`, `date_order` and `label_map`, where `section` has them.
   explicit CellRules(const Value& section);
+
+  /// With these as `known_words`.
+  CellRules knowing(std::span<const std::string> words) const;
 
   bool means_missing(std::string_view word) const;
   bool means_missing(double number) const;

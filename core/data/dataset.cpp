@@ -91,7 +91,9 @@ class TableSource : public DataSource {
     ReadOptions options = later_options(read_options(data_), schema_.unfitted);
     for (const int column : schema_.features) {
       features.push_back({column, schema_.uses[column].type});
-      if (features.back().type == ColumnType::category) keep_as_text(options, schema_.unfitted, column);
+      if (features.back().type != ColumnType::category) continue;
+      features.back().categories = train_.table.columns[column].words->distinct;
+      keep_as_text(options, schema_.unfitted, column);
     }
     Table table = align(read_files(std::move(files), options), schema_.unfitted, features, true);
     fingerprint_ += " " + fingerprint_of(table, schema_);

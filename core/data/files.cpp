@@ -191,12 +191,13 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
   const Table zeros{raw.file, raw.rows, {{"", std::make_shared<const Numbers>(std::vector{0.0}), 0, 0}}};
   parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
     const int match = matches[features[i].column];
-    table.columns[features[i].column] = interpret(match < 0 ? zeros : raw, std::max(match, 0), features[i].type, rules);
+    table.columns[features[i].column] =
+        interpret(match < 0 ? zeros : raw, std::max(match, 0), features[i].type, rules.knowing(features[i].categories));
   });
   if (!labelled) return table;
   for (const int column : preprocessing.target_columns) {
     table.columns[column] = preprocessing.task == Task::classification
-                                ? interpret_labels(raw, matches[column], rules)
+                                ? interpret_labels(raw, matches[column], rules.knowing(preprocessing.classes))
                                 : interpret(raw, matches[column], target_type(preprocessing.task), rules);
   }
   if (const int column = preprocessing.weight_column; column >= 0 && matches[column] >= 0) {

@@ -35,6 +35,19 @@ def test_cells_mean_what_they_mean_in_memory(runner, case):
     assert "unseen" not in runner("predict", "--model", streamed.folder, "--input", "all.csv", "--device", "cpu").stderr
 
 
+def test_codes_that_are_equal_as_numbers_stay_apart_in_a_file_or_a_piece_of_only_numbers(runner):
+    lines = [f"{code},{code}" for code in ("250.0", "250.00", "V58", "V45", "E11")]
+    write_lines(runner, "table.csv", ["code,label", *lines * 100])
+    write_lines(runner, "later.csv", ["code,label", *lines[:2] * 10])
+    config = config_of("table.csv", target="label", test="later.csv") | {"model": ["Linear"]}
+    for settings in ([], [STREAM]):
+        run = runner.train(config, "optimizer.lr=0.2", *settings)
+        assert run.summary["test"]["accuracy"] == 1
+        assert np.diag(run.summary["test"]["confusion"]).tolist() == [10, 10, 0, 0, 0]
+    output = runner("predict", "--model", run.folder, "--input", "later.csv", "--device", "cpu").stdout
+    assert [line.split(",")[0] for line in output.splitlines()[1:3]] == ["250.0", "250.00"]
+
+
 def test_a_file_of_labels_keeps_their_zeros(runner):
     np.save(runner.folder / "x.npy", np.random.default_rng(0).random((100, 2)))
     write_lines(runner, "y.csv", ["label", *["007", "010"] * 50])

@@ -104,8 +104,9 @@ InterpretedTable::InterpretedTable(std::shared_ptr<const StoredTable> table, std
     if (column < 0 || (!has_words && meaning.type != ColumnType::category)) continue;
     const Table entries =
         has_words ? table_of_words(*stored, column) : table_of_values(*stored, meaning, known[column]);
+    const CellRules own = meaning.known ? rules.knowing(meaning.known->distinct) : rules;
     meaning.entries =
-        meaning.is_label ? interpret_labels(entries, column, rules) : interpret(entries, column, meaning.type, rules);
+        meaning.is_label ? interpret_labels(entries, column, own) : interpret(entries, column, meaning.type, own);
   }
 }
 

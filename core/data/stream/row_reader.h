@@ -20,6 +20,8 @@ struct Meaning {
   int column = -1;
   ColumnType type = ColumnType::number;
   bool is_label = false;
+  /// For a later file, the training file's categories.
+  std::shared_ptr<const Words> known = {};
   /// For categories that are stored as their own numbers: those, rising.
   std::vector<double> values = {};
   /// What each of `values` stands for, or each word of the column's dictionary. Empty for plain numbers.
@@ -27,7 +29,7 @@ struct Meaning {
 };
 
 struct InterpretedTable {
-  /// Completes each of `meanings` from its first three fields. `known` has any complete results of `find_distinct`.
+  /// Completes each of `meanings` from its first four fields. `known` has any complete results of `find_distinct`.
   InterpretedTable(std::shared_ptr<const StoredTable> table, std::vector<Meaning> wanted, const Value& reading,
                    const Streaming& streaming, std::map<int, Distinct> known = {});
 

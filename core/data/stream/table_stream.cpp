@@ -164,7 +164,10 @@ class StreamedTable : public DataSource {
         std::make_shared<const StoredTable>(open_stored(data_.at(key), options, unfitted.reading, streaming_));
     const std::vector<int> matches = find_columns(stored->outline(), unfitted, features, true);
     std::vector<Meaning> meanings(matches.size());
-    for (const int column : columns) meanings[column] = meaning_of(column, matches[column]);
+    for (const int column : columns) {
+      meanings[column] = meaning_of(column, matches[column]);
+      meanings[column].known = sample_.columns[column].words;
+    }
     const auto table = std::make_shared<const InterpretedTable>(stored, meanings, unfitted.reading, streaming_);
     return survey(table, labelled_rows(*table, unfitted));
   }
