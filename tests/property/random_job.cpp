@@ -194,7 +194,7 @@ RandomJob draw_job(int number, Precision precision, const Limits& limits,
     plain.precision = fp64;
     try {
       if (wanted && !wanted(job)) continue;
-      const RandomJob drawn{job, RandomJob::steps_on(cpu(), plain)};
+      RandomJob drawn{job, RandomJob::steps_on(cpu(), plain)};
       const Outcome rounded = RandomJob::steps_on(cpu(), unfused, precision == fp64 ? fp64_nudge : 0);
       if (drawn.reference.weights == drawn.reference.start) continue;
       if (drawn.error_of(rounded) <= tolerance(precision).share_for_rounding) return drawn;
