@@ -1,3 +1,5 @@
+#include <libdeflate.h>
+
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -159,7 +161,12 @@ std::string mutate_cache(std::string_view bytes, unsigned seed) {
   auto [matrices, json] = split_cache(bytes);
   Value description = parse_json(json, "input");
   Mutator mutator(seed);
-  mutator.below(3) == 0 ? mutator.change(matrices) : mutator.change(description);
+  if (mutator.below(3) == 0) {
+    mutator.change(matrices);
+    description.set("checksum", std::int64_t{libdeflate_crc32(0, matrices.data(), matrices.size())});
+  } else {
+    mutator.change(description);
+  }
   return join_cache(matrices, to_json(description));
 }
 
