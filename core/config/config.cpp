@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "config/key_path.h"
@@ -74,6 +75,15 @@ void make_list(Value& value) {
   value.location = place;
 }
 
+/// The model file and the checkpoint keep the `data` section as JSON, which has no other numbers.
+void require_finite(const Value& node) {
+  if (node.is_list()) std::ranges::for_each(node.items(), require_finite);
+  if (node.is_map()) std::ranges::for_each(node.entries(), require_finite, &Value::Entry::value);
+  if (!node.is_number() || std::isfinite(node.number())) return;
+  throw InputError(node.location,
+                   "A number in 'data' must be a finite number. Leave this one out, or quote it as text.");
+}
+
 void check_plugins(Value& plugins) {
   make_list(plugins);
   Value distinct = Value::list();
@@ -127,6 +137,7 @@ Value check_config(const Value& given) {
 
   Value& data = *config.find("data");
   resolve_section(data, data_option_specs(), "'data'");
+  require_finite(data);
   for (const char* key : {"validation", "test"}) {
     if (Value* part = data.find(key); part != nullptr) check_held_out(*part);
   }

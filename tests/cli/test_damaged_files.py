@@ -124,3 +124,8 @@ def test_a_damaged_cache_is_made_again_or_refused(runner):
     changed = description.replace(b"%d" % zlib.crc32(numbers), b"%d" % zlib.crc32(forged))
     cache.write_bytes(forged + changed + b" ".join([offset, checksum(changed), ending]))
     assert f"{cache}: This cache is damaged" in runner.error(*command)
+
+
+def test_data_takes_no_number_that_a_model_file_could_not_hold(runner):
+    for setting in ("missing=[.nan]", "label_map={cat: .inf}", "test={from: 1, to: .inf}"):
+        assert "finite" in runner.error("check", "--config", SAMPLES / "single.yaml", f"--set=data.{setting}")
