@@ -129,6 +129,15 @@ def test_closed_loop_feeds_back_and_takes_given_inputs(runner, device, horizon):
     assert "future values" not in predict(runner, run, longer, "--steps", 3)[1]
 
 
+def test_a_forecast_that_overflows_fails_and_prints_no_rows(runner):
+    config = linear_config(runner, {"t": np.arange(60), "y": wave(60)})
+    config["model"] = [{"type": "Linear", "init": {"type": "Uniform", "low": 9, "high": 10}}]
+    run = runner.train(config)
+    result = runner("predict", "--model", run.folder, "--input", config["data"]["train"], "--steps", 400, code=1)
+    assert "grows without bound" in result.stderr
+    assert result.stdout == ""
+
+
 def test_each_series_and_target_is_forecast(runner):
     a, b = np.concatenate([wave(20), wave(25, 1)]), wave(45, 2)
     columns = {"id": ["p"] * 20 + ["q"] * 25, "t": [*range(20), *range(25)], "a": a, "b": b}

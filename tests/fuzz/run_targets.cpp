@@ -80,7 +80,12 @@ void predict(const TrainedModel& member, bool fp64) {
   }
   if (!preprocessing.window) return;
   InputFile file({.files = sample("table.csv"), .lags = lags}, preprocessing);
-  to_csv(series::forecast_table(file, {{&preprocessing, decoded}}, model->outputs_per_target, 3, fp64), false);
+  try {
+    to_csv(series::forecast_table(file, {{&preprocessing, decoded}}, model->outputs_per_target, 3, fp64), false);
+  } catch (const RunError& error) {
+    // A sound file may hold weights whose forecast overflows.
+    if (!std::string_view(error.what()).starts_with("The forecast grows without bound")) throw;
+  }
 }
 
 const Run& single_run() {
