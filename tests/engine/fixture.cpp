@@ -120,10 +120,18 @@ std::vector<Rates> make_rates(int first_step, int steps, int trials) {
   return rates;
 }
 
-Outcome train(Device& device, const Case& c, int steps) {
+Outcome train(Device& device, const Case& c, int steps, double nudge) {
   const auto engine = device.make_engine(make_job(c), make_samples(c), make_samples(c, 2));
   Outcome outcome;
-  for (int trial = 0; trial < c.trials; ++trial) outcome.start.push_back(engine->read(trial, Slot::weights));
+  for (int trial = 0; trial < c.trials; ++trial) {
+    Weights& start = outcome.start.emplace_back(engine->read(trial, Slot::weights));
+    if (nudge == 0) continue;
+    double angle = 0;
+    for (std::vector<double>& tensor : start) {
+      for (double& weight : tensor) weight *= 1 + nudge * std::sin(++angle);
+    }
+    engine->write(trial, Slot::weights, start);
+  }
   outcome.losses = engine->train(0, make_rates(0, steps, c.trials));
   outcome.validation = engine->validation_loss();
   for (int trial = 0; trial < c.trials; ++trial) {

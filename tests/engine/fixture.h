@@ -62,7 +62,8 @@ struct Outcome {
   std::vector<double> validation;
 };
 
-Outcome train(Device& device, const Case& c, int steps);
+/// `nudge` changes each starting weight by up to that share of it.
+Outcome train(Device& device, const Case& c, int steps, double nudge = 0);
 
 /// |a - b| / |b|, by the Euclidean norm. Infinite for a NaN or a difference in length.
 double distance(const std::vector<double>& a, const std::vector<double>& b);

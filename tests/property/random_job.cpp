@@ -150,26 +150,7 @@ double difference(const Weights& found, const Weights& expected) {
 
 }  // namespace
 
-Outcome RandomJob::steps_on(Device& device, const Case& job, double nudge) {
-  const auto engine = device.make_engine(make_job(job), make_samples(job), make_samples(job, 2));
-  Outcome outcome;
-  for (int trial = 0; trial < job.trials; ++trial) {
-    Weights& start = outcome.start.emplace_back(engine->read(trial, Slot::weights));
-    if (nudge == 0) continue;
-    double angle = 0;
-    for (std::vector<double>& tensor : start) {
-      for (double& weight : tensor) weight *= 1 + nudge * std::sin(++angle);
-    }
-    engine->write(trial, Slot::weights, start);
-  }
-  outcome.losses = engine->train(0, make_rates(0, steps, job.trials));
-  outcome.validation = engine->validation_loss();
-  for (int trial = 0; trial < job.trials; ++trial) {
-    outcome.weights.push_back(engine->read(trial, Slot::weights));
-    outcome.first_moment.push_back(engine->read(trial, Slot::first_moment));
-  }
-  return outcome;
-}
+Outcome RandomJob::steps_on(Device& device, const Case& job, double nudge) { return train(device, job, steps, nudge); }
 
 double RandomJob::error_of(const Outcome& outcome) const {
   double worst =

@@ -26,7 +26,6 @@ struct RandomJob {
   double error_on(Device& device) const { return error_of(steps_on(device, job)); }
   double error_of(const Outcome& outcome) const;
 
-  /// `nudge` changes each starting weight by up to that share of it.
   static Outcome steps_on(Device& device, const Case& job, double nudge = 0);
 };
 
