@@ -88,12 +88,14 @@ embedded_headers = custom_target(
 )
 
 cuda_sources = files(
+  'codegen/chain.cpp',
   'codegen/fused_product.cpp',
-  'codegen/glue.cpp',
   'codegen/head.cpp',
   'codegen/hopper_product.cpp',
+  'codegen/instance.cpp',
   'codegen/layered.cpp',
   'codegen/program.cpp',
+  'codegen/program_writer.cpp',
   'codegen/resident.cpp',
   'codegen/tasks.cpp',
   'codegen/tile_memory.cpp',

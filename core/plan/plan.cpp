@@ -4,6 +4,7 @@
 #include <lamina/abi.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace lamina {
 namespace {
@@ -47,10 +48,16 @@ class Planner {
   }
 
  private:
-  bool chain_is_open() const { return !plan_.stages.empty() && plan_.stages.back().kind == Kind::chain; }
+  bool chain_is_open() const { return latest_ >= 0 && plan_.stages[latest_].kind == Kind::chain; }
 
   void end_stage(const std::string& why) {
-    if (!plan_.stages.empty()) plan_.stages.back().boundary = why;
+    if (latest_ >= 0) plan_.stages[latest_].boundary = why;
+  }
+
+  void add_stage(Stage stage) {
+    stage.producer = std::exchange(latest_, static_cast<int>(plan_.stages.size()));
+    if (stage.producer >= 0) plan_.stages[stage.producer].readers.push_back(latest_);
+    plan_.stages.push_back(std::move(stage));
   }
 
   void group(int index) {
@@ -60,23 +67,23 @@ class Planner {
     const bool is_product = fusion_ && is_general && layer.has(LAMINA_TRAIT_AFFINE);
     const bool forks = starts_block(model_, index);
     // Only a chain can round its output, or add up the gradients that come back to a fork.
-    if (!stages.empty() && !chain_is_open() && (forks || (is_product && stores_bf16()))) stages.emplace_back();
+    if (latest_ >= 0 && !chain_is_open() && (forks || (is_product && stores_bf16()))) add_stage({});
     const bool joins = fusion_ && !is_general && !forks && chain_is_open();
     if (!joins) {
       end_stage(!fusion_     ? "train.fusion is false"
                 : forks      ? "a block keeps this output for its skip"
                 : is_product ? "a matrix product needs whole rows"
                              : "a general layer runs its own kernels");
-      stages.push_back({.kind = is_product ? Kind::product : is_general ? Kind::general : Kind::chain});
+      add_stage({.kind = is_product ? Kind::product : is_general ? Kind::general : Kind::chain});
     }
-    stage_of_layer_[index] = static_cast<int>(stages.size()) - 1;
+    stage_of_layer_[index] = latest_;
     if (is_general) {
-      stages.back().layer = index;
+      stages[latest_].layer = index;
     } else {
       const std::vector<int> none(layer.operands.size(), -1);
-      stages.back().links.push_back({index, none, none});
+      stages[latest_].links.push_back({index, none, none});
     }
-    if (is_product) stages.push_back({.bias = layer.tensors.size() > 1 ? layer.tensors[1] : -1});
+    if (is_product) add_stage({.bias = layer.tensors.size() > 1 ? layer.tensors[1] : -1});
   }
 
   bool stores_bf16() const { return plan_.bf16_products && request_.storage.has_bf16; }
@@ -104,14 +111,14 @@ class Planner {
   void place_values() {
     std::vector<Stage>& stages = plan_.stages;
     const auto element_for = [&](const Stage& reader) { return reader.kind == Kind::product ? rounded() : plan_.real; };
-    int value = add_buffer(element_for(stages.front()), model_.input_width(), request_.shared_input);
-    for (std::size_t i = 0; i < stages.size(); ++i) {
-      Stage& stage = stages[i];
-      stage.input = value;
+    const int model_input = add_buffer(element_for(stages.front()), model_.input_width(), request_.shared_input);
+    for (Stage& stage : stages) {
+      stage.input = stage.producer < 0 ? model_input : stages[stage.producer].output;
       if (stage.has_loss) break;
-      const int width = stage.kind == Kind::chain ? width_of(value) : model_.layers[stage.layer].output_width;
-      const bool may_round = stage.kind == Kind::product && !stages[i + 1].has_loss;
-      value = stage.output = add_buffer(may_round ? product_result(width) : element_for(stages[i + 1]), width);
+      const Stage& reader = stages[stage.reader()];
+      const int width = stage.kind == Kind::chain ? width_of(stage.input) : model_.layers[stage.layer].output_width;
+      const bool may_round = stage.kind == Kind::product && !reader.has_loss;
+      stage.output = add_buffer(may_round ? product_result(width) : element_for(reader), width);
       if (stage.kind != Kind::general) continue;
       const Layer& layer = model_.layers[stage.layer];
       const std::int64_t workspace = layer.workspace + layer.workspace_per_row * plan_.rows;
@@ -142,35 +149,38 @@ class Planner {
   }
 
   void place_gradients() {
-    Stage* previous = nullptr;
     for (Stage& stage : plan_.stages) {
-      const bool passes_gradient = previous != nullptr && previous->runs_backward;
+      Stage* producer = stage.producer < 0 ? nullptr : &plan_.stages[stage.producer];
+      const bool passes_gradient = producer != nullptr && producer->runs_backward;
       stage.runs_backward = passes_gradient || trains(stage);
       if (passes_gradient) {
         const int width = width_of(stage.input);
-        const Element element = previous->kind == Kind::product ? rounded()
+        const Element element = producer->kind == Kind::product ? rounded()
                                 : stage.kind == Kind::product   ? product_result(width)
                                                                 : plan_.real;
         stage.input_gradient = add_buffer(element, width);
-        previous->output_gradients.push_back(stage.input_gradient);
+        producer->output_gradients.push_back(stage.input_gradient);
         if (stores_slope(stage)) stage.slope = add_buffer(rounded(), width);
       }
-      previous = &stage;
     }
   }
 
   void place_operands() {
-    for (Stage& stage : plan_.stages) {
+    for (int index = 0; index < std::ssize(plan_.stages); ++index) {
+      Stage& stage = plan_.stages[index];
       for (Link& link : stage.links) {
         const std::vector<Operand>& operands = layer_at(model_, link.layer).operands;
         for (std::size_t i = 0; i < operands.size(); ++i) {
           if (operands[i].kind == Operand::Kind::model_input) link.operand_buffers[i] = plan_.stages.front().input;
           if (operands[i].kind != Operand::Kind::block_input) continue;
-          const int first = stage_of_layer_[operands[i].index];
-          link.operand_buffers[i] = plan_.stages[first].input;
-          if (plan_.stages[first].input_gradient < 0) continue;
+          const Stage& first = plan_.stages[stage_of_layer_[operands[i].index]];
+          link.operand_buffers[i] = first.input;
+          if (first.producer < 0) continue;
+          Stage& fork = plan_.stages[first.producer];
+          if (std::ranges::count(fork.readers, index) == 0) fork.readers.push_back(index);
+          if (first.input_gradient < 0) continue;
           link.operand_gradients[i] = add_buffer(plan_.real, width_of(stage.input));
-          plan_.stages[first - 1].output_gradients.push_back(link.operand_gradients[i]);
+          fork.output_gradients.push_back(link.operand_gradients[i]);
         }
       }
     }
@@ -181,6 +191,8 @@ class Planner {
   PlanRequest request_;
   Plan plan_;
   std::vector<int> stage_of_layer_;
+  /// The stage whose output the next layer takes, or -1 before the first.
+  int latest_ = -1;
 };
 
 }  // namespace
@@ -196,19 +208,20 @@ TensorLayout lay_out_tensors(const Model& model, Storage storage) {
   for (const Layer& layer : model.layers) {
     for (const int index : layer.tensors) {
       const TensorInfo& tensor = model.tensors[index];
-      const bool is_matrix = tensor.shape.size() > 1;
+      const bool has_rows = tensor.shape.size() > 1;
       // A general layer's own tensors may be of any size, and no product needs its matrices padded.
       const auto room_for = [&](std::int64_t count) -> std::int64_t {
         const bool pads = layer.has(LAMINA_TRAIT_AFFINE) || layer.plugin.abi->kind != LAMINA_KIND_GENERAL;
         return pads ? storage.room_for(static_cast<int>(count)) : count;
       };
       TensorPlace place{.offset = layout.size,
-                        .rows = is_matrix ? tensor.shape[0] : 1,
+                        .rows = has_rows ? tensor.shape[0] : 1,
                         .trains = tensor.trains(),
-                        .decays = is_matrix};
+                        .decays = has_rows,
+                        .is_matrix = has_rows && layer.has(LAMINA_TRAIT_AFFINE)};
       place.columns = tensor.size() / place.rows;
       place.stride = room_for(place.columns);
-      place.size = (is_matrix ? room_for(place.rows) : 1) * place.stride;
+      place.size = (has_rows ? room_for(place.rows) : 1) * place.stride;
       layout.size += round_up(place.size, tensor_alignment);
       layout.places.push_back(place);
     }

@@ -37,7 +37,10 @@ struct TensorPlace {
   /// Padding included.
   std::int64_t size = 0;
   bool trains = false;
+  /// Weight decay applies to it, as to every tensor of more than one dimension.
   bool decays = false;
+  /// It is the matrix of an affine layer's product, so it gets bf16 copies and the layouts that products read.
+  bool is_matrix = false;
 };
 
 struct TensorLayout {
@@ -89,14 +92,22 @@ struct Stage {
   /// Other chains run their forward again in backward.
   int slope = -1;
 
+  /// The stage whose output is its input, or -1 where it reads the model's input.
+  int producer = -1;
+  /// The stages that read its output: first the one that takes it as its input, then each chain that a skip leads to.
+  std::vector<int> readers = {};
+
   int input = -1;
   int output = -1;
   bool runs_backward = false;
-  /// The output's gradient is the sum of these: the next stage's, and one for each skip around it.
+  /// The output's gradient is the sum of these: its reader's, and one for each skip around it.
   std::vector<int> output_gradients = {};
   int input_gradient = -1;
   /// Why the next layer is not part of it.
   std::string boundary = {};
+
+  /// The stage that takes its output as its input, or -1 after the loss.
+  int reader() const { return readers.empty() ? -1 : readers.front(); }
 };
 
 /// The work of one batch, as plain data that any back end can run. Backward takes the stages in reverse.
@@ -106,10 +117,14 @@ struct Plan {
   bool bf16_products = false;
   int trials = 1;
   int rows = 0;
+  /// Each stage comes after those that it reads, and the last has the loss.
   std::vector<Stage> stages;
   std::vector<Buffer> buffers;
   /// For each trial.
   std::int64_t arena_bytes = 0;
+
+  /// It is false for -1, so that it can be asked of any stage's producer or reader.
+  bool is_product(int stage) const { return stage >= 0 && stages[stage].kind == Stage::Kind::product; }
 };
 
 struct PlanRequest {

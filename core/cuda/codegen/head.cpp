@@ -1,8 +1,8 @@
 #include "cuda/codegen/head.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "cuda/codegen/chain.h"
 
 namespace lamina {
 namespace {
@@ -15,10 +15,10 @@ constexpr int max_outputs = 64;
 /// The places in a block's shared memory.
 struct HeadMemory {
   int bytes = 0;
-  std::string weights, x, parts, sums, dy;
+  Place weights, x, parts, sums, dy;
 
   explicit HeadMemory(const Plan& plan) {
-    const int inputs = plan.buffers[plan.stages.end()[-2].input].stride;
+    const int inputs = plan.buffers[plan.stages[plan.stages.back().producer].input].stride;
     const int outputs = plan.buffers[plan.stages.back().input].stride;
     weights = take(Element::bf16, outputs, inputs);
     x = take(Element::bf16, height, inputs);
@@ -27,20 +27,20 @@ struct HeadMemory {
     dy = take(Element::bf16, height, outputs);
   }
 
-  std::string take(Element element, int rows, int columns) {
+  Place take(Element element, int rows, int columns) {
     // The gap starts neighbouring rows in different banks.
     const int stride = columns + 8;
     const int offset = bytes;
     bytes += rows * stride * size_of(element);
-    return fmt::format("InShared<{}, {}, {}>", type_name(element), offset, stride);
+    return {Place::Kind::shared, element, offset, stride};
   }
 };
 
 }  // namespace
 
 bool fits_head(const Model& model, const Plan& plan, const GpuTraits& gpu) {
-  if (!plan.training || plan.stages.size() < 2) return false;
-  const Stage& product = plan.stages.end()[-2];
+  if (!plan.training || plan.stages.back().producer < 0) return false;
+  const Stage& product = plan.stages[plan.stages.back().producer];
   if (product.kind != Stage::Kind::product || product.input_gradient < 0) return false;
   // Several blocks run the loss on each row, so it must have no other gradients to write.
   const bool has_gradients = std::ranges::any_of(plan.stages.back().links, [&](const Link& link) {
@@ -52,30 +52,33 @@ bool fits_head(const Model& model, const Plan& plan, const GpuTraits& gpu) {
          plan.buffers[product.input].stride <= gpu.shared_bytes / height && HeadMemory(plan).bytes <= gpu.shared_bytes;
 }
 
-Task write_head(Glue& glue, const Plan& plan, const GpuTraits& gpu, const std::string& epilogue) {
-  const Stage& product = plan.stages.end()[-2];
+Task write_head(ProgramWriter& writer, const Instance& epilogue) {
+  const Plan& plan = writer.plan();
   const Stage& loss = plan.stages.back();
+  const Stage& product = plan.stages[loss.producer];
   const HeadMemory memory(plan);
   const auto place = [&](int buffer) {
-    return buffer == loss.input ? memory.sums : buffer == loss.input_gradient ? memory.dy : glue.in_arena(buffer);
+    return buffer == loss.input ? memory.sums : buffer == loss.input_gradient ? memory.dy : writer.in_arena(buffer);
   };
-  const std::string chain = glue.chain(static_cast<int>(plan.stages.size()) - 1,
-                                       {whole_row_shape(threads / height, plan.buffers[loss.input].stride), place,
-                                        [&](int tensor) { return glue.weights_of(tensor); }, [](int) { return ""; }});
+  const Instance chain =
+      write_chain(writer, product.reader(),
+                  {whole_row_shape(threads / height, plan.buffers[loss.input].stride), place,
+                   [&](int tensor) { return writer.weights_of(tensor); }, [](int) { return std::nullopt; }});
   const std::int64_t blocks = ceil_div(plan.rows, height);
-  const std::int64_t depth = std::clamp<std::int64_t>(gpu.multiprocessors / (blocks * plan.trials), 1,
+  const std::int64_t depth = std::clamp<std::int64_t>(writer.gpu().multiprocessors / (blocks * plan.trials), 1,
                                                       ceil_div(plan.buffers[product.input].stride, 16 * warps));
-  const auto [task, partials] = glue.loss_total(blocks * warps);
-  glue.use("head");
-  glue.kernel(
-      {.kernel = "head",
-       .blocks = static_cast<int>(blocks),
-       .depth = static_cast<int>(depth),
-       .threads = threads,
-       .shared_bytes = memory.bytes},
-      fmt::format("Head<{}, {}, {}, {}, {}, {}, {}, {}>::run<{}>(run);", chain,
-                  glue.rounded_of(glue.model().layers[product.layer].tensors[0]), glue.in_arena(product.input),
-                  glue.in_arena(loss.input_gradient), memory.weights, memory.x, memory.parts, partials, epilogue));
+  const auto [task, partials] = loss_total(writer, blocks * warps);
+  const Instance head{
+      "Head",
+      {chain, writer.rounded_of(writer.model().layers[product.layer].tensors[0]), writer.in_arena(product.input),
+       writer.in_arena(loss.input_gradient), memory.weights, memory.x, memory.parts, partials}};
+  writer.use("head");
+  writer.kernel({.kernel = "head",
+                 .blocks = static_cast<int>(blocks),
+                 .depth = static_cast<int>(depth),
+                 .threads = threads,
+                 .shared_bytes = memory.bytes},
+                print(head) + "::" + print_call({"run", {epilogue}}, "run"));
   return task;
 }
 

@@ -1,15 +1,14 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
+#include "cuda/codegen/chain.h"
 #include "cuda/codegen/fused_product.h"
-#include "cuda/codegen/glue.h"
 #include "cuda/codegen/head.h"
 #include "cuda/codegen/hopper_product.h"
 #include "cuda/codegen/paths.h"
+#include "cuda/codegen/tasks.h"
 #include "engine/common.h"
 #include "engine/rank_share.h"
 
@@ -25,16 +24,16 @@ constexpr int summing_blocks_each = 6;
 constexpr int max_warp_row = 512;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
 constexpr int max_fused_update_rows = 1024;
+
 /// A chain writes over what it needs no more, while that is still in the cache.
 void work_in_place(Plan& plan) {
   const auto share = [&](int result, int source) {
     if (plan.buffers[result].element == plan.buffers[source].element)
       plan.buffers[result].offset = plan.buffers[source].offset;
   };
-  for (std::size_t i = 1; i < plan.stages.size(); ++i) {
-    const Stage& stage = plan.stages[i];
+  for (const Stage& stage : plan.stages) {
     // Any other input may also be a skip's.
-    if (plan.stages[i - 1].kind != Kind::product || stage.has_loss || stage.input_gradient < 0) continue;
+    if (!plan.is_product(stage.producer) || stage.has_loss || stage.input_gradient < 0) continue;
     if (stage.slope >= 0) share(stage.output, stage.input);
     share(stage.input_gradient, stage.output_gradients[0]);
   }
@@ -47,33 +46,39 @@ class LayeredWriter {
         gpu_(gpu),
         program_(program),
         plan_(program.plan),
-        glue_(job, gpu, program),
+        writer_(job, gpu, program),
         chains_(plan_.stages.size()),
         fuses_update_(plan_.bf16_products && plan_.rows <= max_fused_update_rows) {}
 
   void write() {
     gather();
-    const int last = static_cast<int>(plan_.stages.size()) - 1;
-    const bool has_head = fuses_update_ && fits_head(glue_.model(), plan_, gpu_);
-    const int end = has_head ? last - 1 : last + 1;
-    for (int i = 0; i < end; ++i) {
+    const bool has_head = fuses_update_ && fits_head(writer_.model(), plan_, gpu_);
+    const int last_product = plan_.stages.back().producer;
+    // The head stands for the last product and the loss.
+    std::vector<int> stages;
+    for (int i = 0; i < std::ssize(plan_.stages); ++i) {
+      if (!has_head || (i != last_product && !plan_.stages[i].has_loss)) stages.push_back(i);
+    }
+    for (const int i : stages) {
       if (plan_.stages[i].kind == Kind::chain) describe_chain(i);
     }
-    for (int i = 0; i < end; ++i) forward(i);
+    for (const int i : stages) forward(i);
     if (has_head) {
-      loss_ = write_head(glue_, plan_, gpu_, epilogue(last - 1, true));
-      update_weights(last - 1);
+      loss_ = write_head(writer_, epilogue(last_product, true));
+      update_weights(last_product);
     }
-    for (int i = std::min(end, last) - 1; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
+    for (auto i = stages.rbegin(); i != stages.rend(); ++i) {
+      if (plan_.stages[*i].runs_backward && !plan_.stages[*i].has_loss) backward(*i);
+    }
     if (plan_.training) finish_step();
-    glue_.use("layered");
-    glue_.use("weight_gradient");
-    glue_.finish();
+    writer_.use("layered");
+    writer_.use("weight_gradient");
+    writer_.finish();
   }
 
  private:
   struct ChainKernel {
-    std::string type;
+    Instance type;
     Launch launch;
     /// Where it sums over its rows, it has few enough blocks for the optimizer kernel to add up their results.
     int summing_blocks = 0;
@@ -82,22 +87,22 @@ class LayeredWriter {
     std::array<std::optional<RingShape>, 2> overlapped = {};
   };
 
-  std::string buffer(int index) const { return glue_.in_arena(index); }
+  std::optional<Place> buffer(int index) const { return writer_.in_arena(index); }
 
   void gather() {
     const Buffer& input = plan_.buffers[plan_.stages.front().input];
     const std::int64_t pieces = std::int64_t{plan_.rows} * input.stride * size_of(input.element) / 16;
-    glue_.kernel({.kernel = "gather",
-                  .blocks = static_cast<int>(ceil_div(pieces, threads)),
-                  .once_for_all_trials = input.shared},
-                 fmt::format("gather_kernel<{}, {}>(run);", buffer(plan_.stages.front().input), threads));
+    writer_.kernel({.kernel = "gather",
+                    .blocks = static_cast<int>(ceil_div(pieces, threads)),
+                    .once_for_all_trials = input.shared},
+                   print_call({"gather_kernel", {buffer(plan_.stages.front().input), threads}}, "run"));
   }
 
   RowShape row_shape(const Stage& stage) const {
     const int stride = plan_.buffers[stage.input].stride;
     const std::int64_t per_thread = std::int64_t{plan_.trials} * plan_.rows * stride / (gpu_.multiprocessors * threads);
     const int chunk = per_thread >= 8 ? 8 : per_thread >= 2 || stride > 64 ? 4 : 2;
-    const bool whole_rows = !is_pointwise(glue_.model(), stage);
+    const bool whole_rows = !is_pointwise(writer_.model(), stage);
     const int widest = whole_rows && stride <= max_warp_row ? 32 : threads;
     const int group = std::min<int>(std::bit_ceil<unsigned>(stride / chunk), widest);
     return {group, chunk, whole_rows ? static_cast<int>(ceil_div(stride, group * chunk)) : 1};
@@ -113,9 +118,8 @@ class LayeredWriter {
   /// Only where the product's result would be rounded anyway, and the chain reads little else.
   std::optional<RingShape> overlapped_shape(int index, bool is_backward) const {
     const Stage& stage = plan_.stages[index];
-    const int product = is_backward ? index + 1 : index - 1;
-    if (product < 0 || !is_plain_pointwise(glue_.model(), stage) || plan_.stages[product].kind != Kind::product)
-      return std::nullopt;
+    const int product = is_backward ? stage.reader() : stage.producer;
+    if (!plan_.is_product(product) || !is_plain_pointwise(writer_.model(), stage)) return std::nullopt;
     const bool has_slope = stage.slope >= 0 || stage.links.empty();
     if (stage.runs_backward && !has_slope) return std::nullopt;
     if (is_backward && stage.output_gradients.size() != 1) return std::nullopt;
@@ -137,16 +141,17 @@ class LayeredWriter {
     chain.summing_blocks = static_cast<int>(std::min<std::int64_t>(
         chain.launch.blocks, ceil_div(summing_blocks_each * gpu_.multiprocessors, plan_.trials * chain.launch.depth)));
     if (chain.overlapped[1]) chain.summing_blocks = chain.overlapped[1]->launch.blocks;
-    const auto sink = [&](int tensor) -> std::string {
-      if (tensor == stage.bias && fuses_update_) return "";
-      auto [task, type] = glue_.summed_gradient(tensor, input.width, chain.summing_blocks);
+    const auto sink = [&](int tensor) -> std::optional<Instance> {
+      if (tensor == stage.bias && fuses_update_) return std::nullopt;
+      auto [task, type] = summed_gradient(writer_, tensor, input.width, chain.summing_blocks);
       tasks_.push_back(task);
       chain.sums = true;
-      chain.launch.shared_bytes = threads * shape.chunk * glue_.real_bytes();
+      chain.launch.shared_bytes = threads * shape.chunk * writer_.real_bytes();
       return type;
     };
-    chain.type = glue_.chain(
-        index, {shape, [&](int b) { return buffer(b); }, [&](int tensor) { return glue_.weights_of(tensor); }, sink});
+    chain.type = write_chain(
+        writer_, index,
+        {shape, [&](int b) { return buffer(b); }, [&](int tensor) { return writer_.weights_of(tensor); }, sink});
   }
 
   void launch_chain(int index, bool is_backward) {
@@ -156,81 +161,84 @@ class LayeredWriter {
     Launch launch = chain.launch;
     launch.kernel = has_loss ? "loss" : is_backward ? "backward" : "forward";
     if (has_loss || (is_backward && chain.sums)) launch.blocks = chain.summing_blocks;
-    std::string partials = "None";
-    if (has_loss) std::tie(loss_, partials) = glue_.loss_total(launch.blocks * threads / 32);
-    glue_.kernel(launch, fmt::format("chain_kernel<{}, {}, {}, {}>(run);", chain.type, is_backward, threads, partials));
+    std::optional<Place> partials;
+    if (has_loss) std::tie(loss_, partials) = loss_total(writer_, launch.blocks * threads / 32);
+    writer_.kernel(launch, print_call({"chain_kernel", {chain.type, is_backward, threads, partials}}, "run"));
   }
 
   /// Whether the chain beside a product of our own runs on its sums. Its backward then has neither its input nor a
   /// way to sum the bias's gradient.
   bool takes_chain(int index) const {
     const Stage& stage = plan_.stages[index];
-    if (stage.kind != Kind::chain || !is_plain_pointwise(glue_.model(), stage)) return false;
+    if (stage.kind != Kind::chain || !is_plain_pointwise(writer_.model(), stage)) return false;
     return !stage.runs_backward || (fuses_update_ && (stage.slope >= 0 || stage.links.empty()));
   }
 
+  /// The stage that takes a product's result.
+  int taker_of(int product, bool is_backward) const {
+    return is_backward ? plan_.stages[product].producer : plan_.stages[product].reader();
+  }
+
   /// What a product of our own does with its sums.
-  std::string epilogue(int index, bool is_backward) {
-    const int chain = is_backward ? index - 1 : index + 1;
+  Instance epilogue(int index, bool is_backward) {
+    const int chain = taker_of(index, is_backward);
     const int result = is_backward ? plan_.stages[index].input_gradient : plan_.stages[index].output;
-    if (!takes_chain(chain)) return fmt::format("Stored<{}, {}>", buffer(result), plan_.buffers[result].stride);
+    if (!takes_chain(chain)) return {"Stored", {buffer(result), plan_.buffers[result].stride}};
     in_epilogue_ = chain;
-    return fmt::format("{}<{}>", is_backward ? "ThenBackward" : "ThenForward", chains_[chain].type);
+    return {is_backward ? "ThenBackward" : "ThenForward", {chains_[chain].type}};
   }
 
   void ring_product(const char* skeleton, Launch launch, int index, bool is_backward, const std::string& body) {
     launch.kernel = skeleton;
     launch.stage = index;
     launch.maps_gradient = is_backward;
-    glue_.use(skeleton);
-    glue_.kernel(launch, body, 2 * launch.shared_bytes <= gpu_.shared_bytes ? 2 : 1);
+    writer_.use(skeleton);
+    writer_.kernel(launch, body, 2 * launch.shared_bytes <= gpu_.shared_bytes ? 2 : 1);
   }
 
   void product(int index, bool is_backward) {
     const Stage& stage = plan_.stages[index];
     const ProductSize size = size_of_product(index, is_backward);
-    const int chain = is_backward ? index - 1 : index + 1;
+    const int chain = taker_of(index, is_backward);
     if (const auto& ring = chains_[chain].overlapped[is_backward ? 1 : 0]) {
       in_epilogue_ = chain;
-      return ring_product("overlapped_product", ring->launch, index, is_backward,
-                          fmt::format("OverlappedProduct<{}, {}, {}, {}, {}>::run(run, maps);", chains_[chain].type,
-                                      size.terms, is_backward, ring->stages, ring->launch.cluster));
+      const Instance type{"OverlappedProduct",
+                          {chains_[chain].type, size.terms, is_backward, ring->stages, ring->launch.cluster}};
+      return ring_product("overlapped_product", ring->launch, index, is_backward, print(type) + "::run(run, maps);");
     }
     if (const auto ring = plan_.bf16_products ? choose_split_shape(gpu_, size) : std::nullopt) {
+      const Instance type{"SplitProduct", {size.columns, size.terms, is_backward, ring->launch.cluster, ring->stages}};
       return ring_product("split_product", ring->launch, index, is_backward,
-                          fmt::format("SplitProduct<{}, {}, {}, {}, {}>::run<{}>(run, maps);", size.columns, size.terms,
-                                      is_backward, ring->launch.cluster, ring->stages, epilogue(index, is_backward)));
+                          print(type) + "::" + print_call({"run", {epilogue(index, is_backward)}}, "run, maps"));
     }
     const auto shape = plan_.bf16_products ? choose_product_shape(gpu_, size) : std::nullopt;
     if (!shape)
-      return program_.launches.push_back(
-          {is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index});
-    glue_.use("fused_product");
-    glue_.kernel(
+      return writer_.launch(is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index);
+    const Instance type{"FusedProduct",
+                        {buffer(is_backward ? stage.output_gradients[0] : stage.input),
+                         writer_.rounded_of(writer_.model().layers[stage.layer].tensors[0]), size.columns, size.terms,
+                         is_backward, shape->height, shape->width, shape->depth, shape->stages}};
+    writer_.use("fused_product");
+    writer_.kernel(
         {.kernel = "product", .blocks = shape->blocks, .threads = threads, .shared_bytes = shape->shared_bytes},
-        fmt::format("FusedProduct<{}, {}, {}, {}, {}, {}, {}, {}, {}>::run<{}>(run);",
-                    buffer(is_backward ? stage.output_gradients[0] : stage.input),
-                    glue_.rounded_of(glue_.model().layers[stage.layer].tensors[0]), size.columns, size.terms,
-                    is_backward, shape->height, shape->width, shape->depth, shape->stages,
-                    epilogue(index, is_backward)),
-        2);
+        print(type) + "::" + print_call({"run", {epilogue(index, is_backward)}}, "run"), 2);
   }
 
   void forward(int index) {
     const Kind kind = plan_.stages[index].kind;
     if (kind == Kind::product) product(index, false);
-    if (kind == Kind::general) program_.launches.push_back({Launch::Kind::general_forward, index});
+    if (kind == Kind::general) writer_.launch(Launch::Kind::general_forward, index);
     if (kind == Kind::chain) launch_chain(index, false);
   }
 
   void backward(int index) {
     const Stage& stage = plan_.stages[index];
     if (stage.kind == Kind::chain) return launch_chain(index, true);
-    const Layer& layer = glue_.model().layers[stage.layer];
+    const Layer& layer = writer_.model().layers[stage.layer];
     if (stage.kind == Kind::general) {
-      program_.launches.push_back({Launch::Kind::general_backward, index});
+      writer_.launch(Launch::Kind::general_backward, index);
       for (const int tensor : layer.tensors) {
-        if (program_.layout.places[tensor].trains) tasks_.push_back(glue_.stored_gradient(tensor));
+        if (program_.layout.places[tensor].trains) tasks_.push_back(stored_gradient(writer_, tensor));
       }
       return;
     }
@@ -240,37 +248,39 @@ class LayeredWriter {
 
   void update_weights(int index) {
     const Stage& stage = plan_.stages[index];
-    const Layer& layer = glue_.model().layers[stage.layer];
+    const Layer& layer = writer_.model().layers[stage.layer];
     if (layer.frozen) return;
-    if (plan_.bf16_products && glue_.state_outgrows_cache()) program_.split.push_back(layer.tensors[0]);
+    if (plan_.bf16_products && writer_.state_outgrows_cache()) program_.split.push_back(layer.tensors[0]);
     if (fuses_update_) return fused_updates_.push_back({index, program_.launches.size()});
-    program_.launches.push_back({Launch::Kind::weight_gradient, index});
-    const Task task = glue_.stored_gradient(layer.tensors[0]);
+    writer_.launch(Launch::Kind::weight_gradient, index);
+    const Task task = stored_gradient(writer_, layer.tensors[0]);
     // A large stored gradient is used at once, while it is still in the cache.
     const bool at_once =
-        !clips(job_) && job_.ranks == nullptr && glue_.state_outgrows_cache() && stage.input_gradient >= 0 &&
-        program_.layout.places[layer.tensors[0]].size * plan_.trials * glue_.real_bytes() > gpu_.cache_bytes / 8;
-    at_once ? glue_.update({task}) : tasks_.push_back(task);
+        !clips(job_) && job_.ranks == nullptr && writer_.state_outgrows_cache() && stage.input_gradient >= 0 &&
+        program_.layout.places[layer.tensors[0]].size * plan_.trials * writer_.real_bytes() > gpu_.cache_bytes / 8;
+    at_once ? write_update(writer_, {task}) : tasks_.push_back(task);
   }
 
   void finish_step() {
     // A long update gains by starting beside the last product. Only our own let it start once all before have ended.
     const Launch& last = program_.launches.back();
-    const bool may_overlap = last.kind == Launch::Kind::kernel && last.maps_gradient && glue_.state_outgrows_cache();
+    const bool may_overlap = last.kind == Launch::Kind::kernel && last.maps_gradient && writer_.state_outgrows_cache();
     for (const auto& [index, launches] : fused_updates_) {
       const Stage& stage = plan_.stages[index];
-      tasks_.push_back(glue_.product_gradient(glue_.model().layers[stage.layer], buffer(stage.input),
-                                              buffer(stage.output_gradients[0]), plan_.rows, false,
-                                              may_overlap && launches < program_.launches.size()));
+      tasks_.push_back(product_gradient(writer_, writer_.model().layers[stage.layer],
+                                        {.x = *buffer(stage.input),
+                                         .dy = *buffer(stage.output_gradients[0]),
+                                         .rows = plan_.rows,
+                                         .early = may_overlap && launches < program_.launches.size()}));
     }
-    glue_.finish_step(tasks_, loss_);
+    write_step_end(writer_, tasks_, loss_);
   }
 
   const Job& job_;
   const GpuTraits& gpu_;
   Program& program_;
   const Plan& plan_;
-  Glue glue_;
+  ProgramWriter writer_;
   std::vector<ChainKernel> chains_;
   bool fuses_update_;
   /// A product stage, and the launches up to the last that its update must wait for.

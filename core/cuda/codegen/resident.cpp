@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "cuda/codegen/paths.h"
+#include "cuda/codegen/tasks.h"
 #include "cuda/codegen/tile_pass.h"
 #include "engine/common.h"
 
@@ -34,7 +35,7 @@ class ResidentWriter {
       : program_(program),
         plan_(program.plan),
         places_(program.layout.places),
-        glue_(job, gpu, program),
+        writer_(job, gpu, program),
         shares_batch_(shares_batch),
         form_(form),
         tiles_(static_cast<int>(ceil_div(rows, plan_.rows))),
@@ -44,8 +45,9 @@ class ResidentWriter {
                     ? static_cast<int>(std::min<std::int64_t>(
                           tiles_, ceil_div((form_.pairs ? 2 : 1) * gpu.multiprocessors, std::ssize(job.trials))))
                     : 1),
-        memory_(glue_, program, form_.threads, form.strips),
-        gradients_(places_.size(), "None") {
+        memory_(writer_, form_.threads, form.strips),
+        gradients_(places_.size()),
+        remainders_(places_.size()) {
     program.order_stride = tiles_ * plan_.rows;
     program.runs_many_steps = !shares_batch;
     program.publishes = false;
@@ -55,40 +57,46 @@ class ResidentWriter {
     if ((form_.strips && memory_.gradient_registers() > max_gradient_registers()) || !lay_out()) return false;
 
     const TilePass pass = write_tile_pass(
-        glue_, program_, memory_,
-        {[](int) { return ""; },
-         [&](int stage, const std::string& x, const std::string& dy) { return add_gradient(stage, x, dy); },
+        writer_, program_, memory_,
+        {[](int) { return ""; }, [&](int stage, const Place& x, const Place& dy) { return add_gradient(stage, x, dy); },
          [&](int tensor, int) { return sink(tensor); }, true});
-    glue_.declare(fmt::format(R"(struct Pass {{
-  static constexpr int tiles = {};
-  static constexpr int blocks = {};
-  static constexpr int vector_values = {};
-  using VectorSums = {};
-  using Input = {};
-  using Loss = {};
-{}
-  LAMINA_INLINE static void prepare(const Context& c) {{ {} }}
-
-  template <class Feed> LAMINA_INLINE void run_tile(Context& c, Feed& feed) {{{}
-  __syncthreads();
-  }}
-
-  LAMINA_INLINE void finish(const Context& c) {{{}
-  }}
-}};)",
-                              tiles_, blocks_, vector_values_, in_shared(vector_sums_, 0),
-                              memory_.buffer(plan_.stages.front().input), pass.loss_chain, members_,
-                              form_.strips ? fmt::format("fill_ones<{}>(c);", ones_) : "", pass.statements, finishes_));
+    declare_pass(pass);
     launch();
-    glue_.use("resident");
-    if (form_.strips) glue_.use("strip_product");
-    glue_.finish(plan_.rows, form_.threads, memory_.held_fragments());
+    writer_.use("resident");
+    if (form_.strips) writer_.use("strip_product");
+    writer_.finish(plan_.rows, form_.threads, memory_.held_fragments());
     return true;
   }
 
  private:
-  std::string in_shared(std::int64_t offset, std::int64_t stride) const {
-    return fmt::format("InShared<Real, {}, {}>", offset, stride);
+  Place in_shared(std::int64_t offset, std::int64_t stride) const {
+    return {Place::Kind::shared, plan_.real, offset, stride};
+  }
+
+  void declare_pass(const TilePass& pass) {
+    std::string text = "struct Pass {\n";
+    const auto member = [&](const char* declaration, const Argument& value) {
+      text += fmt::format("  {} = {};\n", declaration, print(value));
+    };
+    member("static constexpr int tiles", tiles_);
+    member("static constexpr int blocks", blocks_);
+    member("static constexpr int vector_values", vector_values_);
+    member("using VectorSums", in_shared(vector_sums_, 0));
+    member("using Input", memory_.buffer(plan_.stages.front().input));
+    member("using Loss", pass.loss_chain);
+    writer_.declare(text + members_ +
+                    fmt::format(R"(
+  LAMINA_INLINE static void prepare(const Context& c) {{ {prepare} }}
+
+  template <class Feed> LAMINA_INLINE void run_tile(Context& c, Feed& feed) {{{tile}
+  __syncthreads();
+  }}
+
+  LAMINA_INLINE void finish(const Context& c) {{{finish}
+  }}
+}};)",
+                                fmt::arg("prepare", ones_ ? print_call({"fill_ones", {ones_}}, "c") : ""),
+                                fmt::arg("tile", pass.statements), fmt::arg("finish", finishes_)));
   }
 
   /// A thread has at most 255 registers, and needs some for the product and the formulas at hand.
@@ -96,17 +104,18 @@ class ResidentWriter {
 
   /// On tensor cores the matrices' gradients stay in registers until the last tile, so they may lie over its buffers.
   bool lay_out() {
-    const int real = glue_.real_bytes();
+    const int real = writer_.real_bytes();
     const int gap = plan_.bf16_products ? 8 : 0;
     std::int64_t matrix_bytes = 0;
     for (int i = 0; i < std::ssize(places_); ++i) {
       memory_.keep(i);
-      if (places_[i].trains && !places_[i].decays) vector_values_ += static_cast<int>(places_[i].size);
-      if (places_[i].trains && places_[i].decays)
+      if (places_[i].trains && !places_[i].is_matrix) vector_values_ += static_cast<int>(places_[i].size);
+      if (places_[i].trains && places_[i].is_matrix)
         matrix_bytes += places_[i].size / places_[i].stride * (places_[i].stride + gap) * real;
     }
     if (form_.strips)
-      ones_ = fmt::format("InStrips<{}, 0>", memory_.reserve(std::int64_t{plan_.rows} * 8 * size_of(Element::bf16)));
+      ones_ = Place{Place::Kind::strips, Element::bf16,
+                    memory_.reserve(std::int64_t{plan_.rows} * 8 * size_of(Element::bf16))};
     vector_sums_ = memory_.reserve(std::int64_t{vector_values_} * real);
     losses_ = in_shared(memory_.reserve(shares_batch_ ? 0 : form_.threads * real), 0);
     const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, memory_.buffer_bytes())
@@ -115,16 +124,15 @@ class ResidentWriter {
     const std::int64_t state_bytes = 3 * program_.layout.size * real;
     if (!shares_batch_ && memory_.used_bytes() + rest + state_bytes <= shared_bytes_)
       state_ = in_shared(memory_.reserve(state_bytes), program_.layout.size);
-    remainders_.assign(places_.size(), "None");
-    const bool splits = plan_.bf16_products && !shares_batch_ && state_ == "None";
+    const bool splits = plan_.bf16_products && !shares_batch_ && !state_;
     for (std::size_t i = 0; i < places_.size() && splits; ++i) {
       const std::int64_t bytes = round_up(places_[i].size * size_of(Element::bf16), 128);
-      if (!places_[i].decays || !places_[i].trains) continue;
+      if (!places_[i].is_matrix || !places_[i].trains) continue;
       if (memory_.used_bytes() + rest + bytes > shared_bytes_) {
         if (form_.keeps_weights) return false;
         continue;
       }
-      remainders_[i] = fmt::format("InShared<Bf16, {}, 0>", memory_.reserve(bytes));
+      remainders_[i] = Place{Place::Kind::shared, Element::bf16, memory_.reserve(bytes)};
     }
     total_bytes_ = memory_.used_bytes() + static_cast<int>(rest);
 
@@ -133,61 +141,57 @@ class ResidentWriter {
     for (std::size_t i = 0; i < places_.size(); ++i) {
       const TensorPlace& place = places_[i];
       if (!place.trains) continue;
-      std::int64_t& offset = place.decays ? matrix : vector;
-      gradients_[i] = in_shared(offset, place.decays ? place.stride + gap : 0);
-      offset += (place.decays ? place.size / place.stride * (place.stride + gap) : place.size) * real;
+      std::int64_t& offset = place.is_matrix ? matrix : vector;
+      gradients_[i] = in_shared(offset, place.is_matrix ? place.stride + gap : 0);
+      offset += (place.is_matrix ? place.size / place.stride * (place.stride + gap) : place.size) * real;
     }
     return true;
   }
 
-  std::string add_gradient(int index, const std::string& x, const std::string& dy) {
-    const std::vector<int>& tensors = glue_.model().layers[plan_.stages[index].layer].tensors;
+  std::string add_gradient(int index, const Place& x, const Place& dy) {
+    const std::vector<int>& tensors = writer_.model().layers[plan_.stages[index].layer].tensors;
     const TensorPlace& place = places_[tensors[0]];
-    members_ +=
-        fmt::format("  {}<{}, {}, {}, {}, {}, {}{}> gradient{};\n",
-                    form_.strips          ? "StripGradient"
-                    : plan_.bf16_products ? "FragmentGradient"
-                                          : "PlainGradient",
-                    x, dy, place.size / place.stride, place.stride, gradients_[tensors[0]],
-                    tensors.size() > 1 ? gradients_[tensors[1]] : "None",
-                    form_.strips ? fmt::format(", {}, {}", memory_.transposes_gradient(index), ones_) : "", index);
+    const std::optional<Place> bias = tensors.size() > 1 ? gradients_[tensors[1]] : std::nullopt;
+    Instance type{form_.strips          ? "StripGradient"
+                  : plan_.bf16_products ? "FragmentGradient"
+                                        : "PlainGradient",
+                  {x, dy, place.size / place.stride, place.stride, gradients_[tensors[0]], bias}};
+    if (form_.strips) type.arguments.insert(type.arguments.end(), {memory_.transposes_gradient(index), ones_});
+    members_ += fmt::format("  {} gradient{};\n", print(type), index);
     finishes_ += fmt::format("\n  gradient{}.finish(c);", index);
     return fmt::format("gradient{}.add_tile(c);", index);
   }
 
-  std::string sink(int tensor) const { return fmt::format("RunningSum<{}>", gradients_[tensor]); }
+  Instance sink(int tensor) const { return {"RunningSum", {gradients_[tensor]}}; }
 
   void launch() {
-    std::vector<std::string> tensors;
-    tensors.reserve(places_.size());
+    Instance tensors{"List", {}};
     for (int i = 0; i < std::ssize(places_); ++i) {
-      tensors.push_back(fmt::format("\n    ResidentTensor<{}, {}, {}, {}>", glue_.tensor(i), memory_.copy_of(i),
-                                    gradients_[i], remainders_[i]));
+      tensors.arguments.emplace_back(
+          Instance{"ResidentTensor", {writer_.tensor(i), memory_.copy_of(i), gradients_[i], remainders_[i]}});
     }
-    const auto kernel = [&](const char* skeleton, const std::string& first, const std::string& second) {
-      glue_.kernel({.kernel = "resident", .blocks = blocks_, .threads = form_.threads, .shared_bytes = total_bytes_},
-                   fmt::format("{}<Pass, {}, {}>(run, List<{}>{{}});", skeleton, first, second, joined(tensors)),
-                   form_.pairs ? 2 : 1);
+    const auto kernel = [&](const Instance& skeleton) {
+      writer_.kernel({.kernel = "resident", .blocks = blocks_, .threads = form_.threads, .shared_bytes = total_bytes_},
+                     print_call(skeleton, "run, " + print(tensors) + "{}"), form_.pairs ? 2 : 1);
     };
-    if (!shares_batch_) return kernel("resident_steps_kernel", state_, losses_);
+    if (!shares_batch_) return kernel({"resident_steps_kernel", {Name{"Pass"}, state_, losses_}});
 
-    const std::int64_t partials_offset = program_.arena_bytes;
-    const std::string partials = glue_.reserve(plan_.real, blocks_, program_.layout.size);
-    const auto [loss, loss_partials] = glue_.loss_total(blocks_ * form_.threads / 32);
-    kernel("resident_share_kernel", partials, loss_partials);
+    const Place partials = writer_.reserve(plan_.real, blocks_, program_.layout.size);
+    const auto [loss, loss_partials] = loss_total(writer_, blocks_ * form_.threads / 32);
+    kernel({"resident_share_kernel", {Name{"Pass"}, partials, loss_partials}});
     std::vector<Task> tasks;
     for (int i = 0; i < std::ssize(places_); ++i) {
-      const std::string own = fmt::format(
-          "InArena<Real, {}, {}>", partials_offset + places_[i].offset * glue_.real_bytes(), program_.layout.size);
-      if (places_[i].trains) tasks.push_back(glue_.summed_gradient_from(i, own, blocks_));
+      Place own = partials;
+      own.offset += places_[i].offset * writer_.real_bytes();
+      if (places_[i].trains) tasks.push_back(summed_gradient_from(writer_, i, own, blocks_));
     }
-    glue_.finish_step(tasks, loss);
+    write_step_end(writer_, tasks, loss);
   }
 
   Program& program_;
   const Plan& plan_;
   const std::vector<TensorPlace>& places_;
-  Glue glue_;
+  ProgramWriter writer_;
   bool shares_batch_;
   BlockForm form_;
   int tiles_;
@@ -195,14 +199,14 @@ class ResidentWriter {
   int shared_bytes_;
   int blocks_;
   TileMemory memory_;
-  std::vector<std::string> gradients_;
+  std::vector<std::optional<Place>> gradients_;
   int vector_sums_ = 0;
   int vector_values_ = 0;
   int total_bytes_ = 0;
-  std::string losses_;
-  std::string ones_;
-  std::vector<std::string> remainders_;
-  std::string state_ = "None";
+  Place losses_;
+  std::optional<Place> ones_;
+  std::vector<std::optional<Place>> remainders_;
+  std::optional<Place> state_;
   std::string members_;
   std::string finishes_;
 };

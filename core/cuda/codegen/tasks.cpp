@@ -1,11 +1,10 @@
-// The part of Glue that writes the optimizer kernel. The block counts repeat those of the tasks in kernels/, and the
-// generated source asserts that they agree.
+// The block counts repeat those of the tasks in kernels/, and the generated source asserts that they agree.
+
+#include "cuda/codegen/tasks.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "cuda/codegen/glue.h"
 
 #include "engine/common.h"
 
@@ -22,88 +21,96 @@ std::int64_t blocks_of(const std::vector<Task>& tasks) {
   return blocks;
 }
 
-}  // namespace
-
-Task Glue::summed_gradient_from(int index, const std::string& partials, int count) const {
-  return {fmt::format("SummedGradient<{}, {}, {}>", tensor(index), partials, count),
-          ceil_div(program_.layout.places[index].size, 32), 4 * task_threads * real_bytes()};
-}
-
-std::pair<Task, std::string> Glue::summed_gradient(int index, int width, int blocks) {
-  const std::int64_t stride = padded(width);
-  const std::string partials = reserve(program_.plan.real, blocks, stride);
-  const std::string sink = fmt::format("BlockPartial<{}>", partials);
-  if (model().tensors[index].size() == width) return {summed_gradient_from(index, partials, blocks), sink};
-  return {{fmt::format("ScalarGradient<{}, {}, {}>", tensor(index), partials, blocks * stride)}, sink};
-}
-
-Task Glue::stored_gradient(int index) const {
-  return {fmt::format("StoredGradient<{}>", tensor(index)),
-          ceil_div(program_.layout.places[index].size, 4 * task_threads), 0, index};
-}
-
-Task Glue::product_gradient(const Layer& layer, const std::string& x, const std::string& dy, int rows, bool exact,
-                            bool early) const {
-  const bool on_tensor_cores = program_.plan.bf16_products;
-  // Larger squares read less, and smaller ones give a small model enough blocks.
-  const int side =
-      on_tensor_cores && std::ssize(job_.trials) * program_.layout.size >= 2 * 64 * 64 * gpu_.multiprocessors ? 64 : 32;
-  const int stage_bytes = (rows > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
-  const int result_bytes = (on_tensor_cores ? 64 : 4 * side) * (side + 8) * real_bytes();
-  const TensorPlace& place = program_.layout.places[layer.tensors[0]];
-  return {fmt::format("ProductGradient<{}, {}, {}, {}, {}, {}, {}, {}>", tensor(layer.tensors[0]),
-                      layer.tensors.size() > 1 ? tensor(layer.tensors[1]) : "None", x, dy, side, rows, exact, early),
-          ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
-          on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes, early ? -1 : layer.tensors[0]};
-}
-
-std::pair<Task, std::string> Glue::loss_total(std::int64_t warps) {
-  const std::string partials = reserve(program_.plan.real, 1, warps);
-  return {{fmt::format("AddUp<{}, {}>", partials, warps)}, partials};
-}
-
-void Glue::task_kernel(const std::string& name, const std::string& use, const std::vector<Task>& tasks) {
-  Launch launch{.kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * real_bytes()};
-  std::string types;
+/// `use` says what becomes of the gradients that the tasks compute.
+void write_tasks(ProgramWriter& writer, const std::string& name, const Instance& use, const std::vector<Task>& tasks) {
+  Launch launch{.kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * writer.real_bytes()};
+  Instance kernel{"task_kernel", {use}};
   for (const Task& task : tasks) {
-    declare(fmt::format("static_assert({}::blocks == {});", task.type, task.blocks));
-    types += ",\n    " + task.type;
+    writer.declare(fmt::format("static_assert({}::blocks == {});", print(task.type), task.blocks));
+    kernel.arguments.emplace_back(task.type);
     launch.blocks += static_cast<int>(task.blocks);
     launch.shared_bytes = std::max(launch.shared_bytes, task.shared_bytes);
   }
-  kernel(launch, fmt::format("task_kernel<{}{}>(run);", use, types),
-         program_.plan.real == Element::f64 ? 1 : blocks_per_multiprocessor);
+  writer.kernel(launch, print_call(kernel, "run"), writer.plan().real == Element::f64 ? 1 : blocks_per_multiprocessor);
 }
 
-void Glue::update(const std::vector<Task>& tasks) { task_kernel("update", "Apply<None>", tasks); }
-
-std::string Glue::keep_gradients(const std::vector<Task>& tasks) {
-  std::string squares = reserve(program_.plan.real, 1, blocks_of(tasks));
-  task_kernel("gradient", fmt::format("Keep<{}>", squares), tasks);
+/// Writes a kernel that stores these tasks' gradients. Returns the place of its blocks' parts of their squared norm.
+Place keep_gradients(ProgramWriter& writer, const std::vector<Task>& tasks) {
+  const Place squares = writer.reserve(writer.plan().real, 1, blocks_of(tasks));
+  write_tasks(writer, "gradient", {"Keep", {squares}}, tasks);
   return squares;
 }
 
-void Glue::finish_step(std::vector<Task> tasks, const Task& loss) {
+}  // namespace
+
+Task summed_gradient_from(const ProgramWriter& writer, int tensor, const Place& partials, int count) {
+  return {.type = {"SummedGradient", {writer.tensor(tensor), partials, count}},
+          .blocks = ceil_div(writer.layout().places[tensor].size, 32),
+          .shared_bytes = 4 * task_threads * writer.real_bytes()};
+}
+
+std::pair<Task, Instance> summed_gradient(ProgramWriter& writer, int tensor, int width, int blocks) {
+  const std::int64_t stride = padded(width);
+  const Place partials = writer.reserve(writer.plan().real, blocks, stride);
+  const Instance sink{"BlockPartial", {partials}};
+  if (writer.model().tensors[tensor].size() == width)
+    return {summed_gradient_from(writer, tensor, partials, blocks), sink};
+  return {Task{.type = {"ScalarGradient", {writer.tensor(tensor), partials, blocks * stride}}}, sink};
+}
+
+Task stored_gradient(const ProgramWriter& writer, int tensor) {
+  return {.type = {"StoredGradient", {writer.tensor(tensor)}},
+          .blocks = ceil_div(writer.layout().places[tensor].size, 4 * task_threads),
+          .rank = tensor,
+          .is_stored = true};
+}
+
+Task product_gradient(const ProgramWriter& writer, const Layer& layer, const GradientOperands& operands) {
+  const auto& [x, dy, rows, exact, early] = operands;
+  const bool on_tensor_cores = writer.plan().bf16_products;
+  // Larger squares read less, and smaller ones give a small model enough blocks.
+  const std::int64_t weights = std::ssize(writer.job().trials) * writer.layout().size;
+  const int side = on_tensor_cores && weights >= 2 * 64 * 64 * writer.gpu().multiprocessors ? 64 : 32;
+  const int stage_bytes = (rows > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
+  const int result_bytes = (on_tensor_cores ? 64 : 4 * side) * (side + 8) * writer.real_bytes();
+  const TensorPlace& place = writer.layout().places[layer.tensors[0]];
+  const auto bias = layer.tensors.size() > 1 ? std::optional(writer.tensor(layer.tensors[1])) : std::nullopt;
+  return {.type = {"ProductGradient", {writer.tensor(layer.tensors[0]), bias, x, dy, side, rows, exact, early}},
+          .blocks = ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
+          .shared_bytes = on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes,
+          .rank = early ? -1 : layer.tensors[0]};
+}
+
+std::pair<Task, Place> loss_total(ProgramWriter& writer, std::int64_t warps) {
+  const Place partials = writer.reserve(writer.plan().real, 1, warps);
+  return {Task{.type = {"AddUp", {partials, warps}}}, partials};
+}
+
+void write_update(ProgramWriter& writer, const std::vector<Task>& tasks) {
+  write_tasks(writer, "update", {"Apply", {std::nullopt}}, tasks);
+}
+
+void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& loss) {
   // Sums take the longest for their size, so they start first. The rest go in the order in which they lie in memory.
   tasks.push_back(loss);
   std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.rank < b.rank; });
   std::vector<Task> stored;
-  for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-    if (program_.layout.places[i].trains) stored.push_back(stored_gradient(i));
+  for (int i = 0; i < std::ssize(writer.layout().places); ++i) {
+    if (writer.layout().places[i].trains) stored.push_back(stored_gradient(writer, i));
   }
-  if (job_.ranks != nullptr) {
-    std::erase_if(tasks, [&](const Task& task) { return std::ranges::count(stored, task.type, &Task::type) > 0; });
-    keep_gradients(tasks);
+  if (writer.job().ranks != nullptr) {
+    std::erase_if(tasks, [](const Task& task) { return task.is_stored; });
+    keep_gradients(writer, tasks);
     if (stored.empty()) return;
-    program_.launches.push_back({Launch::Kind::gradient_sum});
+    writer.launch(Launch::Kind::gradient_sum);
     tasks = stored;
   }
-  if (!clips(job_)) return update(tasks);
+  if (!clips(writer.job())) return write_update(writer, tasks);
 
-  const std::string squares = keep_gradients(tasks);
-  const std::string norm = reserve(program_.plan.real, 1, 1);
-  task_kernel("norm", "Apply<None>", {{fmt::format("AddUp<{}, {}, {}>", squares, blocks_of(tasks), norm)}});
-  if (!stored.empty()) task_kernel("update", fmt::format("Apply<{}>", norm), stored);
+  const Place squares = keep_gradients(writer, tasks);
+  const Place norm = writer.reserve(writer.plan().real, 1, 1);
+  write_tasks(writer, "norm", {"Apply", {std::nullopt}}, {Task{.type = {"AddUp", {squares, blocks_of(tasks), norm}}}});
+  if (!stored.empty()) write_tasks(writer, "update", {"Apply", {norm}}, stored);
 }
 
 }  // namespace lamina

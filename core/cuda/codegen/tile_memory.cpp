@@ -1,7 +1,5 @@
 #include "cuda/codegen/tile_memory.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace lamina {
@@ -19,8 +17,8 @@ std::int64_t strip_distance(std::int64_t rows) { return (rows + 1) * 8; }
 
 }  // namespace
 
-TileMemory::TileMemory(const Glue& glue, const Program& program, int threads, bool strips)
-    : glue_(glue), program_(program), plan_(program.plan), threads_(threads), strips_(strips) {
+TileMemory::TileMemory(const ProgramWriter& writer, int threads, bool strips)
+    : writer_(writer), plan_(writer.plan()), threads_(threads), strips_(strips) {
   for (int i = 0; i < std::ssize(plan_.stages); ++i) {
     const Stage& stage = plan_.stages[i];
     if (stage.kind != Kind::chain) continue;
@@ -32,8 +30,8 @@ TileMemory::TileMemory(const Glue& glue, const Program& program, int threads, bo
     }
 
     for (const Link& link : stage.links) {
-      if (plan_.training && !layer_at(glue.model(), link.layer).tensors.empty())
-        scratch_bytes_ = threads * max_chunk * glue.real_bytes();
+      if (plan_.training && !layer_at(writer.model(), link.layer).tensors.empty())
+        scratch_bytes_ = threads * max_chunk * writer.real_bytes();
     }
   }
   if (strips && threads == 2 * plan_.rows) hold_fragments();
@@ -64,14 +62,14 @@ void TileMemory::hold_fragments() {
 }
 
 bool TileMemory::in_epilogue(int chain) const {
-  return plan_.bf16_products && chain > 0 && plan_.stages[chain - 1].kind == Kind::product &&
-         is_plain_pointwise(glue_.model(), plan_.stages[chain]);
+  return plan_.bf16_products && plan_.is_product(plan_.stages[chain].producer) &&
+         is_plain_pointwise(writer_.model(), plan_.stages[chain]);
 }
 
 bool TileMemory::backward_in_epilogue(int chain) const {
   const Stage& stage = plan_.stages[chain];
-  return plan_.bf16_products && stage.runs_backward && is_plain_pointwise(glue_.model(), stage) &&
-         plan_.stages[chain + 1].kind == Kind::product;
+  return plan_.bf16_products && stage.runs_backward && is_plain_pointwise(writer_.model(), stage) &&
+         plan_.is_product(stage.reader());
 }
 
 int TileMemory::reserve(std::int64_t bytes) {
@@ -83,7 +81,7 @@ int TileMemory::reserve(std::int64_t bytes) {
 int TileMemory::stride_of(int index) const {
   const Buffer& b = plan_.buffers[index];
   const bool streamed_against = std::any_of(plan_.stages.begin(), plan_.stages.end(), [&](const Stage& stage) {
-    return stage.kind == Kind::product && !keeps(glue_.model().layers[stage.layer].tensors[0]) &&
+    return stage.kind == Kind::product && !keeps(writer_.model().layers[stage.layer].tensors[0]) &&
            (stage.input == index || (stage.input_gradient >= 0 && stage.output_gradients[0] == index));
   });
   // A streamed product reads 64 bytes of two rows at once, and a fragment's fp32 stores 32 bytes of four.
@@ -128,40 +126,43 @@ int TileMemory::buffer_bytes() const {
 }
 
 int TileMemory::copy_bytes(int tensor) const {
-  const TensorPlace& place = program_.layout.places[tensor];
-  if (!place.decays) return static_cast<int>(round_up(place.size * glue_.real_bytes(), 128));
-  const int element = plan_.bf16_products ? size_of(Element::bf16) : glue_.real_bytes();
+  const TensorPlace& place = writer_.layout().places[tensor];
+  if (!place.is_matrix) return static_cast<int>(round_up(place.size * writer_.real_bytes(), 128));
+  const int element = plan_.bf16_products ? size_of(Element::bf16) : writer_.real_bytes();
   if (strips_)
     return static_cast<int>(round_up(place.stride / 8 * strip_distance(place.size / place.stride) * element, 128));
   return static_cast<int>(round_up(place.size / place.stride * (place.stride * element + row_gap_bytes), 128));
 }
 
 void TileMemory::keep(int tensor) {
-  const TensorPlace& place = program_.layout.places[tensor];
-  if (strips_ && place.decays) {
-    copies_[tensor] =
-        fmt::format("InStrips<{}, {}>", reserve(copy_bytes(tensor)), strip_distance(place.size / place.stride));
+  const TensorPlace& place = writer_.layout().places[tensor];
+  if (strips_ && place.is_matrix) {
+    copies_[tensor] = {Place::Kind::strips, Element::bf16, reserve(copy_bytes(tensor)),
+                       strip_distance(place.size / place.stride)};
     return;
   }
-  const Element element = place.decays && plan_.bf16_products ? Element::bf16 : plan_.real;
-  copies_[tensor] = fmt::format("InShared<{}, {}, {}>", type_name(element), reserve(copy_bytes(tensor)),
-                                place.decays ? place.stride + row_gap_bytes / size_of(element) : 0);
+  const Element element = place.is_matrix && plan_.bf16_products ? Element::bf16 : plan_.real;
+  copies_[tensor] = {Place::Kind::shared, element, reserve(copy_bytes(tensor)),
+                     place.is_matrix ? place.stride + row_gap_bytes / size_of(element) : 0};
 }
 
-std::string TileMemory::buffer(int index) const {
-  const std::string stored = stored_buffer(aliases_.contains(index) ? aliases_.at(index) : index);
-  return held_.contains(index) ? fmt::format("Held<{}, {}>", held_.at(index), stored) : stored;
+std::optional<Place> TileMemory::buffer(int index) const {
+  const std::optional<Place> stored = stored_buffer(aliases_.contains(index) ? aliases_.at(index) : index);
+  if (!is_held(index)) return stored;
+  Place place = stored.value_or(Place{Place::Kind::registers, Element::bf16});
+  place.held = held_.at(index);
+  return place;
 }
 
-std::string TileMemory::stored_buffer(int index) const {
-  if (index < 0 || unstored_.contains(index)) return "None";
-  if (in_strips(index)) return fmt::format("InStrips<{}, {}>", offsets_.at(index), strip_distance(plan_.rows));
-  return fmt::format("InShared<{}, {}, {}>", type_name(plan_.buffers[index].element), offsets_.at(index),
-                     stride_of(index));
+std::optional<Place> TileMemory::stored_buffer(int index) const {
+  if (index < 0 || unstored_.contains(index)) return std::nullopt;
+  if (in_strips(index))
+    return Place{Place::Kind::strips, Element::bf16, offsets_.at(index), strip_distance(plan_.rows)};
+  return Place{Place::Kind::shared, plan_.buffers[index].element, offsets_.at(index), stride_of(index)};
 }
 
 void TileMemory::place_buffers() {
-  scratch_ = fmt::format("InShared<Real, {}, 0>", reserve(scratch_bytes_));
+  scratch_ = {Place::Kind::shared, plan_.real, reserve(scratch_bytes_)};
   for (int i = 0; i < std::ssize(plan_.buffers); ++i) offsets_[i] = reserve(bytes_of(i));
 }
 

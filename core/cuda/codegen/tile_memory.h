@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
-#include <string>
 
-#include "cuda/codegen/glue.h"
+#include "cuda/codegen/chain.h"
 
 namespace lamina {
 
@@ -14,7 +14,7 @@ inline constexpr int warpgroup_rows = 64;
 class TileMemory {
  public:
   /// The plan has a tile's rows. With `strips`, warpgroups multiply, and every matrix must be kept.
-  TileMemory(const Glue& glue, const Program& program, int threads, bool strips);
+  TileMemory(const ProgramWriter& writer, int threads, bool strips);
 
   int threads() const { return threads_; }
   bool has_strips() const { return strips_; }
@@ -27,13 +27,13 @@ class TileMemory {
   void keep(int tensor);
   bool keeps(int tensor) const { return copies_.contains(tensor); }
   int copy_bytes(int tensor) const;
-  const std::string& copy_of(int tensor) const { return copies_.at(tensor); }
+  const Place& copy_of(int tensor) const { return copies_.at(tensor); }
 
   /// The tile's buffers go after all else. Only then do they have places.
   int buffer_bytes() const;
   void place_buffers();
-  std::string buffer(int index) const;
-  const std::string& scratch() const { return scratch_; }
+  std::optional<Place> buffer(int index) const;
+  const Place& scratch() const { return scratch_; }
 
   /// Whether a chain runs on the sums of the product before it, and in backward on those of the product after it.
   bool in_epilogue(int chain) const;
@@ -51,18 +51,17 @@ class TileMemory {
   bool in_strips(int index) const;
   int stride_of(int index) const;
   int bytes_of(int index) const;
-  std::string stored_buffer(int index) const;
+  std::optional<Place> stored_buffer(int index) const;
   std::int64_t gradient_sums(int stage, bool transposed) const;
   void hold(int index);
   void hold_fragments();
 
-  const Glue& glue_;
-  const Program& program_;
+  const ProgramWriter& writer_;
   const Plan& plan_;
   int threads_;
   bool strips_;
   int used_ = 0;
-  std::map<int, std::string> copies_;
+  std::map<int, Place> copies_;
   /// Buffers that stay in registers, and slopes that lie where their gradient will.
   std::set<int> unstored_;
   std::map<int, int> aliases_;
@@ -72,7 +71,7 @@ class TileMemory {
   int slope_registers_ = 0;
   std::map<int, int> offsets_;
   int scratch_bytes_ = 0;
-  std::string scratch_;
+  Place scratch_;
 };
 
 }  // namespace lamina

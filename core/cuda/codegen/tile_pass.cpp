@@ -5,15 +5,13 @@
 namespace lamina {
 namespace {
 
-using Kind = Stage::Kind;
-
 // Dense targets that are fetched early wait in registers, so there must be few for each thread.
 constexpr int max_early_targets = 8;
 
 class PassWriter {
  public:
-  PassWriter(Glue& glue, Program& program, const TileMemory& memory, const TileHooks& hooks)
-      : glue_(glue),
+  PassWriter(ProgramWriter& writer, Program& program, const TileMemory& memory, const TileHooks& hooks)
+      : writer_(writer),
         program_(program),
         plan_(program.plan),
         memory_(memory),
@@ -24,39 +22,44 @@ class PassWriter {
 
   TilePass write() {
     for (int i = 0; i < count_; ++i) {
-      if (!is_product(i)) chains_[i] = describe_chain(i);
+      if (!plan_.is_product(i)) chains_[i] = describe_chain(i);
     }
     if (fetching_barrier_ >= 0) {
-      add(fmt::format(
-          "EarlySite<{}> loss_site(c, {});", chains_.back(),
-          hooks_.is_fed ? "feed.loss_sample()" : fmt::format("c.marked_sample(row_in_tile<{}>())", chains_.back())));
+      const std::string sample = hooks_.is_fed
+                                     ? "feed.loss_sample()"
+                                     : "c.marked_sample(" + print(Instance{"row_in_tile", {chains_.back()}}) + "())";
+      add(fmt::format("{} loss_site(c, {});", print(Instance{"EarlySite", {chains_.back()}}), sample));
     }
     for (int i = 0; i < count_; ++i) forward(i);
-    for (int i = count_ - 2; i >= 0 && plan_.stages[i].runs_backward; --i) backward(i);
+    for (int i = count_ - 1; i >= 0; --i) {
+      if (plan_.stages[i].runs_backward && !plan_.stages[i].has_loss) backward(i);
+    }
     return {code_, chains_.back()};
   }
 
  private:
-  bool is_product(int index) const { return plan_.stages[index].kind == Kind::product; }
   void add(const std::string& statement) { code_ += statement.empty() ? "" : "\n  " + statement; }
 
   /// The barrier after which the loss asks for its Truth, or -1 where it does so only when it runs.
   int fetching_barrier() const {
-    const Model& model = glue_.model();
+    const Model& model = writer_.model();
     if (!plan_.training || (hooks_.is_fed && !plan_.bf16_products)) return -1;
     if (model.data.classes == 0 && plan_.rows * model.output_width() > max_early_targets * memory_.threads()) return -1;
     // A sample that no feed has fetched takes a product's time to arrive.
     return hooks_.is_fed ? 0 : 1;
   }
 
-  std::string describe_chain(int index) {
+  Instance describe_chain(int index) {
     const Stage& stage = plan_.stages[index];
     const Buffer& input = plan_.buffers[stage.input];
     const RowShape shape = whole_row_shape(memory_.threads() / plan_.rows, input.stride);
     // A bias's gradient comes with its weights', from the product.
-    const auto sink = [&](int tensor) { return tensor == stage.bias ? "" : hooks_.sink(tensor, input.width); };
-    return glue_.chain(index, {shape, [&](int b) { return memory_.buffer(b); },
-                               [&](int tensor) { return memory_.copy_of(tensor); }, sink});
+    const auto sink = [&](int tensor) {
+      return tensor == stage.bias ? std::nullopt : std::optional(hooks_.sink(tensor, input.width));
+    };
+    return write_chain(
+        writer_, index,
+        {shape, [&](int b) { return memory_.buffer(b); }, [&](int tensor) { return memory_.copy_of(tensor); }, sink});
   }
 
   /// `own_rows`: what follows needs only the rows of the warpgroup's own half of the tile.
@@ -75,42 +78,40 @@ class PassWriter {
 
   void run_chain(int index, bool is_backward) {
     add_barrier(true);
-    const bool is_early = fetching_barrier_ >= 0 && index == count_ - 1;
-    add(fmt::format("chain_on_tile<{}, {}, {}>({});", chains_[index], is_backward, memory_.scratch(),
-                    is_early ? "loss_site" : fmt::format("SiteOf<{}>(c)", chains_[index])));
+    const bool is_early = fetching_barrier_ >= 0 && plan_.stages[index].has_loss;
+    add(print_call({"chain_on_tile", {chains_[index], is_backward, memory_.scratch()}},
+                   is_early ? "loss_site" : print(Instance{"SiteOf", {chains_[index]}}) + "(c)"));
   }
 
   /// Only warpgroups take code to run `meanwhile`.
   std::string product(int index, bool is_backward, const std::string& meanwhile = {}) {
     const Stage& stage = plan_.stages[index];
-    const int tensor = glue_.model().layers[stage.layer].tensors[0];
+    const int tensor = writer_.model().layers[stage.layer].tensors[0];
     const int left = is_backward ? stage.output_gradients[0] : stage.input;
     const int result = is_backward ? stage.input_gradient : stage.output;
     const int columns = plan_.buffers[result].stride;
-    const auto arguments = [&](const std::string& right) {
-      return fmt::format("{}, {}, {}, {}", memory_.buffer(left), right, columns, plan_.buffers[left].stride);
-    };
+    const int terms = plan_.buffers[left].stride;
     if (!plan_.bf16_products) {
-      return fmt::format("plain_product<{}, {}, {}>(c);",
-                         arguments(memory_.keeps(tensor) ? memory_.copy_of(tensor) : glue_.weights_of(tensor)),
-                         is_backward, memory_.buffer(result));
+      const Place right = memory_.keeps(tensor) ? memory_.copy_of(tensor) : writer_.weights_of(tensor);
+      return print_call(
+          {"plain_product", {memory_.buffer(left), right, columns, terms, is_backward, memory_.buffer(result)}}, "c");
     }
-    std::string then = fmt::format("Stored<{}, {}>", memory_.buffer(result), columns);
-    if (is_backward && memory_.backward_in_epilogue(index - 1))
-      then = fmt::format("ThenBackward<{}>", chains_[index - 1]);
-    if (!is_backward && memory_.in_epilogue(index + 1)) then = fmt::format("ThenForward<{}>", chains_[index + 1]);
+    Instance then{"Stored", {memory_.buffer(result), columns}};
+    if (is_backward && memory_.backward_in_epilogue(stage.producer)) then = {"ThenBackward", {chains_[stage.producer]}};
+    if (!is_backward && memory_.in_epilogue(stage.reader())) then = {"ThenForward", {chains_[stage.reader()]}};
+    const std::string arguments = "c, " + print(Instance{"epilogue", {then}}) + "(c)";
     if (memory_.keeps(tensor)) {
-      return fmt::format("{}_product<{}, {}>(c, epilogue<{}>(c){});", memory_.has_strips() ? "strip" : "shared",
-                         arguments(memory_.copy_of(tensor)), is_backward, then,
-                         meanwhile.empty() ? "" : fmt::format(", [&] {{ {} }}", meanwhile));
+      return print_call({memory_.has_strips() ? "strip_product" : "shared_product",
+                         {memory_.buffer(left), memory_.copy_of(tensor), columns, terms, is_backward}},
+                        meanwhile.empty() ? arguments : arguments + ", [&] { " + meanwhile + " }");
     }
     if (is_backward) program_.transposed.push_back(tensor);
-    return fmt::format("streamed_product<{}>(c, epilogue<{}>(c));",
-                       arguments(is_backward ? glue_.transposed_of(tensor) : glue_.rounded_of(tensor)), then);
+    const Place right = is_backward ? writer_.transposed_of(tensor) : writer_.rounded_of(tensor);
+    return print_call({"streamed_product", {memory_.buffer(left), right, columns, terms}}, arguments);
   }
 
   void forward(int index) {
-    if (!is_product(index)) {
+    if (!plan_.is_product(index)) {
       if (!memory_.in_epilogue(index)) run_chain(index, false);
       return;
     }
@@ -120,7 +121,7 @@ class PassWriter {
   }
 
   void backward(int index) {
-    if (!is_product(index)) {
+    if (!plan_.is_product(index)) {
       if (!memory_.backward_in_epilogue(index)) run_chain(index, true);
       return;
     }
@@ -128,10 +129,10 @@ class PassWriter {
     const int dy = stage.output_gradients[0];
     add_barrier(false, dy);
     std::string gradient;
-    if (!glue_.model().layers[stage.layer].frozen) {
+    if (!writer_.model().layers[stage.layer].frozen) {
       // Only this product needs the other warps' rows of a held gradient.
       if (memory_.is_held(dy)) gradient = barrier(false) + " ";
-      gradient += hooks_.weight_gradient(index, memory_.buffer(stage.input), memory_.buffer(dy));
+      gradient += hooks_.weight_gradient(index, *memory_.buffer(stage.input), *memory_.buffer(dy));
     }
     const bool passes_on = stage.input_gradient >= 0;
     if (passes_on && memory_.has_strips()) return add(product(index, true, gradient));
@@ -140,13 +141,13 @@ class PassWriter {
     if (memory_.has_strips()) add("await_products<0>();");
   }
 
-  Glue& glue_;
+  ProgramWriter& writer_;
   Program& program_;
   const Plan& plan_;
   const TileMemory& memory_;
   const TileHooks& hooks_;
   int count_;
-  std::vector<std::string> chains_;
+  std::vector<Instance> chains_;
   int fetching_barrier_;
   int barriers_ = 0;
   std::string code_;
@@ -154,9 +155,9 @@ class PassWriter {
 
 }  // namespace
 
-TilePass write_tile_pass(Glue& glue, Program& program, TileMemory& memory, const TileHooks& hooks) {
+TilePass write_tile_pass(ProgramWriter& writer, Program& program, TileMemory& memory, const TileHooks& hooks) {
   memory.place_buffers();
-  return PassWriter(glue, program, memory, hooks).write();
+  return PassWriter(writer, program, memory, hooks).write();
 }
 
 }  // namespace lamina

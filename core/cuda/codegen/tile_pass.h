@@ -13,9 +13,9 @@ struct TileHooks {
   /// Code to run before the barrier that precedes a product stage's forward.
   std::function<std::string(int stage)> before_forward;
   /// Code for a product stage's weight gradient, given the places of its input and of its output's gradient.
-  std::function<std::string(int stage, const std::string& x, const std::string& dy)> weight_gradient;
+  std::function<std::string(int stage, const Place& x, const Place& dy)> weight_gradient;
   /// The sink for the gradient of a chain's parameter, which has this width.
-  std::function<std::string(int tensor, int width)> sink;
+  std::function<Instance(int tensor, int width)> sink;
   /// The pass has a TileFeed, named `feed`.
   bool is_fed = false;
 };
@@ -24,10 +24,10 @@ struct TileHooks {
 struct TilePass {
   /// They follow the gather, and have the Context `c`.
   std::string statements;
-  std::string loss_chain;
+  Instance loss_chain;
 };
 
 /// Also places the tile's buffers.
-TilePass write_tile_pass(Glue& glue, Program& program, TileMemory& memory, const TileHooks& hooks);
+TilePass write_tile_pass(ProgramWriter& writer, Program& program, TileMemory& memory, const TileHooks& hooks);
 
 }  // namespace lamina

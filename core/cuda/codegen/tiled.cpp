@@ -1,8 +1,7 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "cuda/codegen/paths.h"
+#include "cuda/codegen/tasks.h"
 #include "cuda/codegen/tile_pass.h"
 
 namespace lamina {
@@ -14,9 +13,9 @@ class TiledWriter {
       : gpu_(gpu),
         program_(program),
         plan_(program.plan),
-        glue_(job, gpu, program),
+        writer_(job, gpu, program),
         threads_(choose_threads()),
-        memory_(glue_, program, threads_, false),
+        memory_(writer_, threads_, false),
         blocks_(static_cast<int>(ceil_div(rows, plan_.rows))) {
     program.order_stride = plan_.training ? blocks_ * plan_.rows : 0;
   }
@@ -24,51 +23,51 @@ class TiledWriter {
   bool write() {
     if (!keep_what_fits()) return false;
     const TilePass pass =
-        write_tile_pass(glue_, program_, memory_,
+        write_tile_pass(writer_, program_, memory_,
                         {[&](int stage) { return await_weights(stage); },
-                         [&](int stage, const std::string& x, const std::string& dy) { return save(stage, x, dy); },
+                         [&](int stage, const Place& x, const Place& dy) { return save(stage, x, dy); },
                          [&](int tensor, int width) { return sink(tensor, width); }});
-    std::string body = fmt::format(
-        "Context c(run);\n  c.first_row = blockIdx.x * job::tile_rows;\n  gather_tile<{}>(c);\n  "
-        "await_previous_kernel();{}{}",
-        memory_.buffer(plan_.stages.front().input), stage_tensors(), pass.statements);
+    const std::string body = "Context c(run);\n  c.first_row = blockIdx.x * job::tile_rows;\n  " +
+                             print_call({"gather_tile", {memory_.buffer(plan_.stages.front().input)}}, "c") +
+                             "\n  await_previous_kernel();" + stage_tensors() + pass.statements;
     Launch launch{.kernel = "tile", .blocks = blocks_, .threads = threads_, .shared_bytes = memory_.used_bytes()};
     if (plan_.training) {
-      const auto [loss, partials] = glue_.loss_total(blocks_ * threads_ / 32);
-      glue_.kernel(launch,
-                   body + fmt::format("\n  c.first_row = 0;\n  leave_loss<{}, job::tile_threads>(c);", partials));
+      const auto [loss, partials] = loss_total(writer_, blocks_ * threads_ / 32);
+      writer_.kernel(launch, body + "\n  c.first_row = 0;\n  " +
+                                 print_call({"leave_loss", {partials, Name{"job::tile_threads"}}}, "c"));
       for (const Saved& saved : saved_)
-        tasks_.push_back(glue_.product_gradient(*saved.layer, saved.x, saved.dy, program_.order_stride, true));
-      glue_.finish_step(tasks_, loss);
+        tasks_.push_back(product_gradient(
+            writer_, *saved.layer, {.x = saved.x, .dy = saved.dy, .rows = program_.order_stride, .exact = true}));
+      write_step_end(writer_, tasks_, loss);
     } else {
       launch.rows_per_block = plan_.rows;
-      glue_.kernel(launch, body);
+      writer_.kernel(launch, body);
     }
-    glue_.use("tile");
-    glue_.use("weight_gradient");
-    glue_.finish(plan_.rows, threads_);
+    writer_.use("tile");
+    writer_.use("weight_gradient");
+    writer_.finish(plan_.rows, threads_);
     return true;
   }
 
  private:
   struct Saved {
     const Layer* layer;
-    std::string x;
-    std::string dy;
+    Place x;
+    Place dy;
   };
 
   int choose_threads() const {
     int widest = 0;
-    for (const Layer& layer : glue_.model().layers) widest = std::max(widest, layer.output_width);
+    for (const Layer& layer : writer_.model().layers) widest = std::max(widest, layer.output_width);
     return widest > 128 && plan_.real != Element::f64 ? 512 : 256;
   }
 
-  int weight_of(const Stage& stage) const { return glue_.model().layers[stage.layer].tensors[0]; }
+  int weight_of(const Stage& stage) const { return writer_.model().layers[stage.layer].tensors[0]; }
 
   /// Every vector, and the matrices from the last one back, since all but the first are read twice.
   bool keep_what_fits() {
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-      if (!program_.layout.places[i].decays) memory_.keep(i);
+      if (!program_.layout.places[i].is_matrix) memory_.keep(i);
     }
     // Keeping a matrix changes the gaps between the rows of the buffers around it.
     const int slack = 2 * plan_.rows * 16;
@@ -84,39 +83,40 @@ class TiledWriter {
   /// The vectors come as one group of copies and each matrix as another, in the order of their use.
   std::string stage_tensors() const {
     std::string code;
-    const auto stage = [&](int tensor, const std::string& from) {
+    const auto stage = [&](int tensor, const Place& from) {
       const TensorPlace& place = program_.layout.places[tensor];
-      code += fmt::format("\n  stage_tensor<{}, {}, {}, {}>(c);", from, memory_.copy_of(tensor),
-                          place.size / place.stride, place.stride);
+      code +=
+          "\n  " +
+          print_call({"stage_tensor", {from, memory_.copy_of(tensor), place.size / place.stride, place.stride}}, "c");
     };
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-      if (!program_.layout.places[i].decays) stage(i, glue_.weights_of(i));
+      if (!program_.layout.places[i].is_matrix) stage(i, writer_.weights_of(i));
     }
     code += "\n  end_copy_group();";
     for (const int tensor : kept_) {
-      stage(tensor, plan_.bf16_products ? glue_.rounded_of(tensor) : glue_.weights_of(tensor));
+      stage(tensor, plan_.bf16_products ? writer_.rounded_of(tensor) : writer_.weights_of(tensor));
       code += "\n  end_copy_group();";
     }
-    return code + fmt::format("\n  await_copies<{}>();", kept_.size());
+    return code + "\n  " + print_call({"await_copies", {kept_.size()}}, "");
   }
 
   std::string await_weights(int stage) const {
     const auto kept = std::find(kept_.begin(), kept_.end(), weight_of(plan_.stages[stage]));
-    return kept == kept_.end() ? "" : fmt::format("await_copies<{}>();", kept_.end() - kept - 1);
+    return kept == kept_.end() ? "" : print_call({"await_copies", {kept_.end() - kept - 1}}, "");
   }
 
-  std::string save(int index, const std::string& x, const std::string& dy) {
+  std::string save(int index, const Place& x, const Place& dy) {
     const Stage& stage = plan_.stages[index];
     const auto reserve = [&](int buffer) {
-      return glue_.reserve(plan_.buffers[buffer].element, program_.order_stride, plan_.buffers[buffer].stride);
+      return writer_.reserve(plan_.buffers[buffer].element, program_.order_stride, plan_.buffers[buffer].stride);
     };
     const Saved& saved = saved_.emplace_back(
-        Saved{&glue_.model().layers[stage.layer], reserve(stage.input), reserve(stage.output_gradients[0])});
-    return fmt::format("save_tile<{}, {}>(c);\n  save_tile<{}, {}>(c);", x, saved.x, dy, saved.dy);
+        Saved{&writer_.model().layers[stage.layer], reserve(stage.input), reserve(stage.output_gradients[0])});
+    return print_call({"save_tile", {x, saved.x}}, "c") + "\n  " + print_call({"save_tile", {dy, saved.dy}}, "c");
   }
 
-  std::string sink(int tensor, int width) {
-    auto [task, type] = glue_.summed_gradient(tensor, width, blocks_);
+  Instance sink(int tensor, int width) {
+    auto [task, type] = summed_gradient(writer_, tensor, width, blocks_);
     tasks_.push_back(task);
     return type;
   }
@@ -124,7 +124,7 @@ class TiledWriter {
   const GpuTraits& gpu_;
   Program& program_;
   const Plan& plan_;
-  Glue glue_;
+  ProgramWriter writer_;
   int threads_;
   TileMemory memory_;
   int blocks_;
