@@ -5,12 +5,13 @@
 #include <map>
 #include <numeric>
 
+#include "audio/audio_source.h"
+#include "audio/pfile_store.h"
+#include "audio/quality.h"
+#include "audio/sound_kind.h"
 #include "base/log.h"
 #include "base/new_file.h"
-#include "data/audio/audio_source.h"
-#include "data/audio/pfile_store.h"
-#include "data/audio/quality.h"
-#include "data/read/text.h"
+#include "table/text.h"
 #include "train/evaluation.h"
 
 namespace lamina {
@@ -22,29 +23,30 @@ using namespace audio;
 /// Applies those changes of --set that leave the model's inputs as they were in training.
 const AudioSettings& change_settings(LoadedModel& model, const Arguments& arguments) {
   refuse_flags(arguments, {"--keep", "--verbatim", "--steps"}, "sound");
-  if (predicts_gain(*model.preprocessing().audio)) refuse_flags(arguments, {"--equalize"}, "gains");
+  if (predicts_gain(*audio::settings_of(model.preprocessing()))) refuse_flags(arguments, {"--equalize"}, "gains");
   const OptionSpec only_audio[] = {{"audio", OptionType::any}};
   const Value changes = resolve_options(data_settings(arguments), only_audio, "data, for a model of sound").at("audio");
   const OptionSpec free_keys[] = {
       {"snr", OptionType::any}, {"lead_in", OptionType::any}, {"limit_gain", OptionType::any}};
   const Value resolved = resolve_options(changes, free_keys, "data.audio, for a trained model");
-  Value stored = to_value(*model.preprocessing().audio);
+  Value stored = to_value(*audio::settings_of(model.preprocessing()));
   for (const Value::Entry& change : resolved.entries()) {
     if (!change.value.is_null()) stored.find("options")->set(change.key, change.value);
   }
   model.set_audio(audio_settings_from_value(stored));
-  return *model.preprocessing().audio;
+  return *audio::settings_of(model.preprocessing());
 }
 
 Inference run_frames(LoadedModel& model, const UtterancePlan& plan, Frames::Use use) {
-  return model.run([&](const Preprocessing& own) { return Frames(plan, *own.audio, use).normalise(own.targets); });
+  return model.run(
+      [&](const Preprocessing& own) { return Frames(plan, *audio::settings_of(own), use).normalise(own.targets); });
 }
 
 /// The clean spectra of one noisy recording.
 std::vector<double> clean_spectra(LoadedModel& model, const Spectra& noisy) {
   const auto make = [&] { return Utterance{.name = "", .noisy_spectra = noisy}; };
-  const Inference inference =
-      run_frames(model, {{std::ssize(noisy) / model.preprocessing().audio->bins, make}}, Frames::Use::enhancing);
+  const Inference inference = run_frames(
+      model, {{std::ssize(noisy) / audio::settings_of(model.preprocessing())->bins, make}}, Frames::Use::enhancing);
   return predicted_spectra(inference.decoded, inference.part, model.preprocessing());
 }
 
@@ -94,9 +96,9 @@ std::int64_t enhance_folder(LoadedModel& model, const AudioSettings& settings, c
 }
 
 void write_clips(const Inference& inference, const Preprocessing& preprocessing, const fs::path& folder) {
-  const AudioSettings& settings = *preprocessing.audio;
+  const AudioSettings& settings = *audio::settings_of(preprocessing);
   const std::vector<double> spectra = predicted_spectra(inference.decoded, inference.part, preprocessing);
-  const std::vector<Utterance>& utterances = inference.part.audio->utterances;
+  const std::vector<Utterance>& utterances = audio::details_of(inference.part)->utterances;
   for (std::size_t i = 0; i < utterances.size(); ++i) {
     const auto write = [&](const char* kind, const Wave& wave) {
       const fs::path file = folder / kind / (utterances[i].name + ".wav");
@@ -112,7 +114,7 @@ void write_clips(const Inference& inference, const Preprocessing& preprocessing,
 Value evaluate_pfiles(LoadedModel& model, const std::string& noisy, const std::string& clean) {
   const Preprocessing& preprocessing = model.preprocessing();
   const auto corpus = std::make_shared<const StoredCorpus>(Value::map({{"noisy", noisy}, {"clean", clean}}));
-  require_bins(corpus->bins(), *preprocessing.audio, {noisy});
+  require_bins(corpus->bins(), *audio::settings_of(preprocessing), {noisy});
   std::vector<std::int64_t> sentences(corpus->size());
   std::iota(sentences.begin(), sentences.end(), 0);
   std::map<const Preprocessing*, PfileStore> stores;

@@ -1,7 +1,8 @@
+#include "audio/sound_kind.h"
 #include "commands.h"
-#include "data/metrics.h"
-#include "data/read/text.h"
 #include "enhancement.h"
+#include "prepare/scoring.h"
+#include "table/text.h"
 #include "tables.h"
 #include "text.h"
 #include "train/evaluation.h"
@@ -73,7 +74,7 @@ Value evaluate_table(LoadedModel& model, const Arguments& arguments) {
 
 int evaluate(const Arguments& arguments) {
   LoadedModel model(arguments);
-  const Value result = (model.preprocessing().audio ? evaluate_sound : evaluate_table)(model, arguments);
+  const Value result = (audio::settings_of(model.preprocessing()) ? evaluate_sound : evaluate_table)(model, arguments);
   if (arguments.has("--json")) {
     print_json(result);
     return 0;

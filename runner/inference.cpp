@@ -6,8 +6,10 @@
 #include <cmath>
 #include <filesystem>
 
+#include "audio/sound_kind.h"
 #include "config/key_path.h"
-#include "data/metrics.h"
+#include "prepare/scoring.h"
+#include "series/series_kind.h"
 #include "setup.h"
 #include "text.h"
 
@@ -82,7 +84,8 @@ InputFile LoadedModel::read_table(const Arguments& arguments, bool labelled) con
   if (arguments.has("--targets")) files = Value::map({{"inputs", files}, {"targets", arguments.text("--targets")}});
   InputRequest request{files, data_settings(arguments), arguments.all("--keep"), labelled};
   for (const TrainedModel& member : stored_.members) {
-    if (member.preprocessing.window) request.lags = std::max(request.lags, member.preprocessing.window->lags);
+    if (series::window_of(member.preprocessing))
+      request.lags = std::max(request.lags, series::window_of(member.preprocessing)->lags);
     request.inputs = std::max(request.inputs, member.model->input_width());
     request.outputs = std::max(request.outputs, member.model->output_width());
   }
@@ -106,8 +109,8 @@ Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
     predictors_[member] = device_.get().make_predictor(job, {&weights, 1});
   }
   Predictions predictions = predictors_[member]->predict(samples, 0, samples.count);
-  if (equalizes_ && preprocessing.audio) {
-    for (double& output : predictions.outputs) output *= preprocessing.audio->equalizer;
+  if (equalizes_ && audio::settings_of(preprocessing)) {
+    for (double& output : predictions.outputs) output *= audio::settings_of(preprocessing)->equalizer;
   }
   predictions.outputs = decode_outputs({predictions.outputs, model->outputs_per_target}, samples.count, preprocessing);
   return predictions;

@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "arguments.h"
+#include "audio/sound_kind.h"
 #include "base/new_file.h"
-#include "data/csv_writer.h"
-#include "data/prediction.h"
 #include "device_choice.h"
 #include "model/model_file.h"
+#include "prepare/prediction.h"
+#include "table/csv/writer.h"
 
 namespace lamina {
 
@@ -58,7 +59,9 @@ class LoadedModel {
   const std::vector<std::string>& outputs_per_target() const { return model().outputs_per_target; }
 
   /// For the first member, whose settings make the mixes and the resynthesis.
-  void set_audio(AudioSettings settings) { stored_.members.front().preprocessing.audio = std::move(settings); }
+  void set_audio(AudioSettings settings) {
+    audio::set_settings(stored_.members.front().preprocessing, std::move(settings));
+  }
 
   /// The table of --input. With `labelled` it must have the targets.
   InputFile read_table(const Arguments& arguments, bool labelled) const;

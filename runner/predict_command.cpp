@@ -2,10 +2,12 @@
 
 #include <charconv>
 
+#include "audio/sound_kind.h"
 #include "base/log.h"
 #include "commands.h"
-#include "data/series/forecast.h"
 #include "enhancement.h"
+#include "series/forecast.h"
+#include "series/series_kind.h"
 #include "text.h"
 
 namespace lamina {
@@ -14,7 +16,7 @@ namespace {
 constexpr int most_steps = 100'000;
 
 std::vector<OutputColumn> forecast(LoadedModel& model, const Arguments& arguments) {
-  if (!model.preprocessing().window)
+  if (!series::window_of(model.preprocessing()))
     throw InputError("--steps needs a model of a time series, trained with data.window.");
   if (arguments.has("--keep"))
     throw InputError("--keep does not go with --steps, whose rows are not those of the input.");
@@ -67,7 +69,7 @@ Value predict_table(LoadedModel& model, const Arguments& arguments) {
 
 int predict(const Arguments& arguments) {
   LoadedModel model(arguments);
-  const Value result = (model.preprocessing().audio ? enhance : predict_table)(model, arguments);
+  const Value result = (audio::settings_of(model.preprocessing()) ? enhance : predict_table)(model, arguments);
   if (arguments.has("--json")) print_json(result);
   return 0;
 }

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/version.h"
-#include "data/metrics.h"
-#include "data/series/forecast.h"
+#include "prepare/scoring.h"
+#include "series/forecast.h"
+#include "series/series_kind.h"
 #include "tables.h"
 #include "train/resume.h"
 
@@ -55,7 +56,7 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.scored().count(),
                                      data.preprocessing);
   }
-  if (data.preprocessing.window) add_closed_loop(results, evaluator, recipe.model(), data);
+  if (series::window_of(data.preprocessing)) add_closed_loop(results, evaluator, recipe.model(), data);
   results.summary.set("baseline", std::move(baseline));
   return results;
 }

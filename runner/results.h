@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset.h"
 #include "engine/engine.h"
+#include "prepare/dataset.h"
 #include "train/evaluation.h"
 #include "train/recipe.h"
 #include "train/trial_state.h"

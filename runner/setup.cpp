@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "config/config.h"
-#include "data/stream/budget.h"
+#include "data/load.h"
 #include "team.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
@@ -85,7 +85,7 @@ Setup::Setup(const Arguments& arguments, bool is_on_all_ranks)
       registry(plugin_libraries(config)),
       needs(data_needs(registry, config)) {
   const auto gpu_bytes = [&] { return device.get().id() == "cpu" ? 0 : device.get().total_bytes(); };
-  if (const Value memory = tables::budget_for_gpu(config.at("data"), needs.fp64, gpu_bytes); !memory.is_null()) {
+  if (const Value memory = budget_for_gpu(config.at("data"), needs, gpu_bytes); !memory.is_null()) {
     for (Value* tree : {&given, &config}) tree->find("data")->set("memory", memory);
   }
 }

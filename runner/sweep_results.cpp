@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "data/metrics.h"
+#include "prepare/scoring.h"
 #include "sweep/ensemble.h"
 #include "tables.h"
 #include "train/resume.h"

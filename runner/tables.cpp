@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "audio/sound_kind.h"
 #include "config/yaml.h"
-#include "data/metrics.h"
+#include "prepare/scoring.h"
+#include "series/series_kind.h"
 
 namespace lamina {
 
@@ -79,7 +81,8 @@ TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing
 }
 
 std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing) {
-  if (!preprocessing.window) return {{preprocessing.audio ? "unprocessed" : "baseline", baseline}};
+  if (!series::window_of(preprocessing))
+    return {{audio::settings_of(preprocessing) ? "unprocessed" : "baseline", baseline}};
   return {{"linear", baseline.at("linear")}, {"last value", baseline.at("last_value")}, {"mean", baseline}};
 }
 

@@ -8,7 +8,7 @@
 
 #include "config/key_path.h"
 #include "config/yaml.h"
-#include "data/data_options.h"
+#include "prepare/data_options.h"
 
 namespace lamina {
 namespace {

@@ -3,11 +3,11 @@
 #include <cctype>
 #include <cmath>
 
+#include "audio/settings.h"
 #include "config/config.h"
-#include "data/audio/settings.h"
-#include "data/data_options.h"
-#include "data/series/window.h"
 #include "model/initializer.h"
+#include "prepare/data_options.h"
+#include "series/window.h"
 
 namespace lamina {
 namespace {

@@ -1,7 +1,9 @@
 #include "export/export.h"
 
+#include "audio/sound_kind.h"
 #include "export/raw_inputs.h"
 #include "export/scaling.h"
+#include "series/series_kind.h"
 
 namespace lamina {
 namespace {
@@ -29,11 +31,11 @@ std::vector<std::string> output_names(const TrainedModel& member) {
 }
 
 void refuse_other_sources(const Preprocessing& preprocessing) {
-  if (!preprocessing.window && !preprocessing.audio) return;
+  if (!series::window_of(preprocessing) && !audio::settings_of(preprocessing)) return;
   throw InputError(
       std::string("This model cannot be exported. An exported graph goes from one raw row to a prediction, and ") +
-      (preprocessing.window ? "a forecast needs a window of rows in the order of their times."
-                            : "enhancing sound needs spectra and their resynthesis.") +
+      (series::window_of(preprocessing) ? "a forecast needs a window of rows in the order of their times."
+                                        : "enhancing sound needs spectra and their resynthesis.") +
       " Use runner predict, or load the weights from model.safetensors.");
 }
 

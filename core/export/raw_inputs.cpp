@@ -7,8 +7,8 @@
 #include <numeric>
 #include <set>
 
-#include "data/column_types.h"
 #include "export/scaling.h"
+#include "prepare/column_types.h"
 
 namespace lamina {
 namespace {

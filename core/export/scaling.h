@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "data/preprocessing.h"
 #include "export/graph.h"
+#include "prepare/preprocessing.h"
 
 namespace lamina {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "data/preprocessing.h"
 #include "model/model.h"
+#include "prepare/preprocessing.h"
 
 namespace lamina {
 

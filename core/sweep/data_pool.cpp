@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "data/load.h"
 #include "train/recipe.h"
 #include "train/starting_weights.h"
 

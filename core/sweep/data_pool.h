@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset.h"
+#include "prepare/dataset.h"
 #include "registry/registry.h"
 
 namespace lamina {

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "base/parallel.h"
-#include "data/metrics.h"
-#include "data/prediction.h"
-#include "data/series/windows.h"
-#include "data/stream/part_store.h"
+#include "prepare/part_store.h"
+#include "prepare/prediction.h"
+#include "prepare/scoring.h"
+#include "series/series_kind.h"
 #include "train/evaluation.h"
 
 namespace lamina {
@@ -28,12 +28,15 @@ void scatter(const std::vector<T>& values, std::span<const std::size_t> places, 
 
 std::shared_ptr<const SeriesPart> union_of_series(std::span<const Part* const> parts, const Part& all) {
   const std::vector<double> cells(all.truth.size());
-  SeriesPart series{cells, cells, std::vector<double>(all.rows.size()), all.rows};
+  SeriesPart series;
+  series.last_value = series.linear = cells;
+  series.times.resize(all.rows.size());
+  series.places = all.rows;
   for (const Part* part : parts) {
     const std::vector<std::size_t> places = places_among(all.rows, *part);
     for (const auto field : {&SeriesPart::last_value, &SeriesPart::linear, &SeriesPart::times})
-      scatter(*part->series.*field, places, series.*field);
-    scatter(part->series->places, places, series.places);
+      scatter(*series::details_of(*part).*field, places, series.*field);
+    scatter(series::details_of(*part)->places, places, series.places);
   }
   for (const std::int64_t place : series.places) series.first_run += place == series.places.front() + series.first_run;
   return std::make_shared<const SeriesPart>(std::move(series));
@@ -52,7 +55,7 @@ Part union_of(std::span<const Part* const> parts) {
     scatter(part->truth, places, all.truth);
     scatter(part->samples->labels, places, samples.labels);
   }
-  if (parts.front()->series) all.series = union_of_series(parts, all);
+  if (series::details_of(*parts.front()) != nullptr) all.details = union_of_series(parts, all);
   all.samples = std::make_shared<const Samples>(std::move(samples));
   return all;
 }

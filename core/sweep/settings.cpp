@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
-#include "data/metrics.h"
+#include "prepare/scoring.h"
 
 namespace lamina {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset.h"
+#include "prepare/dataset.h"
 #include "sweep/space.h"
 
 namespace lamina {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "config/yaml.h"
-#include "data/csv_writer.h"
+#include "table/csv/writer.h"
 
 namespace lamina {
 namespace {

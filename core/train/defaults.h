@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/value.h"
-#include "data/dataset.h"
+#include "prepare/dataset.h"
 
 namespace lamina {
 

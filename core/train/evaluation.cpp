@@ -1,8 +1,9 @@
 #include "train/evaluation.h"
 
+#include "audio/quality.h"
+#include "audio/sound_kind.h"
 #include "base/parallel.h"
-#include "data/audio/quality.h"
-#include "data/stream/part_store.h"
+#include "prepare/part_store.h"
 
 namespace lamina {
 
@@ -80,9 +81,11 @@ Value StreamedScore::metrics() const {
 
 TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data) {
   TrainedModel trained{job.trials.front().model, std::move(weights), data.preprocessing};
-  if (std::optional<AudioSettings>& sound = trained.preprocessing.audio) {
+  if (const AudioSettings* fitted = audio::settings_of(data.preprocessing)) {
     const Part& part = data.train.scored();
-    sound->equalizer = audio::equalizer_of(Evaluator(device, job, {&trained.weights, 1}).outputs(*part.samples), part);
+    AudioSettings sound = *fitted;
+    sound.equalizer = audio::equalizer_of(Evaluator(device, job, {&trained.weights, 1}).outputs(*part.samples), part);
+    audio::set_settings(trained.preprocessing, std::move(sound));
   }
   return trained;
 }

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "data/tally.h"
 #include "engine/engine.h"
 #include "model/model_file.h"
+#include "prepare/scoring.h"
 
 namespace lamina {
 

@@ -5,9 +5,10 @@
 
 #include <algorithm>
 
+#include "audio/sound_kind.h"
 #include "config/config.h"
-#include "data/stream/part_store.h"
 #include "model/instance.h"
+#include "prepare/part_store.h"
 #include "train/defaults.h"
 #include "train/pretraining.h"
 
@@ -97,7 +98,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const auto model = std::make_shared<const Model>(
       build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
   check_target_signs(model->loss, data);
-  if (data.preprocessing.audio && !model->outputs_per_target.empty())
+  if (audio::settings_of(data.preprocessing) && !model->outputs_per_target.empty())
     throw InputError(config.at("loss").location,
                      "Sound needs one prediction for each bin, and this loss makes several.");
   if (Value* pretrain = config.find("pretrain"); !pretrain->is_null())

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "data/dataset.h"
 #include "plan/job.h"
+#include "prepare/dataset.h"
 #include "train/schedule.h"
 
 namespace lamina {

@@ -10,7 +10,8 @@
 #include "config/config.h"
 #include "config/key_path.h"
 #include "config/yaml.h"
-#include "data/data_options.h"
+#include "data/load.h"
+#include "prepare/data_options.h"
 
 namespace lamina {
 namespace {

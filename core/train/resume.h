@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/dataset.h"
 #include "engine/engine.h"
+#include "prepare/dataset.h"
 #include "train/recipe.h"
 #include "train/trial_state.h"
 

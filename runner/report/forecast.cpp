@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "data/metrics.h"
-#include "data/series/cadence.h"
-#include "data/series/windows.h"
+#include "prepare/scoring.h"
 #include "report/chart.h"
 #include "report/report.h"
+#include "series/cadence.h"
+#include "series/series_kind.h"
+#include "series/windows.h"
 #include "tables.h"
 
 namespace lamina {
@@ -23,7 +24,7 @@ struct TimeAxis {
 };
 
 TimeAxis time_axis(const SeriesPart& series, const Preprocessing& preprocessing) {
-  const Window& window = *preprocessing.window;
+  const Window& window = *series::window_of(preprocessing);
   std::vector<double> times(series.times.begin(), series.times.begin() + std::min(series.first_run, most_points));
   if (!window.has_dates) return {{preprocessing.columns[window.time_column], false, window.cadence.step >= 1}, times};
   const double first = times.front();
@@ -48,7 +49,7 @@ Html forecast_charts(const Results& results, const Model& model, const Dataset& 
   const Part& part = part_named(data, headline_part(results.summary));
   const std::size_t each = std::max<std::size_t>(1, model.outputs_per_target.size());
   const std::size_t columns = preprocessing.target_columns.size(), targets = preprocessing.targets.size();
-  const TimeAxis times = time_axis(*part.series, preprocessing);
+  const TimeAxis times = time_axis(*series::details_of(part), preprocessing);
   Html charts;
   for (std::size_t column = 0; column < std::min(columns, most_columns); ++column) {
     const auto line = Series::Mark::line;
@@ -57,12 +58,12 @@ Html forecast_charts(const Results& results, const Model& model, const Dataset& 
     const Series actual{"actual", line, 5, points_of(times, part.truth, column, targets)};
     const Series ahead{"one step ahead", line, 0, points_of(times, results.outputs, output, targets * each)};
     const Series linear{"linear baseline", Series::Mark::dashes, 2,
-                        points_of(times, part.series->linear, column, targets)};
+                        points_of(times, series::details_of(part)->linear, column, targets)};
     const Series closed{"closed loop", line, 1, points_of(times, results.closed_loop, output, columns * each)};
     const Html closed_chart = closed.points.empty() ? Html() : chart(times.axis, values, {actual, closed});
     charts += side_by_side(chart(times.axis, values, {actual, linear, ahead}) + closed_chart);
   }
-  const std::string& name = part.series->first_name;
+  const std::string& name = series::details_of(part)->first_name;
   return charts +
          note(fmt::format("The first {} rows{}. The closed loop sees no true target from the first of them on.",
                           times.positions.size(), name.empty() ? "" : " of the series '" + name + "'"));

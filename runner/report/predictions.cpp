@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/metrics.h"
+#include "audio/sound_kind.h"
+#include "prepare/scoring.h"
 #include "report/chart.h"
 #include "report/report.h"
+#include "series/series_kind.h"
 #include "tables.h"
 
 namespace lamina {
@@ -138,7 +140,7 @@ Html predictions_section(const Results& results, const Model& model, const Datas
   const std::string part = headline_part(results.summary);
   const Value& metrics = results.summary.at(part);
   const Preprocessing& preprocessing = data.preprocessing;
-  if (preprocessing.audio) return spectrograms_section(results, data);
+  if (audio::settings_of(preprocessing)) return spectrograms_section(results, data);
   if (const Value* confusion = metrics.find("confusion"); confusion != nullptr && confusion->is_list()) {
     const auto draw = preprocessing.classes.size() <= max_matrix_classes ? confusion_matrix : commonest_mistakes;
     return section(fmt::format("Confusion matrix of the {} rows", part),
@@ -146,7 +148,7 @@ Html predictions_section(const Results& results, const Model& model, const Datas
   }
   Html content;
   if (preprocessing.task == Task::regression)
-    content = (preprocessing.window ? forecast_charts : regression_charts)(results, model, data);
+    content = (series::window_of(preprocessing) ? forecast_charts : regression_charts)(results, model, data);
   if (const Value* targets = metrics.find("targets")) content += target_table(*targets, preprocessing);
   return content.markup().empty() ? content : section(fmt::format("Predictions for the {} rows", part), content);
 }

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "audio/sound_kind.h"
 #include "config/yaml.h"
-#include "data/data_options.h"
-#include "data/metrics.h"
+#include "prepare/data_options.h"
+#include "prepare/scoring.h"
 #include "report/chart.h"
+#include "series/series_kind.h"
 #include "tables.h"
 
 namespace lamina {
@@ -58,11 +60,11 @@ TextTable column_table(const std::vector<Value>& columns) {
 }
 
 std::string metrics_remark(const Preprocessing& preprocessing) {
-  if (preprocessing.audio) {
+  if (audio::settings_of(preprocessing)) {
     return "A row is a frame. LSD, the log-spectral distance, and segmental SNR are in dB, on the resynthesised sound. "
            "RMSE is on ln power. The training figures are from an excerpt.";
   }
-  if (preprocessing.window) {
+  if (series::window_of(preprocessing)) {
     return "NMSE is the squared error over that of the training rows' mean. The closed loop feeds its own forecasts "
            "back; "
            "all others see the true past. The linear baseline is an autoregression, fitted on the training rows.";
@@ -78,7 +80,7 @@ std::string metrics_remark(const Preprocessing& preprocessing) {
 std::string report_title(const Dataset& data) {
   const Preprocessing& preprocessing = data.preprocessing;
   const std::string files = file_names(data.config.at("train"));
-  if (preprocessing.audio) return "Enhancing speech, trained on " + files;
+  if (audio::settings_of(preprocessing)) return "Enhancing speech, trained on " + files;
   const bool has_named_target = preprocessing.has_header && preprocessing.target_columns.size() == 1;
   return has_named_target
              ? fmt::format("Predicting {} from {}", preprocessing.columns[preprocessing.target_columns.front()], files)

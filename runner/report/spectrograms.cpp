@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "data/audio/quality.h"
+#include "audio/quality.h"
+#include "audio/sound_kind.h"
 #include "report/image.h"
 #include "report/report.h"
 #include "tables.h"
@@ -50,21 +51,21 @@ std::vector<std::size_t> choose_examples(const AudioPart& sound) {
 Html spectrograms_section(const Results& results, const Dataset& data) {
   const std::string name = headline_part(results.summary);
   const Part& part = part_named(data, name).scored();
-  const int bins = data.preprocessing.audio->bins;
+  const int bins = audio::settings_of(data.preprocessing)->bins;
   const std::vector<double> noisy = audio::noisy_spectra(part, data.preprocessing);
   const std::vector<double> enhanced = audio::predicted_spectra(results.outputs, part, data.preprocessing);
   const TextTable by_snr = snr_table(results.summary.at(name), results.summary.at("baseline").at(name));
   Html content = by_snr.empty() ? Html() : table(by_snr);
-  for (const std::size_t i : choose_examples(*part.audio)) {
-    const std::int64_t first = part.audio->first_samples[i];
-    const std::int64_t frames = std::min(most_frames, part.audio->first_samples[i + 1] - first);
+  for (const std::size_t i : choose_examples(*audio::details_of(part))) {
+    const std::int64_t first = audio::details_of(part)->first_samples[i];
+    const std::int64_t frames = std::min(most_frames, audio::details_of(part)->first_samples[i + 1] - first);
     const auto shown = [&](const std::vector<double>& spectra) {
       return std::span(spectra).subspan(first * bins, frames * bins);
     };
     const double top = std::ranges::max(shown(noisy));
-    content += side_by_side(spectrogram(shown(noisy), bins, top, "noisy: " + part.audio->utterances[i].name) +
-                            spectrogram(shown(enhanced), bins, top, "enhanced") +
-                            spectrogram(shown(part.truth), bins, top, "clean"));
+    content += side_by_side(
+        spectrogram(shown(noisy), bins, top, "noisy: " + audio::details_of(part)->utterances[i].name) +
+        spectrogram(shown(enhanced), bins, top, "enhanced") + spectrogram(shown(part.truth), bins, top, "clean"));
   }
   content +=
       note(fmt::format("Time runs to the right, for up to {} frames, and frequency upwards. The colours span {} dB.",

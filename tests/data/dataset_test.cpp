@@ -1,4 +1,4 @@
-#include "data/dataset.h"
+#include "prepare/dataset.h"
 
 #include <fmt/core.h>
 
@@ -8,6 +8,7 @@
 #include <set>
 
 #include "config/yaml.h"
+#include "data/load.h"
 #include "scratch.h"
 
 namespace lamina {

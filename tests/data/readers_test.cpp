@@ -1,13 +1,13 @@
-#include "data/read/readers.h"
+#include "table/readers.h"
 
 #include <fmt/core.h>
 
 #include <cmath>
 #include <random>
 
-#include "data/limits.h"
-#include "data/read/cells.h"
 #include "scratch.h"
+#include "table/cells.h"
+#include "table/limits.h"
 
 namespace lamina::tables {
 namespace {

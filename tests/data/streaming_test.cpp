@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "data/stream/budget.h"
-#include "data/stream/sorter.h"
+#include "data/load.h"
+#include "prepare/stream/sorter.h"
 #include "scratch.h"
 
 namespace lamina::tables {
@@ -31,7 +31,7 @@ TEST_F(StreamingTest, SamplesThatOutgrowTheGpuGetABudget) {
   const std::string path = write("holes.npy", std::string("\x93NUMPY\1\0\x76\0", 10) + header);
   std::filesystem::resize_file(path, 128 + 2'000'000'000);
   Value data = Value::map({{"train", path}, {"target", -1}});
-  const auto budget = [&](std::int64_t gpu_bytes) { return budget_for_gpu(data, false, [=] { return gpu_bytes; }); };
+  const auto budget = [&](std::int64_t gpu_bytes) { return budget_for_gpu(data, {}, [=] { return gpu_bytes; }); };
   EXPECT_TRUE(budget(0).is_null());
   EXPECT_TRUE(budget(4'000'000'000).is_null());
   EXPECT_EQ(budget(1'000'000'000).text(), "700MB");

@@ -8,10 +8,12 @@
 #include "base/sample_store.h"
 #include "config/config.h"
 #include "config/yaml.h"
-#include "data/metrics.h"
-#include "data/prediction.h"
-#include "data/read/readers.h"
+#include "data/load.h"
 #include "harness.h"
+#include "prepare/prediction.h"
+#include "prepare/scoring.h"
+#include "series/series_kind.h"
+#include "table/readers.h"
 
 namespace lamina::fuzz {
 namespace {
@@ -94,7 +96,7 @@ void try_table(std::string_view bytes) {
   baseline_metrics(dataset.train, dataset.preprocessing);
 
   const Preprocessing preprocessing = stored_and_read(dataset.preprocessing);
-  const int lags = preprocessing.window ? preprocessing.window->lags : 0;
+  const int lags = series::window_of(preprocessing) ? series::window_of(preprocessing)->lags : 0;
   InputFile({.files = data.at("train"), .keep = {"0"}, .lags = lags}, preprocessing).encode(preprocessing, false);
 }
 

@@ -4,12 +4,12 @@
 #include <cstring>
 #include <random>
 
+#include "audio/settings.h"
 #include "config/config.h"
 #include "config/yaml.h"
-#include "data/audio/settings.h"
-#include "data/data_options.h"
-#include "data/series/window.h"
 #include "harness.h"
+#include "prepare/data_options.h"
+#include "series/window.h"
 
 namespace lamina::fuzz {
 namespace {

@@ -5,15 +5,18 @@
 #include <algorithm>
 #include <sstream>
 
+#include "audio/sound_kind.h"
 #include "base/checksum.h"
 #include "config/config.h"
 #include "config/key_path.h"
 #include "config/yaml.h"
-#include "data/data_options.h"
-#include "data/metrics.h"
-#include "data/series/forecast.h"
+#include "data/load.h"
 #include "export/export.h"
 #include "harness.h"
+#include "prepare/data_options.h"
+#include "prepare/scoring.h"
+#include "series/forecast.h"
+#include "series/series_kind.h"
 #include "sweep/ensemble.h"
 #include "sweep/sampler.h"
 #include "sweep/search_file.h"
@@ -66,7 +69,7 @@ void predict(const TrainedModel& member, bool fp64) {
     const Predictions predictions = predictor->predict(samples, 0, samples.count);
     return decode_outputs({predictions.outputs, member.model->outputs_per_target}, samples.count, member.preprocessing);
   };
-  const int lags = preprocessing.window ? preprocessing.window->lags : 0;
+  const int lags = series::window_of(preprocessing) ? series::window_of(preprocessing)->lags : 0;
   for (const bool labelled : {false, true}) {
     InputFile file({.files = sample("table.csv"), .labelled = labelled, .lags = lags}, preprocessing);
     const Part part = file.encode(preprocessing, fp64);
@@ -78,7 +81,7 @@ void predict(const TrainedModel& member, bool fp64) {
     decoded_metrics(outputs, model->outputs_per_target, part, preprocessing);
     baseline_metrics(part, preprocessing);
   }
-  if (!preprocessing.window) return;
+  if (!series::window_of(preprocessing)) return;
   InputFile file({.files = sample("table.csv"), .lags = lags}, preprocessing);
   try {
     to_csv(series::forecast_table(file, {{&preprocessing, decoded}}, model->outputs_per_target, 3, fp64), false);
@@ -169,7 +172,7 @@ void try_model(std::string_view bytes) {
   const ModelFile file = load_model(path, registry());
   accepts([&] { to_onnx(export_graph(file)); });
   for (const TrainedModel& member : file.members) {
-    if (!member.preprocessing.audio) predict(member, file.fp64);
+    if (!audio::settings_of(member.preprocessing)) predict(member, file.fp64);
   }
 }
 

@@ -5,10 +5,10 @@
 
 #include "../data/scratch.h"
 #include "config/yaml.h"
-#include "data/csv_writer.h"
-#include "data/read/readers.h"
 #include "dice.h"
 #include "model/safetensors.h"
+#include "table/csv/writer.h"
+#include "table/readers.h"
 
 namespace lamina::test {
 namespace {

@@ -10,6 +10,7 @@
 #include "config/config.h"
 #include "config/yaml.h"
 #include "cpu/cpu_device.h"
+#include "data/load.h"
 #include "train/checkpoint.h"
 
 namespace lamina {

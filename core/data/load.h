@@ -1,0 +1,25 @@
+#pragma once
+
+// The way in to every kind of data. Only this folder knows them all.
+
+#include <functional>
+#include <memory>
+
+#include "prepare/dataset.h"
+
+namespace lamina {
+
+/// Checks the `data` section and reads its files. Tells the user of each choice and each row or column left out.
+std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs);
+
+/// Reads, splits and fits, and keeps nothing of the files.
+Dataset load_data(const Value& data, const DataNeeds& needs);
+
+/// A value for `data.memory` that has the data streamed, where its samples would not fit a GPU. Otherwise null.
+/// `gpu_bytes` is asked only for large data, and gives 0 where there is no GPU.
+Value budget_for_gpu(const Value& data, const DataNeeds& needs, const std::function<std::int64_t()>& gpu_bytes);
+
+/// Reads what `to_value` stored, and checks it, since a model file may be damaged.
+Preprocessing preprocessing_from_value(const Value& stored);
+
+}  // namespace lamina

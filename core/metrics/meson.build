@@ -1,0 +1,4 @@
+core_sources += files(
+  'metrics.cpp',
+  'summary.cpp',
+)

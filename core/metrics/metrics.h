@@ -1,0 +1,86 @@
+#pragma once
+
+// The metrics of classes and of values. Each is summed up over rows that may come a batch at a time.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/value.h"
+#include "metrics/summary.h"
+
+namespace lamina {
+
+struct MetricSpec {
+  std::string name;
+  bool higher_is_better = false;
+};
+
+/// The most probable class. The first of equals wins.
+std::size_t predicted_class(std::span<const double> probabilities);
+
+/// Null stands for a metric that the rows leave undefined, which is NaN until it is written.
+Value number_or_null(double number);
+
+/// The mean of those values that are not NaN, or NaN if there is none.
+double mean_of_defined(std::vector<double> values);
+
+/// One column of a matrix that is stored row by row.
+std::vector<double> column_of(std::span<const double> matrix, std::size_t column, std::size_t width);
+
+class ClassificationMetrics {
+ public:
+  /// The single numbers of `metrics`, the headline one first.
+  static std::span<const MetricSpec> specs();
+
+  /// Past `most_scores` probabilities, `roc_auc` is that of evenly thinned rows of each class.
+  ClassificationMetrics(std::size_t classes, std::size_t most_scores);
+
+  void add(std::size_t label, std::span<const double> probabilities);
+
+  /// Up to 1,000 classes, the map also has `confusion`, as [actual][predicted].
+  Value metrics() const;
+
+ private:
+  struct Class {
+    std::int64_t actual = 0;
+    double chosen = 0;
+    double hits = 0;
+    /// The probabilities of every `stride`-th of its rows, as [row][class].
+    std::vector<double> scores;
+    std::int64_t stride = 1;
+  };
+
+  void keep(Class& own, std::span<const double> probabilities) const;
+  /// The chance that a row of this class scores above one of another, with a tie counting half.
+  double roc_auc(std::size_t label) const;
+
+  std::size_t classes_;
+  /// Each class keeps the scores of at most this many rows.
+  std::size_t most_rows_;
+  std::vector<Class> each_;
+  std::vector<std::int64_t> confusion_;
+  double rows_ = 0;
+  double log_loss_ = 0;
+};
+
+class RegressionMetrics {
+ public:
+  /// The numbers of `metrics`, the headline one first.
+  static std::span<const MetricSpec> specs();
+
+  void add(std::span<const double> actual, std::span<const double> predicted);
+
+  double count() const { return static_cast<double>(truth_.count); }
+  double squared_error() const { return squared_; }
+  Value rmse() const;
+  Value metrics() const;
+
+ private:
+  Summary truth_;
+  double squared_ = 0;
+  double absolute_ = 0;
+};
+
+}  // namespace lamina

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "prepare/preprocessing.h"
+#include "table/table.h"
+
+namespace lamina::tables {
+
+/// What cells mean, beyond the usual.
+struct CellRules {
+  std::vector<std::string> missing_words;
+  std::vector<double> missing_numbers;
+  /// For a column whose own dates leave it open.
+  std::optional<bool> day_first;
+  std::map<std::string, std::string> label_map;
+  /// The training file's categories for the column. One such as `1.10` keeps its spelling, even among only numbers.
+  std::span<const std::string> known_words;
+
+  /// From the keys `missing`, `date_order` and `label_map`, where `section` has them.
+  explicit CellRules(const Value& section);
+
+  /// With these as `known_words`.
+  CellRules knowing(std::span<const std::string> words) const;
+
+  bool means_missing(std::string_view word) const;
+  bool means_missing(double number) const;
+};
+
+/// The keys of a `data` section that CellRules reads.
+Value cell_rule_keys(const Value& data);
+
+/// Refuses numbers or dates with a few stray words among them, and warns of other mixtures.
+ColumnType infer_type(const Table& table, int column, const CellRules& rules);
+
+/// Numbers, booleans and dates become numbers, with NaN where they are missing; a cell that is none is an error.
+/// Categories become words in their order, by value if all are numbers and otherwise by bytes.
+Column interpret(const Table& table, int column, ColumnType type, const CellRules& rules);
+
+/// As categories, after `label_map`.
+Column interpret_labels(const Table& table, int column, const CellRules& rules);
+
+/// Where a column of dates has one such as 31/01/2024, which settles the order of the others.
+std::optional<bool> shows_day_first(const Column& column);
+
+/// Keeps the order of day and month the same through the pieces of one column of dates.
+class DateOrder {
+ public:
+  /// Sets `rules.day_first` to what the column has shown so far. Refuses a piece that contradicts those before it.
+  void follow(const Table& piece, int column, CellRules& rules);
+  std::optional<bool> shown() const { return shown_; }
+
+ private:
+  std::optional<bool> shown_;
+  /// How the earlier pieces were read.
+  std::optional<bool> taken_;
+};
+
+/// Each number as its shortest text.
+Words words_from_numbers(const Column& column, std::int64_t rows);
+
+/// A label without its letter case and final dots, to find those that were probably meant to be one.
+std::string loose_label(const std::string& label);
+
+/// Warns of the first two categories of an interpreted column that have one `loose_label`.
+void warn_of_like_words(const Table& table, int column, const char* advice);
+
+/// Whether an interpreted column has no value in this row.
+bool is_missing_at(const Column& column, std::int64_t row);
+
+/// Each word's place in `known`, or -1. Two spellings of one number or boolean match.
+std::vector<std::int32_t> places_among(const std::vector<std::string>& words, const std::vector<std::string>& known);
+
+}  // namespace lamina::tables

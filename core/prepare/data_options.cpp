@@ -1,0 +1,107 @@
+#include "prepare/data_options.h"
+
+#include "table/limits.h"
+
+namespace lamina {
+namespace {
+
+OptionSpec holding(const char* holds, const char* name, const char* help, Value default_value = {}) {
+  return {
+      .name = name, .type = OptionType::any, .default_value = std::move(default_value), .help = help, .holds = holds};
+}
+
+OptionSpec one_of(const char* name, std::vector<std::string> choices, const char* help, Value default_value = {}) {
+  return {.name = name,
+          .type = OptionType::choice,
+          .default_value = std::move(default_value),
+          .help = help,
+          .choices = std::move(choices)};
+}
+
+std::vector<OptionSpec> make_specs() {
+  std::vector<OptionSpec> specs = {
+      holding("files", "train",
+              "The file or the shards to train on; or {inputs, targets}; or sound, {noisy, clean} or {clean, noise}"),
+      holding("columns", "target", "The column or columns to predict"),
+      holding("files", "validation", "A fraction of the train file's rows, a file, a pair, or times {from, to}", 0.1),
+      holding("files", "test", "As validation; none by default"),
+      {"split_seed", OptionType::integer, {}, "Decides splits and folds; the top-level seed by default"},
+      one_of("task", {"classification", "regression"}, "By default it follows from the target and the loss"),
+      holding("columns", "features", "The input columns; by default all that are of use"),
+      holding("columns", "ignore", "Columns to leave out"),
+      holding("columns", "categorical", "Columns that are categories, whatever they look like"),
+      holding("column", "group", "Rows that share this column's value stay together in a split, or form one series"),
+      holding("column", "time", "The latest rows by this column are held out"),
+      holding("window", "window", "Forecasts a time series: {lags, horizon}"),
+      holding("audio", "audio", "How sound becomes spectra, and how speech and noise are mixed"),
+      holding("column", "weight", "Each row's weight in the loss"),
+      holding("values", "missing", "Further spellings of a missing value"),
+      holding("mapping", "label_map", "Class labels to read as others: {written: meant}"),
+      holding("normalizer", "normalize", "How numbers are scaled; Standard, or division by 255 for 8-bit images"),
+      holding("normalizer", "normalize_target", "How a regression's targets are scaled; Standard by default"),
+      {"max_categories",
+       OptionType::integer,
+       {},
+       "A column's most frequent categories to keep; 128 as one-hot inputs, 100,000 for an embedding",
+       1,
+       tables::max_categories},
+      holding("size", "memory", "The memory for the data, such as 2GB. Data that needs more is streamed"),
+      {"chunk_rows",
+       OptionType::integer,
+       {},
+       "Streams the data, shuffled in chunks of so many rows; 0 never streams",
+       0},
+      one_of("format", {"auto", "csv", "libsvm", "idx", "npy"}, "The format of the files", "auto"),
+      {"encoding", OptionType::text, {}, "The encoding of text files, by a name that iconv knows"},
+      {"delimiter", OptionType::text, {}, "One character, or tab, or space for runs of spaces"},
+      one_of("decimal", {".", ","}, "The decimal mark"),
+      {"header", OptionType::boolean, {}, "Whether the table starts with the names of its columns"},
+      {"skip_rows", OptionType::integer, {}, "The lines above the table", 0},
+      one_of("date_order", {"dmy", "mdy"}, "Whether 01/02/2024 has its day or its month first"),
+  };
+  specs.front().required = true;
+  return specs;
+}
+
+}  // namespace
+
+std::span<const OptionSpec> data_option_specs() {
+  static const std::vector<OptionSpec> specs = make_specs();
+  return specs;
+}
+
+std::span<const ComponentSpec> normalizer_specs() {
+  static const std::vector<ComponentSpec> specs = {
+      {"Standard", "Subtracts the mean and divides by the standard deviation", {}},
+      {"MinMax",
+       "Maps the least and the greatest value to the ends of a range",
+       {{"range", OptionType::real_list, Value::list({0.0, 1.0}), "Where the two ends go"},
+        {"bounds", OptionType::real_list, {}, "Stand for the least and the greatest value"}}},
+      {"Quantile", "Maps the quantiles to those of a standard normal distribution", {}},
+      {"Scale",
+       "Divides by a constant",
+       {{.name = "divide_by", .help = "The constant", .min = 0, .excludes_min = true, .required = true}}},
+      {"None", "Leaves the numbers as they are", {}},
+  };
+  return specs;
+}
+
+void for_each_data_path(Value& data, const std::function<void(Value& path)>& visit) {
+  if (!data.is_map()) return;
+  const auto visit_shards = [&](Value& named) {
+    for (Value& path : named.is_list() ? std::span(named.items()) : std::span(&named, 1)) {
+      if (path.is_text()) visit(path);
+    }
+  };
+  for (const OptionSpec& spec : data_option_specs()) {
+    Value* files = spec.holds == "files" ? data.find(spec.name) : nullptr;
+    if (files == nullptr) continue;
+    visit_shards(*files);
+    if (!files->is_map()) continue;
+    for (const char* key : {"inputs", "targets", "noisy", "clean", "noise"}) {
+      if (Value* path = files->find(key)) visit_shards(*path);
+    }
+  }
+}
+
+}  // namespace lamina

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/samples.h"
+#include "base/value.h"
+#include "prepare/preprocessing.h"
+#include "table/memory_tables.h"
+
+namespace lamina {
+
+/// What a run asks of its data. The first five fields are those of ModelNeeds.
+struct DataNeeds {
+  bool implies_classes = false;
+  bool implies_values = false;
+  bool raw_targets = false;
+  bool binary_targets = false;
+  bool category_indices = false;
+  /// Samples hold doubles.
+  bool fp64 = false;
+  /// The config's top-level seed: the default of `data.split_seed`.
+  std::int64_t seed = 0;
+  /// The preprocessing that the starting weights were trained behind. It is kept where the columns are the same.
+  std::shared_ptr<const Preprocessing> inherited = {};
+  /// For starting weights from another program, the widths that they take. Constant columns stay if that makes one of
+  /// them.
+  std::vector<std::int64_t> input_widths = {};
+  /// The tables that the `data` section may name as `memory:NAME`.
+  tables::MemoryTables tables = {};
+};
+
+/// What a Part of a time series or of sound holds besides its samples.
+struct PartDetails {
+  virtual ~PartDetails() = default;
+};
+
+/// The training, validation or test rows.
+struct Part {
+  /// Null where the config asks for no such rows.
+  std::shared_ptr<const Samples> samples;
+  /// [row][target]: dense targets in their own units. Empty where the targets are labels.
+  std::vector<double> truth = {};
+  /// Each sample's row in its file, from 0.
+  std::vector<std::int64_t> rows = {};
+  /// Null for a plain table.
+  std::shared_ptr<const PartDetails> details = {};
+  /// Where scoring every row would cost more than it tells, those that stand for them.
+  std::shared_ptr<const Part> excerpt = {};
+
+  std::int64_t count() const { return samples ? samples->count : 0; }
+  const Part& scored() const { return excerpt ? *excerpt : *this; }
+};
+
+/// Rows split and preprocessed, ready for a model.
+struct Dataset {
+  Part train;
+  Part validation;
+  Part test;
+  DataShape shape;
+  Preprocessing preprocessing;
+  /// The `data` section with every default and automatic choice filled in.
+  Value config;
+  /// A list with `{name, type, role, missing, detail}` for each column of the training file.
+  Value columns;
+  /// Changes with the values that were read, and not with the path or the way in which the file was saved.
+  std::string fingerprint;
+};
+
+/// Files that have been read once, and can be split and fitted many times. Each kind of data has its own.
+class DataSource {
+ public:
+  virtual ~DataSource() = default;
+
+  /// Splits as the `data` section says.
+  virtual Dataset prepare() const = 0;
+
+  /// Keeps the same test rows, and validates on the `fold`-th of `folds` parts of the train file's other rows.
+  virtual Dataset prepare_fold(int fold, int folds) const = 0;
+};
+
+/// The rows, the task and `Dataset::columns` as lines of text. Long runs of like columns share a line.
+std::string describe(const Dataset& dataset);
+
+}  // namespace lamina

@@ -1,0 +1,240 @@
+#include "prepare/files.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "prepare/column_types.h"
+#include "prepare/data_kind.h"
+#include "prepare/encode.h"
+#include "table/text.h"
+
+namespace lamina::tables {
+namespace {
+
+using Matches = std::vector<int>;
+
+Matches match_by_name(const Table& raw, const Preprocessing& preprocessing) {
+  std::unordered_map<std::string_view, int> exact;
+  for (int i = 0; i < std::ssize(raw.columns); ++i) exact.emplace(raw.columns[i].name, i);
+  Matches matches;
+  for (const std::string& name : preprocessing.columns) {
+    const auto found = exact.find(name);
+    if (found != exact.end() || raw.sparse) {
+      matches.push_back(found == exact.end() ? -1 : found->second);
+      continue;
+    }
+    // Another letter case will do, unless that is the name of another training column.
+    const auto loose = find_column(raw, name);
+    matches.push_back(loose && std::ranges::count(preprocessing.columns, raw.columns[*loose].name) == 0 ? *loose : -1);
+  }
+  return matches;
+}
+
+Matches match_by_position(const Table& raw, const Preprocessing& preprocessing) {
+  const std::vector<int>& targets = preprocessing.target_columns;
+  const auto all = std::ssize(preprocessing.columns);
+  const auto given = std::ssize(raw.columns) - raw.appended_targets;
+  if (given != all && given != all - std::ssize(targets)) {
+    throw InputError({raw.file}, fmt::format("It has {}, but the training file had {}, or {} without its target. They "
+                                             "are matched by position, since {} has no header.",
+                                             counted(given, "column"), all, all - std::ssize(targets),
+                                             raw.has_header ? "the training file" : "it"));
+  }
+  if (preprocessing.has_header) notice(raw.file + ": It has no header, so its columns are matched by position.");
+  Matches matches;
+  for (int i = 0, next = 0; i < all; ++i)
+    matches.push_back(given < all && std::ranges::count(targets, i) > 0 ? -1 : next++);
+  return matches;
+}
+
+Matches match_columns(const Table& raw, const Preprocessing& preprocessing) {
+  Matches matches =
+      (raw.has_header && preprocessing.has_header ? match_by_name : match_by_position)(raw, preprocessing);
+  if (raw.appended_targets == 0) return matches;
+  if (raw.appended_targets != std::ssize(preprocessing.target_columns)) {
+    throw InputError({raw.file}, fmt::format("Its file of targets has {}, but the model has {}.",
+                                             counted(raw.appended_targets, "column"),
+                                             counted(std::ssize(preprocessing.target_columns), "target")));
+  }
+  int next = static_cast<int>(raw.columns.size()) - raw.appended_targets;
+  for (const int target : preprocessing.target_columns) matches[target] = next++;
+  return matches;
+}
+
+void require_matches(const Table& raw, const Matches& matches, const std::vector<int>& columns,
+                     const Preprocessing& preprocessing, const char* need) {
+  std::vector<std::string> absent;
+  for (const int column : columns) {
+    if (matches[column] < 0) absent.push_back(preprocessing.columns[column]);
+  }
+  if (absent.empty()) return;
+  std::vector<std::string> spare = raw.names();
+  for (const int match : matches) {
+    if (match >= 0) spare[match].clear();
+  }
+  std::erase(spare, "");
+  throw InputError({raw.file}, fmt::format("It has no column {}, {}.{}", some_of(absent, 10), need,
+                                           suggestion(absent.front(), spare)));
+}
+
+}  // namespace
+
+void check_pair(const Value& files) {
+  const OptionSpec pair[] = {{.name = "inputs", .type = OptionType::any, .required = true},
+                             {.name = "targets", .type = OptionType::any, .required = true}};
+  resolve_options(files, pair, "a pair of files");
+}
+
+std::vector<TableFiles> open_files(const std::vector<Value>& named) {
+  std::vector<TableFiles> files(named.size());
+  std::vector<std::pair<const Value*, std::optional<FileBytes>*>> jobs;
+  for (std::size_t i = 0; i < named.size(); ++i) {
+    if (named[i].is_map()) {
+      check_pair(named[i]);
+      jobs.emplace_back(&named[i].at("inputs"), &files[i].inputs);
+      jobs.emplace_back(&named[i].at("targets"), &files[i].targets);
+    } else if (!named[i].is_null()) {
+      jobs.emplace_back(&named[i], &files[i].inputs);
+    }
+  }
+  parallel_for_ordered(std::ssize(jobs), [&](std::int64_t i) {
+    jobs[i].second->emplace(jobs[i].first->text(), jobs[i].first->location);
+  });
+  return files;
+}
+
+ReadOptions options_for_targets(ReadOptions options) {
+  options.text_columns.clear();
+  options.exact_columns = {Value(0)};
+  options.all_exact = true;
+  return options;
+}
+
+void require_equal_rows(const Table& inputs, const Table& targets) {
+  if (targets.rows == inputs.rows) return;
+  throw InputError({targets.file}, fmt::format("It has {}, but its inputs in {} have {}.", counted(targets.rows, "row"),
+                                               inputs.file, inputs.rows));
+}
+
+void append_targets(Table& table, const Table& targets) {
+  for (Column column : targets.columns) {
+    if (!targets.has_header) column.name = targets.columns.size() == 1 ? "target" : "target" + column.name;
+    if (std::ranges::count(table.columns, column.name, &Column::name) > 0) {
+      throw InputError({targets.file}, fmt::format("Its column {} is also among the inputs in {}.",
+                                                   in_quotes(column.name), table.file));
+    }
+    table.columns.push_back(std::move(column));
+    ++table.appended_targets;
+  }
+}
+
+Table read_files(TableFiles files, const ReadOptions& options) {
+  Table table = read_table(std::move(*files.inputs), options);
+  if (!files.targets) return table;
+  const Table targets = read_table(std::move(*files.targets), options_for_targets(options));
+  require_equal_rows(table, targets);
+  append_targets(table, targets);
+  return table;
+}
+
+void keep_as_text(ReadOptions& options, const Preprocessing& preprocessing, int column) {
+  options.text_columns.push_back(preprocessing.has_header ? Value(preprocessing.columns[column]) : Value(column));
+}
+
+ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessing) {
+  options.expects_header = preprocessing.has_header;
+  options.known_names = preprocessing.has_header ? preprocessing.columns : std::vector<std::string>();
+  options.all_exact = true;
+  for (const Feature& key : preprocessing.kind->key_columns()) {
+    if (key.type == ColumnType::category) keep_as_text(options, preprocessing, key.column);
+  }
+  for (const Feature& feature : preprocessing.features) {
+    if (feature.type == ColumnType::category) keep_as_text(options, preprocessing, feature.column);
+  }
+  if (preprocessing.task == Task::classification) {
+    for (const int column : preprocessing.target_columns) keep_as_text(options, preprocessing, column);
+  }
+  return options;
+}
+
+Matches find_columns(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features,
+                     bool labelled) {
+  Matches matches = match_columns(raw, preprocessing);
+  std::vector<int> inputs(features.size());
+  std::ranges::transform(features, inputs.begin(), &Feature::column);
+  if (!raw.sparse) require_matches(raw, matches, inputs, preprocessing, "which the model takes as input");
+  if (!labelled) return matches;
+  require_matches(raw, matches, preprocessing.target_columns, preprocessing, "which holds the target");
+  if (const int column = preprocessing.weight_column; column >= 0 && matches[column] < 0) {
+    notice(fmt::format("{}: It has no column {}, so every row weighs 1.", raw.file,
+                       in_quotes(preprocessing.columns[column])));
+  }
+  return matches;
+}
+
+Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Feature> features, bool labelled) {
+  for (const Feature& key : preprocessing.kind->key_columns()) {
+    if (std::ranges::count(features, key.column, &Feature::column) == 0) features.push_back(key);
+  }
+  const Matches matches = find_columns(raw, preprocessing, features, labelled);
+  const CellRules rules(preprocessing.reading);
+  Table table = raw;
+  table.columns.assign(matches.size(), {});
+  const Table zeros{raw.file, raw.rows, {{"", std::make_shared<const Numbers>(std::vector{0.0}), 0, 0}}};
+  parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
+    const int match = matches[features[i].column];
+    table.columns[features[i].column] =
+        interpret(match < 0 ? zeros : raw, std::max(match, 0), features[i].type, rules.knowing(features[i].categories));
+  });
+  if (!labelled) return table;
+  for (const int column : preprocessing.target_columns) {
+    table.columns[column] = preprocessing.task == Task::classification
+                                ? interpret_labels(raw, matches[column], rules.knowing(preprocessing.classes))
+                                : interpret(raw, matches[column], target_type(preprocessing.task), rules);
+  }
+  if (const int column = preprocessing.weight_column; column >= 0 && matches[column] >= 0) {
+    table.columns[column] = interpret(raw, matches[column], ColumnType::number, rules);
+  }
+  return table;
+}
+
+void Novelties::report() const {
+  for (const Kind& kind : kinds_) {
+    if (kind.rows > 0) warn(fmt::format("{} ({} in all).", kind.description, counted(kind.rows, "such row")));
+  }
+}
+
+void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing) {
+  kinds_.resize(2 * preprocessing.features.size());
+  for (std::size_t i = 0; i < preprocessing.features.size(); ++i) {
+    const Feature& feature = preprocessing.features[i];
+    const Column& column = aligned.columns[feature.column];
+    if (column.holds_bytes()) continue;
+    const auto count = [&](Kind& kind, const auto& is_novel, const auto& describe) {
+      const auto first = std::ranges::find_if(rows, is_novel);
+      if (first == rows.end()) return;
+      if (kind.rows == 0) kind.description = aligned.place(*first, feature.column) + " " + describe(*first);
+      kind.rows += std::count_if(first, rows.end(), is_novel);
+    };
+    if (!feature.flags_missing && !feature.as_index) {
+      count(
+          kinds_[2 * i], [&](std::int64_t row) { return is_missing_at(column, row); },
+          [](std::int64_t) { return "is empty, which it never was in training, and is imputed"; });
+    }
+    if (!column.words) continue;
+    const std::vector<std::int32_t>& codes = column.words->codes;
+    const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
+    count(
+        kinds_[2 * i + 1], [&](std::int64_t row) { return codes[row] >= 0 && places[codes[row]] < 0; },
+        [&](std::int64_t row) {
+          return fmt::format("holds the unseen category {}, which counts as none of the model's",
+                             in_quotes(column.words->distinct[codes[row]]));
+        });
+  }
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "prepare/preprocessing.h"
+#include "table/readers.h"
+
+namespace lamina::tables {
+
+/// One table's bytes: a file, or a file of inputs and one of targets.
+struct TableFiles {
+  std::optional<FileBytes> inputs;
+  std::optional<FileBytes> targets;
+};
+
+/// Opens each path or `{inputs, targets}`, and inflates them all at once. A null value gives no files.
+std::vector<TableFiles> open_files(const std::vector<Value>& named);
+
+/// Refuses a map that is not `{inputs, targets}`.
+void check_pair(const Value& files);
+
+/// How the second file of a pair is read.
+ReadOptions options_for_targets(ReadOptions options);
+void require_equal_rows(const Table& inputs, const Table& targets);
+void append_targets(Table& table, const Table& targets);
+
+/// A file of targets becomes the last columns.
+Table read_files(TableFiles files, const ReadOptions& options);
+
+/// For a file other than the training file, which is expected to have the training file's columns.
+ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessing);
+
+/// Has a later file's cells of this training column read as written, since a double would blur a long code.
+void keep_as_text(ReadOptions& options, const Preprocessing& preprocessing, int column);
+
+/// For each column of the training table, its place in `raw`, or -1. Refuses a table that lacks one of `features`, or
+/// with `labelled` a target.
+std::vector<int> find_columns(const Table& raw, const Preprocessing& preprocessing,
+                              const std::vector<Feature>& features, bool labelled);
+
+/// Finds the training table's columns in `raw`, by name where both have a header and otherwise by position,
+/// and returns them interpreted and in their old places. Those that are not needed stay empty.
+Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Feature> features, bool labelled);
+
+/// Counts, for the user, the cells that the training rows did not prepare the model for.
+class Novelties {
+ public:
+  void add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing);
+  void report() const;
+
+ private:
+  struct Kind {
+    /// Of its first row.
+    std::string description;
+    std::int64_t rows = 0;
+  };
+
+  /// For each feature, missing cells and then unseen categories.
+  std::vector<Kind> kinds_;
+};
+
+}  // namespace lamina::tables

@@ -1,0 +1,155 @@
+#include "prepare/fit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/log.h"
+#include "prepare/scaler.h"
+
+namespace lamina::tables {
+namespace {
+
+std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows) {
+  std::vector<double> values(rows.size());
+  double* next = values.data();
+  column.for_each(rows, [&](std::int64_t, double value) {
+    *next = value;
+    next += std::isnan(value) ? 0 : 1;
+  });
+  values.resize(next - values.data());
+  return values;
+}
+
+constexpr double days_in_year = 365.2425;
+
+/// The training rows' cells in one column.
+struct Cells {
+  Summary summary;
+  /// All numbers, or a sample with the least and the greatest.
+  std::vector<double> values = {};
+};
+
+Cells cells_of(const Table& table, int index, const Rows& rows, std::span<const Summary> whole) {
+  const Column& column = table.columns[index];
+  if (column.words && !whole.empty()) return {whole[index]};
+  if (column.words) {
+    Summary summary{.counts = std::vector<std::int64_t>(column.words->distinct.size())};
+    for (const std::int64_t row : rows) summary.add_category(column.words->codes[row]);
+    return {std::move(summary)};
+  }
+  std::vector<double> values = present_values(column, rows);
+  Summary summary = whole.empty() ? Summary::of(values, std::ssize(rows) - std::ssize(values)) : whole[index];
+  if (summary.count > std::ssize(values)) values.insert(values.end(), {summary.low, summary.high});
+  return {std::move(summary), std::move(values)};
+}
+
+/// The day, the week and the year, where the dates are fine enough and span enough to show that cycle twice.
+std::vector<double> periods_of(const std::vector<double>& days) {
+  std::vector<double> periods;
+  if (days.empty()) return periods;
+  const auto [first, last] = std::ranges::minmax(days);
+  for (const double period : {1.0, 7.0, days_in_year}) {
+    const auto varies = [&](double day) { return std::abs(std::remainder(day - days[0], period)) > period / 100; };
+    if (last - first >= 2 * period && std::ranges::any_of(days, varies)) periods.push_back(period);
+  }
+  return periods;
+}
+
+/// Each of these returns whether the column varies.
+bool fit_numbers(Feature& feature, Cells&& cells, const Value& normalizer) {
+  auto& [summary, values] = cells;
+  feature.flags_missing = summary.missing > 0;
+  feature.fill = summary.mean;
+  if (feature.type == ColumnType::date) {
+    feature.periods = periods_of(values);
+    feature.scaler = fit_scaler(resolve_normalizer("Standard"), summary, values);
+  } else if (feature.type == ColumnType::number) {
+    feature.scaler = fit_scaler(normalizer, summary, values);
+  }
+  return summary.low < summary.high || (feature.flags_missing && summary.count > 0);
+}
+
+bool fit_categories(Feature& feature, const Words& words, const Summary& summary, std::size_t most) {
+  const std::vector<std::int64_t>& counts = summary.counts;
+  const bool has_missing = summary.missing > 0;
+  std::vector<std::int32_t> kept(counts.size());
+  std::iota(kept.begin(), kept.end(), 0);
+  std::erase_if(kept, [&](std::int32_t code) { return counts[code] == 0; });
+  const bool varies = kept.size() + (has_missing ? 1 : 0) > 1;
+  std::ranges::stable_sort(kept, std::greater(), [&](std::int32_t code) { return counts[code]; });
+  kept.resize(std::min(kept.size(), most));
+  std::ranges::sort(kept);
+  for (const std::int32_t code : kept) feature.categories.push_back(words.distinct[code]);
+  feature.flags_missing = has_missing && !feature.as_index;
+  return varies;
+}
+
+bool needs_constant_columns(const std::vector<Feature>& features, const std::vector<char>& is_useful,
+                            const std::vector<std::int64_t>& widths) {
+  std::int64_t all = 0, useful = 0;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    all += features[i].width();
+    useful += is_useful[i] != 0 ? features[i].width() : 0;
+  }
+  return std::ranges::count(widths, useful) == 0 && std::ranges::count(widths, all) > 0;
+}
+
+void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Value& normalizer) {
+  if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
+  for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
+    auto [summary, values] = cells_in(fitted.target_columns[i]);
+    if (fitted.task == Task::regression && summary.low == summary.high) {
+      warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",
+                       fitted.targets[i].name, summary.low));
+    }
+    fitted.targets[i].mean = summary.mean;
+    fitted.targets[i].scaler = fit_scaler(normalizer, summary, values);
+  }
+}
+
+}  // namespace
+
+Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
+                                const DataNeeds& needs, std::span<const Summary> whole) {
+  const auto cells_in = [&](int column) { return cells_of(table, column, rows, whole); };
+  const Value& normalizer = data.at("normalize");
+  std::vector<Feature> features(schema.features.size());
+  std::vector<char> is_useful(features.size());
+  parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
+    const ColumnUse& use = schema.uses[schema.features[i]];
+    const Column& column = table.columns[schema.features[i]];
+    Feature feature{schema.features[i], use.type};
+    bool varies = true;
+    if (use.type == ColumnType::category) {
+      feature.as_index = needs.category_indices;
+      varies =
+          fit_categories(feature, *column.words, cells_in(feature.column).summary, data.at("max_categories").integer());
+    } else if (column.holds_bytes() && use.required && !needs_fitting(normalizer)) {
+      feature.scaler = fit_scaler(normalizer, {});
+    } else {
+      varies = fit_numbers(feature, cells_in(feature.column), normalizer);
+    }
+    is_useful[i] = varies || use.required ? 1 : 0;
+    features[i] = std::move(feature);
+  });
+  const bool keeps_all = needs_constant_columns(features, is_useful, needs.input_widths);
+  Preprocessing fitted = schema.unfitted;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    const ColumnType type = features[i].type;
+    if (keeps_all || is_useful[i] != 0) {
+      fitted.features.push_back(std::move(features[i]));
+    } else if (type == ColumnType::number || type == ColumnType::boolean) {
+      fitted.constant_columns.push_back(schema.features[i]);
+    }
+  }
+  if (fitted.features.empty()) {
+    throw InputError({table.file}, "No column is left to predict from: each is a target, ignored, an id or constant.");
+  }
+  fit_targets(fitted, cells_in, data.at("normalize_target"));
+  return fitted;
+}
+
+}  // namespace lamina::tables

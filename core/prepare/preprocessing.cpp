@@ -1,0 +1,171 @@
+#include "prepare/preprocessing.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "prepare/data_kind.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::array type_names = {"number", "boolean", "date", "category"};
+constexpr std::array task_names = {"classification", "multi-label classification", "regression"};
+
+template <class T> Value list_of(const std::vector<T>& items) { return Value::list({items.begin(), items.end()}); }
+
+/// Reads the list at `key`, which may be absent.
+template <class Read> auto read_list(const Value& stored, const char* key, Read read) {
+  std::vector<std::decay_t<std::invoke_result_t<Read, const Value&>>> items;
+  if (const Value* list = stored.find(key)) {
+    for (const Value& item : list->items()) items.push_back(std::invoke(read, item));
+  }
+  return items;
+}
+
+template <class Enum, class Names> Enum read_name(const Value& stored, const Names& names) {
+  const auto found = std::ranges::find(names, stored.text());
+  require_valid(found != names.end(), stored, "the name '" + stored.text() + "'");
+  return static_cast<Enum>(found - names.begin());
+}
+
+void store(Value& into, const Scaler& scaler) {
+  if (scaler.knots.empty()) {
+    into.set("offset", scaler.offset);
+    into.set("divisor", scaler.divisor);
+  } else {
+    into.set("knots", list_of(scaler.knots));
+    into.set("levels", list_of(scaler.levels));
+  }
+}
+
+Scaler read_scaler(const Value& stored) {
+  if (stored.find("knots") == nullptr) {
+    require_valid(stored.at("divisor").number() > 0, stored, "a divisor");
+    return {stored.at("offset").number(), stored.at("divisor").number()};
+  }
+  Scaler scaler{.knots = read_list(stored, "knots", &Value::number),
+                .levels = read_list(stored, "levels", &Value::number)};
+  const auto rises = [](const auto& xs) { return std::ranges::adjacent_find(xs, std::greater_equal()) == xs.end(); };
+  require_valid(scaler.knots.size() == scaler.levels.size() && rises(scaler.knots) && rises(scaler.levels), stored,
+                "a table of quantiles");
+  return scaler;
+}
+
+Value stored_feature(const Feature& feature) {
+  Value stored = Value::map(
+      {{"column", feature.column}, {"type", type_name(feature.type)}, {"flags_missing", feature.flags_missing}});
+  if (feature.type == ColumnType::category) {
+    stored.set("categories", list_of(feature.categories));
+    stored.set("as_index", feature.as_index);
+  } else {
+    stored.set("fill", feature.fill);
+    store(stored, feature.scaler);
+    if (!feature.periods.empty()) stored.set("periods", list_of(feature.periods));
+  }
+  return stored;
+}
+
+Feature read_feature(const Value& stored, int column) {
+  Feature feature{column, read_name<ColumnType>(stored.at("type"), type_names)};
+  feature.flags_missing = stored.at("flags_missing").boolean();
+  if (feature.type == ColumnType::category) {
+    feature.categories = read_list(stored, "categories", &Value::text);
+    feature.as_index = stored.at("as_index").boolean();
+  } else {
+    feature.fill = stored.at("fill").number();
+    feature.scaler = read_scaler(stored);
+    feature.periods = read_list(stored, "periods", &Value::number);
+  }
+  return feature;
+}
+
+}  // namespace
+
+void require_valid(bool holds, const Value& stored, const std::string& what) {
+  if (!holds) throw InputError(stored.location, "The model's preprocessing is damaged: " + what + " is not valid.");
+}
+
+const char* type_name(ColumnType type) { return type_names[static_cast<int>(type)]; }
+const char* task_name(Task task) { return task_names[static_cast<int>(task)]; }
+
+int Feature::width() const {
+  const std::size_t own = type == ColumnType::category && !as_index ? categories.size() : 1 + 2 * periods.size();
+  return static_cast<int>(own) + (flags_missing ? 1 : 0);
+}
+
+DataShape Preprocessing::shape() const {
+  using Kind = InputColumn::Kind;
+  DataShape shape{{}, static_cast<int>(classes.size()), static_cast<int>(targets.size()), class_counts};
+  for (const Feature& feature : features) {
+    InputColumn input{feature.type == ColumnType::number || feature.type == ColumnType::date ? Kind::number
+                                                                                             : Kind::flag};
+    if (feature.as_index) input = {Kind::category, static_cast<int>(feature.categories.size()) + 1};
+    shape.inputs.insert(shape.inputs.end(), feature.width(), input);
+    if (feature.flags_missing) shape.inputs.back() = {Kind::flag};
+  }
+  shape.inputs = kind->inputs(std::move(shape.inputs));
+  return shape;
+}
+
+Value to_value(const Preprocessing& preprocessing) {
+  Value features = Value::list();
+  for (const Feature& feature : preprocessing.features) features.push_back(stored_feature(feature));
+  Value targets = Value::list();
+  for (const Target& target : preprocessing.targets) {
+    targets.push_back(Value::map({{"name", target.name}, {"mean", target.mean}}));
+    store(targets.items().back(), target.scaler);
+  }
+  Value stored = Value::map({{"source", "table"},
+                             {"columns", list_of(preprocessing.columns)},
+                             {"has_header", preprocessing.has_header},
+                             {"target_columns", list_of(preprocessing.target_columns)},
+                             {"weight_column", preprocessing.weight_column < 0 ? Value() : preprocessing.weight_column},
+                             {"reading", preprocessing.reading},
+                             {"features", std::move(features)},
+                             {"constant_columns", list_of(preprocessing.constant_columns)},
+                             {"task", task_name(preprocessing.task)},
+                             {"classes", list_of(preprocessing.classes)},
+                             {"class_counts", list_of(preprocessing.class_counts)},
+                             {"targets", std::move(targets)}});
+  return preprocessing.kind->stored(std::move(stored));
+}
+
+std::vector<Target> targets_from_value(const Value& stored) {
+  return read_list(stored, "targets", [](const Value& item) {
+    return Target{item.at("name").text(), read_scaler(item), item.at("mean").number()};
+  });
+}
+
+Preprocessing table_preprocessing_from_value(const Value& stored, int steps) {
+  Preprocessing result;
+  result.targets = targets_from_value(stored);
+  result.columns = read_list(stored, "columns", &Value::text);
+  std::vector<bool> used(result.columns.size());
+  const auto read_column = [&](const Value& position) {
+    const std::int64_t column = position.integer();
+    require_valid(column >= 0 && column < std::ssize(used) && !used[column], position, "a column's position");
+    used[column] = true;
+    return static_cast<int>(column);
+  };
+  result.has_header = stored.at("has_header").boolean();
+  result.target_columns = read_list(stored, "target_columns", read_column);
+  if (steps > 0) used.assign(used.size(), false);
+  if (!stored.at("weight_column").is_null()) result.weight_column = read_column(stored.at("weight_column"));
+  result.reading = Value::map(stored.at("reading").entries());
+  result.features = read_list(stored, "features",
+                              [&](const Value& item) { return read_feature(item, read_column(item.at("column"))); });
+  result.constant_columns = read_list(stored, "constant_columns", read_column);
+  result.task = read_name<Task>(stored.at("task"), task_names);
+  result.classes = read_list(stored, "classes", &Value::text);
+  result.class_counts = read_list(stored, "class_counts", &Value::integer);
+  const bool labels = result.task == Task::classification;
+  require_valid(!result.features.empty(), stored, "the list of features");
+  require_valid(result.classes.size() == result.class_counts.size() && labels == (result.classes.size() > 1) &&
+                    labels == result.targets.empty() &&
+                    std::max(steps, 1) * result.target_columns.size() == (labels ? 1 : result.targets.size()),
+                stored, "the list of classes or targets");
+  return result;
+}
+
+}  // namespace lamina

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/samples.h"
+#include "base/value.h"
+
+namespace lamina {
+
+/// A fitted map of one number. Without knots it is (x - offset) / divisor. With them it is piecewise linear, from
+/// the rising `knots` to the rising `levels`, and flat beyond the ends.
+struct Scaler {
+  double offset = 0;
+  double divisor = 1;
+  std::vector<double> knots = {};
+  std::vector<double> levels = {};
+
+  double apply(double x) const { return knots.empty() ? (x - offset) / divisor : interpolate(knots, levels, x); }
+  double invert(double y) const { return knots.empty() ? y * divisor + offset : interpolate(levels, knots, y); }
+
+ private:
+  static double interpolate(const std::vector<double>& from, const std::vector<double>& to, double x);
+};
+
+enum class ColumnType { number, boolean, date, category };
+
+const char* type_name(ColumnType type);
+
+/// How one column of the file becomes neighbouring inputs of the model. In order, they are:
+/// - number: `scaler.apply(x)`, where a missing x is `fill`
+/// - boolean: 0 or 1, or `fill`
+/// - date, as days since 1970: as a number, then sin and cos of 2 pi x / period for each of `periods`
+/// - category: a one-hot row over `categories`, all 0 for any other value; or, `as_index`, one input that is
+///   1 + the place in `categories`, and 0 for a missing or other value
+/// and last, with `flags_missing`, 1 where the cell is missing and otherwise 0.
+struct Feature {
+  /// The column's position in the training file. `Preprocessing::columns` has its name.
+  int column = 0;
+  ColumnType type = ColumnType::number;
+  double fill = 0;
+  Scaler scaler = {};
+  std::vector<double> periods = {};
+  std::vector<std::string> categories = {};
+  bool as_index = false;
+  bool flags_missing = false;
+  /// The least and the greatest number in the training rows. Where a model file does not say, they are infinite.
+  double low = -INFINITY;
+  double high = INFINITY;
+
+  int width() const;
+};
+
+/// One dense target.
+struct Target {
+  std::string name;
+  Scaler scaler = {};
+  /// Over the training rows, in its own units: the trivial prediction.
+  double mean = 0;
+};
+
+enum class Task { classification, multi_label, regression };
+
+const char* task_name(Task task);
+
+class DataKind;
+std::shared_ptr<const DataKind> plain_table_kind();
+
+/// All that was fitted on the training rows: the way from a raw row to a model's input, and back from its output.
+struct Preprocessing {
+  /// The name of every column of the training table. Without a header, its position as text.
+  std::vector<std::string> columns;
+  bool has_header = false;
+  /// Where the targets and the sample weight stand among `columns`. Targets from a file of their own come last.
+  std::vector<int> target_columns;
+  int weight_column = -1;
+  /// The keys of the `data` section that say what cells mean, such as `missing`. They hold for later files too.
+  Value reading = Value::map();
+
+  std::vector<Feature> features;
+  /// Numeric columns that would be features, were they not constant. An exported graph still has a place for them.
+  std::vector<int> constant_columns;
+
+  Task task = Task::regression;
+  /// Classification: the names of the classes in order, and the training rows of each.
+  std::vector<std::string> classes;
+  std::vector<std::int64_t> class_counts;
+  /// Regression and multi-label classification.
+  std::vector<Target> targets;
+
+  /// Never null. A time series and sound keep what else they need here. Sound has no columns or features.
+  std::shared_ptr<const DataKind> kind = plain_table_kind();
+
+  DataShape shape() const;
+};
+
+/// The stored form. Its `source` key, "table", "series" or "audio", keeps a reader from taking one for another.
+Value to_value(const Preprocessing& preprocessing);
+
+/// Reads the parts of the stored form that a table has, and checks them, since a model file may be damaged. With
+/// `steps` above 0 the targets are features as well, and are listed once for each of so many steps ahead.
+Preprocessing table_preprocessing_from_value(const Value& stored, int steps = 0);
+
+/// Reads and checks only the list `targets`.
+std::vector<Target> targets_from_value(const Value& stored);
+
+/// Refuses a stored form whose part `what` does not hold what it should.
+void require_valid(bool holds, const Value& stored, const std::string& what);
+
+}  // namespace lamina

@@ -1,0 +1,234 @@
+#include "prepare/schema.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "base/log.h"
+#include "prepare/column_types.h"
+#include "table/cells.h"
+#include "table/text.h"
+
+namespace lamina::tables {
+namespace {
+
+bool is_named_like_id(const Table& table, int column) {
+  const std::string& written = table.columns[column].name;
+  const std::string name = fold_case(written);
+  const bool camel_case =
+      written.size() > 2 && (written.ends_with("Id") || written.ends_with("ID")) && written[written.size() - 3] >= 'a';
+  return name == "id" || name == "index" || name.ends_with("_id") || name.ends_with(" id") || camel_case ||
+         name.starts_with("unnamed: ") || (table.has_header && name == "0" && column == 0);
+}
+
+/// Whole numbers that never repeat, and that either count the rows or have the name of an id.
+bool is_numeric_id(const Table& table, int index) {
+  const Column& column = table.columns[index];
+  const bool named = is_named_like_id(table, index);
+  if (table.rows < (named ? 3 : 20)) return false;
+  std::vector<double> values;
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    const double value = column.number(row);
+    if (value != std::floor(value) || (!named && (value < 0 || value > static_cast<double>(table.all_rows()))))
+      return false;
+    values.push_back(value);
+  }
+  std::ranges::sort(values);
+  return std::ranges::adjacent_find(values) == values.end();
+}
+
+std::string reason_for_words(const Table& table, const Words& words) {
+  const auto cells =
+      std::ranges::count_if(words.codes, [](std::int32_t code) { return code >= 0; }) * table.all_rows() / table.rows;
+  const auto distinct = std::ssize(words.distinct);
+  std::int64_t spaces = 0;
+  for (const std::string& word : words.distinct) spaces += std::ranges::count(word, ' ');
+  const bool sentences = spaces >= 3 * distinct && distinct >= 8 && 10 * distinct > cells;
+  const bool rarely_repeats = distinct > 20 ? 2 * distinct > cells : distinct >= 8 && distinct == cells;
+  if (!sentences && !rarely_repeats) return "";
+  if (std::ranges::all_of(words.distinct, is_clock_time)) return "times of day";
+  return spaces >= distinct ? "free text" : "an id";
+}
+
+/// Empty for a column that may be of use.
+std::string reason_to_leave_out(const Table& table, int column, ColumnType type) {
+  if (type == ColumnType::category) return reason_for_words(table, *table.columns[column].words);
+  return type == ColumnType::number && is_numeric_id(table, column) ? "an id" : "";
+}
+
+/// Whether one of the words of a column's name is among these. `Sale Date`, `sale_date` and `SaleDate` have two each.
+bool is_named(const Column& column, std::initializer_list<std::string_view> wanted) {
+  std::string spaced = " ";
+  unsigned char before = ' ';
+  for (const unsigned char letter : column.name) {
+    if (std::isupper(letter) != 0 && std::islower(before) != 0) spaced += ' ';
+    spaced += std::isalpha(letter) != 0 ? static_cast<char>(std::tolower(letter)) : ' ';
+    before = letter;
+  }
+  spaced += ' ';
+  return std::ranges::any_of(
+      wanted, [&](std::string_view word) { return spaced.find(fmt::format(" {} ", word)) != std::string::npos; });
+}
+
+/// Dates and codes that were saved as numbers train without an error, but less well.
+void warn_of_numbers_in_disguise(const Table& table, int index) {
+  const Column& column = table.columns[index];
+  const auto all_within = [&](double low, double high) {
+    bool within = true;
+    column.for_each(table.rows, [&](std::int64_t, double value) { within &= !(value < low || value > high); });
+    return within;
+  };
+  // A spreadsheet counts days from 1900, so these are the years 1954 to 2064.
+  if (is_named(column, {"date", "day", "datetime", "timestamp"}) && all_within(20'000, 60'000)) {
+    warn(
+        fmt::format("{}: Column {} looks like a spreadsheet's serial numbers of dates, and is read as numbers. For the "
+                    "weekly and yearly cycles, format it as dates and save it again.",
+                    table.file, table.label(index)));
+  } else if (is_named(column, {"zip", "zipcode", "postal", "postcode"}) && all_within(100, 1e9)) {
+    warn(
+        fmt::format("{}: Column {} looks like postal codes, and is read as numbers. To train on them as categories, "
+                    "list it in data.categorical.",
+                    table.file, table.label(index)));
+  }
+}
+
+class RoleAssigner {
+ public:
+  RoleAssigner(const Table& table, const Value& data, Schema& schema)
+      : table_(table), data_(data), schema_(schema), claimed_by_(table.columns.size()) {
+    schema.uses.resize(table.columns.size());
+  }
+
+  void assign() {
+    schema_.unfitted.target_columns = targets();
+    schema_.unfitted.weight_column = claim_one("weight", Role::weight);
+    schema_.group = claim_one("group", Role::group);
+    schema_.time = claim_one("time", Role::time);
+    for (const Value& name : one_or_many(data_.at("ignore"))) {
+      const int column = require_column(table_, name);
+      const Role role = schema_.uses[column].role;
+      if (role == Role::feature || role == Role::target) claim(name, "ignore", Role::ignored);
+    }
+    choose_features();
+  }
+
+ private:
+  int claim(const Value& name, const char* key, Role role) {
+    const int column = require_column(table_, name);
+    if (claimed_by_[column] != nullptr) {
+      throw InputError(name.location, fmt::format("Column {} is already in data.{}, so it cannot be in data.{}.",
+                                                  table_.label(column), claimed_by_[column], key));
+    }
+    claimed_by_[column] = key;
+    schema_.uses[column].role = role;
+    return column;
+  }
+
+  int claim_one(const char* key, Role role) { return data_.at(key).is_null() ? -1 : claim(data_.at(key), key, role); }
+
+  std::vector<int> targets() {
+    const Value& given = data_.at("target");
+    if (table_.appended_targets > 0 && !given.is_null()) {
+      throw InputError(given.location, "data.train names a file of targets, so data.target must be left out.");
+    }
+    std::vector<int> columns;
+    for (const Value& name : one_or_many(given)) columns.push_back(claim(name, "target", Role::target));
+    for (int i = -table_.appended_targets; i < 0; ++i) columns.push_back(claim(i, "target", Role::target));
+    if (columns.empty() && table_.sparse) columns.push_back(claim(0, "target", Role::target));
+    if (!columns.empty()) return columns;
+    throw InputError(given.location,
+                     "data.target is missing: name the column to predict, or give its position (-1 is the last)." +
+                         (table_.has_header ? " The columns are " + some_of(table_.names(), 30) + "." : ""));
+  }
+
+  void choose_features() {
+    const Value& given = data_.at("features");
+    for (const Value& name : one_or_many(given)) {
+      // The time or the group may be an input as well.
+      const int column = require_column(table_, name);
+      if (column == schema_.time || column == schema_.group) claimed_by_[column] = nullptr;
+      schema_.features.push_back(claim(name, "features", Role::feature));
+      schema_.uses[column].required = true;
+    }
+    for (int column = 0; column < std::ssize(claimed_by_); ++column) {
+      if (claimed_by_[column] != nullptr) continue;
+      if (given.is_null()) {
+        schema_.features.push_back(column);
+        schema_.uses[column].required = table_.appended_targets > 0 && table_.lines.empty();
+      } else {
+        schema_.uses[column].role = Role::ignored;
+      }
+    }
+  }
+
+  const Table& table_;
+  const Value& data_;
+  Schema& schema_;
+  std::vector<const char*> claimed_by_;
+};
+
+void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& categorical) {
+  Value& reading = schema.unfitted.reading;
+  const CellRules inferring(reading);
+  std::vector<int> columns;
+  for (int i = 0; i < std::ssize(table.columns); ++i) {
+    ColumnUse& use = schema.uses[i];
+    if (use.role == Role::ignored || use.role == Role::target) continue;
+    columns.push_back(i);
+    if (categorical[i] || i == schema.group) {
+      use.type = ColumnType::category;
+    } else if (use.role != Role::weight) {
+      use.type = infer_type(table, i, inferring);
+    }
+    if (use.type != ColumnType::date || reading.find("date_order") != nullptr) continue;
+    if (const auto day_first = shows_day_first(table.columns[i])) reading.set("date_order", *day_first ? "dmy" : "mdy");
+  }
+  const CellRules rules(reading);
+  parallel_for_ordered(std::ssize(columns), [&](std::int64_t i) {
+    ColumnUse& use = schema.uses[columns[i]];
+    table.columns[columns[i]] = interpret(table, columns[i], use.type, rules);
+    if (use.role == Role::feature && !use.required && !categorical[columns[i]] && schema.features.size() > 1) {
+      use.reason = reason_to_leave_out(table, columns[i], use.type);
+    }
+  });
+}
+
+}  // namespace
+
+Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs) {
+  Schema schema;
+  schema.unfitted.columns = table.names();
+  schema.unfitted.has_header = table.has_header;
+  schema.unfitted.reading = cell_rule_keys(data);
+  RoleAssigner(table, data, schema).assign();
+  std::vector<bool> categorical(table.columns.size());
+  for (const Value& name : one_or_many(data.at("categorical"))) {
+    const int column = require_column(table, name);
+    categorical[column] = true;
+    schema.uses[column].type = ColumnType::category;
+  }
+  choose_task(table, schema, data, needs);
+  interpret_columns(table, schema, categorical);
+  for (const int column : std::vector(schema.features)) {
+    const ColumnUse& use = schema.uses[column];
+    if (use.reason.empty()) {
+      if (use.type == ColumnType::category) warn_of_like_words(table, column, "spell them alike");
+      if (use.type == ColumnType::number) warn_of_numbers_in_disguise(table, column);
+      continue;
+    }
+    leave_out(table, schema, column);
+  }
+  return schema;
+}
+
+void leave_out(const Table& table, Schema& schema, int column) {
+  ColumnUse& use = schema.uses[column];
+  use.role = Role::left_out;
+  notice(fmt::format("Column {} is left out as {}. To keep it, list it in data.{}.", table.label(column), use.reason,
+                     use.type == ColumnType::category ? "categorical" : "features"));
+  std::erase(schema.features, column);
+}
+
+}  // namespace lamina::tables

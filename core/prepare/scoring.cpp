@@ -1,0 +1,94 @@
+#include "prepare/scoring.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "prepare/data_kind.h"
+#include "prepare/part_store.h"
+#include "table/cells.h"
+
+namespace lamina {
+
+Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
+                      const Preprocessing& preprocessing) {
+  MetricTally tally(preprocessing, per_target, false);
+  tally.add(decoded, part);
+  Value metrics = tally.metrics();
+  preprocessing.kind->add_metrics(metrics, decoded, part, preprocessing);
+  return metrics;
+}
+
+std::span<const MetricSpec> metric_specs(Task task) {
+  return task == Task::regression ? RegressionMetrics::specs() : ClassificationMetrics::specs();
+}
+
+std::span<const MetricSpec> metric_specs(const Preprocessing& preprocessing) {
+  return preprocessing.kind->metric_specs(preprocessing.task);
+}
+
+Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocessing& preprocessing) {
+  return decoded_metrics(decode_outputs(outputs, part.count(), preprocessing), outputs.per_target, part, preprocessing);
+}
+
+Value baseline_metrics(const Part& whole, const Preprocessing& preprocessing) {
+  const PartStore* store = store_of(whole);
+  MetricTally tally(preprocessing, {}, store != nullptr);
+  if (store != nullptr) {
+    const auto outputs = std::ssize(preprocessing.classes) + std::ssize(preprocessing.targets);
+    for_each_range(whole.count(), rows_in_piece(store->form.inputs, outputs),
+                   [&](RowRange range) { tally.add_baseline(store->read(range)); });
+    return tally.brief_metrics();
+  }
+  const Part& part = whole.scored();
+  tally.add_baseline(part);
+  Value metrics = tally.brief_metrics();
+  preprocessing.kind->add_baselines(metrics, part, preprocessing);
+  return metrics;
+}
+
+void decode_row(std::span<const double> outputs, std::size_t per_target, const Preprocessing& preprocessing,
+                std::span<double> decoded) {
+  if (preprocessing.task == Task::classification && outputs.size() == 1) {
+    decoded[1] = outputs[0];
+    decoded[0] = 1 - decoded[1];
+  } else if (preprocessing.task == Task::classification || !preprocessing.kind->has_scaled_outputs()) {
+    std::ranges::copy(outputs, decoded.begin());
+  } else {
+    std::size_t at = 0;
+    for (const Target& target : preprocessing.targets) {
+      for (std::size_t i = 0; i < std::max<std::size_t>(per_target, 1); ++i, ++at)
+        decoded[at] = target.scaler.invert(outputs[at]);
+    }
+  }
+}
+
+std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, const Preprocessing& preprocessing) {
+  if (rows == 0) return {};
+  const std::size_t width = outputs.values.size() / rows;
+  const std::size_t decoded_width = std::max(width, preprocessing.classes.size());
+  std::vector<double> decoded(rows * decoded_width);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    decode_row(outputs.values.subspan(row * width, width), outputs.per_target.size(), preprocessing,
+               std::span(decoded).subspan(row * decoded_width, decoded_width));
+  }
+  return decoded;
+}
+
+std::size_t central_output(std::span<const std::string> names) {
+  const auto distance = [](const std::string& name) {
+    return name.starts_with('q') ? std::abs(tables::parse_number(name.substr(1), '.').value_or(2) - 0.5) : 2;
+  };
+  return std::ranges::min_element(names, {}, distance) - names.begin();
+}
+
+MetricTally::MetricTally(const Preprocessing& preprocessing, std::span<const std::string> per_target, bool is_bounded)
+    : scorer_(preprocessing.kind->scorer(preprocessing, per_target, is_bounded)) {}
+
+Value MetricTally::brief_metrics() const {
+  Value brief = metrics();
+  brief.erase("confusion");
+  brief.erase("targets");
+  return brief;
+}
+
+}  // namespace lamina

@@ -1,0 +1,86 @@
+#include "prepare/shards.h"
+
+#include <fmt/core.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/log.h"
+#include "prepare/split.h"
+#include "table/table.h"
+
+namespace lamina::tables {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_pattern(const Value& path) {
+  std::error_code absent;
+  return path.text().find_first_of("*?[") != std::string::npos && !fs::exists(path.text(), absent) &&
+         !fs::is_regular_file(path.text().substr(0, path.text().rfind(':')), absent);
+}
+
+/// Folders that exist as they are written, such as the config's, are no part of the pattern.
+std::string with_plain_folders(const std::string& pattern) {
+  fs::path folder = fs::path(pattern).parent_path();
+  for (std::error_code absent; folder.has_relative_path() && !fs::is_directory(folder, absent);)
+    folder = folder.parent_path();
+  std::string escaped;
+  for (const char letter : folder.string()) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped + pattern.substr(folder.string().size());
+}
+
+/// Of a pair, the inputs.
+std::vector<Value> paths_of_rows(const Value& files) {
+  if (!files.is_map()) return names_files(files) ? shard_paths(files) : std::vector<Value>();
+  for (const char* key : {"inputs", "noisy"}) {
+    if (const Value* named = files.find(key)) return shard_paths(*named);
+  }
+  return {};
+}
+
+}  // namespace
+
+bool names_shards(const Value& named) { return named.is_list() || is_pattern(named); }
+
+std::vector<Value> shard_paths(const Value& named) {
+  std::vector<Value> paths;
+  for (const Value& path : one_or_many(named)) {
+    if (!is_pattern(path)) {
+      paths.push_back(path);
+      continue;
+    }
+    glob_t found{};
+    glob(with_plain_folders(path.text()).c_str(), GLOB_NOSORT, nullptr, &found);
+    std::vector<std::string> names(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    globfree(&found);
+    if (names.empty()) throw InputError(path.location, fmt::format("No file matches '{}'.", path.text()));
+    // By bytes, since the locale must not decide the order of the rows.
+    std::ranges::sort(names);
+    for (const std::string& name : names) paths.emplace_back(name).location = path.location;
+  }
+  if (paths.empty()) throw InputError(named.location, "This names no file.");
+  return paths;
+}
+
+void warn_of_repeated_shards(const Value& data) {
+  std::map<fs::path, std::string_view> keys;
+  for (const char* key : {"train", "validation", "test"}) {
+    for (const Value& path : paths_of_rows(data.at(key))) {
+      std::error_code absent;
+      const auto [first, is_new] = keys.emplace(fs::canonical(path.text(), absent), key);
+      if (is_new || absent) continue;
+      warn(first->second == key ? fmt::format("{} is in data.{} more than once, and so are its rows.", path.text(), key)
+                                : fmt::format("{} is in both data.{} and data.{}, so its rows are not held out.",
+                                              path.text(), first->second, key));
+      break;
+    }
+  }
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,201 @@
+#include "prepare/split.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "prepare/column_types.h"
+#include "table/cells.h"
+#include "table/text.h"
+
+namespace lamina::tables {
+namespace {
+
+/// SplitMix64's finaliser: the same on every platform, as no distribution of <random> is.
+std::uint64_t mix(std::uint64_t x) {
+  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+  x = (x ^ x >> 27) * 0x94D049BB133111EB;
+  return x ^ x >> 31;
+}
+
+std::uint64_t random_key(std::uint64_t seed, std::uint64_t item) {
+  constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
+  return mix(mix(seed + golden) + golden * (item + 1));
+}
+
+std::vector<Place> make_queue(const Table& table, const Schema& schema, const Rows& rows, std::uint64_t seed) {
+  std::vector<Place> queue;
+  queue.reserve(rows.size());
+  for (const std::int64_t row : rows) queue.push_back(place_of(table, schema, row, row, seed));
+  std::sort(queue.begin(), queue.end());
+  if (!is_stratified(schema)) return queue;
+  for (auto first = queue.begin(); first != queue.end();) {
+    const auto end = std::ranges::upper_bound(first, queue.end(), first->rank, {}, &Place::rank);
+    for (auto place = first; place != end; ++place) place->rank = stratified_rank(place - first, end - first);
+    first = end;
+  }
+  std::sort(queue.begin(), queue.end());
+  return queue;
+}
+
+/// Removes about `count` rows from the front, and at least one, up to the nearest end of a group or a time.
+Queue take(Queue& queue, double count) {
+  const auto wanted = std::min(static_cast<std::size_t>(std::max(1.0, std::round(count))), queue.size());
+  if (wanted == queue.size()) return std::exchange(queue, {});
+  const auto tie = [](const Place& place) { return std::pair(place.rank, place.key); };
+  const std::size_t before = std::ranges::lower_bound(queue, tie(queue[wanted]), {}, tie) - queue.begin();
+  const std::size_t after =
+      before == wanted ? wanted : std::ranges::upper_bound(queue, tie(queue[wanted]), {}, tie) - queue.begin();
+  const std::size_t cut = before > 0 && (wanted - before < after - wanted || after == queue.size()) ? before : after;
+  const Queue taken = queue.first(cut);
+  queue = queue.subspan(cut);
+  return taken;
+}
+
+bool is_range(const Value& held_out) {
+  return held_out.is_map() && (held_out.find("from") != nullptr || held_out.find("to") != nullptr);
+}
+
+bool takes_rows(const Value& held_out) { return is_range(held_out) || (held_out.is_number() && held_out.number() > 0); }
+
+double time_bound(const Value& range, const char* key, const Schema& schema) {
+  const bool last = key == std::string_view("to");
+  const Value* bound = range.find(key);
+  if (bound == nullptr || bound->is_null()) return (last ? 1 : -1) * std::numeric_limits<double>::infinity();
+  if (schema.uses[schema.time].type != ColumnType::date) {
+    if (!bound->is_text()) return bound->number();
+    throw InputError(bound->location,
+                     "data.time holds numbers, so write this as a number. If they are a spreadsheet's serial numbers, "
+                     "you can also format the column as dates and save it again.");
+  }
+  const auto day = bound->is_text() ? parse_date(bound->text(), true) : std::nullopt;
+  if (!day || day != parse_date(bound->text(), false)) {
+    throw InputError(bound->location, "data.time holds dates, so write this as a date such as 2024-01-31.");
+  }
+  // A last day counts to its end.
+  return last && bound->text().find(':') == std::string::npos ? std::nextafter(*day + 1, *day) : *day;
+}
+
+/// Takes the rows within a range of times. Later ones leave the queue too, since training on them would leak.
+Queue take_range(Queue& queue, const Value& range, const Schema& schema) {
+  const double from = time_bound(range, "from", schema);
+  const double to = time_bound(range, "to", schema);
+  const auto begin = std::ranges::partition_point(queue, [&](const Place& place) { return -place.rank > to; });
+  const auto end = std::partition_point(begin, queue.end(), [&](const Place& place) { return -place.rank >= from; });
+  if (begin == end) {
+    throw InputError(range.location, "No row is left in this range of times. Validation must come before test.");
+  }
+  if (begin != queue.begin()) {
+    notice(fmt::format("{} after a held-out range of times left out.", counted(begin - queue.begin(), "row")));
+  }
+  queue = {end, queue.end()};
+  return {begin, end};
+}
+
+/// In rising order, found in linear time. The rows are distinct, and below `count`.
+Rows rows_in(const std::vector<Queue>& stretches, std::int64_t count) {
+  std::vector<bool> is_there(count);
+  for (const Queue stretch : stretches) {
+    for (const Place& place : stretch) is_there[place.row] = true;
+  }
+  Rows rows;
+  for (std::int64_t row = 0; row < count; ++row) {
+    if (is_there[row]) rows.push_back(row);
+  }
+  return rows;
+}
+
+/// In time, a fold trains only on what came before it, so the earliest part is never validated on.
+void take_fold(Queue& queue, Fold fold, bool in_time, Cuts& cuts) {
+  const int parts = fold.count + (in_time ? 1 : 0);
+  for (int part = 0; part <= fold.index; ++part) {
+    const Queue taken = take(queue, static_cast<double>(queue.size()) / (parts - part));
+    if (part == fold.index || !in_time) (part == fold.index ? cuts.validation : cuts.train).push_back(taken);
+  }
+}
+
+}  // namespace
+
+bool names_files(const Value& held_out) {
+  return held_out.is_text() || held_out.is_list() || (held_out.is_map() && !is_range(held_out));
+}
+
+void check_held_out(const Value& data) {
+  double total = 0;
+  for (const std::string key : {"test", "validation"}) {
+    const Value& value = data.at(key);
+    if (value.is_null() || names_files(value)) continue;
+    if (is_range(value)) {
+      const OptionSpec keys[] = {{"from", OptionType::any}, {"to", OptionType::any}};
+      resolve_options(value, keys, "data." + key);
+      if (data.at("time").is_null()) throw InputError(value.location, "A range of times needs data.time.");
+    } else if (!value.is_number() || !(value.number() >= 0 && value.number() < 1)) {
+      throw InputError(
+          value.location,
+          fmt::format("data.{} must be a file, or a fraction from 0 to below 1, but is {}.", key, value.describe()));
+    } else if (total += value.number(); total >= 1) {
+      throw InputError(value.location, "data.validation and data.test together leave no rows to train on.");
+    }
+  }
+}
+
+bool holds_rows_out(const Value& data) { return takes_rows(data.at("test")) || takes_rows(data.at("validation")); }
+
+bool is_stratified(const Schema& schema) {
+  return schema.time < 0 && schema.group < 0 && schema.unfitted.task == Task::classification;
+}
+
+double stratified_rank(std::int64_t index, std::int64_t count) {
+  return (static_cast<double>(index) + 0.5) / static_cast<double>(count);
+}
+
+Place place_of(const Table& table, const Schema& schema, std::int64_t row, std::int64_t file_row, std::uint64_t seed) {
+  const int by = schema.time >= 0 ? schema.time : schema.group;
+  if (by >= 0 && is_missing_at(table.columns[by], row)) {
+    throw InputError(table.place(row, by) + " is empty, but the rows are split by it.");
+  }
+  if (schema.time >= 0) return {-table.columns[by].number(row), 0, file_row};
+  if (by >= 0) return {0, random_key(seed, table.columns[by].words->codes[row]), file_row};
+  const int label = is_stratified(schema) ? table.columns[schema.unfitted.target_columns.front()].words->codes[row] : 0;
+  return {static_cast<double>(label), random_key(seed, file_row), file_row};
+}
+
+Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const Value& data,
+               std::optional<Fold> fold) {
+  const auto rows = static_cast<double>(queue.size());
+  Cuts cuts;
+  const auto hold_out = [&](const Value& which, std::vector<Queue>& part) {
+    if (!takes_rows(which)) return;
+    part.push_back(is_range(which) ? take_range(queue, which, schema) : take(queue, which.number() * rows));
+  };
+  hold_out(data.at("test"), cuts.test);
+  if (fold) {
+    take_fold(queue, *fold, schema.time >= 0, cuts);
+  } else {
+    hold_out(data.at("validation"), cuts.validation);
+  }
+  cuts.train.push_back(queue);
+  const auto is_empty = [](const std::vector<Queue>& part) { return std::ranges::all_of(part, &Queue::empty); };
+  if (is_empty(cuts.train) || (fold && is_empty(cuts.validation))) {
+    const char* units = schema.time >= 0 ? "distinct times" : schema.group >= 0 ? "groups" : "rows";
+    throw InputError({file}, fmt::format("It has too few {} for this split. Hold out less, use fewer folds, or set "
+                                         "data.validation to 0.",
+                                         units));
+  }
+  return cuts;
+}
+
+Split split_rows(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
+                 std::optional<Fold> fold) {
+  if (!fold && !holds_rows_out(data)) return {rows, {}, {}};
+  const std::vector<Place> queue = make_queue(table, schema, rows, data.at("split_seed").integer());
+  const Cuts cuts = cut_queue(queue, table.file, schema, data, fold);
+  return {rows_in(cuts.train, table.rows), rows_in(cuts.validation, table.rows), rows_in(cuts.test, table.rows)};
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,144 @@
+#include "prepare/stream/survey.h"
+
+#include <libdeflate.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "prepare/encode.h"
+#include "prepare/files.h"
+#include "prepare/part_store.h"
+#include "table/cells.h"
+
+namespace lamina::tables {
+namespace {
+
+constexpr std::int64_t sampled_cells = 1 << 21;
+constexpr std::int64_t least_sampled_rows = 32, most_sampled_rows = 100'000;
+/// The rows are summed in this many parts whatever the threads, so that the sums do not depend on those.
+constexpr std::int64_t lanes = 16;
+constexpr std::size_t most_stray_words = 32;
+
+/// Calls `visit(piece, all)` for some of a list's rows, a few at a time. `all` are the piece's own row numbers.
+template <class Visit> void for_each_piece(RowReader& reader, const RowList& list, RowRange places, Visit visit) {
+  Rows rows;
+  for_each_range(places.count, reader.rows_at_once(), [&](RowRange range) {
+    rows.clear();
+    list.append_to(rows, {places.first + range.first, range.count});
+    visit(reader.read(rows), rows_of({0, range.count}));
+  });
+}
+
+template <class Values> void add_to_checksum(std::uint32_t& sum, const Values& values) {
+  if (!values.empty()) sum = libdeflate_crc32(sum, values.data(), std::span(values).size_bytes());
+}
+
+void add_column(Summary& sum, std::uint32_t& checksum, const InterpretedTable& table, const Table& piece,
+                const Rows& rows, int index) {
+  const Column& column = piece.columns[index];
+  if (column.words) {
+    sum.counts.resize(column.words->distinct.size());
+    for (const std::int32_t code : column.words->codes) sum.add_category(code);
+    return add_to_checksum(checksum, column.words->codes);
+  }
+  std::vector<double> values(piece.rows);
+  column.gather(rows, values.data());
+  add_to_checksum(checksum, values);
+  const auto missing = static_cast<std::int64_t>(std::erase_if(values, [](double x) { return std::isnan(x); }));
+  const Summary own = Summary::of(values, missing);
+  const ColumnType type = table.meanings[index].type;
+  // Only for its checks.
+  if (type == ColumnType::boolean || std::max(-own.low, own.high) > std::numeric_limits<float>::max())
+    interpret(piece, index, type, table.rules);
+  sum.merge(own);
+}
+
+/// The first rows of a few words that stand among numbers or dates. An error about one must have its line.
+void add_rows_of_stray_words(const StoredColumn& column, Rows& rows) {
+  const std::vector<std::string>& words = column.dictionary->words;
+  const auto is_value = [](const std::string& word) { return is_typed(word) && !parse_boolean(word); };
+  if (std::ranges::none_of(words, is_value)) return;
+  for (std::size_t i = 0, found = 0; i < words.size() && found < most_stray_words; ++i) {
+    if (is_value(words[i])) continue;
+    rows.push_back(column.dictionary->first_rows[i]);
+    ++found;
+  }
+}
+
+}  // namespace
+
+std::int64_t sample_rows(const StoredTable& stored) {
+  return std::clamp(sampled_cells / std::ssize(stored.columns), least_sampled_rows, most_sampled_rows);
+}
+
+Table sample_of(const StoredTable& stored, Rows also) {
+  Rows rows = std::move(also);
+  for (const StoredColumn& column : stored.columns) {
+    if (column.dictionary && std::ssize(rows) < sample_rows(stored)) add_rows_of_stray_words(column, rows);
+  }
+  for (const RowRange& range : spread_ranges(stored.rows, std::min(stored.rows, sample_rows(stored))))
+    rows.push_back(range.first);
+  std::ranges::sort(rows);
+  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+  const Rows all = rows_of({0, std::ssize(stored.columns)});
+  Table sample = CellReader(stored, {all.begin(), all.end()}, nullptr).read(rows);
+  sample.sampled_rows = stored.rows;
+  if (stored.matrices.front().is_converted) sample.lines.resize(rows.size());
+  for (const std::int64_t i : all) {
+    Column& column = sample.columns[i];
+    if (!stored.columns[i].failure.empty()) {
+      column = {column.name, std::make_shared<const Numbers>(std::vector<double>{NAN}), 0, 0};
+    } else if (const auto& dictionary = stored.columns[i].dictionary) {
+      Words words{dictionary->words, {}};
+      column.for_each(sample.rows, [&](std::int64_t, double code) { words.codes.push_back(static_cast<int>(code)); });
+      column = {
+          .name = column.name, .words = std::make_shared<const Words>(std::move(words)), .decimal = column.decimal};
+    }
+  }
+  return sample;
+}
+
+void Survey::merge(const Survey& other) {
+  columns.resize(other.columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) columns[i].merge(other.columns[i]);
+  checksum = libdeflate_crc32(checksum, &other.checksum, sizeof other.checksum);
+}
+
+Survey survey_rows(const InterpretedTable& table, const RowList& rows, const Preprocessing& unfitted) {
+  std::vector<Survey> parts(lanes, {std::vector<Summary>(table.meanings.size())});
+  parallel_for_ordered(lanes, [&](std::int64_t lane) {
+    const std::int64_t first = rows.count() * lane / lanes, end = rows.count() * (lane + 1) / lanes;
+    if (first == end) return;
+    RowReader reader(table, RowReader::Text::with);
+    Survey& survey = parts[lane];
+    // One for each column, so that the size of a piece does not matter.
+    std::vector<std::uint32_t> checksums(table.meanings.size());
+    for_each_piece(reader, rows, {first, end - first}, [&](const Table& piece, const Rows& all) {
+      for (int i = 0; i < std::ssize(table.meanings); ++i) {
+        if (table.meanings[i].column >= 0) add_column(survey.columns[i], checksums[i], table, piece, all, i);
+      }
+      check_targets(piece, all, unfitted);
+    });
+    add_to_checksum(survey.checksum, checksums);
+  });
+  Survey whole;
+  for (const Survey& part : parts) whole.merge(part);
+  for (const Meaning& meaning : table.meanings) {
+    if (!meaning.entries.words) continue;
+    for (const std::string& word : meaning.entries.words->distinct) add_to_checksum(whole.checksum, word + '\n');
+  }
+  if (const int column = unfitted.weight_column; column >= 0 && whole.columns[column].high == 0)
+    refuse_zero_weights(table.stored->outline(), table.meanings[column].column);
+  return whole;
+}
+
+void report_novelties(const InterpretedTable& table, const RowList& rows, const Preprocessing& fitted) {
+  RowReader reader(table, RowReader::Text::with);
+  Novelties novelties;
+  for_each_piece(reader, rows, {0, rows.count()},
+                 [&](const Table& piece, const Rows& all) { novelties.add(piece, all, fitted); });
+  novelties.report();
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,64 @@
+#include "prepare/stream/table_store.h"
+
+namespace lamina::tables {
+namespace {
+
+/// More points than a chart can show.
+constexpr std::int64_t most_excerpt_rows = 5000;
+
+}  // namespace
+
+TableStore::TableStore(std::shared_ptr<const InterpretedTable> table, RowList rows, Preprocessing preprocessing,
+                       bool fp64)
+    : table_(std::move(table)),
+      rows_(std::move(rows)),
+      preprocessing_(std::move(preprocessing)),
+      encoder_(RowReader(*table_, RowReader::Text::with).read({}), preprocessing_, fp64) {
+  form = encoder_.form();
+}
+
+template <class Visit>
+void TableStore::encode(RowReader& reader, std::span<const RowRange> samples, const SampleBuffers& to,
+                        Visit visit) const {
+  Rows rows;
+  for (const RowRange& range : samples) rows_.append_to(rows, range);
+  for_each_range(std::ssize(rows), reader.rows_at_once(), [&](RowRange range) {
+    const auto file_rows = std::span(rows).subspan(range.first, range.count);
+    const Table& piece = reader.read(file_rows);
+    const Rows all = rows_of({0, range.count});
+    const SampleBuffers buffers = form.from_row(to, range.first);
+    encoder_.write_inputs(piece, all, buffers.inputs);
+    encoder_.write_targets(piece, all, buffers);
+    visit(piece, all, file_rows);
+  });
+}
+
+SampleReader TableStore::open() const {
+  return [this, reader = std::make_shared<RowReader>(*table_, RowReader::Text::without)](
+             std::span<const RowRange> samples, const SampleBuffers& to) {
+    encode(*reader, samples, to, [](const auto&...) {});
+  };
+}
+
+Part TableStore::read_part(std::span<const RowRange> samples) const {
+  std::int64_t count = 0;
+  for (const RowRange& range : samples) count += range.count;
+  SampleBlock block(form, count);
+  RowReader reader(*table_, RowReader::Text::without);
+  Part part;
+  encode(reader, samples, block.buffers, [&](const Table& piece, const Rows& all, std::span<std::int64_t> file_rows) {
+    encoder_.append_truth(piece, all, part.truth);
+    part.rows.insert(part.rows.end(), file_rows.begin(), file_rows.end());
+  });
+  part.samples = std::make_shared<const Samples>(std::move(block.samples));
+  return part;
+}
+
+Part TableStore::excerpt() const {
+  // By the file's columns, so that the trials of a sweep agree on it whatever their features.
+  const std::int64_t fitting =
+      rows_in_piece(std::ssize(preprocessing_.columns), form.targets + std::ssize(preprocessing_.classes));
+  return read_part(spread_ranges(rows_.count(), std::min({rows_.count(), fitting, most_excerpt_rows})));
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "prepare/schema.h"
+
+namespace lamina::tables {
+
+/// Makes a table's schema into that of another kind of data, given the table and its rows that have targets.
+using SchemaAdapter = std::function<void(Schema&, const Table&, const Rows&)>;
+
+/// Reads the tables of a resolved `data` section whole.
+std::unique_ptr<DataSource> load_table(Value data, const DataNeeds& needs, const SchemaAdapter& adapt = {});
+
+}  // namespace lamina::tables

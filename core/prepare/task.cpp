@@ -1,0 +1,120 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/log.h"
+#include "prepare/column_types.h"
+#include "prepare/encode.h"
+#include "prepare/schema.h"
+#include "table/limits.h"
+#include "table/text.h"
+
+namespace lamina::tables {
+namespace {
+
+/// A numeric column's distinct values, but no more than one past `most_guessed_classes`.
+std::set<double> first_values(const Column& column, std::int64_t rows) {
+  std::set<double> values;
+  for (std::int64_t row = 0; row < rows && values.size() <= most_guessed_classes; ++row) {
+    if (!std::isnan(column.number(row))) values.insert(column.number(row));
+  }
+  return values;
+}
+
+bool is_whole(double value) { return value == std::floor(value); }
+bool is_flag(double value) { return value == 0 || value == 1; }
+
+struct Choice {
+  bool classes;
+  const char* reason;
+};
+
+Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const CellRules& rules) {
+  const std::vector<int>& targets = schema.unfitted.target_columns;
+  bool text = false;
+  bool few_whole = true;
+  bool flags = true;
+  for (const int column : targets) {
+    ColumnType& type = schema.uses[column].type;
+    const bool mapped = table.columns[column].words && !rules.label_map.empty();
+    const bool declared = mapped || type == ColumnType::category;
+    type = declared ? ColumnType::category : infer_type(table, column, rules);
+    if (!declared && type == ColumnType::category && targets.size() > 1) {
+      throw InputError({table.file}, fmt::format("Column {} holds labels, so it must be the only target. Several "
+                                                 "targets must be numbers, or true and false.",
+                                                 table.label(column)));
+    }
+    text |= type == ColumnType::category || type == ColumnType::boolean;
+    if (type == ColumnType::category) continue;
+    const std::set<double> values = first_values(interpret(table, column, type, rules), table.rows);
+    few_whole &= values.size() <= most_guessed_classes && std::ranges::all_of(values, is_whole);
+    flags &= std::ranges::all_of(values, is_flag);
+    if (needs.implies_classes && !text && values.size() > most_guessed_classes &&
+        !std::ranges::all_of(values, is_whole)) {
+      throw InputError({table.file}, fmt::format("The model or its loss needs class labels, but column {} holds "
+                                                 "fractions. Choose a regression loss such as MSE, or set data.task.",
+                                                 table.label(column)));
+    }
+  }
+  if (text && (targets.size() == 1 || (flags && !needs.implies_values))) return {true, "the target holds labels"};
+  if (needs.implies_classes || (needs.binary_targets && flags)) return {true, "the model and its loss are for classes"};
+  if (needs.implies_values) return {false, "the loss is for values"};
+  if (targets.size() > 1) return {flags, flags ? "each target is 0 or 1" : "the targets are numbers"};
+  if (few_whole) return {true, "the target has at most 20 values, all whole"};
+  return {false, "the target has fractions or more than 20 values"};
+}
+
+void find_classes(Table& table, Schema& schema, const CellRules& rules, const DataNeeds& needs, bool guessed) {
+  const int column = schema.unfitted.target_columns.front();
+  if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers) {
+    table.columns[column] = interpret(table, column, ColumnType::number, rules);
+  }
+  table.columns[column] = interpret_labels(table, column, rules);
+  schema.uses[column].type = ColumnType::category;
+  const std::vector<std::string>& classes = table.columns[column].words->distinct;
+  if (classes.size() < 2 || classes.size() > max_classes) {
+    throw InputError({table.file}, fmt::format("Classification needs from 2 to {} classes, but column {} has {}{}.",
+                                               max_classes, table.label(column), classes.size(),
+                                               classes.empty() ? "" : ": " + some_of(classes, 3)));
+  }
+  if (guessed && classes.size() > most_guessed_classes && 2 * std::ssize(classes) > table.all_rows()) {
+    const std::string doubt = fmt::format(
+        "{}: The target, column {}, has {} different labels in {} rows, such as {}. If they "
+        "really are classes, set data.task to classification.",
+        table.file, table.label(column), classes.size(), table.all_rows(), in_quotes(classes.front()));
+    if (!needs.implies_classes) throw InputError(doubt);
+    warn(doubt + " Otherwise choose a regression loss such as MSE.");
+  }
+  warn_of_like_words(table, column, "join them with data.label_map");
+  schema.unfitted.classes = classes;
+}
+
+}  // namespace
+
+void choose_task(Table& table, Schema& schema, const Value& data, const DataNeeds& needs) {
+  Preprocessing& unfitted = schema.unfitted;
+  const CellRules rules(unfitted.reading);
+  const Value& given = data.at("task");
+  const Choice choice = given.is_null() ? guess(table, schema, needs, rules) : Choice{given.text() != "regression", ""};
+  const bool several = unfitted.target_columns.size() > 1;
+  unfitted.task = !choice.classes ? Task::regression : several ? Task::multi_label : Task::classification;
+  if (given.is_null()) {
+    notice(
+        fmt::format("The task is {}, since {}. data.task can change that.", task_name(unfitted.task), choice.reason));
+  }
+  if (unfitted.task == Task::classification) return find_classes(table, schema, rules, needs, given.is_null());
+  if (choice.classes && needs.implies_classes && !needs.binary_targets) {
+    throw InputError(data.at("target").location,
+                     "This model chooses one class for each row, so it needs one target column of labels. For several "
+                     "columns of 0 and 1, use the loss BinaryCrossEntropy.");
+  }
+  for (const int column : unfitted.target_columns) {
+    schema.uses[column].type = target_type(unfitted.task);
+    table.columns[column] = interpret(table, column, schema.uses[column].type, rules);
+    unfitted.targets.push_back({table.columns[column].name});
+  }
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "series/window.h"
+
+namespace lamina::series {
+
+// A date is a number of days since 1970.
+
+/// Two neighbouring times of one series.
+struct Interval {
+  double from;
+  double to;
+};
+
+/// The usual distance between neighbours: in months or weekdays where dates keep to those.
+Cadence find_cadence(std::span<const Interval> intervals, bool has_dates);
+
+/// How many steps an interval takes. Not always a whole number.
+double steps_in(Interval interval, const Cadence& cadence);
+
+/// The time `steps` after `time`. The last day of a month leads to the last day of a later one.
+double time_after(double time, int steps, const Cadence& cadence);
+
+/// "1980", "2024-01-31" or, `with_clock`, "2024-01-31 06:00:00".
+std::string time_text(double time, bool has_dates, bool with_clock = false);
+
+/// "1", "3 months", "15 minutes".
+std::string cadence_text(const Window& window);
+
+/// A date as a year with a fraction, for an axis.
+double year_of(double day);
+
+}  // namespace lamina::series

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "prepare/preprocessing.h"
+#include "series/series_kind.h"
+#include "table/table.h"
+
+namespace lamina {
+class SampleLayout;
+}
+
+namespace lamina::series {
+
+// A table here has been interpreted, and has its columns where the training table had them.
+
+/// A table's rows in the order of their series and then of their times. A place is an index into `rows`.
+struct Timeline {
+  tables::Rows rows;
+  /// For each place, how many rows with targets lead up to it without a gap.
+  std::vector<std::int64_t> history;
+  /// The place after the last of each series.
+  std::vector<std::int64_t> ends;
+  /// The history that a window needs even if it has fewer lags, so that all members of an ensemble take the same rows.
+  int least_history = 0;
+};
+
+/// The cadence of the table's times.
+Cadence measure_cadence(const tables::Table& table, const tables::Rows& rows, const Window& window);
+
+/// Tells the user of unsorted rows, gaps and repeated times. Of rows with one time, the file's last is kept.
+Timeline make_timeline(const tables::Table& table, const tables::Rows& rows, const Preprocessing& preprocessing);
+
+/// The timeline of a layout that a time series has made.
+const Timeline& timeline_of(const SampleLayout& layout);
+
+bool has_targets(const tables::Table& table, std::int64_t row, const Preprocessing& preprocessing);
+
+/// Empty where the file holds one series.
+std::string series_name(const tables::Table& table, std::int64_t row, const Window& window);
+
+}  // namespace lamina::series

@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "table/cells.h"
+#include "table/csv/layout.h"
+#include "table/text.h"
+
+namespace lamina::tables {
+namespace {
+
+/// A very wide table is guessed from fewer records.
+bool wants_more(const std::vector<Record>& records, std::size_t cells, std::size_t most) {
+  return records.size() < (cells < 100'000 ? most : 20);
+}
+
+/// How well a delimiter explains the first records.
+struct Fit {
+  char delimiter = ',';
+  std::size_t width = 1;
+  /// The share of records that have `width` cells, or 0 if that is one cell.
+  double regular = 0;
+  /// The share of cells that are numbers.
+  double numeric = 0;
+  /// Every comma in a cell stands within a number.
+  bool commas_in_numbers = true;
+};
+
+Fit try_delimiter(const std::string& file, std::string_view text, char delimiter) {
+  std::vector<Record> records;
+  RecordReader reader(file, text, delimiter);
+  try {
+    for (std::size_t cells = 0; wants_more(records, cells, 100) && reader.find_record();) {
+      records.push_back({reader.read(), {}});
+      cells += records.back().cells.size();
+    }
+  } catch (const InputError&) {
+    // A wrong delimiter can make sound text look broken. With the right one, the error comes again when the file is
+    // read.
+    const auto count = std::ranges::count(first_line(reader.rest()), delimiter);
+    if (records.empty()) return {delimiter, 1, count > 0 ? 0.5 : 0};
+  }
+  Fit fit{delimiter, usual_width(records)};
+  if (fit.width < 2) return fit;
+  for (const Record& record : records) fit.regular += record.cells.size() == fit.width;
+  fit.regular /= static_cast<double>(records.size());
+  for (const Cell& cell : records.back().cells) {
+    const bool is_number = parse_number(cell.text, '.') || parse_number(cell.text, ',');
+    fit.numeric += is_number;
+    if (cell.text.find(',') != std::string_view::npos) fit.commas_in_numbers &= is_number && cell.text.back() != ',';
+  }
+  fit.numeric /= static_cast<double>(records.back().cells.size());
+  return fit;
+}
+
+/// What a column's cells say about its decimal mark.
+struct Evidence {
+  int point = 0;
+  int comma = 0;
+  /// The first record whose cell, such as 1,234, is a number either way, but not the same one.
+  const Record* ambiguous = nullptr;
+  int numbers = 0;
+  int words = 0;
+};
+
+Evidence weigh(const std::vector<Record>& sample, std::size_t column) {
+  Evidence evidence;
+  for (const Record& record : sample) {
+    const std::string_view cell = record.cell(column);
+    if (is_missing(cell)) continue;
+    const auto by_point = parse_number(cell, '.');
+    const auto by_comma = parse_number(cell, ',');
+    ++(by_point || by_comma ? evidence.numbers : evidence.words);
+    evidence.point += by_point && !by_comma;
+    evidence.comma += by_comma && !by_point;
+    if (by_point && by_comma && *by_point != *by_comma && evidence.ambiguous == nullptr) evidence.ambiguous = &record;
+  }
+  return evidence.words > evidence.numbers ? Evidence{} : evidence;
+}
+
+}  // namespace
+
+std::vector<Record> sample_records(const std::string& file, std::string_view text, char delimiter, int line) {
+  std::vector<Record> records;
+  RecordReader reader(file, text, delimiter, line);
+  std::size_t cells = 0;
+  while (wants_more(records, cells, 1000) && reader.find_record()) {
+    Record record{{}, reader.rest(), reader.line()};
+    record.cells = reader.read();
+    cells += record.cells.size();
+    records.push_back(std::move(record));
+  }
+  return records;
+}
+
+std::size_t usual_width(const std::vector<Record>& records) {
+  std::map<std::size_t, int> counts;
+  for (const Record& record : records) ++counts[record.cells.size()];
+  std::size_t usual = 0;
+  int most = 0;
+  for (const auto& [width, count] : counts) {
+    if (count >= most) usual = width;
+    most = std::max(most, count);
+  }
+  return usual;
+}
+
+char guess_delimiter(const std::string& file, std::string_view text) {
+  Fit best;
+  // The comma comes last, since it may also be the decimal mark of every row.
+  for (const char delimiter : {'\t', ';', '|', ','}) {
+    const Fit fit = try_delimiter(file, text, delimiter);
+    if (fit.regular > best.regular) best = fit;
+  }
+  const Fit spaces = try_delimiter(file, text, ' ');
+  const bool nothing_else = best.regular < 0.5 && spaces.regular > std::max(0.5, best.regular) && spaces.numeric > 0;
+  const bool uneven_tabs = best.delimiter == '\t' && spaces.width == best.width && spaces.regular > best.regular;
+  const bool decimal_commas = best.delimiter == ',' && spaces.regular >= best.regular &&
+                              spaces.numeric > best.numeric && spaces.commas_in_numbers;
+  const bool only_words = best.regular == 0 && spaces.regular == 1;
+  return nothing_else || uneven_tabs || decimal_commas || only_words ? ' ' : best.delimiter;
+}
+
+std::vector<char> guess_decimal_marks(const Table& table, const CsvLayout& layout) {
+  std::vector<Evidence> columns;
+  Evidence whole;
+  for (std::size_t column = 0; column < layout.width; ++column) {
+    columns.push_back(weigh(layout.sample, column));
+    whole.point += columns.back().point;
+    whole.comma += columns.back().comma;
+  }
+  std::vector<char> marks;
+  for (const Evidence& own : columns) {
+    const Evidence& evidence = own.point + own.comma > 0 ? own : whole;
+    const bool unclear = &evidence == &whole && (whole.point > 0) == (whole.comma > 0);
+    if (unclear && own.ambiguous != nullptr && layout.delimiter != ',') {
+      const std::string_view cell = own.ambiguous->cell(marks.size());
+      // 1.234 is a fraction, unless semicolons or other columns hint at a country that writes thousands so.
+      if (layout.delimiter == ';' || whole.comma > 0 || cell.find(',') != std::string_view::npos) {
+        throw InputError({table.file, own.ambiguous->line},
+                         fmt::format("Column {} holds {}, whose mark may start a fraction or group thousands. Set "
+                                     "data.decimal to '.' or ','.",
+                                     table.label(static_cast<int>(marks.size())), in_quotes(cell)));
+      }
+    }
+    marks.push_back(!unclear && evidence.comma > evidence.point ? ',' : '.');
+  }
+  return marks;
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,62 @@
+#include "table/csv/writer.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/log.h"
+#include "table/cells.h"
+#include "table/text.h"
+
+namespace lamina {
+namespace {
+
+bool looks_like_formula(std::string_view cell) {
+  if (cell.starts_with('\t') || cell.starts_with('\r')) return true;
+  cell = tables::trim(cell);
+  if (cell.find_first_of("=+-@") != 0 || cell == "+" || cell == "-") return false;
+  const bool has_digit = cell.find_first_of("0123456789") != std::string_view::npos;
+  return !has_digit || (!tables::parse_number(cell, '.') && !tables::parse_number(cell, ','));
+}
+
+}  // namespace
+
+void CsvWriter::start_cell() {
+  if (row_started_) content_ += ',';
+  row_started_ = true;
+}
+
+void CsvWriter::text(std::string_view cell) {
+  start_cell();
+  // A spreadsheet may split at semicolons or tabs, which would start a cell in the middle of this one.
+  const bool quote = cell.find_first_of(",;\t\"\r\n") != std::string_view::npos || cell != tables::trim(cell);
+  if (quote) content_ += '"';
+  if (!verbatim_ && looks_like_formula(cell)) {
+    content_ += '\'';
+    ++guarded_;
+  }
+  for (const char letter : cell) content_.append(letter == '"' ? 2 : 1, letter);
+  if (quote) content_ += '"';
+}
+
+void CsvWriter::number(double cell) {
+  start_cell();
+  if (!std::isnan(cell)) content_ += fmt::format("{}", cell);
+}
+
+void CsvWriter::end_row() {
+  // Readers skip a blank line, which would shift every later row.
+  if (content_.empty() || content_.back() == '\n') content_ += "\"\"";
+  content_ += '\n';
+  row_started_ = false;
+}
+
+std::string CsvWriter::finish() && {
+  if (guarded_ > 0) {
+    notice(fmt::format("Put ' before {} that a spreadsheet would run as a formula. --verbatim leaves them as they are.",
+                       tables::counted(guarded_, "cell")));
+  }
+  return std::move(content_);
+}
+
+}  // namespace lamina

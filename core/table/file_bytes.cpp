@@ -1,0 +1,125 @@
+#include "table/file_bytes.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <new>
+
+#include "base/files.h"
+#include "table/limits.h"
+
+namespace lamina::tables {
+namespace {
+
+std::shared_ptr<char> map_file(const std::string& path, std::size_t size) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  close(descriptor);
+  if (address == MAP_FAILED) return nullptr;
+  return {static_cast<char*>(address), [size](char* mapping) { munmap(mapping, size); }};
+}
+
+std::uint64_t inflation_limit(std::uint64_t packed_bytes) {
+  return std::max<std::uint64_t>(max_inflated_bytes, packed_bytes * max_inflation);
+}
+
+std::vector<std::uint8_t> gunzip(std::string_view packed, const std::string& file) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!inflater) throw std::bad_alloc();
+  const std::size_t packed_bytes = packed.size();
+  const std::size_t declared = declared_gzip_size(packed);
+  std::vector<std::uint8_t> content(std::clamp(declared, packed_bytes, 16 * packed_bytes));
+  std::size_t size = 0;
+  while (packed.find_first_not_of('\0') != std::string_view::npos) {
+    std::size_t read = 0;
+    std::size_t written = 0;
+    const auto status = libdeflate_gzip_decompress_ex(inflater.get(), packed.data(), packed.size(),
+                                                      content.data() + size, content.size() - size, &read, &written);
+    if (status == LIBDEFLATE_SUCCESS) {
+      packed.remove_prefix(read);
+      size += written;
+    } else if (status == LIBDEFLATE_INSUFFICIENT_SPACE) {
+      check_inflated_size(file, packed_bytes, std::max(declared, content.size() + 1));
+      content.resize(declared > content.size() ? declared
+                                               : std::min(2 * content.size(), inflation_limit(packed_bytes)));
+    } else {
+      throw InputError({file}, "This gzip file is damaged or cut short.");
+    }
+  }
+  content.resize(size);
+  return content;
+}
+
+}  // namespace
+
+bool is_gzip(std::string_view start) { return start.starts_with("\x1f\x8b"); }
+
+std::size_t declared_gzip_size(std::string_view packed) {
+  std::size_t declared = 0;
+  for (std::size_t i = 1; i <= std::min<std::size_t>(4, packed.size()); ++i) {
+    declared = declared << 8 | static_cast<unsigned char>(packed[packed.size() - i]);
+  }
+  return declared;
+}
+
+FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(path) {
+  std::error_code error;
+  const std::size_t colon = path.rfind(':');
+  if (colon != std::string::npos && !std::filesystem::exists(path, error) &&
+      std::filesystem::is_regular_file(path.substr(0, colon), error)) {
+    name_ = path.substr(0, colon);
+    member_ = path.substr(colon + 1);
+  }
+  mapped_size_ = std::filesystem::file_size(name_, error);
+  if (!error) mapping_ = map_file(name_, mapped_size_);
+  if (!mapping_) {
+    const std::string content = read_file(name_, named_at);
+    owned_.assign(content.begin(), content.end());
+  }
+  inflate_if_gzipped();
+}
+
+FileBytes::FileBytes(std::string name, std::vector<std::uint8_t> content)
+    : name_(std::move(name)), owned_(std::move(content)) {
+  inflate_if_gzipped();
+}
+
+void FileBytes::inflate_if_gzipped() {
+  if (!is_gzip(view())) return;
+  owned_ = gunzip(view(), name_);
+  mapping_.reset();
+}
+
+std::string_view FileBytes::view() const {
+  if (mapping_) return {mapping_.get(), mapped_size_};
+  return {reinterpret_cast<const char*>(owned_.data()), owned_.size()};
+}
+
+void FileBytes::release(std::string_view part) const {
+  if (!mapping_) return;
+  const std::size_t offset = part.data() - mapping_.get();
+  const std::size_t into_page = offset % sysconf(_SC_PAGESIZE);
+  madvise(mapping_.get() + offset - into_page, part.size() + into_page, MADV_DONTNEED);
+}
+
+std::vector<std::uint8_t> FileBytes::take(std::size_t offset) && {
+  if (mapping_) return {mapping_.get() + offset, mapping_.get() + mapped_size_};
+  owned_.erase(owned_.begin(), owned_.begin() + static_cast<std::ptrdiff_t>(offset));
+  return std::move(owned_);
+}
+
+void check_inflated_size(const std::string& file, std::uint64_t packed_bytes, std::uint64_t bytes) {
+  if (bytes <= inflation_limit(packed_bytes)) return;
+  throw InputError({file}, fmt::format("It is cut short, or it inflates past the limit of {} MiB and {} times its "
+                                       "size. If it is sound, unpack it first.",
+                                       max_inflated_bytes >> 20, max_inflation));
+}
+
+}  // namespace lamina::tables
