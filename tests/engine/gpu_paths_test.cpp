@@ -1,308 +1,26 @@
 // Each GPU path against the CPU. Under bf16 the CPU rounds the operands of every product as the tensor cores do.
 
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <sstream>
+
 #include "cuda/compiler.h"
 #include "cuda/cuda_engine.h"
-#include "fixture.h"
+#include "gpu_cases.h"
 
 namespace lamina::test {
 namespace {
 
 using enum Precision;
-using enum UpdateRule;
 
-struct PathCase {
-  std::string name;
-  std::string path;
-  Case job;
-  /// A skeleton that an H100 must use for it.
-  std::string skeleton = {};
-};
+const std::vector<PathCase> cases = path_cases();
 
-std::ostream& operator<<(std::ostream& stream, const PathCase& c) { return stream << c.job; }
-
-std::string stack(int width, int depth, const std::string& between) {
-  std::string layers = "[";
-  for (int i = 0; i < depth; ++i)
-    layers += "{'type': 'Linear', 'units': " + std::to_string(width) + "}, " + between + ", ";
-  return layers + "'Linear']";
+const PathCase& named(const std::string& name) {
+  const auto found = std::ranges::find(cases, name, &PathCase::name);
+  if (found == cases.end()) throw std::invalid_argument("No case is named " + name);
+  return *found;
 }
-
-// Most cases avoid kinks: after a step, rounding moves a few values across one, and their gradients then differ wholly.
-const std::string dropout = "'SiLU',  {'type': 'Dropout', 'p': $P}";
-const std::string smooth = "'Tanh', {'type': 'Dropout', 'p': $P}";
-const std::string noisy = "{'type': 'GaussianNoise'}, 'Tanh'";
-const std::string normed = "'LayerNorm', 'GELU'";
-const std::string blocks =
-    "[{'type': 'Dropout', 'p': $P}, {'type': 'Linear', 'units': 40}, {'type': 'Residual', 'layers': ['LayerNorm', "
-    "{'type': 'Linear', 'units': 50}, "
-    "'GELU', 'Linear']}, {'type': 'Residual', 'layers': ['Linear', 'SiLU']}, 'Linear', 'InputSkip']";
-const std::string sampled = "[{'type': 'Linear', 'units': 200}, 'Sigmoid', 'Binary', 'Linear', 'Softmax']";
-const std::string classes = "'CrossEntropy'";
-
-// Every case has a short last batch.
-const std::vector<PathCase> cases = {
-    {"tiled_tabular",
-     "tiled",
-     {.layers = stack(128, 2, "'ReLU'"),
-      .loss = classes,
-      .inputs = 64,
-      .classes = 10,
-      .rows = 300,
-      .batch = 256,
-      .precision = bf16,
-      .rule = adam}},
-    {"tiled_streamed",
-     "tiled",
-     {.layers = stack(300, 3, dropout),
-      .loss = classes,
-      .inputs = 784,
-      .classes = 10,
-      .rows = 417,
-      .batch = 400,
-      .trials = 3,
-      .precision = bf16,
-      .rule = adamw,
-      .weighted = true}},
-    {"tiled_streamed_alone",
-     "tiled",
-     {.layers = stack(300, 3, dropout), .inputs = 784, .rows = 600, .batch = 500, .trials = 5, .precision = bf16}},
-    {"layered_own_products",
-     "layered",
-     {.layers = stack(1000, 1,
-                      normed + ", {'type': 'Residual', 'layers': [{'type': 'Linear', 'units': 20}, 'SiLU', 'Linear']}"),
-      .inputs = 700,
-      .targets = 10,
-      .rows = 50,
-      .batch = 33,
-      .precision = bf16},
-     "head"},
-    {"tiled_large_batch",
-     "tiled",
-     {.layers = stack(129, 2, noisy),
-      .inputs = 17,
-      .rows = 1700,
-      .batch = 1000,
-      .trials = 3,
-      .precision = bf16,
-      .rule = sgd_nesterov}},
-    {"tiled_many_trials",
-     "tiled",
-     {.layers = stack(200, 2, smooth),
-      .inputs = 9,
-      .targets = 1,
-      .rows = 300,
-      .batch = 200,
-      .trials = 40,
-      .precision = bf16,
-      .own_seeds = false}},
-    {"tiled_norm_clipped",
-     "tiled",
-     {.layers = stack(50, 2, normed + ", 'PReLU'"),
-      .inputs = 3,
-      .targets = 17,
-      .rows = 200,
-      .batch = 129,
-      .trials = 3,
-      .precision = bf16,
-      .clip_norm = 0.05}},
-    {"tiled_blocks",
-     "tiled",
-     {.layers = blocks, .inputs = 21, .targets = 17, .rows = 400, .batch = 300, .trials = 3, .precision = bf16}},
-    {"tiled_frozen",
-     "tiled",
-     {.layers = stack(100, 3, smooth), .rows = 200, .batch = 129, .precision = bf16, .freeze = "[0, 6]"}},
-    {"tiled_fp32",
-     "tiled",
-     {.layers = stack(400, 2, smooth),
-      .loss = classes,
-      .inputs = 64,
-      .classes = 129,
-      .rows = 300,
-      .batch = 256,
-      .precision = fp32,
-      .rule = adam}},
-    {"tiled_fp64",
-     "tiled",
-     {.layers = blocks, .inputs = 21, .targets = 17, .rows = 1100, .batch = 1000, .trials = 3, .rule = sgd_delta}},
-    {"resident_sweep",
-     "resident",
-     {.layers = stack(128, 2, dropout),
-      .loss = classes,
-      .inputs = 64,
-      .classes = 10,
-      .rows = 300,
-      .batch = 256,
-      .trials = 70,
-      .precision = bf16,
-      .rule = adam,
-      .own_seeds = false},
-     "strip_product"},
-    {"resident_odd_widths",
-     "resident",
-     {.layers =
-          "[{'type': 'Linear', 'units': 70}, 'LayerNorm', 'Tanh', {'type': 'Linear', 'units': 140}, 'SiLU', 'Linear']",
-      .inputs = 40,
-      .targets = 20,
-      .rows = 150,
-      .batch = 100,
-      .trials = 66,
-      .precision = bf16},
-     "strip_product"},
-    {"resident_small",
-     "resident",
-     {.layers = stack(17, 2, normed),
-      .inputs = 3,
-      .rows = 200,
-      .batch = 129,
-      .trials = 66,
-      .precision = bf16,
-      .rule = adamw,
-      .weighted = true}},
-    {"resident_blocks",
-     "resident",
-     {.layers = blocks, .inputs = 21, .targets = 17, .rows = 60, .batch = 40, .trials = 66, .precision = bf16}},
-    {"resident_frozen",
-     "resident",
-     {.layers = stack(33, 3, noisy), .rows = 30, .batch = 17, .precision = bf16, .freeze = "[0, 6]"}},
-    {"resident_many_inputs",
-     "resident",
-     {.layers = stack(20, 1, smooth), .inputs = 500, .rows = 100, .batch = 64, .trials = 66, .precision = bf16}},
-    {"resident_narrow",
-     "resident",
-     {.layers = stack(64, 3, "'ReLU'"),
-      .inputs = 32,
-      .targets = 16,
-      .rows = 41000,
-      .batch = 40001,
-      .precision = bf16,
-      .rule = adam},
-     "strip_product"},
-    {"resident_shared_clipped",
-     "resident",
-     {.layers = stack(50, 2, normed), .rows = 9000, .batch = 5000, .trials = 3, .precision = bf16, .clip_norm = 0.05}},
-    {"resident_one_row",
-     "resident",
-     {.layers = "[{'type': 'Linear', 'units': 10}, 'Sigmoid', 'Linear', 'Sigmoid']",
-      .inputs = 30,
-      .targets = 1,
-      .batch = 1,
-      .precision = fp32}},
-    {"resident_fp64",
-     "resident",
-     {.layers = stack(17, 2, normed + ", " + smooth),
-      .loss = classes,
-      .classes = 3,
-      .rows = 23,
-      .batch = 17,
-      .trials = 3,
-      .rule = adam}},
-    {"layered_fused_update",
-     "layered",
-     {.layers = stack(1500, 3, smooth),
-      .inputs = 199,
-      .targets = 257,
-      .rows = 200,
-      .batch = 128,
-      .trials = 2,
-      .precision = bf16}},
-    {"layered_small_batch",
-     "layered",
-     {.layers = stack(300, 3, dropout),
-      .loss = classes,
-      .inputs = 784,
-      .classes = 10,
-      .rows = 117,
-      .batch = 100,
-      .trials = 3,
-      .precision = bf16,
-      .rule = adamw},
-     "head"},
-    {"layered_own_wide_products",
-     "layered",
-     {.layers = stack(1040, 1, smooth),
-      .loss = "{'type': 'Quantile', 'quantiles': [0.1, 0.9]}",
-      .inputs = 1030,
-      .rows = 30,
-      .batch = 17,
-      .precision = bf16}},
-    {"layered_large_batch",
-     "layered",
-     {.layers = stack(1500, 3, smooth),
-      .inputs = 199,
-      .targets = 257,
-      .rows = 1900,
-      .batch = 1500,
-      .precision = bf16,
-      .rule = adam}},
-    {"layered_split_products",
-     "layered",
-     {.layers = stack(1000, 2, smooth), .inputs = 1030, .rows = 270, .batch = 200, .precision = bf16},
-     "split_product"},
-    {"layered_split_trials",
-     "layered",
-     {.layers = stack(600, 1, normed),
-      .inputs = 1100,
-      .targets = 1000,
-      .rows = 100,
-      .batch = 70,
-      .trials = 2,
-      .precision = bf16,
-      .own_seeds = false},
-     "split_product"},
-    {"layered_overlapped",
-     "layered",
-     {.layers = stack(500, 2, smooth),
-      .inputs = 70,
-      .rows = 9100,
-      .batch = 8900,
-      .trials = 2,
-      .precision = bf16,
-      .own_seeds = false},
-     "overlapped_product"},
-    {"tiled_binary", "tiled", {.layers = sampled, .loss = classes, .classes = 5, .rows = 400, .batch = 300}},
-    {"layered_binary", "layered", {.layers = sampled, .classes = 5, .fusion = false}},
-    {"layered_wide_rows",
-     "layered",
-     {.layers = stack(2500, 1, normed + ", 'PReLU'"),
-      .loss = classes,
-      .classes = 1000,
-      .rows = 30,
-      .batch = 17,
-      .trials = 3,
-      .precision = bf16,
-      .clip_norm = 0.05}},
-    {"layered_general",
-     "layered",
-     {.layers = stack(33, 2, "'Tanh', 'BatchNorm'"),
-      .rows = 200,
-      .batch = 129,
-      .trials = 3,
-      .precision = bf16,
-      .own_seeds = false}},
-    {"layered_unfused",
-     "layered",
-     {.layers = blocks,
-      .inputs = 21,
-      .targets = 17,
-      .rows = 200,
-      .batch = 129,
-      .trials = 3,
-      .precision = bf16,
-      .fusion = false}},
-    {"layered_fp32",
-     "layered",
-     {.layers = stack(2100, 1, noisy), .inputs = 200, .rows = 30, .batch = 17, .precision = fp32}},
-    {"layered_fp64",
-     "layered",
-     {.layers = stack(500, 2, normed + ", " + smooth),
-      .loss = classes,
-      .classes = 17,
-      .rows = 30,
-      .batch = 17,
-      .trials = 3,
-      .rule = adamw,
-      .weighted = true}},
-};
 
 /// Of each tensor's update, relative to its size. bf16 keeps 8 bits, and a path may round a few more values than the
 /// CPU.
@@ -310,17 +28,53 @@ double tolerance(Precision precision) { return precision == bf16 ? 2e-2 : precis
 
 class GpuPath : public testing::TestWithParam<PathCase> {};
 
-void expect_path(const PathCase& c, const GpuTraits& traits) {
+/// The identifiers in the source from `start` up to `end`, or none if it has no such part.
+std::set<std::string> words_between(const std::string& source, const std::string& start, const std::string& end) {
+  const std::size_t first = source.rfind(start);
+  if (first == std::string::npos) return {};
+  std::string text = source.substr(first, source.find(end, first) - first);
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+/// All that the launched kernels name. What the source only includes or declares does not count.
+std::set<std::string> launched(const Program& program) {
+  using enum Launch::Kind;
+  std::set<std::string> names;
+  for (const Launch& launch : program.launches) {
+    if (launch.kind == kernel) names.merge(words_between(program.source, " " + launch.kernel + "(", "\n}"));
+    if (launch.kind == general_forward) names.insert("general");
+    if (launch.kind == forward_product || launch.kind == input_gradient || launch.kind == weight_gradient)
+      names.insert("cuBLASLt");
+  }
+  // The resident kernels have their step in this struct.
+  if (names.contains("Pass")) names.merge(words_between(program.source, "struct Pass {", "\n};"));
+  return names;
+}
+
+testing::AssertionResult takes_path(const PathCase& c, const GpuTraits& traits) {
   const Job job = make_job(c.job);
   const Program program = make_program(job, traits, true, job.batch_size);
-  EXPECT_EQ(program.path, c.path);
-  EXPECT_TRUE(!traits.has_warpgroups() || program.source.find(c.skeleton + ".cuh") != std::string::npos) << c.skeleton;
+  if (program.path != c.path) return testing::AssertionFailure() << "it takes the " << program.path << " path";
+  const auto& kernels = traits.has_warpgroups() || c.portable_kernels.empty() ? c.kernels : c.portable_kernels;
+  if (kernels.empty()) return testing::AssertionFailure() << "the case names no kernel";
+  const std::set<std::string> names = launched(program);
+  for (const std::string& kernel : kernels) {
+    if (!names.contains(kernel)) return testing::AssertionFailure() << "it does not launch '" << kernel << "'";
+  }
+  for (const char* kernel : {"strip_product", "SplitProduct", "OverlappedProduct"}) {
+    if (!traits.has_warpgroups() && names.contains(kernel))
+      return testing::AssertionFailure() << "it launches '" << kernel << "', which needs warpgroups";
+  }
+  return testing::AssertionSuccess();
 }
 
 TEST_P(GpuPath, MatchesTheCpuAfterOneStep) {
   SKIP_WITHOUT_GPU();
   const Case& c = GetParam().job;
-  expect_path(GetParam(), traits_of_gpu(0));
+  EXPECT_TRUE(takes_path(GetParam(), traits_of_gpu(0)));
   EXPECT_LT(distance(train(*gpu(), c, 1), train(cpu(), c, 1)), tolerance(c.precision));
 }
 
@@ -347,19 +101,32 @@ TEST_P(GpuPath, PredictsAsTheCpuDoes) {
 TEST_P(GpuPath, IsChosenAndCompilesForAnH100) {
   const Job job = make_job(GetParam().job);
   const Program program = make_program(job, {}, true, job.batch_size);
-  expect_path(GetParam(), {});
+  EXPECT_TRUE(takes_path(GetParam(), {}));
   EXPECT_FALSE(compile({program.source, job.precision, 90}).image.empty());
 }
 
+TEST_P(GpuPath, IsChosenUnderPortableTraits) { EXPECT_TRUE(takes_path(GetParam(), {.portable = true})); }
+
 INSTANTIATE_TEST_SUITE_P(Of, GpuPath, testing::ValuesIn(cases), [](const auto& info) { return info.param.name; });
 
-const Case& named(const std::string& name) {
-  return std::find_if(cases.begin(), cases.end(), [&](const PathCase& c) { return c.name == name; })->job;
+TEST(GpuPaths, TheCheckOfKernelsCanFail) {
+  PathCase c = named("tiled_tabular");
+  ASSERT_TRUE(takes_path(c, {}));
+  // No name, a part of a name, a kernel that is only included, and two that it has no use for.
+  for (const char* kernel : {"", "shared_prod", "streamed_product", "Head", "cuBLASLt"}) {
+    c.kernels = {kernel};
+    EXPECT_FALSE(takes_path(c, {})) << kernel;
+  }
+  c.kernels = {};
+  EXPECT_FALSE(takes_path(c, {}));
+  c = named("layered_split_products");
+  c.portable_kernels = {};
+  EXPECT_FALSE(takes_path(c, {.portable = true}));
 }
 
 TEST(GpuPaths, CompileForOtherGpus) {
   const auto check = [](const char* name, int architecture, int shared_kib) {
-    const Job job = make_job(named(name));
+    const Job job = make_job(named(name).job);
     const Program program = make_program(job, {architecture, 40, shared_kib * 1024}, true, job.batch_size);
     EXPECT_FALSE(compile({program.source, job.precision, architecture}).image.empty()) << name;
     for (const Launch& launch : program.launches) EXPECT_LE(launch.shared_bytes, shared_kib * 1024) << name;
@@ -403,33 +170,22 @@ class Sabotaged : public Device {
   std::string to_;
 };
 
-struct PlantedBug {
-  const char* job;
-  const char* from;
-  const char* to;
-};
-
 class GpuPlantedBug : public testing::TestWithParam<PlantedBug> {};
 
 TEST_P(GpuPlantedBug, FailsTheComparison) {
   SKIP_WITHOUT_GPU();
-  const Case& c = named(GetParam().job);
+  const Case& c = named(GetParam().job).job;
   Sabotaged device(GetParam().from, GetParam().to);
   EXPECT_GT(distance(train(device, c, 1), train(cpu(), c, 1)), tolerance(c.precision));
 }
 
-// A mask from the wrong stream, a tile left out, a block's share left out, some terms left out twice, the wrong layer's
-// slope, and a 32nd of the batch left out.
-INSTANTIATE_TEST_SUITE_P(
-    In, GpuPlantedBug,
-    testing::Values(PlantedBug{"tiled_streamed", "NoiseKind::uniform, 8>", "NoiseKind::uniform, 12>"},
-                    PlantedBug{"resident_sweep", "int tiles = ", "int tiles = -1 + "},
-                    PlantedBug{"resident_narrow", "int blocks = ", "int blocks = 20 + "},
-                    PlantedBug{"layered_split_products", "1008, true, 4", "768, true, 4"},
-                    PlantedBug{"layered_overlapped", "512, true, 3", "448, true, 3"},
-                    PlantedBug{"layered_small_batch", "ThenBackward<Chain<Stage5>>", "ThenBackward<Chain<Stage3>>"},
-                    PlantedBug{"layered_fused_update", "128, false, false>", "124, true, false>"}),
-    [](const auto& info) { return info.param.job; });
+TEST_P(GpuPlantedBug, HasItsPlaceInTheSource) {
+  const Job job = make_job(named(GetParam().job).job);
+  EXPECT_NE(make_program(job, {}, true, job.batch_size).source.find(GetParam().from), std::string::npos);
+}
+
+INSTANTIATE_TEST_SUITE_P(In, GpuPlantedBug, testing::ValuesIn(planted_bugs()),
+                         [](const auto& info) { return info.param.name; });
 
 }  // namespace
 }  // namespace lamina::test
