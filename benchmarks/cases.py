@@ -17,7 +17,7 @@ from threading import Lock
 from typing import Any
 
 import make_data
-from workloads import PLUGIN_ACTIVATION, STANDARD, WORKLOADS, Workload
+from workloads import CATEGORY_WIDTH, CONFIGURED, PLUGIN_ACTIVATION, WORKLOADS, Workload
 
 ROOT = Path(__file__).resolve().parents[1]
 TRAINING_SECONDS = 0.5
@@ -83,12 +83,33 @@ def as_flags(settings: dict[str, object]) -> list[str]:
     return [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
 
 
+def embeddings_of(w: Workload) -> list[object]:
+    layers: list[object] = [{"type": "Embedding", "embedding_dim": CATEGORY_WIDTH}] if w.shape.levels else []
+    if w.embedding == "periodic":
+        layers.append({"type": "PeriodicEmbedding", "embedding_dim": w.embedding_dim, "frequencies": w.code // 2})
+    if w.embedding == "piecewise":
+        layers.append({"type": "PiecewiseLinearEmbedding", "embedding_dim": w.embedding_dim, "bins": w.code})
+    return layers
+
+
 def layers_of(w: Workload) -> list[object]:
-    layers: list[object] = []
-    for depth, units in enumerate(w.hidden):
-        block = [{"type": "Linear", "units": units}, *(["LayerNorm"] if w.layer_norm else []), w.activation]
+    """The model of a variation. None of them has members."""
+    layers = embeddings_of(w) + ([w.input_norm] if w.input_norm else [])
+    for depth, (_, units) in enumerate(w.products):
+        block: list[object] = [{"type": "Linear", "units": units}, *([w.norm] if w.norm else []), w.activation]
+        block += [{"type": "Dropout", "p": w.dropout}] if w.dropout else []
         layers += [{"type": "Residual", "layers": block}] if w.residual and depth > 0 else block
     return [*layers, "Linear"]
+
+
+def variation_of(w: Workload) -> tuple[str, dict[str, object]]:
+    """The config that has the variation's optimizer and sweep, and the settings that turn it into the variation."""
+    settings: dict[str, object] = {"model": layers_of(w), "loss": "CrossEntropy" if w.has_labels else "MSE"}
+    if w.shape.levels:
+        settings["data.categorical"] = list(range(w.shape.inputs, w.shape.inputs + len(w.shape.levels)))
+    if w.trials > 1:
+        return "periodic-sweep", settings | {"sweep.trials": w.trials}
+    return "periodic" if w.optimizer == "AdamW" else "tabular", settings
 
 
 def require_same_model(w: Workload, parameters: int) -> None:
@@ -116,9 +137,11 @@ class LaminaSteps(Case):
     def prepare(self) -> None:
         w = self.workload
         settings = self.bench.data_settings(w.data) | {"train.batch_size": w.batch}
-        if self.name not in STANDARD:
-            settings |= {"model": layers_of(w), "train.precision": w.precision if self.device == "cuda" else "fp32"}
-        config = ROOT / "configs/bench" / f"{self.name if self.name in STANDARD else w.data}.yaml"
+        name = self.name
+        if name not in CONFIGURED:
+            name, changes = variation_of(w)
+            settings |= changes | {"train.precision": w.precision if self.device == "cuda" else "fp32"}
+        config = ROOT / "configs/bench" / f"{name}.yaml"
         self.flags = ["--config", config, *as_flags(settings)]
         if w.activation == PLUGIN_ACTIVATION:
             self.flags += ["--plugin", self.bench.plugin()]

@@ -46,7 +46,7 @@ def prepare_torch(w: Workload, device: str, steps: int) -> Prepared:
     import torch
     from torch import nn
 
-    if w.trials > 1 or w.layer_norm or w.residual:
+    if w.trials > 1 or w.norm or w.residual or w.optimizer == "AdamW":
         sys.exit("This workload has no PyTorch form here.")
     on_gpu, outputs = device == "cuda", w.widths[-1]
     x = torch.randn(w.rows, w.widths[0], device=device)
@@ -95,65 +95,38 @@ def prepare_torch(w: Workload, device: str, steps: int) -> Prepared:
     return Prepared(replay, cuda.synchronize, steps, facts | {"device": cuda.get_device_name()})
 
 
-def jax_loss(w: Workload, params: Any, inputs: Any, targets: Any, key: Any) -> Any:
-    import jax
-    import jax.numpy as jnp
-    import optax
-
-    dtype = jnp.bfloat16 if w.precision == "bf16" else jnp.float32
-    activations: dict[str, Any] = {
-        "ReLU": jax.nn.relu,
-        "Sigmoid": jax.nn.sigmoid,
-        "GELU": partial(jax.nn.gelu, approximate=False),
-        "Swish": jax.nn.swish,
-    }
-
-    def linear(h: Any, layer: Any) -> Any:
-        return h @ layer["weight"].astype(dtype) + layer["bias"].astype(dtype)
-
-    h = inputs.astype(dtype)
-    for depth, layer in enumerate(params[:-1]):
-        z = linear(h, layer)
-        if w.layer_norm:
-            z = (jax.nn.standardize(z.astype(jnp.float32)) * layer["scale"] + layer["shift"]).astype(dtype)
-        z = activations[w.activation](z)
-        if w.dropout:
-            keep = jax.random.bernoulli(jax.random.fold_in(key, depth), 1 - w.dropout, z.shape)
-            z = jnp.where(keep, z / (1 - w.dropout), 0)
-        h = h + z if w.residual and depth > 0 else z
-    h = linear(h, params[-1]).astype(jnp.float32)
-    if w.has_labels:
-        return optax.softmax_cross_entropy_with_integer_labels(h, targets).mean()
-    return jnp.square(h - targets).mean()
-
-
 def prepare_jax(w: Workload, device: str, steps: int) -> Prepared:
     """Unrolled steps in one jit call, with vmap over the trials."""
     os.environ["JAX_PLATFORMS"] = device
     import jax
     import jax.numpy as jnp
+    import jax_model
     import numpy as np
     import optax
 
     # NumPy draws the data, since each of JAX's own draws would be compiled first.
     random, outputs = np.random.default_rng(0), w.widths[-1]
-    x = jax.device_put(random.standard_normal((w.rows, w.widths[0]), np.float32))
+    levels = np.array(w.shape.levels, np.int32)
+    first_rows = np.cumsum(levels + 1) - levels
+    codes = (random.integers(levels, size=(w.rows, len(levels))) + first_rows).astype(np.int32)
+    x = jax.device_put((random.standard_normal((w.rows, w.shape.inputs), np.float32), codes))
     targets = random.integers(outputs, size=w.rows) if w.has_labels else random.random((w.rows, outputs), np.float32)
     y, batches = jax.device_put((targets, random.integers(w.rows, size=(steps, w.batch))))
-    direction = optax.scale_by_adam() if w.optimizer == "Adam" else optax.trace(0.9)
+    direction = {
+        "momentum": optax.trace(0.9),
+        "Adam": optax.scale_by_adam(),
+        "AdamW": optax.chain(optax.scale_by_adam(), optax.add_decayed_weights(0.01)),
+    }[w.optimizer]
 
     def initial(key: Any) -> Any:
-        params = [
-            {"weight": jax.random.normal(key, (i, o)) / i**0.5, "bias": jnp.zeros(o)} for i, o in pairwise(w.widths)
-        ]
-        for layer in params[:-1] if w.layer_norm else []:
-            layer |= {"scale": jnp.ones_like(layer["bias"]), "shift": jnp.zeros_like(layer["bias"])}
+        params = jax_model.initial(w, key)
         return params, direction.init(params)
 
     def train(state: Any, rate: Any, x: Any, y: Any, batches: Any, keys: Any) -> Any:
         def step(state: Any, batch: Any) -> Any:
             (params, moments), (rows, key) = state, batch
-            update, moments = direction.update(jax.grad(partial(jax_loss, w))(params, x[rows], y[rows], key), moments)
+            gradient = jax.grad(partial(jax_model.loss, w))(params, x[0][rows], x[1][rows], y[rows], key)
+            update, moments = direction.update(gradient, moments, params)
             return (jax.tree.map(lambda p, u: p - rate * u, params, update), moments), None
 
         return jax.lax.scan(step, state, (batches, keys), unroll=True)[0]

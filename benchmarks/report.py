@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cases import Result
-from workloads import ON_CPU, STANDARD, VARIATIONS
+from workloads import ON_CPU, PLAIN_FORMS, STANDARD, TABLE_VARIATIONS, TABLES, VARIATIONS
 
 Results = dict[str, Result]
 
@@ -127,6 +127,14 @@ def duel_table(results: Results, part: str, names: Sequence[str], peer: str, hea
     return table([header[0], "Path", "Lamina", header[1], "Speed-up"], rows, setting(results, part))
 
 
+def plain_forms_table(results: Results) -> str:
+    rows = []
+    for name in PLAIN_FORMS:
+        whole, plain = (best(results, f"cpu-tables/{name}/lamina-{form}") for form in ("whole", "plain"))
+        rows.append([name, figure(whole), figure(plain), speedup(plain, whole)])
+    return table(["Workload", "Whole model", "Plain form", "Ratio"], rows, setting(results, "cpu-tables"))
+
+
 def process_table(results: Results) -> str:
     forms = {"lamina-warm": "Lamina, warm cache", "lamina-cold": "Lamina, cold cache", "jax-warm": "JAX, warm cache"}
     rows = [
@@ -187,6 +195,9 @@ def write(results: Results, docs: Path) -> None:
         "steps": steps_table(results),
         "process": process_table(results),
         "cliff": duel_table(results, "cliff", list(VARIATIONS), "jax", ("Variation", "JAX")),
+        "tables": duel_table(results, "tables", list(TABLES), "jax", ("Workload", "JAX")),
+        "table-cliff": duel_table(results, "table-cliff", list(TABLE_VARIATIONS), "jax", ("Variation", "JAX")),
+        "cpu-tables": plain_forms_table(results),
         "rows": rows_table(results),
         "cpu": duel_table(results, "cpu", ON_CPU, "torch", ("Workload", "PyTorch")),
     }

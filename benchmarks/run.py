@@ -16,9 +16,9 @@ from pathlib import Path
 
 import report
 from cases import ROOT, Bench, Case, JaxProcess, LaminaProcess, LaminaSteps, PeerSteps, Result, RowKernels
-from workloads import ON_CPU, STANDARD, VARIATIONS, WORKLOADS
+from workloads import ON_CPU, PLAIN_FORMS, STANDARD, TABLE_VARIATIONS, TABLES, VARIATIONS, WORKLOADS
 
-PARTS = ("steps", "cliff", "rows", "process", "cpu")
+PARTS = ("steps", "cliff", "tables", "table-cliff", "rows", "process", "cpu", "cpu-tables")
 FRAMEWORKS = ("lamina", "torch", "jax")
 
 
@@ -31,9 +31,10 @@ def all_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
             yield f"steps/{name}/torch", PeerSteps(bench, "torch", name, device, 10)
         for steps in (20, 100) if name in ("sunspots", "tabular") else (20,):
             yield f"steps/{name}/jax-{steps}", PeerSteps(bench, "jax", name, device, steps)
-    for name in VARIATIONS:
-        yield f"cliff/{name}/lamina", LaminaSteps(bench, name, device)
-        yield f"cliff/{name}/jax-20", PeerSteps(bench, "jax", name, device, 20)
+    for part, names in (("cliff", VARIATIONS), ("tables", TABLES), ("table-cliff", TABLE_VARIATIONS)):
+        for name in names:
+            yield f"{part}/{name}/lamina", LaminaSteps(bench, name, device)
+            yield f"{part}/{name}/jax-20", PeerSteps(bench, "jax", name, device, 20)
     yield "rows/matrix/lamina", RowKernels(bench)
     yield "process/fashion/lamina-cold", LaminaProcess(bench, warm=False)
     yield "process/fashion/lamina-warm", LaminaProcess(bench, warm=True)
@@ -41,6 +42,9 @@ def all_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
     for name in ON_CPU:
         yield f"cpu/{name}/lamina", LaminaSteps(bench, name, "cpu", trains=False)
         yield f"cpu/{name}/torch", PeerSteps(bench, "torch", name, "cpu", 10)
+    for name in PLAIN_FORMS:
+        yield f"cpu-tables/{name}/lamina-whole", LaminaSteps(bench, name, "cpu", trains=False)
+        yield f"cpu-tables/{name}/lamina-plain", LaminaSteps(bench, f"{name}-plain", "cpu", trains=False)
 
 
 def is_chosen(key: str, options: argparse.Namespace) -> bool:
@@ -75,7 +79,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> bool:
         preparations = {key: pool.submit(case.prepare) for key, case in cases.items()}
         keys = {preparation: key for key, preparation in preparations.items()}
         for done in as_completed(keys):
-            say(f"{keys[done]:30} {'could not prepare' if done.exception() else 'is ready'}")
+            say(f"{keys[done]:42} {'could not prepare' if done.exception() else 'is ready'}")
 
     all_worked = True
     for key, case in cases.items():
@@ -85,7 +89,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> bool:
         except Exception as error:  # Whatever stopped this case, the others still run.
             result = {"error": f"{type(error).__name__}: {error}"}
         all_worked &= "error" not in result
-        say(f"{key:30} {json.dumps(result)}")
+        say(f"{key:42} {json.dumps(result)}")
         record(options.results, key, result | ({"max_rows": options.max_rows} if options.max_rows else {}))
     return all_worked
 
