@@ -11,6 +11,8 @@ built_in_layers = [
   'layer_norm',
   'leaky_relu',
   'linear',
+  'maxout',
+  'members',
   'numeric_embeddings',
   'prelu',
   'relu',
@@ -20,6 +22,7 @@ built_in_layers = [
   'sine',
   'softmax',
   'softplus',
+  'swiglu',
   'tanh',
 ]
 

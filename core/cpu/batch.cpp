@@ -34,16 +34,27 @@ template <class S> void gather(const CpuBatch<S>& batch) {
 template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
   const Layer& layer = batch.model().layers[stage.layer];
   const TensorPlace& place = batch.layout.places[layer.tensors[0]];
-  const LaminaView x = buffer_view(batch, stage.input);
-  const LaminaView weight = tensor_view(batch.weights, place);
   const auto multiply = [&](const LaminaProduct& product) { cpu_product<S>(product, batch.plan.bf16_products); };
   const int in = layer.input_width;
   const int out = layer.output_width;
-  if (!backward) return multiply({0, 0, 1, batch.rows(), out, in, x, weight, buffer_view(batch, stage.output)});
-  const LaminaView dy = buffer_view(batch, stage.output_gradients[0]);
-  if (place.trains) multiply({0, 1, 0, out, in, batch.rows(), dy, x, tensor_view(batch.gradients, place)});
-  if (stage.input_gradient >= 0)
-    multiply({0, 0, 0, batch.rows(), in, out, dy, weight, buffer_view(batch, stage.input_gradient)});
+  // Where each member has its own matrix, each takes its own rows.
+  const int rows = batch.rows() * stage.members / place.members;
+  for (int member = 0; member < place.members; ++member) {
+    const auto own_rows = [&](int buffer) -> LaminaView {
+      const std::int64_t stride = batch.plan.buffers[buffer].stride;
+      return {batch.at(buffer) + member * stride, 0, place.members * stride};
+    };
+    const auto own = [&](S* flat) { return tensor_view(flat + member * place.member_size(), place); };
+    const LaminaView x = own_rows(stage.input);
+    if (!backward) {
+      multiply({0, 0, 1, rows, out, in, x, own(batch.weights), own_rows(stage.output)});
+      continue;
+    }
+    const LaminaView dy = own_rows(stage.output_gradients[0]);
+    if (place.trains) multiply({0, 1, 0, out, in, rows, dy, x, own(batch.gradients)});
+    if (stage.input_gradient >= 0)
+      multiply({0, 0, 0, rows, in, out, dy, own(batch.weights), own_rows(stage.input_gradient)});
+  }
 }
 
 template <class S> struct HostCalls {
@@ -72,7 +83,7 @@ template <class S> void run_general(const CpuBatch<S>& batch, const Stage& stage
   const GeneralViews views{[&](int buffer) { return buffer_view(batch, buffer); },
                            [&](int tensor) { return tensor_view(batch.weights, batch.layout.places[tensor]); },
                            [&](int tensor) { return tensor_view(batch.gradients, batch.layout.places[tensor]); }};
-  run_general_pass(batch.model(), batch.plan, stage, backward, views, pass);
+  run_general_pass(batch.model(), batch.plan, batch.layout, stage, backward, views, pass);
 }
 
 template <class S> void report(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
@@ -95,6 +106,7 @@ template <class S> void report(const CpuBatch<S>& batch, const Stage& stage, boo
 template <class S> void run_stage(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
   if (stage.kind == Stage::Kind::product) run_product(batch, stage, backward);
   if (stage.kind == Stage::Kind::general) run_general(batch, stage, backward);
+  if (stage.kind == Stage::Kind::embedding) run_embedding(batch, stage, backward);
   if (stage.kind == Stage::Kind::chain) run_chain(batch, stage, backward);
   if (batch.watch != nullptr) report(batch, stage, backward);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lamina/abi.h>
+
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -35,10 +37,11 @@ template <class S> struct CpuBatch {
   int rows() const { return static_cast<int>(indices.size()); }
   int first_batch_row() const { return share != nullptr ? share->first : 0; }
 
-  /// Null for buffer -1. CPU buffers have no padding.
+  /// The start of a row of the batch, or null for buffer -1. CPU buffers have no padding.
   S* at(int buffer, std::int64_t row = 0) const {
     if (buffer < 0) return nullptr;
-    return reinterpret_cast<S*>(arena + plan.buffers[buffer].offset) + row * plan.buffers[buffer].stride;
+    const Buffer& found = plan.buffers[buffer];
+    return reinterpret_cast<S*>(arena + found.offset) + row * found.members * found.stride;
   }
 };
 
@@ -47,5 +50,25 @@ template <class S> void run_batch(const CpuBatch<S>& batch);
 
 /// In training, the forward of the chain with the loss is also its backward.
 template <class S> void run_chain(const CpuBatch<S>& batch, const Stage& stage, bool backward);
+
+template <class S> void run_embedding(const CpuBatch<S>& batch, const Stage& stage, bool backward);
+
+/// Before a chain's forward: fills in its batch statistics, and updates their running averages.
+template <class S> void take_statistics(const CpuBatch<S>& batch, const Stage& stage);
+
+/// After that chain's backward, which leaves each statistic's gradient in that of its running average: adds what flows
+/// through them to the input's gradient, and sums the bias's.
+template <class S> void back_through_statistics(const CpuBatch<S>& batch, const Stage& stage);
+
+/// A call of a formula on the batch, with all but its arrays.
+template <class S> LaminaFormulaCall formula_call(const CpuBatch<S>& batch, int rows, int width) {
+  LaminaFormulaCall call{};
+  call.size = LAMINA_SIZE_THROUGH(LaminaFormulaCall, gradients);
+  call.dtype = sizeof(S) == sizeof(double) ? LAMINA_FLOAT64 : LAMINA_FLOAT32;
+  call.mode = batch.plan.training ? LAMINA_MODE_TRAINING : LAMINA_MODE_INFERENCE;
+  call.width = width;
+  call.rows = rows;
+  return call;
+}
 
 }  // namespace lamina

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "cpu/batch.h"
 #include "cpu/noise.h"
+#include "cpu/scratch.h"
 #include "engine/portable/streams.h"
 #include "model/instance.h"
 
@@ -15,18 +16,7 @@ namespace {
 constexpr int tile_values = 2048;
 constexpr int min_thread_values = 8192;
 
-/// Memory for one tile's values, which a thread keeps from call to call.
-template <class S> class Scratch {
- public:
-  void reset() { used_ = 0; }
-
-  S* take(std::int64_t count) {
-    if (used_ == blocks_.size()) blocks_.emplace_back();
-    std::vector<S>& block = blocks_[used_++];
-    if (std::ssize(block) < count) block.resize(count);
-    return block.data();
-  }
-
+template <class S> struct ChainScratch : Scratch<S> {
   /// What each link's forward read, for its backward.
   struct Inputs {
     std::vector<const void*> arguments;
@@ -34,36 +24,29 @@ template <class S> class Scratch {
   };
   std::vector<Inputs> inputs;
   std::vector<void*> gradients;
-
- private:
-  std::vector<std::vector<S>> blocks_;
-  std::size_t used_ = 0;
 };
 
-/// Calls `visit` with each trained tensor of the chain.
-template <class S, class Visit>
-void for_each_trained(const CpuBatch<S>& batch, const Stage& stage, const Visit& visit) {
-  const auto offer = [&](int tensor) {
-    if (batch.layout.places[tensor].trains) visit(batch.layout.places[tensor]);
-  };
-  if (stage.bias >= 0) offer(stage.bias);
+template <class S, class Visit> void for_each_tensor(const CpuBatch<S>& batch, const Stage& stage, const Visit& visit) {
+  if (stage.bias >= 0) visit(batch.layout.places[stage.bias]);
   for (const Link& link : stage.links) {
-    for (const int tensor : layer_at(batch.model(), link.layer).tensors) offer(tensor);
+    for (const int tensor : layer_at(batch.model(), link.layer).tensors) visit(batch.layout.places[tensor]);
   }
 }
 
+/// A chain on some rows of the batch. Its own rows are those of every member, so there may be more of them.
 template <class S> class TileRun {
  public:
   /// `sums` gathers the chain's parameter gradients. It stands for the flat gradients from `sums_offset` on.
-  TileRun(const CpuBatch<S>& batch, const Stage& stage, Scratch<S>& scratch, int first_row, int rows, S* sums,
+  TileRun(const CpuBatch<S>& batch, const Stage& stage, ChainScratch<S>& scratch, int first_row, int rows, S* sums,
           std::int64_t sums_offset)
       : batch_(batch),
         stage_(stage),
         scratch_(scratch),
         first_row_(first_row),
-        rows_(rows),
-        width_(batch.plan.buffers[stage.input].width),
-        count_(std::int64_t{rows} * width_),
+        members_(stage.members),
+        rows_(rows * members_),
+        width_(stage.width),
+        count_(std::int64_t{rows_} * width_),
         sums_(sums),
         sums_offset_(sums_offset),
         layers_(static_cast<int>(stage.links.size()) - (stage.has_loss ? 1 : 0)) {
@@ -107,17 +90,39 @@ template <class S> class TileRun {
     return values;
   }
 
+  /// `width_` columns of a buffer from `first` on, with its rows repeated if it has none for the members.
+  const S* columns_of(int buffer, int first) {
+    const Buffer& source = batch_.plan.buffers[buffer];
+    const S* values = at(buffer) + first;
+    if (source.width == width_ && source.members == members_) return values;
+    const int repeats = members_ / source.members;
+    return fill([&](int row, int column) { return values[row / repeats * source.stride + column]; });
+  }
+
+  /// One part of the chain's input, with its bias.
+  const S* input_part(int part) {
+    const S* x = columns_of(stage_.input, part * width_);
+    if (stage_.bias < 0) return x;
+    const TensorPlace& place = batch_.layout.places[stage_.bias];
+    const S* bias = batch_.weights + place.offset + part * width_;
+    return fill([x, bias, width = width_, members = place.members, stride = place.stride](int row, int column) {
+      return x[row * width + column] + bias[row % members * stride + column];
+    });
+  }
+
   const S* operand_values(const Operand& operand, int buffer) {
     if (operand.kind == Operand::Kind::block_input) return at(buffer);
     if (operand.kind == Operand::Kind::constant)
       return fill([&](int, int column) { return S(operand.values[column]); });
-    if (operand.kind == Operand::Kind::model_input) {
-      return fill([&](int row, int column) { return batch_.at(buffer, first_row_ + row)[operand.index + column]; });
-    }
+    if (operand.kind == Operand::Kind::model_input) return columns_of(buffer, operand.index);
+    if (operand.kind == Operand::Kind::part) return input_part(operand.index);
     const TensorPlace& place = batch_.layout.places[operand.index];
     const S* values = batch_.weights + place.offset;
-    if (place.columns == 1) return fill([&](int, int) { return values[0]; });
-    return fill([&](int, int column) { return values[column]; });
+    if (operand.is_statistic() && buffer >= 0) values = batch_.at(buffer) + statistic_row(operand) * width_;
+    if (place.columns < width_) return fill([&](int, int) { return values[0]; });
+    return fill([values, members = place.members, width = width_](int row, int column) {
+      return values[row % members * width + column];
+    });
   }
 
   const S* noise(int link) {
@@ -125,8 +130,8 @@ template <class S> class TileRun {
       return nullptr;
     S* values = take();
     const Random random{batch_.trial.seed, batch_.step, noise_stream(stage_.links[link].layer)};
-    fill_noise(random, layer(link).has(LAMINA_TRAIT_NORMAL_NOISE), batch_.first_batch_row() + first_row_, rows_, width_,
-               values);
+    fill_noise(random, layer(link).has(LAMINA_TRAIT_NORMAL_NOISE), (batch_.first_batch_row() + first_row_) * members_,
+               rows_, width_, values);
     return values;
   }
 
@@ -135,23 +140,18 @@ template <class S> class TileRun {
     const int* indices = &batch_.indices[first_row_];
     if (!samples.labels.empty()) {
       const int first = first_class(batch_.model());
-      return fill([&](int row, int column) { return S(samples.labels[indices[row]] == first + column); });
+      return fill([&](int row, int column) { return S(samples.labels[indices[row / members_]] == first + column); });
     }
     S* values = take();
     const int stored = samples.targets.width;
     for (int row = 0; row < rows_; ++row)
-      read_segment(samples.targets, indices[row], values + std::int64_t{row} * stored);
+      read_segment(samples.targets, indices[row / members_], values + std::int64_t{row} * stored);
     if (stored == width_) return values;
     return fill([&](int row, int column) { return values[row * stored + column / (width_ / stored)]; });
   }
 
   LaminaFormulaCall call_for(int link) const {
-    LaminaFormulaCall call{};
-    call.size = LAMINA_SIZE_THROUGH(LaminaFormulaCall, gradients);
-    call.dtype = sizeof(S) == sizeof(double) ? LAMINA_FLOAT64 : LAMINA_FLOAT32;
-    call.mode = batch_.plan.training ? LAMINA_MODE_TRAINING : LAMINA_MODE_INFERENCE;
-    call.width = width_;
-    call.rows = rows_;
+    LaminaFormulaCall call = formula_call(batch_, rows_, width_);
     call.arguments = scratch_.inputs[link].arguments.data();
     call.given = scratch_.inputs[link].given;
     return call;
@@ -175,11 +175,7 @@ template <class S> class TileRun {
 
   /// The bias and every link but the loss. The last link writes to `output`.
   const S* run_layers(S* output, S* slope) {
-    const S* x = at(stage_.input);
-    if (stage_.bias >= 0) {
-      const S* bias = batch_.weights + batch_.layout.places[stage_.bias].offset;
-      x = fill([x, bias, width = width_](int row, int column) { return x[row * width + column] + bias[column]; });
-    }
+    const S* x = input_part(0);
     for (int link = 0; link < layers_; ++link) {
       bind(link, x, noise(link));
       S* y = link == layers_ - 1 ? output : take();
@@ -203,19 +199,32 @@ template <class S> class TileRun {
     }
     if (dy != nullptr) finish(back_through_layers(dy));
     call.mode = LAMINA_MODE_PREDICT;
-    if (!batch_.plan.training) run_formula(layers_, call, at(stage_.output), nullptr);
+    if (batch_.plan.training) return;
+    S* predictions = members_ == 1 ? at(stage_.output) : take();
+    run_formula(layers_, call, predictions, nullptr);
+    if (members_ > 1) add_up_members(predictions, S(1) / S(members_), at(stage_.output));
+  }
+
+  /// Gives each row of the batch the sum of its members' rows, times `factor`.
+  void add_up_members(const S* values, S factor, S* sums) const {
+    std::fill_n(sums, count_ / members_, S(0));
+    for (int row = 0; row < rows_; ++row, values += width_) {
+      S* __restrict sum = sums + std::int64_t{row / members_} * width_;
+      for (int column = 0; column < width_; ++column) sum[column] += factor * values[column];
+    }
   }
 
   /// Records each row's loss, and turns the slopes into the gradient of the batch's mean loss.
   void weigh(const S* elements, S* dy) const {
     const double per_element = element_weight(batch_.model());
     const std::vector<double>& weights = batch_.samples.weights;
-    for (int row = 0; row < rows_; ++row, elements += width_) {
-      batch_.losses[first_row_ + row] = std::accumulate(elements, elements + width_, S(0)) * S(per_element);
+    const int length = members_ * width_;
+    for (int row = 0; row < rows_ / members_; ++row, elements += length) {
+      batch_.losses[first_row_ + row] = std::accumulate(elements, elements + length, S(0)) * S(per_element);
       if (dy == nullptr) continue;
       const S scale =
           S(per_element * batch_.loss_scale * (weights.empty() ? 1 : weights[batch_.indices[first_row_ + row]]));
-      for (int column = 0; column < width_; ++column) dy[row * width_ + column] *= scale;
+      for (int column = 0; column < length; ++column) dy[row * length + column] *= scale;
     }
   }
 
@@ -231,37 +240,47 @@ template <class S> class TileRun {
       call.gradients = gradients.data();
       expect_success(layer(link), layer(link).plugin.abi->formula_backward(layer(link).instance.get(), &call));
       for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (operands[i].kind == Operand::Kind::parameter)
-          add_to_sums(operands[i].index, static_cast<S*>(gradients[i + 1]));
+        const Operand& operand = operands[i];
+        const S* gradient = static_cast<S*>(gradients[i + 1]);
+        const bool is_trained = operand.kind == Operand::Kind::parameter && batch_.layout.places[operand.index].trains;
+        if (is_trained || (operand.is_statistic() && stage_.statistics >= 0)) add_to_sums(operand.index, gradient);
+        if (operand.kind == Operand::Kind::part) finish(gradient, operand.index);
       }
       dy = static_cast<S*>(gradients[0]);
     }
     return dy;
   }
 
-  void add_to_sums(int tensor, const S* gradient) const {
+  void add_to_sums(int tensor, const S* gradient, int first_column = 0) const {
     const TensorPlace& place = batch_.layout.places[tensor];
-    if (!place.trains) return;
-    S* __restrict sums = sums_ + (place.offset - sums_offset_);
-    if (place.columns == 1) {
-      sums[0] += std::accumulate(gradient, gradient + count_, S(0));
+    S* first = sums_ + (place.offset - sums_offset_) + first_column;
+    if (place.size == 1) {
+      *first += std::accumulate(gradient, gradient + count_, S(0));
       return;
     }
     for (int row = 0; row < rows_; ++row, gradient += width_) {
+      S* __restrict sums = first + row % place.members * place.stride;
       for (int column = 0; column < width_; ++column) sums[column] += gradient[column];
     }
   }
 
-  void finish(const S* dx) const {
-    if (stage_.bias >= 0) add_to_sums(stage_.bias, dx);
+  /// Passes on the gradient of one part of the input.
+  void finish(const S* dx, int part = 0) const {
+    if (stage_.bias >= 0 && stage_.statistics < 0) add_to_sums(stage_.bias, dx, part * width_);
     S* target = at(stage_.input_gradient);
-    if (target != nullptr && target != dx) std::copy_n(dx, count_, target);
+    if (target == nullptr || target == dx) return;
+    const Buffer& buffer = batch_.plan.buffers[stage_.input_gradient];
+    if (buffer.members < members_) return add_up_members(dx, 1, target);
+    if (buffer.width == width_) return void(std::copy_n(dx, count_, target));
+    for (std::int64_t row = 0; row < rows_; ++row)
+      std::copy_n(dx + row * width_, width_, target + row * buffer.stride + part * width_);
   }
 
   const CpuBatch<S>& batch_;
   const Stage& stage_;
-  Scratch<S>& scratch_;
+  ChainScratch<S>& scratch_;
   int first_row_;
+  int members_;
   int rows_;
   int width_;
   std::int64_t count_;
@@ -273,28 +292,26 @@ template <class S> class TileRun {
 template <class S>
 void run_rows(const CpuBatch<S>& batch, const Stage& stage, bool backward, int first, int last, S* sums,
               std::int64_t sums_offset) {
-  thread_local Scratch<S> scratch;
-  const int tile_rows = std::max(1, tile_values / batch.plan.buffers[stage.input].width);
+  thread_local ChainScratch<S> scratch;
+  const int tile_rows = std::max(1, tile_values / stage.width / stage.members);
   for (int row = first; row < last; row += tile_rows) {
     TileRun<S> tile(batch, stage, scratch, row, std::min(tile_rows, last - row), sums, sums_offset);
     backward ? tile.backward() : tile.forward();
   }
 }
 
-}  // namespace
-
-template <class S> void run_chain(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+template <class S> void run_in_parts(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
   // A chain's tensors lie side by side, so each thread sums into its own copy of that stretch.
   std::int64_t begin = 0;
   std::int64_t end = 0;
   if (backward || (stage.has_loss && stage.runs_backward)) {
-    for_each_trained(batch, stage, [&](const TensorPlace& place) {
+    for_each_tensor(batch, stage, [&](const TensorPlace& place) {
       if (end == 0) begin = place.offset;
       end = place.offset + place.size;
     });
     std::fill(batch.gradients + begin, batch.gradients + end, S(0));
   }
-  const std::int64_t values = std::int64_t{batch.rows()} * batch.plan.buffers[stage.input].width;
+  const std::int64_t values = std::int64_t{batch.rows()} * stage.members * stage.width;
   const std::int64_t parts = std::min<std::int64_t>({values / min_thread_values, batch.rows(), thread_count()});
   if (parts <= 1) return run_rows(batch, stage, backward, 0, batch.rows(), batch.gradients, 0);
 
@@ -307,6 +324,14 @@ template <class S> void run_chain(const CpuBatch<S>& batch, const Stage& stage, 
   for (const std::vector<S>& part : sums) {
     for (std::int64_t i = 0; i < end - begin; ++i) batch.gradients[begin + i] += part[i];
   }
+}
+
+}  // namespace
+
+template <class S> void run_chain(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  if (stage.statistics >= 0 && !backward) take_statistics(batch, stage);
+  run_in_parts(batch, stage, backward);
+  if (stage.statistics >= 0 && backward) back_through_statistics(batch, stage);
 }
 
 template void run_chain(const CpuBatch<float>&, const Stage&, bool);

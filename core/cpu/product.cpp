@@ -1,7 +1,6 @@
 #include "cpu/product.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -48,12 +47,6 @@ template <class S> LAMINA_VECTORISED void small_product(const LaminaProduct& p) 
       for (std::int64_t j = 0; j < p.n; ++j) c[j] = (l == 0 ? 0 : c[j]) + factor * b[l * p.b.row_stride + j];
     }
   }
-}
-
-/// To the nearest, with ties to even.
-float to_bf16(float value) {
-  const auto bits = std::bit_cast<std::uint32_t>(value);
-  return value != value ? value : std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
 }
 
 LaminaView rounded_copy(LaminaView view, std::int64_t rows, std::int64_t columns, bool transposed,

@@ -62,7 +62,7 @@ std::vector<std::string> options_for(const Compilation& compilation) {
       compilation.precision == Precision::fp64 ? "-DLAMINA_REAL=double" : "-DLAMINA_REAL=float"};
   // These are off by at most two units in the last place of an fp32 value, which is then rounded to bf16.
   if (compilation.precision == Precision::bf16) {
-    options.insert(options.end(), {"--prec-div=false", "--prec-sqrt=false", "--ftz=true", "-DLAMINA_FAST_EXP"});
+    options.insert(options.end(), {"--prec-div=false", "--prec-sqrt=false", "--ftz=true", "-DLAMINA_FAST_MATH"});
   }
   return options;
 }

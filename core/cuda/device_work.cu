@@ -98,13 +98,15 @@ void split_weights(const TensorViews& tensors, const TensorPlace& place, int tri
 void draw_start(const DeviceMatrix& to, int tensor, const TensorPlace& place, int trials, const Seed* seeds,
                 const Distribution* distributions, cudaStream_t stream) {
   const Index columns = place.columns;
-  const Index size = place.rows * columns;
+  const Index size = place.members * place.rows * columns;
+  const Index padded_rows = place.member_size() / place.stride;
   for_each_index(trials * size, stream, [=] __device__(Index i) {
     const Index trial = i / size;
     const Index element = i % size;
     const Distribution start = distributions[trial];
     const RandomBits bits = start_bits<CurandPhilox>(seeds[trial], tensor, element);
-    put(to, trial, element / columns, element % columns,
+    const Index row = element / columns;
+    put(to, trial, row / place.rows * padded_rows + row % place.rows, element % columns,
         start_value(bits, element, start.is_normal, start.offset, start.scale));
   });
 }

@@ -28,6 +28,7 @@ Executor::Executor(const Job& job, const GpuTraits& gpu, Program program, const 
       gpu_(gpu),
       program_(std::move(program)),
       stream_(stream),
+      side_streams_(program_.lanes - 1),
       arena_(program_.arena_bytes * std::ssize(job.trials), stream),
       no_step_(sizeof(Index), stream) {
   PluginSurvey survey(job, program_, gpu.architecture);
@@ -56,8 +57,25 @@ bool Executor::capturable() const {
                       [](const Layer& layer) { return layer.has(LAMINA_TRAIT_NOT_CAPTURABLE); });
 }
 
-void Executor::enqueue(Run run) {
+void Executor::enqueue_steps(Run run, int steps) {
+  const int lanes = program_.lanes;
+  if (lanes > 1) fork_.record(stream_);
+  for (int i = 0; i < lanes; ++i) {
+    const int first = trials() * i / lanes;
+    const Lane lane{first, trials() * (i + 1) / lanes - first, i == 0 ? stream_ : side_streams_[i - 1]};
+    if (i > 0) fork_.hold_back(lane.stream);
+    for (run.step_offset = 0; run.step_offset < steps; ++run.step_offset) enqueue_lane(run, lane);
+    if (i == 0) continue;
+    join_.record(lane.stream);
+    join_.hold_back(stream_);
+  }
+}
+
+void Executor::enqueue_lane(Run run, const Lane& lane) {
   run.arena = arena_.as();
+  run.trials = trials();
+  run.first_trial = lane.first_trial;
+  run.total_rows = run.rows;
   if (sums_) {
     const RankShare& share = share_.emplace(job_, run.rows);
     run.rows = share.rows;
@@ -68,13 +86,15 @@ void Executor::enqueue(Run run) {
     const Launch& launch = program_.launches[i];
 
     if (launch.kind == Kind::kernel) {
-      launch_generated(i, run);
+      launch_generated(i, run, lane);
     } else if (is_product(launch)) {
       launch_product(launch, run);
     } else if (launch.kind == Kind::gradient_sum) {
       const TrainedStretch trained(program_.layout);
       sum_across_ranks({static_cast<char*>(run.tensors.gradients) + trained.offset * size_of(program_.plan.real), 0, 0},
                        trained.size);
+    } else if (launch.kind == Kind::arena_sum) {
+      sum_across_ranks({arena_.as() + launch.offset, 0, 0}, launch.count);
     } else {
       launch_general(launch, run);
     }
@@ -84,15 +104,18 @@ void Executor::enqueue(Run run) {
 void Executor::infer(Run run) {
   const int count = run.samples.count;
   for (run.first_sample = 0; run.first_sample < count; run.first_sample += run.rows) {
-    run.rows = std::min(count - run.first_sample, program_.counts_rows ? program_.plan.rows : count);
+    run.rows = std::min(count - run.first_sample, program_.pass_rows > 0 ? program_.pass_rows : count);
     enqueue(run);
   }
 }
 
-void Executor::launch_generated(std::size_t index, Run& run) {
+void Executor::launch_generated(std::size_t index, Run run, const Lane& lane) {
   const Launch& launch = program_.launches[index];
+  run.rows *= launch.members;
+  run.total_rows *= launch.members;
+  run.first_batch_row *= launch.members;
   const auto blocks = launch.rows_per_block > 0 ? ceil_div(run.rows, launch.rows_per_block) : launch.blocks;
-  const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
+  const dim3 grid(blocks, launch.once_for_all_trials ? 1 : lane.trials, launch.depth);
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
   // What NCCL puts in a graph need not be a kernel, so nothing starts early after a launch that may end in a sum.
@@ -102,7 +125,7 @@ void Executor::launch_generated(std::size_t index, Run& run) {
   ProductMaps maps = launch.stage < 0 ? ProductMaps{} : product_maps(launch, run);
   std::array<void*, 2> arguments{&run, &maps};
   launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early, launch.cluster},
-                arguments.data(), stream_);
+                arguments.data(), lane.stream);
 }
 
 ProductMaps Executor::product_maps(const Launch& launch, const Run& run) const {
@@ -136,19 +159,38 @@ void Executor::launch_product(const Launch& launch, const Run& run) {
       tensor_view(plan.bf16_products ? run.tensors.rounded : run.tensors.weights, operands, tensor);
   const int in = plan.buffers[stage.input].stride;
   const int out = plan.buffers[stage.output].stride;
-  const auto multiply = [&](const LaminaProduct& product, Element result) {
-    matmul_->run(product, plan.trials, operands, result);
+  const TensorPlace& place = program_.layout.places[tensor];
+  const int rows = run.rows * stage.members / place.members;
+  // Where members have their own matrices, a call takes all the members of a trial, or all the trials of a member.
+  const auto multiply = [&](LaminaProduct product, LaminaView LaminaProduct::*matrix, Element result) {
+    const bool by_members = place.members > plan.trials;
+    std::array<std::int64_t, 3> bytes_between_calls{};
+    const std::array views{&product.a, &product.b, &product.c};
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      LaminaView& view = *views[i];
+      const bool is_matrix = &view == &(product.*matrix);
+      std::int64_t between_calls = is_matrix ? place.member_size() : view.row_stride;
+      if (!is_matrix) view.row_stride *= place.members;
+      if (by_members) std::swap(between_calls, view.trial_stride);
+      bytes_between_calls[i] = between_calls * size_of(&view == &product.c ? result : operands);
+    }
+    for (int call = 0; call < std::min(place.members, plan.trials); ++call) {
+      matmul_->run(product, std::max(place.members, plan.trials), operands, result);
+      for (std::size_t i = 0; i < views.size(); ++i)
+        views[i]->data = static_cast<char*>(views[i]->data) + bytes_between_calls[i];
+    }
   };
   if (launch.kind == Kind::forward_product) {
-    return multiply({0, 0, 1, run.rows, out, in, x, weight, buffer_view(stage.output)},
+    return multiply({0, 0, 1, rows, out, in, x, weight, buffer_view(stage.output)}, &LaminaProduct::b,
                     plan.buffers[stage.output].element);
   }
   const LaminaView dy = buffer_view(stage.output_gradients[0]);
   if (launch.kind == Kind::input_gradient) {
-    return multiply({0, 0, 0, run.rows, in, out, dy, weight, buffer_view(stage.input_gradient)},
+    return multiply({0, 0, 0, rows, in, out, dy, weight, buffer_view(stage.input_gradient)}, &LaminaProduct::b,
                     plan.buffers[stage.input_gradient].element);
   }
-  multiply({0, 1, 0, out, in, run.rows, dy, x, tensor_view(run.tensors.gradients, plan.real, tensor)}, plan.real);
+  multiply({0, 1, 0, out, in, rows, dy, x, tensor_view(run.tensors.gradients, plan.real, tensor)}, &LaminaProduct::c,
+           plan.real);
 }
 
 void Executor::launch_general(const Launch& launch, const Run& run) {
@@ -159,7 +201,7 @@ void Executor::launch_general(const Launch& launch, const Run& run) {
   pass.on_gpu = 1;
   pass.trials = plan.trials;
   pass.rows = run.rows;
-  pass.total_rows = share_ ? share_->total : run.rows;
+  pass.total_rows = run.total_rows;
   pass.first_row = run.first_batch_row;
   pass.seeds = run.seeds;
   pass.step = plan.training ? &run.cursor->step : no_step_.as<Index>();
@@ -172,7 +214,7 @@ void Executor::launch_general(const Launch& launch, const Run& run) {
   const GeneralViews views{[&](int buffer) { return buffer_view(buffer); },
                            [&](int tensor) { return tensor_view(run.tensors.weights, plan.real, tensor); },
                            [&](int tensor) { return tensor_view(run.tensors.gradients, plan.real, tensor); }};
-  run_general_pass(job_.model(), plan, stage, launch.kind == Kind::general_backward, views, pass);
+  run_general_pass(job_.model(), plan, program_.layout, stage, launch.kind == Kind::general_backward, views, pass);
 }
 
 void Executor::plugin_product(const LaminaProduct* product) {

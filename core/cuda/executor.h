@@ -24,7 +24,10 @@ class Executor {
 
   /// One step, or one pass of inference. It waits only for a sum through the host. It sets the run's arena, and takes
   /// this rank's share of its rows.
-  void enqueue(Run run);
+  void enqueue(const Run& run) { enqueue_lane(run, {0, trials(), stream_}); }
+
+  /// So many steps, from the cursor's on.
+  void enqueue_steps(Run run, int steps);
 
   /// Inference over all of `run.samples`, in as many passes as it takes.
   void infer(Run run);
@@ -35,9 +38,18 @@ class Executor {
   void sum_across_ranks(LaminaView values, std::int64_t count);
 
  private:
+  /// Some of the trials, and the stream that they train on.
+  struct Lane {
+    int first_trial;
+    int trials;
+    cudaStream_t stream;
+  };
+
+  int trials() const { return static_cast<int>(job_.trials.size()); }
+  void enqueue_lane(Run run, const Lane& lane);
   LaminaView buffer_view(int buffer) const;
   LaminaView tensor_view(void* array, Element element, int tensor) const;
-  void launch_generated(std::size_t index, Run& run);
+  void launch_generated(std::size_t index, Run run, const Lane& lane);
   ProductMaps product_maps(const Launch& launch, const Run& run) const;
   void launch_product(const Launch& launch, const Run& run);
   void launch_general(const Launch& launch, const Run& run);
@@ -46,6 +58,10 @@ class Executor {
   GpuTraits gpu_;
   Program program_;
   const Stream& stream_;
+
+  /// For each lane but the first.
+  std::vector<Stream> side_streams_;
+  Event fork_, join_;
 
   std::optional<Matmul> matmul_;
   /// Only in training, where ranks share the batch. `share_` is of the step that is being enqueued.

@@ -46,7 +46,7 @@ PluginSurvey::PluginSurvey(const Job& job, const Program& program, int architect
       // Enough for any product of its input, its output and a matrix between them.
       const std::int64_t wider = std::max(layer.input_width, layer.output_width);
       multiplies = true;
-      rounded_values = std::max(rounded_values, 2 * rounded_size(program.plan.rows, wider) +
+      rounded_values = std::max(rounded_values, 2 * rounded_size(program.plan.rows * stage.members, wider) +
                                                     rounded_size(layer.input_width, layer.output_width));
       continue;
     }
@@ -60,7 +60,7 @@ PluginSurvey::PluginSurvey(const Job& job, const Program& program, int architect
     pass.product = callback<&Recorder::product>;
     pass.launch = callback<&Recorder::launch>;
     pass.sum_across_ranks = [](void*, LaminaView, std::int64_t) -> LaminaStatus { return nullptr; };
-    run_general_pass(job.model(), program.plan, stage, launch.kind == Launch::Kind::general_backward,
+    run_general_pass(job.model(), program.plan, program.layout, stage, launch.kind == Launch::Kind::general_backward,
                      {placeholder, placeholder, placeholder}, pass);
   }
 }

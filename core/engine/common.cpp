@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/sample_store.h"
 #include "engine/portable/streams.h"
+#include "model/embedding.h"
 #include "model/instance.h"
 
 namespace lamina {
@@ -58,14 +59,15 @@ double mean_loss(const Model& model, const Samples& samples, std::span<const dou
 }
 
 double element_weight(const Model& model) {
-  return model.loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / model.output_width();
+  return (model.loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / model.output_width()) / model.members();
 }
 
 int first_class(const Model& model) { return model.data.classes - model.output_width(); }
 
 int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget) {
   std::int64_t values = job.model().input_width();
-  for (const Layer& layer : job.model().layers) values += layer.output_width + layer.workspace_per_row;
+  for (const Layer& layer : job.model().layers)
+    values += layer.members * (layer.output_width + layer.workspace_per_row);
   return static_cast<int>(
       std::clamp<std::int64_t>(budget / (values * trials) / 64 * 64 + 64, 1, std::max<std::int64_t>(count, 1)));
 }
@@ -108,7 +110,7 @@ Weights starting_weights(const Trial& trial) {
 
 bool needs_fit(const Model& model) {
   return std::any_of(model.layers.begin(), model.layers.end(),
-                     [](const Layer& layer) { return layer.plugin.abi->fit != nullptr; });
+                     [](const Layer& layer) { return layer.plugin.abi->fit != nullptr || is_fitted_embedding(layer); });
 }
 
 void fit_statistics(const Model& model, const Samples& train, Weights& weights) {
@@ -123,6 +125,7 @@ void fit_statistics(const Model& model, const Samples& train, Weights& weights) 
   std::vector<double> inputs(rows * width);
   for (std::int64_t row = 0; row < rows; ++row) read_inputs(train, row * train.count / rows, &inputs[row * width]);
   for (const Layer& layer : model.layers) {
+    if (is_fitted_embedding(layer)) fit_embedding(layer, inputs, width, weights);
     if (layer.plugin.abi->fit == nullptr) continue;
     std::vector<double*> tensors;
     for (const int tensor : layer.tensors) tensors.push_back(weights[tensor].data());
@@ -135,10 +138,10 @@ template <class S> std::vector<S> pack(const TensorLayout& layout, const Weights
   std::vector<S> flat(layout.size);
   for (std::size_t i = 0; i < layout.places.size(); ++i) {
     const TensorPlace& place = layout.places[i];
-    if (std::ssize(weights.at(i)) != place.rows * place.columns)
+    if (std::ssize(weights.at(i)) != place.members * place.rows * place.columns)
       throw std::invalid_argument("Weights do not match their model.");
-    for (std::int64_t row = 0; row < place.rows; ++row) {
-      std::copy_n(&weights[i][row * place.columns], place.columns, &flat[place.offset + row * place.stride]);
+    for (std::int64_t row = 0; row < place.members * place.rows; ++row) {
+      std::copy_n(&weights[i][row * place.columns], place.columns, &flat[place.row_offset(row)]);
     }
   }
   return flat;
@@ -147,9 +150,9 @@ template <class S> std::vector<S> pack(const TensorLayout& layout, const Weights
 template <class S> Weights unpack(const TensorLayout& layout, std::span<const S> flat) {
   Weights weights;
   for (const TensorPlace& place : layout.places) {
-    std::vector<double>& values = weights.emplace_back(place.rows * place.columns);
-    for (std::int64_t row = 0; row < place.rows; ++row) {
-      std::copy_n(&flat[place.offset + row * place.stride], place.columns, &values[row * place.columns]);
+    std::vector<double>& values = weights.emplace_back(place.members * place.rows * place.columns);
+    for (std::int64_t row = 0; row < place.members * place.rows; ++row) {
+      std::copy_n(&flat[place.row_offset(row)], place.columns, &values[row * place.columns]);
     }
   }
   return weights;

@@ -41,7 +41,7 @@ double sample_share(const Model& model, const Samples& samples, std::int64_t sam
 double sample_share(const Model& model, const double* weights, const std::int32_t* labels, std::int64_t sample);
 bool has_equal_shares(const Model& model, const Samples& samples);
 
-/// What the sum of a row's elements is multiplied by to give the row's loss.
+/// What the sum of a row's elements, over all members, is multiplied by to give the row's loss.
 double element_weight(const Model& model);
 
 /// With one output for two classes, column 0 stands for class 1.

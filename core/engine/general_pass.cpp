@@ -5,16 +5,22 @@
 
 namespace lamina {
 
-void run_general_pass(const Model& model, const Plan& plan, const Stage& stage, bool backward,
-                      const GeneralViews& views, LaminaPass pass) {
+void run_general_pass(const Model& model, const Plan& plan, const TensorLayout& layout, const Stage& stage,
+                      bool backward, const GeneralViews& views, LaminaPass pass) {
   const Layer& layer = model.layers[stage.layer];
   std::vector<LaminaView> tensors;
   std::vector<LaminaView> gradients;
+  std::vector<std::int64_t> member_strides;
   for (const int tensor : layer.tensors) {
+    member_strides.push_back(layout.places[tensor].member_size());
     tensors.push_back(views.tensor(tensor));
     gradients.push_back(backward ? views.gradient(tensor) : LaminaView{});
   }
-  pass.size = LAMINA_SIZE_THROUGH(LaminaPass, sum_across_ranks);
+  pass.size = LAMINA_SIZE_THROUGH(LaminaPass, member_strides);
+  pass.member_strides = member_strides.data();
+  pass.rows *= layer.members;
+  pass.total_rows *= layer.members;
+  pass.first_row *= layer.members;
   pass.dtype = plan.real == Element::f64 ? LAMINA_FLOAT64 : LAMINA_FLOAT32;
   pass.mode = plan.training && !layer.frozen ? LAMINA_MODE_TRAINING : LAMINA_MODE_INFERENCE;
   if (!backward || layer.has(LAMINA_TRAIT_BACKWARD_NEEDS_INPUT)) pass.input = views.buffer(stage.input);

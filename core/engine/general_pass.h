@@ -16,7 +16,8 @@ struct GeneralViews {
 };
 
 /// Calls a general layer. `pass` comes with the device's own fields: counts, seeds, step, stream and callbacks.
-void run_general_pass(const Model& model, const Plan& plan, const Stage& stage, bool backward,
-                      const GeneralViews& views, LaminaPass pass);
+/// Its rows are those of the batch, before any are repeated for members.
+void run_general_pass(const Model& model, const Plan& plan, const TensorLayout& layout, const Stage& stage,
+                      bool backward, const GeneralViews& views, LaminaPass pass);
 
 }  // namespace lamina

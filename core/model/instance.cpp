@@ -33,46 +33,52 @@ std::vector<double> option_numbers(const Layer& layer, int index) {
   }
 }
 
-void add_tensor(Layer& layer, Model& model, TensorInfo tensor) {
-  double size = 1;
-  for (const std::int64_t extent : tensor.shape) size *= static_cast<double>(std::max<std::int64_t>(extent, 0));
-  if (tensor.shape.empty() || size < 1 || size > max_tensor_size) {
-    throw InputError(
-        fmt::format("Its tensor '{}' would hold {:.0f} values, but must hold from 1 to 2^36.", tensor.name, size));
-  }
-  tensor.name = layer.name + "." + tensor.name;
-  if (std::any_of(model.tensors.begin(), model.tensors.end(),
-                  [&](const TensorInfo& other) { return other.name == tensor.name; })) {
-    throw InputError(fmt::format("It has two tensors called '{}'.", tensor.name));
-  }
-  tensor.frozen = layer.frozen;
-  layer.tensors.push_back(static_cast<int>(model.tensors.size()));
-  model.tensors.push_back(std::move(tensor));
+void require_members(const Layer& layer, const Model& model) {
+  if (!layer.repeats_rows() && std::ranges::none_of(model.layers, &Layer::repeats_rows))
+    refuse(layer, "It has parameters for each member, so a layer such as Members must come before it.");
 }
 
 std::vector<double> column_values(const Layer& layer, const Model& model, const LaminaOperand& operand) {
   const auto [list, count] = operand.list;
+  const int width = layer.output_width;
   const char* class_weights = option_of_type(layer.plugin, LAMINA_OPTION_CLASS_WEIGHTS);
   const bool by_class = count > 0 && class_weights != nullptr && std::string_view(class_weights) == operand.name;
   // The one output of two classes stands for class 1.
-  if (by_class && model.data.classes == 2 && layer.input_width == 1) return {list[1]};
-  if (operand.kind == LAMINA_OPERAND_CONSTANT && count > 1 && count != layer.input_width) {
-    refuse(layer, fmt::format("`{}` has {} values, but there are {} columns.", operand.name, count, layer.input_width));
+  if (by_class && model.data.classes == 2 && width == 1) return {list[1]};
+  if (operand.kind == LAMINA_OPERAND_CONSTANT && count > 1 && count != width) {
+    refuse(layer, fmt::format("`{}` has {} values, but there are {} columns.", operand.name, count, width));
   }
-  std::vector<double> values(layer.input_width, operand.value);
-  for (int column = 0; count > 0 && column < layer.input_width; ++column) values[column] = list[column % count];
+  std::vector<double> values(width, operand.value);
+  for (int column = 0; count > 0 && column < width; ++column) values[column] = list[column % count];
   return values;
 }
 
 Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, int block_start) {
-  const int width = layer.input_width;
+  const int width = layer.output_width;
+  const auto parameter = [&](std::vector<std::int64_t> shape) -> Operand {
+    if (layer.plugin.is_loss()) refuse(layer, "A loss cannot have parameters.");
+    const bool per_member = shape.size() > 1;
+    const Distribution start{operand.deviation > 0, operand.value, operand.deviation};
+    return {Operand::Kind::parameter,
+            add_tensor(layer, model, {operand.name, std::move(shape), start, true, false, per_member})};
+  };
+  const auto statistic = [&](Operand::Kind kind, double start) -> Operand {
+    return {kind, add_tensor(layer, model, {operand.name, {width}, {false, start, 0}, false}), {}, operand.value};
+  };
   switch (operand.kind) {
     case LAMINA_OPERAND_PARAMETER:
+      return parameter({width});
     case LAMINA_OPERAND_SHARED_PARAMETER:
-      if (layer.plugin.is_loss()) refuse(layer, "A loss cannot have parameters.");
-      add_tensor(layer, model,
-                 {operand.name, {operand.kind == LAMINA_OPERAND_PARAMETER ? width : 1}, {false, operand.value, 0}});
-      return {Operand::Kind::parameter, layer.tensors.back()};
+      return parameter({1});
+    case LAMINA_OPERAND_MEMBER_PARAMETER:
+      require_members(layer, model);
+      return parameter({layer.members, width});
+    case LAMINA_OPERAND_NEXT_PART:
+      return {Operand::Kind::part, layer.parts()};
+    case LAMINA_OPERAND_BATCH_MEAN:
+      return statistic(Operand::Kind::batch_mean, 0);
+    case LAMINA_OPERAND_BATCH_VARIANCE:
+      return statistic(Operand::Kind::batch_variance, 1);
     case LAMINA_OPERAND_BLOCK_INPUT:
       if (block_start < 0) refuse(layer, "It takes a block's input, but declares no child layers.");
       if (const int block_width = model.layers[block_start].input_width; block_width != width) {
@@ -85,8 +91,27 @@ Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, i
                                   operand.value + width - 1, model.input_width()));
       }
       return {Operand::Kind::model_input, static_cast<int>(operand.value)};
-    default:
+    case LAMINA_OPERAND_CONSTANT:
+    case LAMINA_OPERAND_PER_OUTPUT:
       return {Operand::Kind::constant, 0, column_values(layer, model, operand)};
+    default:
+      refuse(layer, "It has an operand that only an embedding can have.");
+  }
+}
+
+/// Parts, statistics and members each decide how the rows reach a formula, so it can have only one of them.
+void check_operands_agree(const Layer& layer, const Model& model) {
+  const int ways = int{layer.parts() > 1} + int{layer.takes_statistics()} + int{layer.repeats_rows()};
+  if (ways > 0 && layer.plugin.abi->kind != LAMINA_KIND_POINTWISE)
+    refuse(layer, "Only a pointwise layer can take parts or batch statistics.");
+  if (ways > 1) refuse(layer, "It can take parts, take batch statistics or have members, but only one of these.");
+  if (!layer.takes_statistics()) return;
+  for (const Operand& operand : layer.operands) {
+    if (operand.kind == Operand::Kind::model_input ||
+        (operand.kind == Operand::Kind::parameter && model.tensors[operand.index].per_member))
+      refuse(layer, "It cannot take batch statistics beside the model's input or parameters for each member.");
+    if (operand.is_statistic() && std::ranges::count(layer.operands, operand.kind, &Operand::kind) > 1)
+      refuse(layer, "It takes one batch statistic twice.");
   }
 }
 
@@ -97,19 +122,18 @@ struct SetupCalls {
   std::vector<LaminaColumn> output;
 
   void add(const LaminaTensor* tensor) {
-    Distribution start{tensor->is_normal != 0, tensor->offset, tensor->scale};
-    if (tensor->initializer >= 0) {
-      const Value& chosen = layer.options.at(layer.plugin.spec.options.at(tensor->initializer).name);
-      if (!chosen.is_null()) start = initializer_distribution(chosen, tensor->fan_in, tensor->fan_out);
-    }
+    const Distribution start = chosen_start(layer, {tensor->is_normal != 0, tensor->offset, tensor->scale},
+                                            tensor->initializer, tensor->fan_in, tensor->fan_out);
     add_tensor(layer, model,
-               {tensor->name, {tensor->shape, tensor->shape + tensor->rank}, start, tensor->is_parameter != 0});
+               {.name = tensor->name,
+                .shape = {tensor->shape, tensor->shape + tensor->rank},
+                .start = start,
+                .is_parameter = tensor->is_parameter != 0,
+                .per_member = layer.has(LAMINA_TRAIT_PER_MEMBER)});
   }
 
   void set_output(std::int64_t width, const LaminaColumn* columns) {
-    if (width < 1 || width > max_width) {
-      throw InputError(fmt::format("It would have {} outputs, but must have from 1 to {}.", width, max_width));
-    }
+    check_width(width);
     output.assign(width, {LAMINA_COLUMN_DERIVED, 0, -1});
     if (columns != nullptr) output.assign(columns, columns + width);
   }
@@ -122,15 +146,18 @@ struct SetupCalls {
 };
 
 void check_affine_tensors(const Layer& layer, const Model& model) {
-  const std::vector<std::vector<std::int64_t>> expected = {{layer.output_width, layer.input_width},
-                                                           {layer.output_width}};
+  std::vector<std::vector<std::int64_t>> expected = {{layer.output_width, layer.input_width}, {layer.output_width}};
+  const bool per_member = layer.has(LAMINA_TRAIT_PER_MEMBER);
+  for (std::vector<std::int64_t>& shape : expected) shape.insert(shape.begin(), per_member ? 1 : 0, layer.members);
   bool matches = !layer.tensors.empty() && layer.tensors.size() <= expected.size();
   for (std::size_t i = 0; matches && i < layer.tensors.size(); ++i) {
     const TensorInfo& tensor = model.tensors[layer.tensors[i]];
     matches = tensor.is_parameter && tensor.shape == expected[i];
   }
-  if (!matches)
-    refuse(layer, "It is declared affine, so its parameters must be a weight [out, in] and perhaps a bias [out].");
+  if (matches) return;
+  refuse(layer, fmt::format("It is declared affine, so its parameters must be a weight [{0}out, in] and perhaps a bias "
+                            "[{0}out].",
+                            per_member ? "members, " : ""));
 }
 
 }  // namespace
@@ -184,21 +211,71 @@ void instantiate(Layer& layer) {
 std::vector<LaminaOperand> declared_operands(const Layer& layer) {
   std::vector<LaminaOperand> operands(layer.plugin.abi->operand_count);
   for (int i = 0; i < layer.plugin.abi->operand_count; ++i) {
-    operands[i].size = LAMINA_SIZE_THROUGH(LaminaOperand, list);
+    operands[i].size = LAMINA_SIZE_THROUGH(LaminaOperand, deviation);
     if (const LaminaStatus failure = layer.plugin.abi->operand(layer.instance.get(), i, &operands[i]))
       refuse(layer, failure);
   }
   return operands;
 }
 
+int add_tensor(Layer& layer, Model& model, TensorInfo tensor) {
+  double size = 1;
+  for (const std::int64_t extent : tensor.shape) size *= static_cast<double>(std::max<std::int64_t>(extent, 0));
+  if (tensor.shape.empty() || size < 1 || size > max_tensor_size) {
+    throw InputError(
+        fmt::format("Its tensor '{}' would hold {:.0f} values, but must hold from 1 to 2^36.", tensor.name, size));
+  }
+  tensor.name = layer.name + "." + tensor.name;
+  if (std::any_of(model.tensors.begin(), model.tensors.end(),
+                  [&](const TensorInfo& other) { return other.name == tensor.name; })) {
+    throw InputError(fmt::format("It has two tensors called '{}'.", tensor.name));
+  }
+  tensor.frozen = layer.frozen;
+  layer.tensors.push_back(static_cast<int>(model.tensors.size()));
+  model.tensors.push_back(std::move(tensor));
+  return layer.tensors.back();
+}
+
+Distribution chosen_start(const Layer& layer, Distribution start, int initializer, std::int64_t fan_in,
+                          std::int64_t fan_out) {
+  if (initializer < 0) return start;
+  const Value& chosen = layer.options.at(layer.plugin.spec.options.at(initializer).name);
+  return chosen.is_null() ? start : initializer_distribution(chosen, fan_in, fan_out);
+}
+
+void check_width(std::int64_t width) {
+  if (width < 1 || width > max_width)
+    throw InputError(fmt::format("It would have {} outputs, but must have from 1 to {}.", width, max_width));
+}
+
+int declared_parts(const std::vector<LaminaOperand>& operands) {
+  return 1 + static_cast<int>(std::ranges::count(operands, LAMINA_OPERAND_NEXT_PART, &LaminaOperand::kind));
+}
+
+void count_members(Layer& layer, const Model& model) {
+  layer.members = model.layers.empty() ? 1 : model.layers.back().members;
+  const char* option = option_of_type(layer.plugin, LAMINA_OPTION_MEMBERS);
+  if (option == nullptr) return;
+  if (layer.plugin.abi->kind != LAMINA_KIND_POINTWISE) refuse(layer, "Only a pointwise layer can have members.");
+  if (const auto earlier = std::ranges::find_if(model.layers, &Layer::repeats_rows); earlier != model.layers.end())
+    refuse(layer, fmt::format("The model has members already, from {}.", earlier->label()));
+  layer.members = static_cast<int>(layer.options.at(option).integer());
+}
+
 void bind_operands(Layer& layer, Model& model, int block_start) {
-  layer.output_width = layer.input_width;
+  const std::vector<LaminaOperand> declared = declared_operands(layer);
+  const int parts = declared_parts(declared);
+  if (layer.input_width % parts != 0) {
+    refuse(layer, fmt::format("It cuts each row into {} equal parts, but its input has {} columns.", parts,
+                              layer.input_width));
+  }
+  layer.output_width = layer.input_width / parts;
   if (layer.has(LAMINA_TRAIT_SOFTMAX) && layer.input_width == 1) {
     refuse(layer, "The softmax of a single column is always 1. Give it a column for each class.");
   }
-  for (const LaminaOperand& operand : declared_operands(layer)) {
+  for (const LaminaOperand& operand : declared)
     layer.operands.push_back(bind_operand(layer, model, operand, block_start));
-  }
+  check_operands_agree(layer, model);
 }
 
 std::vector<LaminaColumn> model_columns(const DataShape& data) {
@@ -211,15 +288,20 @@ std::vector<LaminaColumn> model_columns(const DataShape& data) {
 }
 
 std::vector<LaminaColumn> set_up_general(Layer& layer, Model& model, const std::vector<LaminaColumn>& input) {
+  if (layer.has(LAMINA_TRAIT_PER_MEMBER)) {
+    if (!layer.has(LAMINA_TRAIT_AFFINE)) refuse(layer, "The trait `per_member` needs the trait `affine` too.");
+    require_members(layer, model);
+  }
   SetupCalls calls{layer, model, {}};
   calls.set_output(layer.input_width, nullptr);
-  const LaminaSetup setup{LAMINA_SIZE_THROUGH(LaminaSetup, set_workspace),
+  const LaminaSetup setup{LAMINA_SIZE_THROUGH(LaminaSetup, members),
                           layer.input_width,
                           input.data(),
                           &calls,
                           callback<&SetupCalls::add>,
                           callback<&SetupCalls::set_output>,
-                          callback<&SetupCalls::set_workspace>};
+                          callback<&SetupCalls::set_workspace>,
+                          layer.members};
   if (const LaminaStatus failure = layer.plugin.abi->setup(layer.instance.get(), &setup)) refuse(layer, failure);
   layer.output_width = static_cast<int>(calls.output.size());
   if (layer.has(LAMINA_TRAIT_AFFINE)) check_affine_tensors(layer, model);

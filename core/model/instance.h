@@ -23,6 +23,22 @@ void instantiate(Layer& layer);
 /// What a formula's instance declares. The lists point into the instance.
 std::vector<LaminaOperand> declared_operands(const Layer& layer);
 
+/// The parts into which these operands cut a row.
+int declared_parts(const std::vector<LaminaOperand>& operands);
+
+/// Sets the members of an instantiated layer, which follows those that the model has so far.
+void count_members(Layer& layer, const Model& model);
+
+/// Adds a tensor under the layer's name, and returns its index. Throws an InputError without a place.
+int add_tensor(Layer& layer, Model& model, TensorInfo tensor);
+
+/// `start`, unless the user set the initializer option with this handle.
+Distribution chosen_start(const Layer& layer, Distribution start, int initializer, std::int64_t fan_in,
+                          std::int64_t fan_out);
+
+/// Throws an InputError without a place, unless a layer may have so many outputs.
+void check_width(std::int64_t width);
+
 /// Fills in a formula's operands and adds its parameters to the model. `block_start` is -1 for a layer without
 /// children.
 void bind_operands(Layer& layer, Model& model, int block_start);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'embedding.cpp',
   'initializer.cpp',
   'instance.cpp',
   'model.cpp',

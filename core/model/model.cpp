@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "model/embedding.h"
 #include "model/instance.h"
 
 namespace lamina {
@@ -70,7 +71,7 @@ class Builder {
       const std::string position = scope.positions + std::to_string(i);
       const bool named_in_freeze = take_freeze(layer.name, position);
       layer.frozen = scope.frozen || named_in_freeze;
-      fill_width(layer, i == last_with_width ? wanted_width : 0);
+      fill_width(layer, i == last_with_width ? wanted_width * parts_after(layers, i) : 0);
       resolved.push_back(add_layer(std::move(layer), position));
     }
     return resolved;
@@ -94,6 +95,18 @@ class Builder {
            }) > 0;
   }
 
+  /// The factor by which the layers after this one narrow the rows.
+  static int parts_after(const std::vector<Layer>& layers, std::size_t index) {
+    int parts = 1;
+    for (std::size_t i = index + 1; i < layers.size(); ++i) {
+      if (layers[i].plugin.abi->kind != LAMINA_KIND_POINTWISE) continue;
+      Layer probe = layers[i];
+      instantiate(probe);
+      parts *= declared_parts(declared_operands(probe));
+    }
+    return parts;
+  }
+
   static void fill_width(Layer& layer, int wanted_width) {
     const char* option = option_of_type(layer.plugin, LAMINA_OPTION_WIDTH);
     if (option == nullptr || !layer.options.at(option).is_null()) return;
@@ -112,11 +125,16 @@ class Builder {
     }
     layer.input_width = width();
     instantiate(layer);
+    count_members(layer, model_);
+    if (block_start >= 0 && layer.members != (block_start == 0 ? 1 : model_.layers[block_start - 1].members))
+      refuse(layer, "Its layers repeat the rows for members, which must happen before the block.");
     if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL) {
       columns_ = set_up_general(layer, model_, columns_);
+    } else if (layer.plugin.abi->kind == LAMINA_KIND_EMBEDDING) {
+      columns_ = set_up_embedding(layer, model_, columns_);
     } else {
       bind_operands(layer, model_, block_start);
-      columns_.assign(columns_.size(), {LAMINA_COLUMN_DERIVED, 0, -1});
+      columns_.assign(layer.output_width, {LAMINA_COLUMN_DERIVED, 0, -1});
     }
     model_.layers.push_back(std::move(layer));
     return model_.layers.back().options;
@@ -223,9 +241,11 @@ void append_structure(std::string& key, const Layer& layer) {
     if (!per_trial && type != LAMINA_OPTION_LAYERS) key += " " + to_json(layer.options.at(abi.options[i]->name));
   }
   for (const Operand& operand : layer.operands) {
-    key += fmt::format(" {}:{}", static_cast<int>(operand.kind), operand.index);
+    key += fmt::format(" {}:{}:{}", static_cast<int>(operand.kind), operand.index, operand.momentum);
     for (const double value : operand.values) key += fmt::format(",{}", value);
   }
+  if (const auto& embedding = layer.embedding)
+    key += fmt::format(" {} {} {}", static_cast<int>(embedding->form), embedding->width, embedding->terms);
   key += '\n';
 }
 
@@ -236,6 +256,14 @@ std::int64_t TensorInfo::size() const {
 }
 
 bool Layer::has(std::uint64_t trait) const { return (plugin.abi->traits & trait) != 0; }
+
+int Layer::parts() const {
+  return 1 + static_cast<int>(std::ranges::count(operands, Operand::Kind::part, &Operand::kind));
+}
+
+bool Layer::takes_statistics() const { return std::ranges::any_of(operands, &Operand::is_statistic); }
+
+bool Layer::repeats_rows() const { return option_of_type(plugin, LAMINA_OPTION_MEMBERS) != nullptr; }
 
 std::string Layer::label() const {
   return plugin.is_loss() ? fmt::format("the loss ({})", plugin.spec.type)
@@ -252,7 +280,10 @@ ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Va
   ModelNeeds needs;
   if (!layers.is_null()) {
     const std::vector<Layer> resolved = resolve_all(registry, layers);
-    needs.category_indices = resolved.front().has(LAMINA_TRAIT_CATEGORY_INDICES);
+    for (const Layer& layer : resolved) {
+      needs.category_indices = needs.category_indices || layer.has(LAMINA_TRAIT_CATEGORY_INDICES);
+      if (layer.plugin.abi->kind != LAMINA_KIND_EMBEDDING || !keeps_other_columns(layer)) break;
+    }
     needs.implies_classes = resolved.back().has(LAMINA_TRAIT_SOFTMAX);
   }
   if (!loss.is_null()) {
@@ -279,6 +310,7 @@ Model build_model(const Registry& registry, const Value& layers, const Value& lo
   builder.check_freeze();
   check_output_width(model, builder.width(), wanted_width);
   model.loss.input_width = builder.width();
+  count_members(model.loss, model);
   bind_operands(model.loss, model, -1);
   model.loss_config = model.loss.options;
   join_loss(model);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct TensorInfo {
   /// False for state, such as running statistics.
   bool is_parameter = true;
   bool frozen = false;
+  /// Its first dimension is the members.
+  bool per_member = false;
 
   std::int64_t size() const;
   bool trains() const { return is_parameter && !frozen; }
@@ -29,14 +32,54 @@ struct TensorInfo {
 /// The unpadded, row-major values of each of `Model::tensors`. A double holds a float exactly.
 using Weights = std::vector<std::vector<double>>;
 
-/// An argument of a pointwise, row or loss formula, beyond its input.
+/// An argument of a formula, beyond its input. The SDK's declare.h and embedding.h explain the kinds.
 struct Operand {
-  enum class Kind { parameter, constant, block_input, model_input };
+  enum class Kind {
+    parameter,
+    constant,
+    block_input,
+    model_input,
+    part,
+    batch_mean,
+    batch_variance,
+    bin_start,
+    bin_end,
+    table_rows,
+  };
   Kind kind = Kind::constant;
-  /// parameter: its tensor. block_input: the first layer of the block. model_input: the first column.
+  /// Its tensor, where it has one. For a block_input the first layer of the block, for a model_input the first column,
+  /// and for a part its number.
   int index = 0;
-  /// constant: one value for each column.
+  /// A constant has a value for each column, or in an embedding one for all.
   std::vector<double> values = {};
+  /// A batch's share in the running average of a statistic.
+  double momentum = 0;
+
+  bool is_statistic() const { return kind == Kind::batch_mean || kind == Kind::batch_variance; }
+};
+
+/// What an embedding layer does with its input. The SDK's embedding.h explains the forms.
+struct Embedding {
+  enum class Form { numbers, categories, projections };
+  Form form = Form::numbers;
+  /// The outputs for each embedded column.
+  int width = 0;
+  /// The formula runs for each of `terms`, and gives so many `codes`.
+  int terms = 0;
+  int codes = 1;
+  /// The input columns that it embeds, and those that follow the embeddings unchanged. Projections have neither.
+  std::vector<int> columns = {};
+  std::vector<int> others = {};
+  /// For each embedded column, the model's input column that it is a copy of, or -1.
+  std::vector<int> sources = {};
+  /// The columns' tables stand one below another in one tensor. This has the first row of each, and then the end.
+  std::vector<std::int64_t> table_starts = {};
+
+  /// The first tensor is the weight, the table or the projections. Numbers have their bias second.
+  enum Tensor { weight, bias };
+
+  /// It found no column of its kind, has no tensors, and passes its input on.
+  bool is_idle() const { return form != Form::projections && columns.empty(); }
 };
 
 struct Layer {
@@ -51,7 +94,10 @@ struct Layer {
   std::vector<double> option_numbers;
   int input_width = 0;
   int output_width = 0;
+  /// Its output has this many rows for each row of the batch, one member's after another's.
+  int members = 1;
   std::vector<Operand> operands;
+  std::optional<Embedding> embedding;
   /// Indices into `Model::tensors`.
   std::vector<int> tensors;
   /// General layers: the numbers of workspace that a trial needs, as a fixed part and a part for each row.
@@ -60,6 +106,11 @@ struct Layer {
   bool frozen = false;
 
   bool has(std::uint64_t trait) const;
+  /// The formula takes its input in this many parts, each as wide as the output.
+  int parts() const;
+  bool takes_statistics() const;
+  /// It is the layer that makes a row for each member.
+  bool repeats_rows() const;
   /// "layer 'hidden' (Linear)", for messages.
   std::string label() const;
 };
@@ -89,6 +140,7 @@ struct Model {
 
   int input_width() const { return static_cast<int>(data.inputs.size()); }
   int output_width() const { return loss.input_width; }
+  int members() const { return loss.members; }
   std::int64_t parameter_count() const;
 };
 
@@ -102,7 +154,7 @@ struct ModelNeeds {
   bool raw_targets = false;
   /// The loss is of independent probabilities, so several target columns mean multi-label classification.
   bool binary_targets = false;
-  /// The first layer takes categorical columns as indices, not as one-hot rows.
+  /// One of the embeddings at the start takes categorical columns as indices, not as one-hot rows.
   bool category_indices = false;
 };
 

@@ -16,8 +16,11 @@ class Tracer {
   int run(int input) {
     inputs_ = {input};
     const std::size_t count = model_.layers.size() - (model_.loss_absorbs_last_layer ? 1 : 0);
-    for (std::size_t i = 0; i < count; ++i) inputs_.push_back(trace(model_.layers[i], arguments(model_.layers[i])));
-    return trace(model_.loss, {inputs_.back()});
+    for (std::size_t i = 0; i < count; ++i) {
+      const Layer& layer = model_.layers[i];
+      inputs_.push_back(layer.embedding ? embed(layer, *layer.embedding) : trace(layer, arguments(layer)));
+    }
+    return mean_over_members(trace(model_.loss, {inputs_.back()}));
   }
 
   void add_constant(std::int32_t dtype, const std::int64_t* shape, std::int32_t rank, const double* values,
@@ -35,33 +38,117 @@ class Tracer {
 
  private:
   int tensor(int index) { return builder_.constant(false, model_.tensors[index].shape, weights_[index]); }
-  int integer(int value) { return builder_.constant(true, {1}, {static_cast<double>(value)}); }
-
-  int operand_value(const Operand& operand, int width) {
-    if (operand.kind == Operand::Kind::parameter) return tensor(operand.index);
-    if (operand.kind == Operand::Kind::constant) return builder_.constant(false, {width}, operand.values);
-    if (operand.kind == Operand::Kind::block_input) return inputs_[operand.index];
-    return builder_.node("Slice", {inputs_.front(), integer(operand.index), integer(operand.index + width), integer(1)},
-                         {});
+  template <class Whole = std::int64_t> int integers(const std::vector<Whole>& values) {
+    return builder_.constant(true, {std::ssize(values)}, {values.begin(), values.end()});
+  }
+  int node(const char* op, const std::vector<int>& inputs) { return builder_.node(op, inputs, {}); }
+  int reshaped(int x, const std::vector<std::int64_t>& shape) { return node("Reshape", {x, integers(shape)}); }
+  int picked(int x, const std::vector<int>& columns) {
+    return builder_.node("Gather", {x, integers(columns)}, {{"axis", 1}});
+  }
+  int sliced(int x, int first, int count) {
+    return node("Slice", {x, integers({first}), integers({first + count}), integers({1})});
   }
 
-  std::vector<int> arguments(const Layer& layer) {
-    std::vector<int> values{inputs_.back()};
-    if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL) {
-      for (const int index : layer.tensors) values.push_back(tensor(index));
+  /// [rows, width] becomes [rows * members, width].
+  int repeated(int x, int width, int members) {
+    if (members == 1) return x;
+    return reshaped(node("Expand", {reshaped(x, {-1, 1, width}), integers({1, members, 1})}), {-1, width});
+  }
+
+  int mean_over_members(int y) {
+    const int members = model_.members();
+    if (members == 1) return y;
+    const int sum = builder_.node("ReduceSum", {reshaped(y, {-1, members, model_.output_width()}), integers({1})},
+                                  {{"keepdims", 0}});
+    return node("Div", {sum, builder_.constant(false, {}, {static_cast<double>(members)})});
+  }
+
+  /// `x` is the layer's input, with a row for each member.
+  int operand_value(const Layer& layer, const Operand& operand, int x) {
+    const int width = layer.output_width;
+    switch (operand.kind) {
+      case Operand::Kind::constant:
+        return builder_.constant(false, {std::ssize(operand.values)}, operand.values);
+      case Operand::Kind::block_input:
+        return inputs_[operand.index];
+      case Operand::Kind::model_input:
+        return repeated(sliced(inputs_.front(), operand.index, width), width, layer.members);
+      case Operand::Kind::part:
+        return sliced(x, operand.index * width, width);
+      case Operand::Kind::bin_start:
+      case Operand::Kind::bin_end:
+        return sliced(tensor(operand.index), operand.kind == Operand::Kind::bin_end ? 1 : 0,
+                      layer.embedding.value().terms);
+      case Operand::Kind::table_rows:
+        return table_rows(layer.embedding.value());
+      default:
+        if (!model_.tensors[operand.index].per_member) return tensor(operand.index);
+        const int shape = node("Shape", {reshaped(sliced(x, 0, width), {-1, layer.members, width})});
+        return reshaped(node("Expand", {tensor(operand.index), shape}), {-1, width});
     }
-    for (const Operand& operand : layer.operands) values.push_back(operand_value(operand, layer.input_width));
+  }
+
+  std::vector<int> with_operands(const Layer& layer, int first, int x) {
+    std::vector<int> values{first};
+    for (const Operand& operand : layer.operands) values.push_back(operand_value(layer, operand, x));
     return values;
   }
 
-  int trace(const Layer& layer, const std::vector<int>& values) {
-    if (layer.plugin.abi->trace == nullptr)
+  std::vector<int> arguments(const Layer& layer) {
+    const int x = repeated(inputs_.back(), layer.input_width, layer.repeats_rows() ? layer.members : 1);
+    std::vector<int> values = with_operands(layer, layer.parts() > 1 ? sliced(x, 0, layer.output_width) : x, x);
+    if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL) {
+      for (const int index : layer.tensors) values.push_back(tensor(index));
+    }
+    return values;
+  }
+
+  int table_rows(const Embedding& embedding, int less = 0) {
+    std::vector<double> rows(embedding.columns.size());
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i] = static_cast<double>(embedding.table_starts[i + 1] - embedding.table_starts[i] - less);
+    return builder_.constant(false, {std::ssize(rows)}, rows);
+  }
+
+  int embed(const Layer& layer, const Embedding& embedding) {
+    const int x = inputs_.back();
+    if (embedding.is_idle()) return x;
+    const auto formula = [&](int first) { return trace(layer, with_operands(layer, first, x)); };
+    const int weight = tensor(layer.tensors[Embedding::weight]);
+    if (embedding.form == Embedding::Form::projections)
+      return formula(builder_.node("Gemm", {x, weight}, {{"transB", 1}}));
+    const std::int64_t count = std::ssize(embedding.columns);
+    const int chosen = picked(x, embedding.columns);
+    int embedded = 0;
+    if (embedding.form == Embedding::Form::categories) {
+      constexpr int onnx_int64 = 7;
+      const int at_least_zero = node("Relu", {formula(chosen)});
+      const int own_rows =
+          builder_.node("Cast", {node("Min", {at_least_zero, table_rows(embedding, 1)})}, {{"to", onnx_int64}});
+      const int rows =
+          node("Add", {own_rows, integers({embedding.table_starts.begin(), embedding.table_starts.end() - 1})});
+      embedded = reshaped(node("Gather", {weight, rows}), {-1, count * embedding.width});
+    } else {
+      const int codes = formula(node("Expand", {reshaped(chosen, {-1, count, 1}), integers({1, 1, embedding.terms})}));
+      const int mixed = node("MatMul", {weight, node("Unsqueeze", {codes, integers({-1})})});
+      const int z =
+          node("Add", {reshaped(mixed, {-1, count * embedding.width}), tensor(layer.tensors[Embedding::bias])});
+      embedded = trace(layer, {z}, &LaminaPlugin::trace_activation);
+    }
+    if (embedding.others.empty()) return embedded;
+    return builder_.node("Concat", {embedded, picked(x, embedding.others)}, {{"axis", 1}});
+  }
+
+  int trace(const Layer& layer, const std::vector<int>& values,
+            decltype(&LaminaPlugin::trace) rule = &LaminaPlugin::trace) {
+    if (layer.plugin.abi->*rule == nullptr)
       refuse(layer, "Its plugin has no `trace` method, so it cannot be exported to ONNX.");
     const LaminaGraph graph{LAMINA_SIZE_THROUGH(LaminaGraph, node), this, callback<&Tracer::add_constant>,
                             callback<&Tracer::add_node>};
     int result = 0;
-    const LaminaStatus failure =
-        layer.plugin.abi->trace(layer.instance.get(), &graph, values.data(), static_cast<int>(values.size()), &result);
+    const LaminaStatus failure = (layer.plugin.abi->*rule)(layer.instance.get(), &graph, values.data(),
+                                                           static_cast<int>(values.size()), &result);
     if (failure != nullptr) refuse(layer, failure);
     return result;
   }

@@ -4,6 +4,8 @@
 #include <lamina/abi.h>
 
 #include <algorithm>
+#include <numeric>
+#include <span>
 #include <utility>
 
 namespace lamina {
@@ -48,7 +50,7 @@ class Planner {
   }
 
  private:
-  bool chain_is_open() const { return latest_ >= 0 && plan_.stages[latest_].kind == Kind::chain; }
+  bool latest_is(Kind kind) const { return latest_ >= 0 && plan_.stages[latest_].kind == kind; }
 
   void end_stage(const std::string& why) {
     if (latest_ >= 0) plan_.stages[latest_].boundary = why;
@@ -60,69 +62,142 @@ class Planner {
     plan_.stages.push_back(std::move(stage));
   }
 
+  bool takes_statistics(const Layer& layer) const {
+    return plan_.training && !layer.frozen && layer.takes_statistics();
+  }
+
+  bool is_per_member(int tensor) const { return tensor >= 0 && model_.tensors[tensor].per_member; }
+
+  /// Why a formula cannot join the open chain, or null.
+  const char* chain_boundary(const Layer& layer) const {
+    const Stage& chain = plan_.stages[latest_];
+    if (layer.repeats_rows()) return "the rows are repeated for the members";
+    if (layer.parts() > 1 && !chain.links.empty()) return "the next layer takes its input in parts";
+    if (takes_statistics(layer) && (!chain.links.empty() || is_per_member(chain.bias)))
+      return "batch statistics need all the rows";
+    if (chain.links.empty() || !takes_statistics(layer_at(model_, chain.links.front().layer))) return nullptr;
+    const bool takes_columns = layer.plugin.abi->kind == LAMINA_KIND_POINTWISE &&
+                               std::ranges::none_of(layer.tensors, [&](int tensor) { return is_per_member(tensor); }) &&
+                               std::ranges::count(layer.operands, Operand::Kind::model_input, &Operand::kind) == 0;
+    return takes_columns ? nullptr : "batch statistics go column by column, and the next layer row by row";
+  }
+
+  static bool projects(const Layer& layer) { return layer.embedding.value().form == Embedding::Form::projections; }
+
+  /// Why a layer of this kind cannot join the latest stage, or null.
+  const char* boundary_before(const Layer& layer, Kind kind, bool forks) const {
+    if (!fusion_) return "train.fusion is false";
+    if (forks) return "a block keeps this output for its skip";
+    if (kind == Kind::product) return "a matrix product needs whole rows";
+    const Kind open = latest_ < 0 ? Kind::general : plan_.stages[latest_].kind;
+    if (kind == Kind::general || open == Kind::general) return "a general layer runs its own kernels";
+    if (kind != open) return "embeddings go column by column";
+    if (kind == Kind::chain) return chain_boundary(layer);
+    return projects(layer) || projects(model_.layers[plan_.stages[latest_].layer]) ? "projections need whole rows"
+                                                                                   : nullptr;
+  }
+
+  Kind kind_of(const Layer& layer) const {
+    if (layer.embedding) return layer.embedding->is_idle() ? Kind::chain : Kind::embedding;
+    if (layer.plugin.abi->kind != LAMINA_KIND_GENERAL) return Kind::chain;
+    return fusion_ && layer.has(LAMINA_TRAIT_AFFINE) ? Kind::product : Kind::general;
+  }
+
   void group(int index) {
     const Layer& layer = layer_at(model_, index);
-    std::vector<Stage>& stages = plan_.stages;
-    const bool is_general = layer.plugin.abi->kind == LAMINA_KIND_GENERAL;
-    const bool is_product = fusion_ && is_general && layer.has(LAMINA_TRAIT_AFFINE);
+    const Kind kind = kind_of(layer);
     const bool forks = starts_block(model_, index);
-    // Only a chain can round its output, or add up the gradients that come back to a fork.
-    if (latest_ >= 0 && !chain_is_open() && (forks || (is_product && stores_bf16()))) add_stage({});
-    const bool joins = fusion_ && !is_general && !forks && chain_is_open();
-    if (!joins) {
-      end_stage(!fusion_     ? "train.fusion is false"
-                : forks      ? "a block keeps this output for its skip"
-                : is_product ? "a matrix product needs whole rows"
-                             : "a general layer runs its own kernels");
-      add_stage({.kind = is_product ? Kind::product : is_general ? Kind::general : Kind::chain});
+    const bool is_idle = layer.embedding && layer.embedding->is_idle();
+    if (is_idle && !forks) return;
+    // Only a chain can add up the gradients that come back to a fork, or round what a general layer gave.
+    const bool must_round = kind == Kind::product && stores_bf16() && latest_is(Kind::general);
+    if (latest_ >= 0 && !latest_is(Kind::chain) && (forks || must_round)) add_empty_chain(-1);
+    if (const char* boundary = boundary_before(layer, kind, forks)) {
+      end_stage(boundary);
+      add_stage({.kind = kind, .repeats = layer.repeats_rows()});
     }
     stage_of_layer_[index] = latest_;
-    if (is_general) {
-      stages[latest_].layer = index;
-    } else {
+    Stage& stage = plan_.stages[latest_];
+    stage.width = layer.output_width;
+    stage.members = layer.members;
+    if (kind == Kind::embedding) add_embedding(stage, index);
+    if (kind != Kind::chain) stage.layer = index;
+    if (kind == Kind::chain && !is_idle) {
       const std::vector<int> none(layer.operands.size(), -1);
-      stages[latest_].links.push_back({index, none, none});
+      stage.links.push_back({index, none, none});
+      stage.parts = std::max(stage.parts, layer.parts());
     }
-    if (is_product) add_stage({.bias = layer.tensors.size() > 1 ? layer.tensors[1] : -1});
+    if (kind == Kind::product) add_empty_chain(layer.tensors.size() > 1 ? layer.tensors[1] : -1);
+  }
+
+  void add_empty_chain(int bias) {
+    const Stage& producer = plan_.stages[latest_];
+    add_stage({.bias = bias, .width = producer.width, .members = producer.members});
+  }
+
+  /// Each layer puts its embeddings before all that the earlier ones gave, of which it can only embed the copies.
+  void add_embedding(Stage& stage, int index) const {
+    const Layer& layer = model_.layers[index];
+    const Embedding& embedding = layer.embedding.value();
+    if (stage.embedded.empty()) {
+      stage.copied.resize(layer.input_width);
+      std::iota(stage.copied.begin(), stage.copied.end(), 0);
+    }
+    const int first_copy = layer.input_width - static_cast<int>(stage.copied.size());
+    const auto in_input = [&](const std::vector<int>& columns) {
+      std::vector<int> found;
+      for (const int column : columns) {
+        if (column >= first_copy) found.push_back(stage.copied[column - first_copy]);
+      }
+      return found;
+    };
+    for (EmbeddedColumns& earlier : stage.embedded)
+      earlier.first_output += layer.output_width - static_cast<int>(embedding.others.size());
+    stage.embedded.push_back({index, in_input(embedding.columns)});
+    stage.copied = in_input(embedding.others);
   }
 
   bool stores_bf16() const { return plan_.bf16_products && request_.storage.has_bf16; }
   Element rounded() const { return stores_bf16() ? Element::bf16 : plan_.real; }
 
-  Element product_result(int width) const {
-    return std::int64_t{plan_.trials} * plan_.rows * width > max_unrounded_result ? rounded() : plan_.real;
+  Element product_result(const Stage& stage) const {
+    return std::int64_t{plan_.trials} * plan_.rows * stage.members * stage.width > max_unrounded_result ? rounded()
+                                                                                                        : plan_.real;
   }
 
-  int allocate(Element element, int width, std::int64_t elements, bool shared) {
+  int allocate(Element element, int width, std::int64_t elements, int members = 1) {
     const std::int64_t bytes = round_up(elements * size_of(element), buffer_alignment);
     const int stride = request_.storage.room_for(width);
-    plan_.buffers.push_back({element, width, stride, plan_.arena_bytes, shared});
+    plan_.buffers.push_back({element, width, stride, plan_.arena_bytes, false, members});
     plan_.arena_bytes += bytes;
     return static_cast<int>(plan_.buffers.size()) - 1;
   }
 
-  int add_buffer(Element element, int width, bool shared = false) {
+  int add_buffer(Element element, int width, int members = 1) {
     const Storage& storage = request_.storage;
-    return allocate(element, width, std::int64_t{storage.room_for(plan_.rows)} * storage.room_for(width), shared);
+    const std::int64_t rows = std::int64_t{storage.room_for(plan_.rows)} * members;
+    return allocate(element, width, rows * storage.room_for(width), members);
   }
 
-  int width_of(int buffer) const { return plan_.buffers[buffer].width; }
+  int like_output(const Stage& stage, Element element) { return add_buffer(element, stage.width, stage.members); }
 
   void place_values() {
     std::vector<Stage>& stages = plan_.stages;
     const auto element_for = [&](const Stage& reader) { return reader.kind == Kind::product ? rounded() : plan_.real; };
-    const int model_input = add_buffer(element_for(stages.front()), model_.input_width(), request_.shared_input);
+    const int model_input = add_buffer(element_for(stages.front()), model_.input_width());
+    plan_.buffers[model_input].shared = request_.shared_input;
     for (Stage& stage : stages) {
       stage.input = stage.producer < 0 ? model_input : stages[stage.producer].output;
       if (stage.has_loss) break;
       const Stage& reader = stages[stage.reader()];
-      const int width = stage.kind == Kind::chain ? width_of(stage.input) : model_.layers[stage.layer].output_width;
       const bool may_round = stage.kind == Kind::product && !reader.has_loss;
-      stage.output = add_buffer(may_round ? product_result(width) : element_for(reader), width);
+      stage.output = like_output(stage, may_round ? product_result(stage) : element_for(reader));
+      if (!stage.links.empty() && takes_statistics(layer_at(model_, stage.links.front().layer)))
+        stage.statistics = allocate(plan_.real, stage.width, std::int64_t{4} * request_.storage.room_for(stage.width));
       if (stage.kind != Kind::general) continue;
       const Layer& layer = model_.layers[stage.layer];
-      const std::int64_t workspace = layer.workspace + layer.workspace_per_row * plan_.rows;
-      if (workspace > 0) stage.workspace = allocate(plan_.real, 0, workspace, false);
+      const std::int64_t workspace = layer.workspace + layer.workspace_per_row * plan_.rows * stage.members;
+      if (workspace > 0) stage.workspace = allocate(plan_.real, 0, workspace);
     }
     if (!plan_.training) stages.back().output = add_buffer(plan_.real, model_.output_width());
   }
@@ -133,15 +208,15 @@ class Planner {
       return std::any_of(tensors.begin(), tensors.end(), [&](int tensor) { return model_.tensors[tensor].trains(); });
     };
     return (stage.layer >= 0 && layer_trains(stage.layer)) ||
-           std::any_of(stage.links.begin(), stage.links.end(),
-                       [&](const Link& link) { return layer_trains(link.layer); });
+           std::ranges::any_of(stage.links, layer_trains, &Link::layer) ||
+           std::ranges::any_of(stage.embedded, layer_trains, &EmbeddedColumns::layer);
   }
 
   bool stores_slope(const Stage& stage) const {
     // Beyond the cache, writing the slope takes a GPU longer than working it out again.
-    const bool is_large = std::int64_t{plan_.rows} * width_of(stage.input) > max_unrounded_result;
+    const bool is_large = std::int64_t{plan_.rows} * stage.members * stage.width > max_unrounded_result;
     if (request_.storage.has_bf16 && is_large && !request_.large_slopes) return false;
-    return fusion_ && !stage.links.empty() &&
+    return fusion_ && !stage.links.empty() && !stage.repeats &&
            std::all_of(stage.links.begin(), stage.links.end(), [&](const Link& link) {
              const Layer& layer = layer_at(model_, link.layer);
              return layer.plugin.abi->kind == LAMINA_KIND_POINTWISE && layer.operands.empty();
@@ -154,14 +229,18 @@ class Planner {
       const bool passes_gradient = producer != nullptr && producer->runs_backward;
       stage.runs_backward = passes_gradient || trains(stage);
       if (passes_gradient) {
-        const int width = width_of(stage.input);
         const Element element = producer->kind == Kind::product ? rounded()
-                                : stage.kind == Kind::product   ? product_result(width)
+                                : stage.kind == Kind::product   ? product_result(*producer)
                                                                 : plan_.real;
-        stage.input_gradient = add_buffer(element, width);
+        stage.input_gradient = like_output(*producer, element);
         producer->output_gradients.push_back(stage.input_gradient);
-        if (stores_slope(stage)) stage.slope = add_buffer(rounded(), width);
+        if (stores_slope(stage)) stage.slope = like_output(stage, rounded());
       }
+      const auto has_slope = [&](const EmbeddedColumns& columns) {
+        return model_.layers[columns.layer].embedding.value().form != Embedding::Form::categories;
+      };
+      if (stage.runs_backward && std::ranges::any_of(stage.embedded, has_slope))
+        stage.slope = like_output(stage, rounded());
     }
   }
 
@@ -172,6 +251,7 @@ class Planner {
         const std::vector<Operand>& operands = layer_at(model_, link.layer).operands;
         for (std::size_t i = 0; i < operands.size(); ++i) {
           if (operands[i].kind == Operand::Kind::model_input) link.operand_buffers[i] = plan_.stages.front().input;
+          if (operands[i].is_statistic() && &link == &stage.links.front()) link.operand_buffers[i] = stage.statistics;
           if (operands[i].kind != Operand::Kind::block_input) continue;
           const Stage& first = plan_.stages[stage_of_layer_[operands[i].index]];
           link.operand_buffers[i] = first.input;
@@ -179,7 +259,7 @@ class Planner {
           Stage& fork = plan_.stages[first.producer];
           if (std::ranges::count(fork.readers, index) == 0) fork.readers.push_back(index);
           if (first.input_gradient < 0) continue;
-          link.operand_gradients[i] = add_buffer(plan_.real, width_of(stage.input));
+          link.operand_gradients[i] = like_output(stage, plan_.real);
           fork.output_gradients.push_back(link.operand_gradients[i]);
         }
       }
@@ -208,25 +288,38 @@ TensorLayout lay_out_tensors(const Model& model, Storage storage) {
   for (const Layer& layer : model.layers) {
     for (const int index : layer.tensors) {
       const TensorInfo& tensor = model.tensors[index];
-      const bool has_rows = tensor.shape.size() > 1;
-      // A general layer's own tensors may be of any size, and no product needs its matrices padded.
+      const auto shape = std::span(tensor.shape).subspan(tensor.per_member ? 1 : 0);
+      const bool has_rows = shape.size() > 1;
+      // The tensors of general layers and embeddings may be of any size, and no product needs them padded.
       const auto room_for = [&](std::int64_t count) -> std::int64_t {
-        const bool pads = layer.has(LAMINA_TRAIT_AFFINE) || layer.plugin.abi->kind != LAMINA_KIND_GENERAL;
+        const bool pads =
+            layer.has(LAMINA_TRAIT_AFFINE) || (layer.plugin.abi->kind != LAMINA_KIND_GENERAL && !layer.embedding);
         return pads ? storage.room_for(static_cast<int>(count)) : count;
       };
       TensorPlace place{.offset = layout.size,
-                        .rows = has_rows ? tensor.shape[0] : 1,
+                        .members = tensor.per_member ? layer.members : 1,
+                        .rows = has_rows ? shape[0] : 1,
                         .trains = tensor.trains(),
                         .decays = has_rows,
-                        .is_matrix = has_rows && layer.has(LAMINA_TRAIT_AFFINE)};
-      place.columns = tensor.size() / place.rows;
+                        .is_matrix = has_rows && layer.has(LAMINA_TRAIT_AFFINE),
+                        .is_embedding = layer.embedding.has_value()};
+      place.columns = tensor.size() / place.members / place.rows;
       place.stride = room_for(place.columns);
-      place.size = (has_rows ? room_for(place.rows) : 1) * place.stride;
+      place.size = place.members * (has_rows ? room_for(place.rows) : 1) * place.stride;
       layout.size += round_up(place.size, tensor_alignment);
+      if (!place.is_embedding) layout.dense_size += round_up(place.size, tensor_alignment);
       layout.places.push_back(place);
     }
   }
   return layout;
+}
+
+bool Plan::has_input_skip() const {
+  return std::ranges::any_of(stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.links, [&](const Link& link) {
+      return std::ranges::count(link.operand_buffers, stages.front().input) > 0;
+    });
+  });
 }
 
 Plan make_plan(const Job& job, const PlanRequest& request) { return Planner(job, request).make(); }
@@ -239,7 +332,8 @@ std::vector<std::string> describe_stages(const Plan& plan, const Model& model) {
   std::vector<std::string> lines;
   std::string line;
   for (const Stage& stage : plan.stages) {
-    if (stage.layer >= 0) line = name(stage.layer);
+    if (stage.layer >= 0 && stage.embedded.empty()) line = name(stage.layer);
+    for (const EmbeddedColumns& columns : stage.embedded) line += (line.empty() ? "" : " + ") + name(columns.layer);
     if (stage.kind == Kind::product) continue;
     for (const Link& link : stage.links) {
       if (!line.empty()) line += " + ";

@@ -31,21 +31,31 @@ struct Storage {
 /// Where a tensor lies in a trial's flat array of weights. Gradients and moments lie the same way.
 struct TensorPlace {
   std::int64_t offset = 0;
+  /// Where each member has its own matrix or vector, they lie one after another, and each has `rows`.
+  int members = 1;
   std::int64_t rows = 1;
   std::int64_t columns = 0;
   std::int64_t stride = 0;
   /// Padding included.
   std::int64_t size = 0;
   bool trains = false;
-  /// Weight decay applies to it, as to every tensor of more than one dimension.
+  /// Weight decay applies to it, as to every tensor that has more than one dimension besides the members.
   bool decays = false;
   /// It is the matrix of an affine layer's product, so it gets bf16 copies and the layouts that products read.
   bool is_matrix = false;
+  /// Only the kernels of its embedding read it.
+  bool is_embedding = false;
+
+  std::int64_t member_size() const { return size / members; }
+  /// Where a row begins in the flat array. Rows count on from one member to the next.
+  std::int64_t row_offset(std::int64_t row) const { return offset + row / rows * member_size() + row % rows * stride; }
 };
 
 struct TensorLayout {
   std::vector<TensorPlace> places;
   std::int64_t size = 0;
+  /// The part of `size` that is not embeddings, and that each row therefore needs all of.
+  std::int64_t dense_size = 0;
 };
 
 TensorLayout lay_out_tensors(const Model& model, Storage storage);
@@ -59,16 +69,35 @@ struct Buffer {
   std::int64_t offset = 0;
   /// All trials read the first one's.
   bool shared = false;
+  /// It has this many rows for each row of the batch.
+  int members = 1;
 };
 
 /// A pointwise or row layer, or the loss, inside a chain.
 struct Link {
   /// Index into `Model::layers`, or their count for the loss.
   int layer = 0;
-  /// For each operand that is another layer's input: its buffer, and that of this link's gradient for it. Else -1.
+  /// For each operand that is another layer's input or a statistic of this batch: its buffer, and that of this link's
+  /// gradient for it. Else -1.
   std::vector<int> operand_buffers;
   std::vector<int> operand_gradients;
 };
+
+/// One layer of a stage of embeddings.
+struct EmbeddedColumns {
+  int layer = 0;
+  /// The columns of the stage's input that it embeds.
+  std::vector<int> inputs;
+  /// Where its embeddings begin in the stage's output.
+  int first_output = 0;
+};
+
+/// The rows of a chain's buffer of statistics. A back end may use two more for sums.
+inline constexpr int mean_row = 0;
+inline constexpr int variance_row = 1;
+inline int statistic_row(const Operand& operand) {
+  return operand.kind == Operand::Kind::batch_mean ? mean_row : variance_row;
+}
 
 /// What runs as one. Buffers are indices into `Plan::buffers`, or -1 where there is none.
 struct Stage {
@@ -79,9 +108,11 @@ struct Stage {
     general,
     /// Neighbouring formulas, which pass values on without storing them. The last chain ends in the loss.
     chain,
+    /// Neighbouring embeddings, each of which takes its columns straight from the stage's input.
+    embedding,
   };
   Kind kind = Kind::chain;
-  /// Product and general.
+  /// Product and general. Of embeddings, the last.
   int layer = -1;
   int workspace = -1;
   /// Chain: the tensor that it adds first, or -1.
@@ -89,8 +120,20 @@ struct Stage {
   std::vector<Link> links = {};
   bool has_loss = false;
   /// Chain of pointwise formulas without operands: forward stores its derivative, and backward only multiplies.
-  /// Other chains run their forward again in backward.
+  /// Other chains run their forward again in backward. Embeddings store the derivative of their last formula.
   int slope = -1;
+  /// Chain: how the input reaches its first link, which alone may ask for any of these. It may be cut into parts, come
+  /// with its statistics over the batch, or be repeated for the members.
+  int parts = 1;
+  int statistics = -1;
+  bool repeats = false;
+  /// Embeddings: the layers, and the columns of the input that follow their outputs unchanged.
+  std::vector<EmbeddedColumns> embedded = {};
+  std::vector<int> copied = {};
+
+  /// The width of its output, and the rows of that for each row of the batch.
+  int width = 0;
+  int members = 1;
 
   /// The stage whose output is its input, or -1 where it reads the model's input.
   int producer = -1;
@@ -123,6 +166,8 @@ struct Plan {
   /// For each trial.
   std::int64_t arena_bytes = 0;
 
+  /// Whether a formula takes the model's input as an operand.
+  bool has_input_skip() const;
   /// It is false for -1, so that it can be asked of any stage's producer or reader.
   bool is_product(int stage) const { return stage >= 0 && stages[stage].kind == Stage::Kind::product; }
 };

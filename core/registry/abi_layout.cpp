@@ -1,4 +1,4 @@
-// What version 1 plugins have compiled in. A line here is never changed or removed: a struct that starts with its size
+// What plugins have compiled in. A line here is never changed or removed: a struct that starts with its size
 // may gain fields at its end, and an enum may gain values.
 
 #include <lamina/abi.h>
@@ -205,6 +205,40 @@ PIN(LaminaPlugin, fit, 152, 8);
 PIN(LaminaPlugin, forward, 160, 8);
 PIN(LaminaPlugin, backward, 168, 8);
 PIN(LaminaPlugin, trace, 176, 8);
+
+// Version 2 added these.
+static_assert(LAMINA_KIND_EMBEDDING == 4);
+static_assert(LAMINA_TRAIT_PER_MEMBER == 32768);
+static_assert(LAMINA_OPTION_MEMBERS == 9);
+
+static_assert(LAMINA_OPERAND_NEXT_PART == 6);
+static_assert(LAMINA_OPERAND_BATCH_MEAN == 7);
+static_assert(LAMINA_OPERAND_BATCH_VARIANCE == 8);
+static_assert(LAMINA_OPERAND_MEMBER_PARAMETER == 9);
+static_assert(LAMINA_OPERAND_BIN_START == 10);
+static_assert(LAMINA_OPERAND_BIN_END == 11);
+static_assert(LAMINA_OPERAND_TABLE_ROWS == 12);
+
+static_assert(LAMINA_EMBEDS_NUMBERS == 0);
+static_assert(LAMINA_EMBEDS_CATEGORIES == 1);
+static_assert(LAMINA_EMBEDS_PROJECTIONS == 2);
+
+PIN(LaminaOperand, deviation, 40, 8);
+PIN(LaminaSetup, members, 48, 4);
+PIN(LaminaPass, member_strides, 232, 8);
+
+PIN(LaminaEmbedding, size, 0, 4);
+PIN(LaminaEmbedding, form, 4, 4);
+PIN(LaminaEmbedding, width, 8, 4);
+PIN(LaminaEmbedding, terms, 12, 4);
+PIN(LaminaEmbedding, codes, 16, 4);
+PIN(LaminaEmbedding, initializer, 20, 4);
+PIN(LaminaEmbedding, name, 24, 8);
+PIN(LaminaEmbedding, deviation, 32, 8);
+
+PIN(LaminaPlugin, embedding, 184, 8);
+PIN(LaminaPlugin, activate, 192, 8);
+PIN(LaminaPlugin, trace_activation, 200, 8);
 
 // A general layer's host code passes these to kernels that are compiled against the running Lamina's headers.
 using View = lamina::View<float>;

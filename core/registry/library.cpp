@@ -39,6 +39,7 @@ OptionSpec to_spec(const LaminaOption& option, const Location& library) {
       spec.default_value = option.defaults[0];
       break;
     case LAMINA_OPTION_INTEGER:
+    case LAMINA_OPTION_MEMBERS:
       spec.type = OptionType::integer;
       spec.default_value = static_cast<int>(option.defaults[0]);
       spec.min = std::max<double>(spec.min, INT_MIN);
@@ -90,8 +91,11 @@ Plugin to_plugin(const LaminaPlugin& abi, const std::filesystem::path& library) 
                                  "rebuild the plugin against this one's headers.",
                                  abi.abi_version, LAMINA_ABI_VERSION));
   }
-  constexpr std::array kinds{"pointwise", "row", "general", "loss"};
-  if (abi.size < LAMINA_SIZE_THROUGH(LaminaPlugin, trace) || static_cast<std::size_t>(abi.kind) >= kinds.size()) {
+  constexpr std::array kinds{"pointwise", "row", "general", "loss", "embedding"};
+  const std::uint32_t least_size = abi.kind == LAMINA_KIND_EMBEDDING
+                                       ? LAMINA_SIZE_THROUGH(LaminaPlugin, trace_activation)
+                                       : LAMINA_SIZE_THROUGH(LaminaPlugin, trace);
+  if (abi.size < least_size || static_cast<std::size_t>(abi.kind) >= kinds.size()) {
     throw InputError(place, "Its plugin description is damaged. Rebuild it against Lamina's headers.");
   }
   Plugin plugin{.spec = {abi.name, abi.help, {}},
@@ -137,7 +141,7 @@ std::vector<Plugin> load_library(const std::filesystem::path& library) {
   if (entry == nullptr) {
     throw InputError(place,
                      "This library is not a Lamina plugin. A plugin's source ends with LAMINA_POINTWISE, LAMINA_ROW, "
-                     "LAMINA_GENERAL or LAMINA_LOSS.");
+                     "LAMINA_EMBEDDING, LAMINA_GENERAL or LAMINA_LOSS.");
   }
   std::vector<Plugin> plugins;
   for (int index = 0;; ++index) {

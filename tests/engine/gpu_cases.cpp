@@ -1,7 +1,6 @@
 #include "gpu_cases.h"
 
 namespace lamina::test {
-namespace {
 
 using enum Precision;
 using enum UpdateRule;
@@ -13,9 +12,7 @@ std::string stack(int width, int depth, const std::string& between) {
   return layers + "'Linear']";
 }
 
-}  // namespace
-
-std::vector<PathCase> path_cases() {
+std::vector<PathCase> plain_cases() {
   // Most cases avoid kinks: after a step, rounding moves a few values across one, and their gradients then differ
   // wholly.
   const std::string dropout = "'SiLU',  {'type': 'Dropout', 'p': $P}";
@@ -294,7 +291,7 @@ std::vector<PathCase> path_cases() {
         .precision = bf16,
         .clip_norm = 0.05},
        {"chain_kernel", "cuBLASLt", "ScalarGradient", "Keep"}},
-      {"layered_general",
+      {"layered_statistics",
        "layered",
        {.layers = stack(33, 2, "'Tanh', 'BatchNorm'"),
         .rows = 200,
@@ -302,7 +299,7 @@ std::vector<PathCase> path_cases() {
         .trials = 3,
         .precision = bf16,
         .own_seeds = false},
-       {"general", "Head", "FusedProduct"}},
+       {"BatchStatistics", "Head", "FusedProduct"}},
       {"layered_unfused",
        "layered",
        {.layers = blocks,
@@ -340,7 +337,14 @@ std::vector<PlantedBug> planted_bugs() {
       {"split_terms_left_out", "layered_split_products", "1008, true, 4", "768, true, 4"},
       {"overlapped_terms_left_out", "layered_overlapped", "512, true, 3", "448, true, 3"},
       {"slope_of_the_wrong_layer", "layered_small_batch", "ThenBackward<Chain<Stage5>>", "ThenBackward<Chain<Stage3>>"},
-      {"rows_left_out", "layered_fused_update", "128, false, false>", "124, true, false>"},
+      {"rows_left_out", "layered_fused_update", "TaskRows<128, false, 1>", "TaskRows<124, true, 1>"},
+      {"lookups_left_out", "layered_long_tables", "Rows = TaskRows<600, false, 1>", "Rows = TaskRows<590, true, 1>"},
+      {"edge_of_the_wrong_bin", "layered_piecewise", "1>, 1, false>", "1>, 0, false>"},
+      {"frequencies_not_trained", "tiled_periodic", "0, true>>;", "0, false>>;"},
+      {"projection_of_the_wrong_column", "layered_fourier", "Counting<0>", "Counting<1>"},
+      {"running_variance_of_the_mean", "layered_statistics", "Statistic<1, ", "Statistic<0, "},
+      {"parts_swapped", "tiled_parts", "PartOf<InShared<Real, 0, 0>, 1, 2>", "PartOf<InShared<Real, 0, 0>, 0, 2>"},
+      {"one_head_for_all_members", "layered_members", ", 80, 1280>", ", 80, 0>"},
   };
 }
 

@@ -27,7 +27,12 @@ struct PlantedBug {
 inline std::ostream& operator<<(std::ostream& stream, const PathCase& c) { return stream << c.job; }
 inline std::ostream& operator<<(std::ostream& stream, const PlantedBug& bug) { return stream << bug.to; }
 
-std::vector<PathCase> path_cases();
+/// A list of `depth` hidden layers, each followed by `between`, and then the output layer.
+std::string stack(int width, int depth, const std::string& between);
+
+std::vector<PathCase> plain_cases();
+/// Embeddings, batch statistics, parts and members.
+std::vector<PathCase> table_cases();
 std::vector<PlantedBug> planted_bugs();
 
 }  // namespace lamina::test

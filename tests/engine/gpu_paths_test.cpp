@@ -14,7 +14,11 @@ namespace {
 
 using enum Precision;
 
-const std::vector<PathCase> cases = path_cases();
+const std::vector<PathCase> cases = [] {
+  std::vector<PathCase> all = plain_cases();
+  std::ranges::move(table_cases(), std::back_inserter(all));
+  return all;
+}();
 
 const PathCase& named(const std::string& name) {
   const auto found = std::ranges::find(cases, name, &PathCase::name);
@@ -131,8 +135,9 @@ TEST(GpuPaths, CompileForOtherGpus) {
     EXPECT_FALSE(compile({program.source, job.precision, architecture}).image.empty()) << name;
     for (const Launch& launch : program.launches) EXPECT_LE(launch.shared_bytes, shared_kib * 1024) << name;
   };
-  for (const char* name : {"tiled_fp32", "resident_one_row", "layered_fp32"}) check(name, 75, 64);
-  for (const char* name : {"tiled_streamed", "resident_narrow", "layered_small_batch"}) {
+  for (const char* name : {"tiled_fp32", "resident_one_row", "layered_fp32", "tiled_embeddings_fp32"})
+    check(name, 75, 64);
+  for (const char* name : {"tiled_streamed", "resident_narrow", "layered_small_batch", "layered_members"}) {
     check(name, 80, 163);
     check(name, 120, 99);
   }

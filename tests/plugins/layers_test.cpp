@@ -115,7 +115,8 @@ void run_ranks(std::vector<Rank>& ranks, int total_rows) {
                           &context,
                           nullptr,
                           nullptr,
-                          sum};
+                          sum,
+                          nullptr};
     EXPECT_EQ(layer.plugin.abi->forward(layer.instance.get(), &pass), nullptr);
     EXPECT_EQ(layer.plugin.abi->backward(layer.instance.get(), &pass), nullptr);
   };

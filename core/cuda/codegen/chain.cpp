@@ -35,7 +35,7 @@ std::vector<double> constants_before(const Model& model, int end) {
     for (const Operand& operand : layer.operands) {
       if (operand.values.empty()) continue;
       table.insert(table.end(), operand.values.begin(), operand.values.end());
-      table.resize(table.size() + padded(layer.input_width) - layer.input_width);
+      table.resize(table.size() - operand.values.size() + padded(static_cast<int>(operand.values.size())));
     }
   };
   for_each_formula(model, add, end);
@@ -45,16 +45,25 @@ std::vector<double> constants_before(const Model& model, int end) {
 /// The parts of one chain's description, and the sinks that its parameters have asked for so far.
 class ChainWriter {
  public:
-  ChainWriter(ProgramWriter& writer, const ChainPlaces& places) : writer_(writer), places_(places) {}
+  ChainWriter(ProgramWriter& writer, const Stage& stage, const ChainPlaces& places)
+      : writer_(writer),
+        stage_(stage),
+        places_(places),
+        bias_sink_(stage.bias < 0 ? std::nullopt : sink_of(stage.bias)) {}
 
   const std::vector<Argument>& sinks() const { return sinks_; }
 
-  /// `operand` is the template that reads the tensor, such as PerColumn.
-  Instance parameter(const char* operand, int tensor) {
-    const bool trains = writer_.plan().training && writer_.layout().places[tensor].trains;
-    const std::optional<Instance> sink = trains ? places_.sink(tensor) : std::nullopt;
-    if (sink) sinks_.emplace_back(*sink);
-    return {operand, {places_.vector(tensor), sink ? std::ssize(sinks_) - 1 : -1}};
+  /// A place that is as wide as the chain's input, or one part of it.
+  Argument part_of(const std::optional<Place>& whole, int part) const {
+    if (!whole || stage_.parts == 1) return whole;
+    return Instance{"PartOf", {whole, part, stage_.parts}};
+  }
+
+  Argument bias(int part) {
+    if (stage_.bias < 0) return std::nullopt;
+    std::optional<Instance> sink = bias_sink_;
+    if (sink && stage_.parts > 1) sink = Instance{"PartSink", {sink, part * stage_.width, stage_.width}};
+    return Instance{"PerColumn", {part_of(places_.vector(stage_.bias), part), add_sum(sink)}};
   }
 
   Instance link(const Link& link) {
@@ -75,6 +84,17 @@ class ChainWriter {
   }
 
  private:
+  std::optional<Instance> sink_of(int tensor) const {
+    return writer_.plan().training && writer_.layout().places[tensor].trains ? places_.sink(tensor) : std::nullopt;
+  }
+
+  /// Returns the number of the sum that goes to this sink, or -1 without one.
+  int add_sum(const std::optional<Instance>& sink) {
+    if (!sink) return -1;
+    sinks_.emplace_back(*sink);
+    return static_cast<int>(sinks_.size()) - 1;
+  }
+
   Name noise_kind(const Layer& layer) const {
     if (writer_.plan().training && layer.has(LAMINA_TRAIT_NORMAL_NOISE)) return {"NoiseKind::normal"};
     if (writer_.plan().training && layer.has(LAMINA_TRAIT_UNIFORM_NOISE)) return {"NoiseKind::uniform"};
@@ -84,9 +104,18 @@ class ChainWriter {
   /// The link's operand `i`. If it has values of its own, they start at `constant` in the table of constants.
   Instance operand(const Link& link, std::size_t i, std::int64_t constant) {
     const Layer& layer = layer_at(writer_.model(), link.layer);
-    const auto& [kind, index, values] = layer.operands[i];
-    if (kind == Operand::Kind::parameter)
-      return parameter(writer_.model().tensors[index].size() < layer.input_width ? "OneForAll" : "PerColumn", index);
+    const auto& [kind, index, values, momentum] = layer.operands[i];
+    if (layer.operands[i].is_statistic() && link.operand_buffers[i] >= 0)
+      return statistic_type(writer_, layer.operands[i]);
+    if (kind == Operand::Kind::parameter || layer.operands[i].is_statistic()) {
+      return {writer_.layout().places[index].columns < stage_.width ? "OneForAll" : "PerColumn",
+              {places_.vector(index), add_sum(sink_of(index))}};
+    }
+    if (kind == Operand::Kind::part) {
+      return {"NextPart",
+              {part_of(places_.buffer(stage_.input), index), bias(index),
+               part_of(places_.buffer(stage_.input_gradient), index)}};
+    }
     if (kind == Operand::Kind::block_input)
       return {"BlockInput", {places_.buffer(link.operand_buffers[i]), places_.buffer(link.operand_gradients[i])}};
     if (kind == Operand::Kind::model_input) return {"ModelInput", {places_.buffer(link.operand_buffers[i]), index}};
@@ -96,7 +125,9 @@ class ChainWriter {
   }
 
   ProgramWriter& writer_;
+  const Stage& stage_;
   const ChainPlaces& places_;
+  std::optional<Instance> bias_sink_;
   std::vector<Argument> sinks_;
 };
 
@@ -118,8 +149,15 @@ bool is_pointwise(const Model& model, const Stage& chain) {
 }
 
 bool is_plain_pointwise(const Model& model, const Stage& chain) {
-  return is_pointwise(model, chain) && std::all_of(chain.links.begin(), chain.links.end(),
-                                                   [](const Link& link) { return link.operand_buffers.empty(); });
+  return is_pointwise(model, chain) && !chain.repeats && (chain.bias < 0 || !model.tensors[chain.bias].per_member) &&
+         std::ranges::all_of(chain.links, [](const Link& link) { return link.operand_buffers.empty(); });
+}
+
+int columns_of(const Stage& chain, int tensor) { return chain.width * (tensor == chain.bias ? chain.parts : 1); }
+
+Instance statistic_type(const ProgramWriter& writer, const Operand& operand) {
+  return {"Statistic",
+          {statistic_row(operand), writer.weights_of(operand.index), std::bit_cast<std::int64_t>(operand.momentum)}};
 }
 
 Name write_layer(ProgramWriter& writer, int index) {
@@ -132,7 +170,8 @@ Name write_layer(ProgramWriter& writer, int index) {
     const int type = abi.options[i]->type;
     const char* name = abi.options[i]->name;
     if (type == LAMINA_OPTION_REAL) settings.push_back(fmt::format(".{} = c.options[{}]", name, column++));
-    if (type == LAMINA_OPTION_INTEGER || type == LAMINA_OPTION_BOOLEAN || type == LAMINA_OPTION_CHOICE) {
+    if (type == LAMINA_OPTION_INTEGER || type == LAMINA_OPTION_BOOLEAN || type == LAMINA_OPTION_CHOICE ||
+        type == LAMINA_OPTION_MEMBERS || type == LAMINA_OPTION_WIDTH) {
       settings.push_back(
           fmt::format(".{0} = decltype(Plugin::{0})({1})", name, static_cast<int>(layer.option_numbers[i])));
     }
@@ -146,8 +185,8 @@ Name write_layer(ProgramWriter& writer, int index) {
 
 Instance write_chain(ProgramWriter& writer, int index, const ChainPlaces& places) {
   const Stage& stage = writer.plan().stages[index];
-  ChainWriter chain(writer, places);
-  const auto bias = stage.bias < 0 ? std::nullopt : std::optional(chain.parameter("PerColumn", stage.bias));
+  ChainWriter chain(writer, stage, places);
+  const Argument bias = chain.bias(0);
   Instance links{"List", {}};
   for (const Link& link : stage.links) links.arguments.emplace_back(chain.link(link));
   const Argument loss = stage.has_loss ? links.arguments.back() : std::nullopt;
@@ -156,30 +195,24 @@ Instance write_chain(ProgramWriter& writer, int index, const ChainPlaces& places
   for (std::size_t i = 1; i < stage.output_gradients.size(); ++i)
     skips.arguments.emplace_back(places.buffer(stage.output_gradients[i]));
 
-  std::string body;
-  const auto alias = [&](const char* name, const Argument& type) {
-    body += fmt::format("  using {} = {};\n", name, print(type));
-  };
-  const auto constant = [&](const char* declaration, const Argument& value) {
-    body += fmt::format("  static constexpr {} = {};\n", declaration, print(value));
-  };
+  Description description{fmt::format("Stage{}", index)};
   const RowShape& shape = places.shape;
-  alias("Row", Instance{"Lanes", {writer.plan().buffers[stage.input].width, shape.group, shape.chunk, shape.chunks}});
-  alias("Bias", bias);
-  alias("Links", links);
-  alias("Loss", loss);
-  alias("Sinks", Instance{"List", chain.sinks()});
-  alias("Input", places.buffer(stage.input));
-  alias("Output", places.buffer(stage.has_loss ? -1 : stage.output));
-  alias("Slope", places.buffer(stage.slope));
-  alias("OutputGradient", places.buffer(stage.output_gradients.empty() ? -1 : stage.output_gradients[0]));
-  alias("SkipGradients", skips);
-  alias("InputGradient", places.buffer(stage.input_gradient));
-  constant("int sums", chain.sinks().size());
-  constant("bool runs_backward", stage.runs_backward);
-  const Name name{fmt::format("Stage{}", index)};
-  writer.declare(fmt::format("struct {} {{\n{}}};", name.text, body));
-  return {"Chain", {name}};
+  description.alias("Row", Instance{"Lanes", {stage.width, shape.group, shape.chunk, shape.chunks}});
+  description.alias("Bias", bias);
+  description.alias("Links", links);
+  description.alias("Loss", loss);
+  description.alias("Sinks", Instance{"List", chain.sinks()});
+  description.alias("Input", chain.part_of(places.buffer(stage.input), 0));
+  description.alias("Output", places.buffer(stage.has_loss ? -1 : stage.output));
+  description.alias("Slope", places.buffer(stage.slope));
+  description.alias("OutputGradient", places.buffer(stage.output_gradients.empty() ? -1 : stage.output_gradients[0]));
+  description.alias("SkipGradients", skips);
+  description.alias("InputGradient",
+                    chain.part_of(stage.repeats ? places.member_gradient : places.buffer(stage.input_gradient), 0));
+  description.constant("members", stage.members);
+  description.constant("sums", chain.sinks().size());
+  description.constant("runs_backward", stage.runs_backward);
+  return {"Chain", {writer.declare(description)}};
 }
 
 }  // namespace lamina

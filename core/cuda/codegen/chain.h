@@ -28,16 +28,25 @@ struct ChainPlaces {
   std::function<Place(int tensor)> vector;
   /// The sink of a tensor's gradient, or nothing where the chain leaves that gradient to a product.
   std::function<std::optional<Instance>(int tensor)> sink;
+  /// Where a chain that repeats its rows leaves each member's gradient.
+  std::optional<Place> member_gradient = {};
 };
 
 /// Declares the chain's description, and returns its Chain type.
 Instance write_chain(ProgramWriter& writer, int stage, const ChainPlaces& places);
 
+/// The columns that have a value in one of a chain's tensors, or that share its one value.
+int columns_of(const Stage& chain, int tensor);
+
 /// The struct that makes a layer's plugin with its options. Declare it only once for each layer.
 Name write_layer(ProgramWriter& writer, int layer);
 
-/// Whether all of a chain's links are pointwise layers, and none of them has operands.
+/// The Statistic type of an operand that is a batch statistic.
+Instance statistic_type(const ProgramWriter& writer, const Operand& operand);
+
+/// Whether all of a chain's links are pointwise layers.
 bool is_pointwise(const Model& model, const Stage& chain);
+/// Whether, besides, none of them has operands, and the chain treats the rows of all members alike.
 bool is_plain_pointwise(const Model& model, const Stage& chain);
 
 }  // namespace lamina

@@ -48,7 +48,7 @@ bool fits_head(const Model& model, const Plan& plan, const GpuTraits& gpu) {
            std::ranges::any_of(link.operand_gradients, [](int buffer) { return buffer >= 0; });
   });
 
-  return !has_gradients && plan.buffers[product.output].stride <= max_outputs &&
+  return !has_gradients && plan.stages.back().parts == 1 && plan.buffers[product.output].stride <= max_outputs &&
          plan.buffers[product.input].stride <= gpu.shared_bytes / height && HeadMemory(plan).bytes <= gpu.shared_bytes;
 }
 
@@ -64,7 +64,7 @@ Task write_head(ProgramWriter& writer, const Instance& epilogue) {
       write_chain(writer, product.reader(),
                   {whole_row_shape(threads / height, plan.buffers[loss.input].stride), place,
                    [&](int tensor) { return writer.weights_of(tensor); }, [](int) { return std::nullopt; }});
-  const std::int64_t blocks = ceil_div(plan.rows, height);
+  const std::int64_t blocks = ceil_div(plan.rows, height) * loss.members;
   const std::int64_t depth = std::clamp<std::int64_t>(writer.gpu().multiprocessors / (blocks * plan.trials), 1,
                                                       ceil_div(plan.buffers[product.input].stride, 16 * warps));
   const auto [task, partials] = loss_total(writer, blocks * warps);

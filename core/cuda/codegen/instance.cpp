@@ -7,14 +7,13 @@ namespace {
 std::optional<Instance> memory_type(const Place& place) {
   const Name element{place.element == Element::bf16 ? "Bf16" : "Real"};
   const auto in_tensors = [&](const std::string& array) {
-    return Instance{"InTensors", {element, Name{"&TensorViews::" + array}, place.offset, place.stride}};
+    return Instance{"InTensors",
+                    {element, Name{"&TensorViews::" + array}, place.offset, place.stride, place.member_stride}};
   };
   using enum Place::Kind;
   switch (place.kind) {
-    case buffer:
-      return Instance{"InArena", {element, place.offset, place.stride, place.common}};
     case arena:
-      return Instance{"InArena", {element, place.offset, place.stride}};
+      return Instance{"InArena", {element, place.offset, place.stride, place.common, place.members}};
     case shared:
       return Instance{"InShared", {element, place.offset, place.stride}};
     case strips:
@@ -54,6 +53,14 @@ struct Printer {
 }  // namespace
 
 std::string print(const Argument& argument) { return std::visit(Printer{}, argument.value); }
+
+std::string print(const Description& description) {
+  std::string text = "struct " + description.name + " {\n";
+  for (const auto& [name, type] : description.aliases) text += "  using " + name + " = " + print(type) + ";\n";
+  for (const auto& [name, value] : description.constants)
+    text += "  static constexpr auto " + name + " = " + print(value) + ";\n";
+  return text + "};";
+}
 
 std::string print_call(const Instance& function, const std::string& arguments) {
   return Printer{}(function) + "(" + arguments + ");";

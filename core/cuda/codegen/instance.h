@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -16,8 +17,7 @@ namespace lamina {
 /// Where a kernel finds the rows of a matrix. Each kind is one of the place types in kernels/context.cuh.
 struct Place {
   enum class Kind {
-    /// One of the plan's buffers in the trial's arena, and further room that kernels have reserved there.
-    buffer,
+    /// The trial's arena, which has the plan's buffers and further room that kernels have reserved.
     arena,
     /// A block's shared memory, as rows or as the strips that warpgroups read.
     shared,
@@ -39,6 +39,9 @@ struct Place {
   std::int64_t stride = 0;
   /// All trials read the first trial's buffer.
   bool common = false;
+  /// A buffer has this many rows for each row of the batch, and a tensor a copy for each member, so many values apart.
+  int members = 1;
+  std::int64_t member_stride = 0;
   /// The matrix also stays in registers, from this fragment of Context::held on.
   std::optional<int> held = {};
 };
@@ -70,6 +73,19 @@ struct Argument {
     if (maybe) value = Argument(*maybe).value;
   }
 };
+
+/// A struct that only names types and constants, for a skeleton that would otherwise need many template arguments.
+struct Description {
+  std::string name;
+  std::vector<std::pair<std::string, Argument>> aliases = {};
+  std::vector<std::pair<std::string, Argument>> constants = {};
+
+  void alias(std::string member, Argument type) { aliases.emplace_back(std::move(member), std::move(type)); }
+  void constant(std::string member, Argument value) { constants.emplace_back(std::move(member), std::move(value)); }
+};
+
+/// The struct's definition.
+std::string print(const Description& description);
 
 /// The argument as CUDA source.
 std::string print(const Argument& argument);

@@ -1,13 +1,18 @@
+#include <lamina/abi.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 #include <utility>
 
 #include "cuda/codegen/chain.h"
+#include "cuda/codegen/embedding.h"
 #include "cuda/codegen/fused_product.h"
 #include "cuda/codegen/head.h"
 #include "cuda/codegen/hopper_product.h"
 #include "cuda/codegen/paths.h"
+#include "cuda/codegen/statistics.h"
 #include "cuda/codegen/tasks.h"
 #include "engine/common.h"
 #include "engine/rank_share.h"
@@ -33,7 +38,7 @@ void work_in_place(Plan& plan) {
   };
   for (const Stage& stage : plan.stages) {
     // Any other input may also be a skip's.
-    if (!plan.is_product(stage.producer) || stage.has_loss || stage.input_gradient < 0) continue;
+    if (!plan.is_product(stage.producer) || stage.has_loss || stage.input_gradient < 0 || stage.parts > 1) continue;
     if (stage.slope >= 0) share(stage.output, stage.input);
     share(stage.input_gradient, stage.output_gradients[0]);
   }
@@ -47,13 +52,12 @@ class LayeredWriter {
         program_(program),
         plan_(program.plan),
         writer_(job, gpu, program),
-        chains_(plan_.stages.size()),
-        fuses_update_(plan_.bf16_products && plan_.rows <= max_fused_update_rows) {}
+        chains_(plan_.stages.size()) {}
 
   void write() {
-    gather();
-    const bool has_head = fuses_update_ && fits_head(writer_.model(), plan_, gpu_);
+    if (plan_.stages.front().kind != Kind::embedding || plan_.has_input_skip()) gather();
     const int last_product = plan_.stages.back().producer;
+    const bool has_head = fits_head(writer_.model(), plan_, gpu_) && fuses_update(last_product);
     // The head stands for the last product and the loss.
     std::vector<int> stages;
     for (int i = 0; i < std::ssize(plan_.stages); ++i) {
@@ -83,11 +87,28 @@ class LayeredWriter {
     /// Where it sums over its rows, it has few enough blocks for the optimizer kernel to add up their results.
     int summing_blocks = 0;
     bool sums = false;
+    std::optional<Place> member_gradient = {};
     /// The products that take it into their own kernel: that before it in forward, and that after it in backward.
     std::array<std::optional<RingShape>, 2> overlapped = {};
   };
 
   std::optional<Place> buffer(int index) const { return writer_.in_arena(index); }
+
+  bool is_per_member(int product) const {
+    return writer_.model().layers[plan_.stages[product].layer].has(LAMINA_TRAIT_PER_MEMBER);
+  }
+
+  /// The rows that one matrix of a product takes, or those of any other stage.
+  TaskRows rows_of(int index) const {
+    return {plan_.rows, false, plan_.is_product(index) && is_per_member(index) ? 1 : plan_.stages[index].members};
+  }
+
+  /// Whether the update itself computes a product's gradients, which include that of the bias in the chain after it.
+  bool fuses_update(int index) const {
+    const int producer = plan_.stages[index].producer;
+    const bool adds_bias = plan_.stages[index].kind == Kind::chain && plan_.is_product(producer);
+    return plan_.bf16_products && rows_of(adds_bias ? producer : index).most() <= max_fused_update_rows;
+  }
 
   void gather() {
     const Buffer& input = plan_.buffers[plan_.stages.front().input];
@@ -99,8 +120,9 @@ class LayeredWriter {
   }
 
   RowShape row_shape(const Stage& stage) const {
-    const int stride = plan_.buffers[stage.input].stride;
-    const std::int64_t per_thread = std::int64_t{plan_.trials} * plan_.rows * stride / (gpu_.multiprocessors * threads);
+    const int stride = padded(stage.width);
+    const std::int64_t per_thread =
+        std::int64_t{plan_.trials} * plan_.rows * stage.members * stride / (gpu_.multiprocessors * threads);
     const int chunk = per_thread >= 8 ? 8 : per_thread >= 2 || stride > 64 ? 4 : 2;
     const bool whole_rows = !is_pointwise(writer_.model(), stage);
     const int widest = whole_rows && stride <= max_warp_row ? 32 : threads;
@@ -112,14 +134,15 @@ class LayeredWriter {
     const Stage& stage = plan_.stages[index];
     const int inputs = plan_.buffers[stage.input].stride;
     const int outputs = plan_.buffers[stage.output].stride;
-    return {plan_.trials, plan_.rows, is_backward ? inputs : outputs, is_backward ? outputs : inputs};
+    return {plan_.trials, rows_of(index).most(), is_backward ? inputs : outputs, is_backward ? outputs : inputs};
   }
 
   /// Only where the product's result would be rounded anyway, and the chain reads little else.
   std::optional<RingShape> overlapped_shape(int index, bool is_backward) const {
     const Stage& stage = plan_.stages[index];
     const int product = is_backward ? stage.reader() : stage.producer;
-    if (!plan_.is_product(product) || !is_plain_pointwise(writer_.model(), stage)) return std::nullopt;
+    if (!plan_.is_product(product) || is_per_member(product) || !is_plain_pointwise(writer_.model(), stage))
+      return std::nullopt;
     const bool has_slope = stage.slope >= 0 || stage.links.empty();
     if (stage.runs_backward && !has_slope) return std::nullopt;
     if (is_backward && stage.output_gradients.size() != 1) return std::nullopt;
@@ -130,40 +153,56 @@ class LayeredWriter {
 
   void describe_chain(int index) {
     const Stage& stage = plan_.stages[index];
-    const Buffer& input = plan_.buffers[stage.input];
     ChainKernel& chain = chains_[index];
     chain.overlapped = {overlapped_shape(index, false), overlapped_shape(index, true)};
-    const RowShape shape =
-        chain.overlapped[0] || chain.overlapped[1] ? RowShape{32, overlapped_width / 32, 1} : row_shape(stage);
-    chain.launch = {.blocks = static_cast<int>(ceil_div(plan_.rows, threads / shape.group)),
-                    .depth = static_cast<int>(ceil_div(input.stride, shape.group * shape.chunk * shape.chunks)),
+    const RowShape shape = stage.statistics >= 0                        ? statistics_shape
+                           : chain.overlapped[0] || chain.overlapped[1] ? RowShape{32, overlapped_width / 32, 1}
+                                                                        : row_shape(stage);
+    // A block works for one member, unless it averages their predictions.
+    const int members = stage.has_loss && !plan_.training ? 1 : stage.members;
+    const std::int64_t passes = ceil_div(plan_.rows, threads / shape.group);
+    chain.launch = {.blocks = static_cast<int>(members * passes),
+                    .depth = static_cast<int>(ceil_div(padded(stage.width), shape.group * shape.chunk * shape.chunks)),
                     .threads = threads};
-    chain.summing_blocks = static_cast<int>(std::min<std::int64_t>(
-        chain.launch.blocks, ceil_div(summing_blocks_each * gpu_.multiprocessors, plan_.trials * chain.launch.depth)));
+    const std::int64_t filling =
+        ceil_div(knob("SUMMING", summing_blocks_each) * gpu_.multiprocessors, plan_.trials * chain.launch.depth);
+    chain.summing_blocks = members * static_cast<int>(std::clamp<std::int64_t>(filling / members, 1, passes));
     if (chain.overlapped[1]) chain.summing_blocks = chain.overlapped[1]->launch.blocks;
+    if (stage.statistics >= 0) chain.summing_blocks = 1;
+    if (stage.repeats && stage.input_gradient >= 0) {
+      const Element element = stage.has_loss ? plan_.real : plan_.buffers[stage.output_gradients[0]].element;
+      chain.member_gradient = writer_.reserve(element, plan_.rows, padded(stage.width), stage.members);
+    }
     const auto sink = [&](int tensor) -> std::optional<Instance> {
-      if (tensor == stage.bias && fuses_update_) return std::nullopt;
-      auto [task, type] = summed_gradient(writer_, tensor, input.width, chain.summing_blocks);
+      if (tensor == stage.bias && fuses_update(index)) return std::nullopt;
+      auto [task, type] = summed_gradient(writer_, tensor, columns_of(stage, tensor), chain.summing_blocks);
       tasks_.push_back(task);
       chain.sums = true;
       chain.launch.shared_bytes = threads * shape.chunk * writer_.real_bytes();
       return type;
     };
-    chain.type = write_chain(
-        writer_, index,
-        {shape, [&](int b) { return buffer(b); }, [&](int tensor) { return writer_.weights_of(tensor); }, sink});
+    chain.type = write_chain(writer_, index,
+                             {shape, [&](int b) { return buffer(b); },
+                              [&](int tensor) { return writer_.weights_of(tensor); }, sink, chain.member_gradient});
   }
 
   void launch_chain(int index, bool is_backward) {
     if (std::exchange(in_epilogue_, -1) == index) return;
     const ChainKernel& chain = chains_[index];
-    const bool has_loss = plan_.stages[index].has_loss && plan_.training;
+    const Stage& stage = plan_.stages[index];
+    if (stage.statistics >= 0) return write_statistics(writer_, stage, chain.type, is_backward);
+    const bool has_loss = stage.has_loss && plan_.training;
     Launch launch = chain.launch;
     launch.kernel = has_loss ? "loss" : is_backward ? "backward" : "forward";
     if (has_loss || (is_backward && chain.sums)) launch.blocks = chain.summing_blocks;
     std::optional<Place> partials;
     if (has_loss) std::tie(loss_, partials) = loss_total(writer_, launch.blocks * threads / 32);
     writer_.kernel(launch, print_call({"chain_kernel", {chain.type, is_backward, threads, partials}}, "run"));
+    if (!chain.member_gradient || !(has_loss || is_backward)) return;
+    const std::int64_t values = std::int64_t{plan_.rows} * padded(stage.width);
+    writer_.kernel(
+        {.kernel = "members", .blocks = static_cast<int>(ceil_div(values, 4 * threads))},
+        print_call({"sum_members_kernel", {chain.member_gradient, buffer(stage.input_gradient), threads}}, "run"));
   }
 
   /// Whether the chain beside a product of our own runs on its sums. Its backward then has neither its input nor a
@@ -171,7 +210,7 @@ class LayeredWriter {
   bool takes_chain(int index) const {
     const Stage& stage = plan_.stages[index];
     if (stage.kind != Kind::chain || !is_plain_pointwise(writer_.model(), stage)) return false;
-    return !stage.runs_backward || (fuses_update_ && (stage.slope >= 0 || stage.links.empty()));
+    return !stage.runs_backward || (fuses_update(index) && (stage.slope >= 0 || stage.links.empty()));
   }
 
   /// The stage that takes a product's result.
@@ -192,6 +231,7 @@ class LayeredWriter {
     launch.kernel = skeleton;
     launch.stage = index;
     launch.maps_gradient = is_backward;
+    launch.members = plan_.stages[index].members;
     writer_.use(skeleton);
     writer_.kernel(launch, body, 2 * launch.shared_bytes <= gpu_.shared_bytes ? 2 : 1);
   }
@@ -206,37 +246,54 @@ class LayeredWriter {
                           {chains_[chain].type, size.terms, is_backward, ring->stages, ring->launch.cluster}};
       return ring_product("overlapped_product", ring->launch, index, is_backward, print(type) + "::run(run, maps);");
     }
-    if (const auto ring = plan_.bf16_products ? choose_split_shape(gpu_, size) : std::nullopt) {
+    const bool may_be_own = plan_.bf16_products && !is_per_member(index);
+    if (const auto ring = may_be_own ? choose_split_shape(gpu_, size) : std::nullopt) {
       const Instance type{"SplitProduct", {size.columns, size.terms, is_backward, ring->launch.cluster, ring->stages}};
       return ring_product("split_product", ring->launch, index, is_backward,
                           print(type) + "::" + print_call({"run", {epilogue(index, is_backward)}}, "run, maps"));
     }
-    const auto shape = plan_.bf16_products ? choose_product_shape(gpu_, size) : std::nullopt;
+    const auto shape = may_be_own ? choose_product_shape(gpu_, size) : std::nullopt;
     if (!shape)
-      return writer_.launch(is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index);
+      return writer_.launch({is_backward ? Launch::Kind::input_gradient : Launch::Kind::forward_product, index});
     const Instance type{"FusedProduct",
                         {buffer(is_backward ? stage.output_gradients[0] : stage.input),
                          writer_.rounded_of(writer_.model().layers[stage.layer].tensors[0]), size.columns, size.terms,
                          is_backward, shape->height, shape->width, shape->depth, shape->stages}};
     writer_.use("fused_product");
-    writer_.kernel(
-        {.kernel = "product", .blocks = shape->blocks, .threads = threads, .shared_bytes = shape->shared_bytes},
-        print(type) + "::" + print_call({"run", {epilogue(index, is_backward)}}, "run"), 2);
+    writer_.kernel({.members = stage.members,
+                    .kernel = "product",
+                    .blocks = shape->blocks,
+                    .threads = threads,
+                    .shared_bytes = shape->shared_bytes},
+                   print(type) + "::" + print_call({"run", {epilogue(index, is_backward)}}, "run"), 2);
+  }
+
+  EmbeddingPlaces embedding_places(int index) const {
+    const Stage& stage = plan_.stages[index];
+    return {.rows = rows_of(index),
+            .input = buffer(stage.producer < 0 && !plan_.has_input_skip() ? -1 : stage.input),
+            .output = buffer(stage.output),
+            .slope = buffer(stage.slope),
+            .output_gradient = buffer(stage.runs_backward ? stage.output_gradients[0] : -1),
+            .input_gradient = buffer(stage.input_gradient)};
   }
 
   void forward(int index) {
     const Kind kind = plan_.stages[index].kind;
     if (kind == Kind::product) product(index, false);
-    if (kind == Kind::general) writer_.launch(Launch::Kind::general_forward, index);
+    if (kind == Kind::general) writer_.launch({Launch::Kind::general_forward, index});
+    if (kind == Kind::embedding)
+      embeddings_.try_emplace(index, writer_, index, embedding_places(index)).first->second.forward();
     if (kind == Kind::chain) launch_chain(index, false);
   }
 
   void backward(int index) {
     const Stage& stage = plan_.stages[index];
     if (stage.kind == Kind::chain) return launch_chain(index, true);
+    if (stage.kind == Kind::embedding) return embeddings_.at(index).backward(tasks_);
     const Layer& layer = writer_.model().layers[stage.layer];
     if (stage.kind == Kind::general) {
-      writer_.launch(Launch::Kind::general_backward, index);
+      writer_.launch({Launch::Kind::general_backward, index});
       for (const int tensor : layer.tensors) {
         if (program_.layout.places[tensor].trains) tasks_.push_back(stored_gradient(writer_, tensor));
       }
@@ -250,9 +307,9 @@ class LayeredWriter {
     const Stage& stage = plan_.stages[index];
     const Layer& layer = writer_.model().layers[stage.layer];
     if (layer.frozen) return;
-    if (plan_.bf16_products && writer_.state_outgrows_cache()) program_.split.push_back(layer.tensors[0]);
-    if (fuses_update_) return fused_updates_.push_back({index, program_.launches.size()});
-    writer_.launch(Launch::Kind::weight_gradient, index);
+    writer_.split_if_large(layer.tensors[0]);
+    if (fuses_update(index)) return fused_updates_.push_back({index, program_.launches.size()});
+    writer_.launch({Launch::Kind::weight_gradient, index});
     const Task task = stored_gradient(writer_, layer.tensors[0]);
     // A large stored gradient is used at once, while it is still in the cache.
     const bool at_once =
@@ -270,7 +327,7 @@ class LayeredWriter {
       tasks_.push_back(product_gradient(writer_, writer_.model().layers[stage.layer],
                                         {.x = *buffer(stage.input),
                                          .dy = *buffer(stage.output_gradients[0]),
-                                         .rows = plan_.rows,
+                                         .rows = rows_of(index),
                                          .early = may_overlap && launches < program_.launches.size()}));
     }
     write_step_end(writer_, tasks_, loss_);
@@ -282,7 +339,7 @@ class LayeredWriter {
   const Plan& plan_;
   ProgramWriter writer_;
   std::vector<ChainKernel> chains_;
-  bool fuses_update_;
+  std::map<int, EmbeddingWriter> embeddings_;
   /// A product stage, and the launches up to the last that its update must wait for.
   struct FusedUpdate {
     int stage;
@@ -308,6 +365,7 @@ Program layered_program(const Job& job, const GpuTraits& gpu, bool training, int
   program.arena_bytes = program.plan.arena_bytes;
   program.order_stride = batch_rows;
   program.counts_rows = true;
+  program.pass_rows = rows;
   LayeredWriter(job, gpu, program).write();
   return program;
 }

@@ -27,11 +27,17 @@ constexpr int max_tiled_rows = 8192;
 constexpr std::int64_t inference_values = 1 << 26;
 
 /// Why only the layered path can run the model, or nothing.
-std::string needs_layers(const Job& job) {
+std::string needs_layers(const Job& job, const Plan& plan) {
   if (!job.fusion) return "train.fusion is false";
-  const Plan plan = make_plan(job, {.rows = 1, .storage = gpu_storage});
+  if (knob("LAYERED", 0)) return "knob";
   for (const Stage& stage : plan.stages) {
-    if (stage.kind == Stage::Kind::general) return job.model().layers[stage.layer].label() + " runs its own kernels";
+    if (stage.layer < 0 && stage.links.empty()) continue;
+    const std::string label = layer_at(job.model(), stage.layer >= 0 ? stage.layer : stage.links.front().layer).label();
+    if (stage.kind == Stage::Kind::general) return label + " runs its own kernels";
+    if (stage.statistics >= 0) return label + " takes statistics over the whole batch";
+    if (stage.repeats) return label + " repeats the rows for its members";
+    if (stage.kind == Stage::Kind::embedding && (stage.producer >= 0 || plan.has_input_skip()))
+      return label + " is not alone in reading the model's input";
   }
   return plan.stages.size() == 1 || job.model().tensors.empty() ? "the model has no weights to keep" : "";
 }
@@ -70,25 +76,28 @@ std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int
 void assume_plain_samples(Program& program) { program.source.insert(0, "#define LAMINA_PLAIN_SAMPLES\n#line 1\n"); }
 
 Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows) {
+  // A power of two, so that data of about one size finds the same kernels in the cache.
+  const int pass = training ? static_cast<int>(rows)
+                            : inference_rows(job, std::bit_ceil<std::uint64_t>(rows),
+                                             static_cast<int>(job.trials.size()), inference_values);
   const auto layered = [&](std::string reason) {
-    // A power of two, so that data of about one size finds the same kernels in the cache.
-    const auto pass = training ? rows
-                               : inference_rows(job, std::bit_ceil<std::uint64_t>(rows),
-                                                static_cast<int>(job.trials.size()), inference_values);
-    return because(layered_program(job, gpu, training, static_cast<int>(pass)), std::move(reason));
+    return because(layered_program(job, gpu, training, pass), std::move(reason));
   };
   if (training && job.ranks != nullptr) return layered("ranks add up the gradients before each update");
-  if (const std::string reason = needs_layers(job); !reason.empty()) return layered(reason);
+  const Plan plan = make_plan(job, {.training = training, .rows = 1, .storage = gpu_storage});
+  if (const std::string reason = needs_layers(job, plan); !reason.empty()) return layered(reason);
 
-  const std::int64_t weights = lay_out_tensors(job.model(), gpu_storage).size;
+  const std::int64_t weights = lay_out_tensors(job.model(), gpu_storage).dense_size;
   if (training) {
-    if (auto program = choose_resident(job, gpu, static_cast<int>(rows), weights)) return *program;
+    // The resident path's blocks would each need all the embeddings, and their gradients, on the chip.
+    const bool embeds = plan.stages.front().kind == Stage::Kind::embedding;
+    if (auto program = embeds ? std::nullopt : choose_resident(job, gpu, pass, weights)) return *program;
     if (rows > max_tiled_rows) return layered(fmt::format("the batch has more than {} rows", max_tiled_rows));
   }
   const int weight_bytes = job.precision == Precision::bf16 ? 2 : job.precision == Precision::fp32 ? 4 : 8;
-  const std::int64_t limit = tiled_limit(job, gpu, training, rows);
+  const std::int64_t limit = knob("LIMIT", tiled_limit(job, gpu, training, rows));
   if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
-  if (auto program = tiled_program(job, gpu, training, static_cast<int>(rows))) {
+  if (auto program = tiled_program(job, gpu, training, pass)) {
     return because(*program,
                    fmt::format("the weights take at most {} KiB, so each block can read them all", limit / 1024));
   }

@@ -27,6 +27,12 @@ struct GpuTraits {
 
 inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
 
+// KNOB
+inline int knob(const char* name, int usual) {
+  const char* v = std::getenv((std::string("K_") + name).c_str());
+  return v ? std::atoi(v) : usual;
+}
+
 struct Launch {
   enum class Kind {
     kernel,
@@ -37,11 +43,18 @@ struct Launch {
     weight_gradient,
     /// Adds up the stored gradients over the ranks.
     gradient_sum,
+    /// Adds up some values of the arena over the ranks.
+    arena_sum,
   };
   Kind kind = Kind::kernel;
   /// For all but kernels, and for a kernel that takes the ProductMaps of a product stage.
   int stage = -1;
   bool maps_gradient = false;
+  /// It takes the rows of so many members as one batch.
+  int members = 1;
+  /// What an arena_sum adds up: the place in bytes, and the values.
+  std::int64_t offset = 0;
+  std::int64_t count = 0;
 
   std::string kernel = {};
   /// The grid is (blocks, trials, depth). With `rows_per_block`, the blocks follow from the rows instead.
@@ -67,9 +80,12 @@ struct Program {
   std::int64_t arena_bytes = 0;
   /// The rows of each batch in the table of sample orders.
   int order_stride = 0;
-  /// The launches take the batch's true count of rows, so a short batch needs its own graph. At inference they take
-  /// at most `plan.rows`.
+  /// The launches take the batch's true count of rows, so a short batch needs its own graph.
   bool counts_rows = false;
+  /// The most rows that one pass of inference takes, or 0 for any number.
+  int pass_rows = 0;
+  /// The trials are divided among this many streams, each of which trains its own at its own pace.
+  int lanes = 1;
   /// One launch runs any number of steps.
   bool runs_many_steps = false;
   /// The matrices that are also read as transposed bf16 copies.

@@ -10,26 +10,33 @@
 
 namespace lamina {
 
-Place ProgramWriter::reserve(Element element, std::int64_t rows, std::int64_t stride) {
-  const Place place{Place::Kind::arena, element, program_.arena_bytes, stride};
-  program_.arena_bytes += round_up(rows * stride * size_of(element), 256);
+Place ProgramWriter::reserve(Element element, std::int64_t rows, std::int64_t stride, int members) {
+  const Place place{Place::Kind::arena, element, program_.arena_bytes, stride, false, members};
+  program_.arena_bytes += round_up(rows * members * stride * size_of(element), 256);
   return place;
 }
 
 std::optional<Place> ProgramWriter::in_arena(int buffer) const {
   if (buffer < 0) return std::nullopt;
   const Buffer& b = plan().buffers[buffer];
-  return Place{Place::Kind::buffer, b.element, b.offset, b.stride, b.shared};
+  return Place{Place::Kind::arena, b.element, b.offset, b.stride, b.shared, b.members};
 }
 
 Place ProgramWriter::weights_of(int tensor) const {
   const TensorPlace& place = layout().places[tensor];
-  return {Place::Kind::weights, plan().real, place.offset, place.is_matrix ? place.stride : 0};
+  return {.kind = Place::Kind::weights,
+          .element = plan().real,
+          .offset = place.offset,
+          .stride = place.is_matrix ? place.stride : 0,
+          .members = place.members,
+          .member_stride = place.members > 1 ? place.member_size() : 0};
 }
 
 Place ProgramWriter::rounded_of(int tensor) const {
-  const TensorPlace& place = layout().places[tensor];
-  return {Place::Kind::rounded, Element::bf16, place.offset, place.stride};
+  Place place = weights_of(tensor);
+  place.kind = Place::Kind::rounded;
+  place.element = Element::bf16;
+  return place;
 }
 
 Place ProgramWriter::transposed_of(int tensor) const {
@@ -42,7 +49,9 @@ Instance ProgramWriter::tensor(int index) const {
   const bool rounded = plan().bf16_products && program_.publishes && place.is_matrix;
   const bool transposed = std::ranges::count(program_.transposed, index) > 0;
   const bool split = std::ranges::count(program_.split, index) > 0;
-  return {"Tensor", {place.offset, place.size / place.stride, place.stride, place.decays, rounded, transposed, split}};
+  return {"Tensor",
+          {place.offset, place.member_size() / place.stride, place.stride, place.decays, rounded, transposed, split,
+           place.members}};
 }
 
 Name ProgramWriter::use(const LaminaPlugin& plugin) {
@@ -57,7 +66,16 @@ bool ProgramWriter::state_outgrows_cache() const {
   return program_.plan.training && arrays * program_.layout.size * real_bytes() > gpu_.cache_bytes;
 }
 
+void ProgramWriter::split_if_large(int tensor) {
+  if (plan().bf16_products && state_outgrows_cache()) program_.split.push_back(tensor);
+}
+
 void ProgramWriter::declare(const std::string& text) { declarations_ += text + "\n\n"; }
+
+Name ProgramWriter::declare(const Description& description) {
+  declare(print(description));
+  return {description.name};
+}
 
 void ProgramWriter::kernel(Launch launch, const std::string& body, int min_blocks) {
   launch.kernel += fmt::format("_{}", program_.launches.size());
@@ -70,9 +88,11 @@ void ProgramWriter::kernel(Launch launch, const std::string& body, int min_block
 
 void ProgramWriter::finish(int tile_rows, int tile_threads, int held_fragments) {
   std::string& source = program_.source;
-  source =
-      "#include <lamina/general.h>\n#include <lamina/loss.h>\n#include <lamina/pointwise.h>\n#include "
-      "<lamina/row.h>\n#include \"plan/update_rule.h\"\n\n";
+  source.clear();
+  // A plugin's own includes stand inside its namespace, where they must already be done.
+  for (const char* header : {"embedding", "general", "loss", "pointwise", "row"})
+    source += fmt::format("#include <lamina/{}.h>\n", header);
+  source += "#include \"plan/update_rule.h\"\n\n";
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     source += fmt::format("namespace plugin_{} {{\n{}\n}}\n", i, plugin_source(*sources_[i]));
   }
@@ -84,6 +104,7 @@ void ProgramWriter::finish(int tile_rows, int tile_threads, int held_fragments) 
   define("bool", "has_ranks", program_.plan.training && job_.ranks != nullptr);
   define("bool", "training", program_.plan.training);
   define("UpdateRule", "rule", fmt::format("UpdateRule({})", program_.plan.training ? static_cast<int>(job_.rule) : 0));
+  define("bool", "bf16_products", plan().bf16_products);
   define("bool", "overlaps_launches", gpu_.overlaps_launches());
   define("bool", "state_outgrows_cache", state_outgrows_cache());
   define("Index", "arena_bytes", program_.arena_bytes);

@@ -28,7 +28,7 @@ class ProgramWriter {
   bool state_outgrows_cache() const;
 
   /// Takes room in each trial's arena.
-  Place reserve(Element element, std::int64_t rows, std::int64_t stride);
+  Place reserve(Element element, std::int64_t rows, std::int64_t stride, int members = 1);
 
   /// The place of one of the plan's buffers, or nothing for -1.
   std::optional<Place> in_arena(int buffer) const;
@@ -45,11 +45,15 @@ class ProgramWriter {
   /// Includes the plugin's source, and returns the qualified name of its struct.
   Name use(const LaminaPlugin& plugin);
   void declare(const std::string& text);
+  Name declare(const Description& description);
 
   /// Adds a kernel whose body has `run`, and `maps` if the launch names a stage, and its launch.
   void kernel(Launch launch, const std::string& body, int min_blocks = 1);
   /// Adds a launch that is no generated kernel.
-  void launch(Launch::Kind kind, int stage = -1) { program_.launches.push_back({kind, stage}); }
+  void launch(Launch launch) { program_.launches.push_back(std::move(launch)); }
+
+  /// Has the matrix train as two halves, if that saves traffic to device memory.
+  void split_if_large(int tensor);
 
   /// Completes the program's source.
   void finish(int tile_rows = 0, int tile_threads = 0, int held_fragments = 0);

@@ -215,7 +215,7 @@ class ResidentWriter {
 bool has_shared_parameter(const Model& model) {
   return std::any_of(model.layers.begin(), model.layers.end(), [&](const Layer& layer) {
     return std::any_of(layer.operands.begin(), layer.operands.end(), [&](const Operand& operand) {
-      return operand.kind == Operand::Kind::parameter && model.tensors[operand.index].size() < layer.input_width;
+      return operand.kind == Operand::Kind::parameter && model.tensors[operand.index].size() < layer.output_width;
     });
   });
 }

@@ -11,7 +11,6 @@
 namespace lamina {
 namespace {
 
-constexpr int task_threads = 256;
 // Fewer leave device memory idle, and more spill registers.
 constexpr int blocks_per_multiprocessor = 3;
 
@@ -22,30 +21,35 @@ std::int64_t blocks_of(const std::vector<Task>& tasks) {
 }
 
 /// `use` says what becomes of the gradients that the tasks compute.
-void write_tasks(ProgramWriter& writer, const std::string& name, const Instance& use, const std::vector<Task>& tasks) {
-  Launch launch{.kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * writer.real_bytes()};
-  Instance kernel{"task_kernel", {use}};
-  for (const Task& task : tasks) {
-    writer.declare(fmt::format("static_assert({}::blocks == {});", print(task.type), task.blocks));
-    kernel.arguments.emplace_back(task.type);
-    launch.blocks += static_cast<int>(task.blocks);
-    launch.shared_bytes = std::max(launch.shared_bytes, task.shared_bytes);
-  }
-  writer.kernel(launch, print_call(kernel, "run"), writer.plan().real == Element::f64 ? 1 : blocks_per_multiprocessor);
+Instance with_use(const char* use, const std::optional<Place>& place) {
+  return {"task_kernel", {Instance{use, {place}}}};
 }
 
 /// Writes a kernel that stores these tasks' gradients. Returns the place of its blocks' parts of their squared norm.
 Place keep_gradients(ProgramWriter& writer, const std::vector<Task>& tasks) {
   const Place squares = writer.reserve(writer.plan().real, 1, blocks_of(tasks));
-  write_tasks(writer, "gradient", {"Keep", {squares}}, tasks);
+  write_tasks(writer, "gradient", with_use("Keep", squares), tasks);
   return squares;
 }
 
 }  // namespace
 
+void write_tasks(ProgramWriter& writer, const std::string& name, Instance skeleton, const std::vector<Task>& tasks) {
+  Launch launch{.kernel = name, .blocks = 0, .threads = task_threads, .shared_bytes = 32 * writer.real_bytes()};
+  for (const Task& task : tasks) {
+    writer.declare(fmt::format("static_assert({}::blocks == {});", print(task.type), task.blocks));
+    skeleton.arguments.emplace_back(task.type);
+    launch.blocks += static_cast<int>(task.blocks);
+    launch.shared_bytes = std::max(launch.shared_bytes, task.shared_bytes);
+  }
+  writer.kernel(launch, print_call(skeleton, "run"),
+                writer.plan().real == Element::f64 ? 1 : blocks_per_multiprocessor);
+}
+
 Task summed_gradient_from(const ProgramWriter& writer, int tensor, const Place& partials, int count) {
+  const std::int64_t size = writer.layout().places[tensor].size;
   return {.type = {"SummedGradient", {writer.tensor(tensor), partials, count}},
-          .blocks = ceil_div(writer.layout().places[tensor].size, 32),
+          .blocks = ceil_div(size, count <= 32 && size > 4096 ? 4 * task_threads : 32),
           .shared_bytes = 4 * task_threads * writer.real_bytes()};
 }
 
@@ -53,8 +57,12 @@ std::pair<Task, Instance> summed_gradient(ProgramWriter& writer, int tensor, int
   const std::int64_t stride = padded(width);
   const Place partials = writer.reserve(writer.plan().real, blocks, stride);
   const Instance sink{"BlockPartial", {partials}};
-  if (writer.model().tensors[tensor].size() == width)
-    return {summed_gradient_from(writer, tensor, partials, blocks), sink};
+  if (const TensorPlace& place = writer.layout().places[tensor]; place.columns == width) {
+    // Blocks take turns among the members, so a round of them leaves one part of the whole tensor.
+    Place rounds = partials;
+    rounds.stride *= place.members;
+    return {summed_gradient_from(writer, tensor, rounds, blocks / place.members), sink};
+  }
   return {Task{.type = {"ScalarGradient", {writer.tensor(tensor), partials, blocks * stride}}}, sink};
 }
 
@@ -66,17 +74,17 @@ Task stored_gradient(const ProgramWriter& writer, int tensor) {
 }
 
 Task product_gradient(const ProgramWriter& writer, const Layer& layer, const GradientOperands& operands) {
-  const auto& [x, dy, rows, exact, early] = operands;
+  const auto& [x, dy, rows, early] = operands;
   const bool on_tensor_cores = writer.plan().bf16_products;
   // Larger squares read less, and smaller ones give a small model enough blocks.
-  const std::int64_t weights = std::ssize(writer.job().trials) * writer.layout().size;
+  const std::int64_t weights = std::ssize(writer.job().trials) * writer.layout().dense_size;
   const int side = on_tensor_cores && weights >= 2 * 64 * 64 * writer.gpu().multiprocessors ? 64 : 32;
-  const int stage_bytes = (rows > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
+  const int stage_bytes = (rows.most() > 8192 / side ? 4 : 2) * 8192 * size_of(Element::bf16);
   const int result_bytes = (on_tensor_cores ? 64 : 4 * side) * (side + 8) * writer.real_bytes();
   const TensorPlace& place = writer.layout().places[layer.tensors[0]];
   const auto bias = layer.tensors.size() > 1 ? std::optional(writer.tensor(layer.tensors[1])) : std::nullopt;
-  return {.type = {"ProductGradient", {writer.tensor(layer.tensors[0]), bias, x, dy, side, rows, exact, early}},
-          .blocks = ceil_div(place.stride, side) * ceil_div(place.size / place.stride, side),
+  return {.type = {"ProductGradient", {writer.tensor(layer.tensors[0]), bias, x, dy, side, rows.type(), early}},
+          .blocks = place.members * ceil_div(place.stride, side) * ceil_div(place.member_size() / place.stride, side),
           .shared_bytes = on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes,
           .rank = early ? -1 : layer.tensors[0]};
 }
@@ -87,7 +95,7 @@ std::pair<Task, Place> loss_total(ProgramWriter& writer, std::int64_t warps) {
 }
 
 void write_update(ProgramWriter& writer, const std::vector<Task>& tasks) {
-  write_tasks(writer, "update", {"Apply", {std::nullopt}}, tasks);
+  write_tasks(writer, "update", with_use("Apply", std::nullopt), tasks);
 }
 
 void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& loss) {
@@ -102,15 +110,16 @@ void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& 
     std::erase_if(tasks, [](const Task& task) { return task.is_stored; });
     keep_gradients(writer, tasks);
     if (stored.empty()) return;
-    writer.launch(Launch::Kind::gradient_sum);
+    writer.launch({Launch::Kind::gradient_sum});
     tasks = stored;
   }
   if (!clips(writer.job())) return write_update(writer, tasks);
 
   const Place squares = keep_gradients(writer, tasks);
   const Place norm = writer.reserve(writer.plan().real, 1, 1);
-  write_tasks(writer, "norm", {"Apply", {std::nullopt}}, {Task{.type = {"AddUp", {squares, blocks_of(tasks), norm}}}});
-  if (!stored.empty()) write_tasks(writer, "update", {"Apply", {norm}}, stored);
+  write_tasks(writer, "norm", with_use("Apply", std::nullopt),
+              {Task{.type = {"AddUp", {squares, blocks_of(tasks), norm}}}});
+  if (!stored.empty()) write_tasks(writer, "update", with_use("Apply", norm), stored);
 }
 
 }  // namespace lamina

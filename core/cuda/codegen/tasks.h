@@ -8,7 +8,20 @@
 
 namespace lamina {
 
-/// A part of the optimizer kernel.
+inline constexpr int task_threads = 256;
+
+/// The rows that a task works on. It is the TaskRows of kernels/context.cuh.
+struct TaskRows {
+  /// There are at most so many rows of the batch, or exactly as many, and each stands for `repeats` rows.
+  int batch = 0;
+  bool exact = false;
+  int repeats = 1;
+
+  int most() const { return batch * repeats; }
+  Instance type() const { return {"TaskRows", {most(), exact, repeats}}; }
+};
+
+/// A part of the optimizer kernel, or of that of some embeddings.
 struct Task {
   Instance type;
   std::int64_t blocks = 1;
@@ -28,9 +41,7 @@ Task stored_gradient(const ProgramWriter& writer, int tensor);
 struct GradientOperands {
   Place x;
   Place dy;
-  /// They have at most this many rows, or exactly as many.
-  int rows = 0;
-  bool exact = false;
+  TaskRows rows;
   /// They are complete before the last launch, so the task does not wait for it.
   bool early = false;
 };
@@ -39,6 +50,9 @@ Task product_gradient(const ProgramWriter& writer, const Layer& layer, const Gra
 
 /// The task that records the loss, and the place where each of `warps` leaves its part.
 std::pair<Task, Place> loss_total(ProgramWriter& writer, std::int64_t warps);
+
+/// Writes a kernel that runs the tasks side by side. They follow any arguments that `skeleton` has.
+void write_tasks(ProgramWriter& writer, const std::string& name, Instance skeleton, const std::vector<Task>& tasks);
 
 /// Writes a kernel that updates the weights that these tasks cover.
 void write_update(ProgramWriter& writer, const std::vector<Task>& tasks);

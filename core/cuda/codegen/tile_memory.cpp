@@ -68,8 +68,8 @@ bool TileMemory::in_epilogue(int chain) const {
 
 bool TileMemory::backward_in_epilogue(int chain) const {
   const Stage& stage = plan_.stages[chain];
-  return plan_.bf16_products && stage.runs_backward && is_plain_pointwise(writer_.model(), stage) &&
-         plan_.is_product(stage.reader());
+  return plan_.bf16_products && stage.kind == Kind::chain && stage.runs_backward &&
+         is_plain_pointwise(writer_.model(), stage) && plan_.is_product(stage.reader());
 }
 
 int TileMemory::reserve(std::int64_t bytes) {
@@ -104,7 +104,7 @@ bool TileMemory::transposes_gradient(int stage) const {
 }
 
 int TileMemory::bytes_of(int index) const {
-  if (unstored_.contains(index) || aliases_.contains(index)) return 0;
+  if (unstored_.contains(index) || aliases_.contains(index) || outside_.contains(index)) return 0;
   if (in_strips(index)) {
     std::int64_t columns = plan_.buffers[index].stride;
     for (int i = 0; i < std::ssize(plan_.stages); ++i) {
@@ -156,10 +156,13 @@ std::optional<Place> TileMemory::buffer(int index) const {
 
 std::optional<Place> TileMemory::stored_buffer(int index) const {
   if (index < 0 || unstored_.contains(index)) return std::nullopt;
+  if (outside_.contains(index)) return outside_.at(index);
   if (in_strips(index))
     return Place{Place::Kind::strips, Element::bf16, offsets_.at(index), strip_distance(plan_.rows)};
   return Place{Place::Kind::shared, plan_.buffers[index].element, offsets_.at(index), stride_of(index)};
 }
+
+void TileMemory::place_outside(int buffer, const std::optional<Place>& place) { outside_[buffer] = place; }
 
 void TileMemory::place_buffers() {
   scratch_ = {Place::Kind::shared, plan_.real, reserve(scratch_bytes_)};

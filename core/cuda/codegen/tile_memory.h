@@ -29,6 +29,9 @@ class TileMemory {
   int copy_bytes(int tensor) const;
   const Place& copy_of(int tensor) const { return copies_.at(tensor); }
 
+  /// The buffer has this place outside the block, and takes no shared memory.
+  void place_outside(int buffer, const std::optional<Place>& place);
+
   /// The tile's buffers go after all else. Only then do they have places.
   int buffer_bytes() const;
   void place_buffers();
@@ -65,6 +68,7 @@ class TileMemory {
   /// Buffers that stay in registers, and slopes that lie where their gradient will.
   std::set<int> unstored_;
   std::map<int, int> aliases_;
+  std::map<int, std::optional<Place>> outside_;
   /// The first fragment of each buffer that is Held.
   std::map<int, int> held_;
   int held_fragments_ = 0;

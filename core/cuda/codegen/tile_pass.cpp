@@ -22,7 +22,7 @@ class PassWriter {
 
   TilePass write() {
     for (int i = 0; i < count_; ++i) {
-      if (!plan_.is_product(i)) chains_[i] = describe_chain(i);
+      if (plan_.stages[i].kind == Stage::Kind::chain) chains_[i] = describe_chain(i);
     }
     if (fetching_barrier_ >= 0) {
       const std::string sample = hooks_.is_fed
@@ -30,8 +30,10 @@ class PassWriter {
                                      : "c.marked_sample(" + print(Instance{"row_in_tile", {chains_.back()}}) + "())";
       add(fmt::format("{} loss_site(c, {});", print(Instance{"EarlySite", {chains_.back()}}), sample));
     }
-    for (int i = 0; i < count_; ++i) forward(i);
-    for (int i = count_ - 1; i >= 0; --i) {
+    // Embeddings at the start have their own kernel.
+    const int first = plan_.stages.front().kind == Stage::Kind::embedding ? 1 : 0;
+    for (int i = first; i < count_; ++i) forward(i);
+    for (int i = count_ - 1; i >= first; --i) {
       if (plan_.stages[i].runs_backward && !plan_.stages[i].has_loss) backward(i);
     }
     return {code_, chains_.back()};
@@ -51,11 +53,10 @@ class PassWriter {
 
   Instance describe_chain(int index) {
     const Stage& stage = plan_.stages[index];
-    const Buffer& input = plan_.buffers[stage.input];
-    const RowShape shape = whole_row_shape(memory_.threads() / plan_.rows, input.stride);
+    const RowShape shape = whole_row_shape(memory_.threads() / plan_.rows, padded(stage.width));
     // A bias's gradient comes with its weights', from the product.
     const auto sink = [&](int tensor) {
-      return tensor == stage.bias ? std::nullopt : std::optional(hooks_.sink(tensor, input.width));
+      return tensor == stage.bias ? std::nullopt : std::optional(hooks_.sink(tensor, stage.width));
     };
     return write_chain(
         writer_, index,

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cuda/codegen/embedding.h"
 #include "cuda/codegen/paths.h"
 #include "cuda/codegen/tasks.h"
 #include "cuda/codegen/tile_pass.h"
@@ -21,23 +22,23 @@ class TiledWriter {
   }
 
   bool write() {
+    if (plan_.stages.front().kind == Stage::Kind::embedding) embed();
     if (!keep_what_fits()) return false;
     const TilePass pass =
         write_tile_pass(writer_, program_, memory_,
                         {[&](int stage) { return await_weights(stage); },
                          [&](int stage, const Place& x, const Place& dy) { return save(stage, x, dy); },
                          [&](int tensor, int width) { return sink(tensor, width); }});
-    const std::string body = "Context c(run);\n  c.first_row = blockIdx.x * job::tile_rows;\n  " +
-                             print_call({"gather_tile", {memory_.buffer(plan_.stages.front().input)}}, "c") +
-                             "\n  await_previous_kernel();" + stage_tensors() + pass.statements;
+    const std::string body =
+        "Context c(run);\n  c.first_row = blockIdx.x * job::tile_rows;" + fetch_rows_and_tensors() + pass.statements;
     Launch launch{.kernel = "tile", .blocks = blocks_, .threads = threads_, .shared_bytes = memory_.used_bytes()};
     if (plan_.training) {
       const auto [loss, partials] = loss_total(writer_, blocks_ * threads_ / 32);
       writer_.kernel(launch, body + "\n  c.first_row = 0;\n  " +
                                  print_call({"leave_loss", {partials, Name{"job::tile_threads"}}}, "c"));
       for (const Saved& saved : saved_)
-        tasks_.push_back(product_gradient(
-            writer_, *saved.layer, {.x = saved.x, .dy = saved.dy, .rows = program_.order_stride, .exact = true}));
+        tasks_.push_back(product_gradient(writer_, *saved.layer, {saved.x, saved.dy, {program_.order_stride, true}}));
+      if (embedding_ && plan_.stages.front().runs_backward) embedding_->backward(tasks_);
       write_step_end(writer_, tasks_, loss);
     } else {
       launch.rows_per_block = plan_.rows;
@@ -56,6 +57,41 @@ class TiledWriter {
     Place dy;
   };
 
+  bool is_vector(int tensor) const {
+    const TensorPlace& place = program_.layout.places[tensor];
+    return !place.is_matrix && !place.is_embedding;
+  }
+
+  /// The embeddings of the whole batch have a kernel of their own, and the tiles trade values with it in the arena.
+  void embed() {
+    const Stage& stage = plan_.stages.front();
+    const int rows = blocks_ * plan_.rows;
+    const auto reserve = [&](Element element) { return writer_.reserve(element, rows, padded(stage.width)); };
+    EmbeddingPlaces places{.rows = {rows, plan_.training}, .output = reserve(plan_.buffers[stage.output].element)};
+    if (stage.slope >= 0) places.slope = reserve(plan_.buffers[stage.slope].element);
+    if (stage.runs_backward) {
+      const bool rounds = plan_.bf16_products && writer_.state_outgrows_cache();
+      places.output_gradient = reserve(rounds ? Element::bf16 : plan_.real);
+      memory_.place_outside(stage.output_gradients[0], places.output_gradient);
+    }
+    for (const int unread : {stage.input, stage.slope}) memory_.place_outside(unread, std::nullopt);
+    embedded_ = places.output;
+    embedding_.emplace(writer_, 0, places).forward();
+    program_.pass_rows = rows;
+  }
+
+  /// Whichever of the two the kernel before does not write comes first, while that still runs.
+  std::string fetch_rows_and_tensors() const {
+    const Stage& first = plan_.stages.front();
+    if (!embedded_) {
+      return "\n  " + print_call({"gather_tile", {memory_.buffer(first.input)}}, "c") + "\n  await_previous_kernel();" +
+             stage_tensors();
+    }
+    return stage_tensors() + "\n  await_previous_kernel();\n  " +
+           print_call({"stage_tensor", {embedded_, memory_.buffer(first.output), plan_.rows, embedded_->stride}}, "c") +
+           "\n  end_copy_group();\n  await_copies<0>();";
+  }
+
   int choose_threads() const {
     int widest = 0;
     for (const Layer& layer : writer_.model().layers) widest = std::max(widest, layer.output_width);
@@ -67,7 +103,7 @@ class TiledWriter {
   /// Every vector, and the matrices from the last one back, since all but the first are read twice.
   bool keep_what_fits() {
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-      if (!program_.layout.places[i].is_matrix) memory_.keep(i);
+      if (is_vector(i)) memory_.keep(i);
     }
     // Keeping a matrix changes the gaps between the rows of the buffers around it.
     const int slack = 2 * plan_.rows * 16;
@@ -90,7 +126,7 @@ class TiledWriter {
           print_call({"stage_tensor", {from, memory_.copy_of(tensor), place.size / place.stride, place.stride}}, "c");
     };
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
-      if (!program_.layout.places[i].is_matrix) stage(i, writer_.weights_of(i));
+      if (is_vector(i)) stage(i, writer_.weights_of(i));
     }
     code += "\n  end_copy_group();";
     for (const int tensor : kept_) {
@@ -110,9 +146,13 @@ class TiledWriter {
     const auto reserve = [&](int buffer) {
       return writer_.reserve(plan_.buffers[buffer].element, program_.order_stride, plan_.buffers[buffer].stride);
     };
+    const Layer& layer = writer_.model().layers[stage.layer];
+    writer_.split_if_large(layer.tensors[0]);
+    const bool is_embedded = embedded_ && stage.producer == 0;
     const Saved& saved = saved_.emplace_back(
-        Saved{&writer_.model().layers[stage.layer], reserve(stage.input), reserve(stage.output_gradients[0])});
-    return print_call({"save_tile", {x, saved.x}}, "c") + "\n  " + print_call({"save_tile", {dy, saved.dy}}, "c");
+        Saved{&layer, is_embedded ? *embedded_ : reserve(stage.input), reserve(stage.output_gradients[0])});
+    return (is_embedded ? "" : print_call({"save_tile", {x, saved.x}}, "c") + "\n  ") +
+           print_call({"save_tile", {dy, saved.dy}}, "c");
   }
 
   Instance sink(int tensor, int width) {
@@ -128,6 +168,8 @@ class TiledWriter {
   int threads_;
   TileMemory memory_;
   int blocks_;
+  std::optional<EmbeddingWriter> embedding_;
+  std::optional<Place> embedded_;
   std::vector<int> kept_;
   std::vector<Saved> saved_;
   std::vector<Task> tasks_;
@@ -145,8 +187,10 @@ std::optional<Program> tiled_program(const Job& job, const GpuTraits& gpu, bool 
   while (tile_rows < most && ceil_div(rows, tile_rows) * std::ssize(job.trials) > gpu.multiprocessors &&
          tile_rows < rows)
     tile_rows *= 2;
+  tile_rows = knob("TILE", tile_rows);
   for (; tile_rows >= least; tile_rows /= 2) {
     Program program;
+    if (training) program.lanes = std::min<int>(knob("LANES", 1), job.trials.size());
     program.path = "tiled";
     program.plan = make_plan(job, {.training = training, .rows = tile_rows, .storage = gpu_storage});
     program.layout = lay_out_tensors(job.model(), gpu_storage);

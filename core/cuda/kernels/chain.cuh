@@ -49,6 +49,18 @@ template <class Place, int First> struct ModelInput : PerColumn<Place, -1> {
   }
 };
 
+/// A further part of the chain's input. Each place is a PartOf, and `Bias` and `Gradient` may be None.
+template <class Place, class Bias, class Gradient> struct NextPart {
+  template <class Site> LAMINA_INLINE static auto get(const Site& site) {
+    if constexpr (exists<Bias>) return site.template get<Place>() + Bias::get(site);
+    return site.template get<Place>();
+  }
+  template <class Site> LAMINA_INLINE static void take(Site& site, const typename Site::Values& gradient) {
+    if constexpr (exists<Bias>) Bias::take(site, gradient);
+    if constexpr (exists<Gradient>) site.template put<Gradient>(gradient);
+  }
+};
+
 /// The formula's result, then its derivative by each argument.
 template <class Values, class Formula, int... I>
 LAMINA_INLINE Array<Values, 1 + sizeof...(I)> differentiate(Formula formula, const Values& given,
@@ -183,9 +195,14 @@ template <class Layer, class... Operands> struct LossFormula {
     const int marked = site.c.marked_sample(site.row);
     const bool counts = site.active && marked >= 0;
     const Index place = Index{site.c.trial} * run.samples.count + marked;
+    // One thread takes a row through each member in turn.
+    const auto add = [&](void* results, Index index, Real value) {
+      Real& result = static_cast<Real*>(results)[index];
+      result = site.c.member == 0 ? value : result + value;
+    };
     if (run.losses != nullptr) {
       const Real loss = evaluate(site, output, truth_of(site).target(site))[0].row_sum().values[0];
-      if (counts && Values::column(0) == 0) static_cast<Real*>(run.losses)[place] = loss * Real(job::element_weight);
+      if (counts && Values::column(0) == 0) add(run.losses, place, loss * Real(job::element_weight));
     }
     if (run.predictions != nullptr) {
       const Values predictions = detail::link(Layer::make(site.c), output);
@@ -193,7 +210,7 @@ template <class Layer, class... Operands> struct LossFormula {
 #pragma unroll unroll
       for (int i = 0; i < Values::count; ++i) {
         if (counts && Values::within(i, Values::width))
-          static_cast<Real*>(run.predictions)[place * Values::width + Values::column(i)] = predictions.values[i];
+          add(run.predictions, place * Values::width + Values::column(i), predictions.values[i] / site.c.spread);
       }
     }
     return output;
@@ -231,15 +248,28 @@ template <class Spec> struct Chain : Spec {
 
   /// `gradient` is the next stage's. Those of skips are added here.
   template <class Site, class Values> LAMINA_INLINE static void backward(Site& site, const Values& gradient) {
+    finish(site, input_gradient(site, gradient));
+  }
+
+  /// With its bias.
+  template <class Site> LAMINA_INLINE static auto input(const Site& site) {
+    return with_bias(site, site.template get<typename Spec::Input>());
+  }
+
+  template <class Site, class Values> LAMINA_INLINE static Values input_gradient(Site& site, const Values& gradient) {
     const Values dy = with_skips(typename Spec::SkipGradients{}, site, gradient);
     if constexpr (exists<typename Spec::Slope>) {
-      finish(site, dy * site.template get<typename Spec::Slope>());
+      return dy * site.template get<typename Spec::Slope>();
     } else if constexpr (is_same<typename Spec::Links, List<>>) {
-      finish(site, dy);
+      return dy;
     } else {
-      const Values x = with_bias(site, site.template get<typename Spec::Input>());
-      finish(site, through<true>(typename Spec::Links{}, site, x, [&](const Values&) { return dy; }));
+      return through<true>(typename Spec::Links{}, site, input(site), [&](const Values&) { return dy; });
     }
+  }
+
+  template <class Site, class Values> LAMINA_INLINE static void finish(Site& site, const Values& dx) {
+    if constexpr (exists<typename Spec::Bias>) Spec::Bias::take(site, dx);
+    if constexpr (exists<typename Spec::InputGradient>) site.template put<typename Spec::InputGradient>(dx);
   }
 
  private:
@@ -255,11 +285,6 @@ template <class Spec> struct Chain : Spec {
   LAMINA_INLINE static Values with_skips(List<Skips...>, const Site& site, const Values& gradient) {
     return (gradient + ... + site.template get<Skips>());
   }
-
-  template <class Site, class Values> LAMINA_INLINE static void finish(Site& site, const Values& dx) {
-    if constexpr (exists<typename Spec::Bias>) Spec::Bias::take(site, dx);
-    if constexpr (exists<typename Spec::InputGradient>) site.template put<typename Spec::InputGradient>(dx);
-  }
 };
 
 /// Where a block leaves its part of a parameter's gradient, for the optimizer kernel to add up.
@@ -272,6 +297,13 @@ template <class Place> struct BlockPartial {
 /// Likewise for a block that adds up its own tiles.
 template <class Place> struct RunningSum {
   LAMINA_INLINE static void take(const Context& c, int column, Real total) { Place::row(c, 0)[column] += total; }
+};
+
+/// The sink for one part of a bias, from column `First` on.
+template <class Sink, int First, int Width> struct PartSink {
+  LAMINA_INLINE static void take(const Context& c, int column, Real total) {
+    if (column < Width) Sink::take(c, First + column, total);
+  }
 };
 
 template <int Threads, class Site, class... Sinks, int... I>

@@ -17,13 +17,17 @@ struct Context {
   Seed seed;
   /// The batch row of this block's row 0.
   int first_row = 0;
+  /// A block that works for one member sees only that member's rows, which lie `spread` apart. Any other sees them all.
+  int member = 0;
+  int spread = 1;
   /// This thread's part of the batch's weighted loss.
   Real loss = 0;
   Array<Real, job::options + 1> options;
   /// The fragments of the places that are Held.
   Array<Array<unsigned, 4>, job::held_fragments + 1> held;
 
-  LAMINA_INLINE explicit Context(const Run& run) : run(run), trial(blockIdx.y), seed(__ldg(run.seeds + trial)) {
+  LAMINA_INLINE explicit Context(const Run& run)
+      : run(run), trial(run.first_trial + blockIdx.y), seed(__ldg(run.seeds + trial)) {
     if constexpr (job::training) {
       step = run.cursor->step + run.step_offset;
       slot = run.cursor->slot + run.step_offset;
@@ -31,6 +35,13 @@ struct Context {
 #pragma unroll
     for (int i = 0; i < job::options; ++i)
       options[i] = __ldg(static_cast<const Real*>(run.options) + trial * job::options + i);
+  }
+
+  /// Shares out blocks among the members, and returns this block's number among those of its member.
+  template <int Members> LAMINA_INLINE int take_member(unsigned block) {
+    member = block % Members;
+    spread = Members;
+    return block / Members;
   }
 
   LAMINA_INLINE Index order_index() const { return slot * run.orders + (run.orders > 1 ? trial : 0); }
@@ -43,7 +54,9 @@ struct Context {
   }
 
   /// Noise follows from a row's place in the whole batch, whichever rank has it.
-  LAMINA_INLINE int noise_row(int row) const { return first_row + row + (job::has_ranks ? run.first_batch_row : 0); }
+  LAMINA_INLINE int noise_row(int row) const {
+    return (first_row + row + (job::has_ranks ? run.first_batch_row : 0)) * spread + member;
+  }
 
   LAMINA_INLINE static int unmark(int sample) { return sample < 0 ? ~sample : sample; }
 
@@ -54,13 +67,15 @@ struct Context {
   }
 };
 
-/// Rows in the trial's arena, or in the first trial's where all share them.
-template <class T, Index Offset, int Stride, bool Common = false> struct InArena {
+/// Rows in the trial's arena, or in the first trial's where all share them. There are `Members` for each row of the
+/// batch.
+template <class T, Index Offset, int Stride, bool Common = false, int Members = 1> struct InArena {
   using Element = T;
+  static constexpr int members = Members;
   static constexpr int stride = Stride;
   LAMINA_INLINE static T* row(const Context& c, int row) {
     return reinterpret_cast<T*>(c.run.arena + (Common ? 0 : c.trial * job::arena_bytes) + Offset) +
-           Index{c.first_row + row} * Stride;
+           Index{Members > 1 ? (c.first_row + row) * c.spread + c.member : c.first_row + row} * Stride;
   }
 };
 
@@ -95,12 +110,28 @@ template <int First, class Place> struct Held : Place { static constexpr int fir
 template <class Place> inline constexpr bool is_in_strips = requires { Place::distance; };
 template <class Place> inline constexpr bool is_held = requires { Place::first_fragment; };
 
-template <class T, void* TensorViews::*Array, Index Offset, int Stride> struct InTensors {
+template <class T, void* TensorViews::*Array, Index Offset, int Stride, Index MemberStride = 0> struct InTensors {
   using Element = T;
   static constexpr int stride = Stride;
   LAMINA_INLINE static T* row(const Context& c, int row) {
-    return c.of_trial<T>(c.run.tensors.*Array) + Offset + Index{row} * Stride;
+    return c.of_trial<T>(c.run.tensors.*Array) + Offset + c.member * MemberStride + Index{row} * Stride;
   }
+};
+
+/// Part `Number` of rows that are cut into `Parts`. Only a RowSite reads and writes one.
+template <class Place, int Number, int Parts> struct PartOf {
+  using Whole = Place;
+  static constexpr int part = Number;
+  static constexpr int parts = Parts;
+};
+
+template <class Place> inline constexpr bool is_part = requires { Place::part; };
+
+/// The rows that a task works on: at most `Most`, or with `Exact` always as many. Otherwise it has `Repeats` for each
+/// row of the batch.
+template <int Most, bool Exact, int Repeats> struct TaskRows {
+  static constexpr int most = Most;
+  LAMINA_INLINE static int count(const Context& c) { return Exact ? Most : c.run.rows * Repeats; }
 };
 
 template <Index Offset> struct InConstants {
@@ -137,6 +168,14 @@ LAMINA_INLINE bool is_matrix(const DeviceSegment& segment) { return !may_have_wi
 template <class T> LAMINA_INLINE const T* segment_row(const DeviceSegment& segment, int sample) {
   return static_cast<const T*>(segment.values) +
          (is_matrix(segment) ? Index{sample} * segment.stride : __ldg(segment.starts + sample));
+}
+
+LAMINA_INLINE Real gather_one(const SampleViews& samples, int sample, int column) {
+  if (!may_have_windows || samples.matrix != nullptr)
+    return __ldg(static_cast<const Real*>(samples.matrix) + Index{sample} * padded(job::inputs) + column);
+  const DeviceSegment* segment = samples.segments;
+  for (; column >= segment->width; ++segment) column -= segment->width;
+  return segment_row<Real>(*segment, sample)[column];
 }
 
 /// The 16 bytes of a sample's input from `column` on.

@@ -8,14 +8,14 @@
 
 namespace lamina {
 
-/// A block takes 16 rows. Those along z repeat the forward, and share out the columns of the backward. `Loss` is the
-/// last chain, with its Input and InputGradient in shared memory, and `Dy` is where the update looks for that gradient.
-/// The other places in shared memory are for the operands and the warps' `Parts`.
+/// A block takes 16 rows of one member. Those along z repeat the forward, and share out the columns of the backward.
+/// `Loss` is the last chain, with its Input and InputGradient in shared memory, and `Dy` is where the update looks for
+/// that gradient. The other places in shared memory are for the operands and the warps' `Parts`.
 template <class Loss, class Weights, class X, class Dy, class OwnWeights, class OwnX, class Parts, class LossPartials>
 struct Head {
   template <class Epilogue> LAMINA_INLINE static void run(const Run& run) {
     Context c(run);
-    c.first_row = blockIdx.x * height;
+    c.first_row = c.take_member<Loss::members>(blockIdx.x) * height;
     const int rows = smaller(height, run.rows - c.first_row);
     if (rows > 0) stage<Weights, OwnWeights, outputs>(c);
     EarlySite<Loss> site(c, rows > 0 ? c.marked_sample(smaller(threadIdx.x / Loss::Row::group, rows - 1)) : 0);

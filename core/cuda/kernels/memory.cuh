@@ -34,6 +34,11 @@ LAMINA_INLINE unsigned round_pair(float low, float high) {
 LAMINA_INLINE Real widen(Real value) { return value; }
 LAMINA_INLINE Real widen(Bf16 value) { return __uint_as_float(unsigned{value.bits} << 16); }
 
+LAMINA_INLINE void narrow(Real* target, Real value) { *target = value; }
+LAMINA_INLINE void narrow(Bf16* target, Real value) {
+  target->bits = static_cast<unsigned short>(round_pair(value, 0));
+}
+
 template <int N> LAMINA_INLINE void widen_pairs(const unsigned* pairs, Real* values) {
 #pragma unroll
   for (int i = 0; i < N / 2; ++i) {
@@ -65,6 +70,21 @@ template <int N, class T> LAMINA_INLINE void store(T* target, const Real* values
 #pragma unroll
     for (int i = 0; i < N; ++i) pack.items[i] = values[i];
     *reinterpret_cast<Pack<T, N>*>(target) = pack;
+  }
+}
+
+/// The first `count` of N neighbours, and zeros for the rest. If they are `Whole`, all N are there and aligned.
+template <int N, bool Whole, class T> LAMINA_INLINE void load_some(const T* source, int count, Real* values) {
+  if constexpr (Whole) return load<N>(source, values);
+#pragma unroll
+  for (int i = 0; i < N; ++i) values[i] = i < count ? widen(source[i]) : 0;
+}
+
+template <int N, bool Whole, class T> LAMINA_INLINE void store_some(T* target, int count, const Real* values) {
+  if constexpr (Whole) return store<N>(target, values);
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    if (i < count) narrow(target + i, values[i]);
   }
 }
 
@@ -126,6 +146,17 @@ LAMINA_INLINE Real warp_sum(Real value) {
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(~0U, value, distance);
   return value;
+}
+
+/// Each task has some of the grid's blocks. Calls `run` with a null pointer to this block's task, and its number
+/// in that.
+template <class... Tasks, class Run> LAMINA_INLINE void run_own_task(Run run) {
+  int block = blockIdx.x;
+  const auto offer = [&]<class Task>(Task* task) {
+    if (block >= 0 && block < Task::blocks) run(task, block);
+    block -= Task::blocks;
+  };
+  (offer(static_cast<Tasks*>(nullptr)), ...);
 }
 
 extern __shared__ __align__(16) char shared_memory[];

@@ -69,6 +69,32 @@ LAMINA_INLINE void multiply(Sums16& sums, const Operand16& a, const Operand16& b
   multiply_half(&sums[4], a, b[2], b[3]);
 }
 
+/// Adds a product of 16 by 16 by 8 at the run's precision, on tensor cores if that is bf16. `left` lies as a Sums16
+/// does, and `sums` as its first half. `right` has the thread's four values of column `lane / 4`: those for the terms
+/// `fragment_column` of 0, 1, 4 and 5.
+LAMINA_INLINE void multiply_reals(Real* sums, const Real* left, const Real* right) {
+  if constexpr (job::bf16_products) {
+    multiply_half(reinterpret_cast<float*>(sums), round_fragment(left), round_pair(right[0], right[1]),
+                  round_pair(right[2], right[3]));
+  } else {
+    const int lane = threadIdx.x % 32;
+#pragma unroll 1
+    for (int owner = 0; owner < 4; ++owner) {
+#pragma unroll
+      for (int k = 0; k < 4; ++k) {
+        const Real upper = __shfl_sync(~0U, left[k / 2 * 4 + k % 2], lane / 4 * 4 + owner);
+        const Real lower = __shfl_sync(~0U, left[k / 2 * 4 + k % 2 + 2], lane / 4 * 4 + owner);
+#pragma unroll
+        for (int column = 0; column < 2; ++column) {
+          const Real factor = __shfl_sync(~0U, right[k], (lane % 4 * 2 + column) * 4 + owner);
+          sums[column] += upper * factor;
+          sums[2 + column] += lower * factor;
+        }
+      }
+    }
+  }
+}
+
 inline constexpr unsigned two_ones = 0x3F803F80;
 
 /// A warp's share of a product: Down by Across fragments, with both operands in shared memory.

@@ -30,7 +30,7 @@ template <class Place, int Stride> LAMINA_INLINE auto* element_of(const Context&
 /// A tensor with its `Copy`, which the tiles read, and the place of its `Gradient`, both in shared memory.
 /// Where there is room for its `Remainders` too, the weights train there as two halves.
 template <class Tensor, class Copy, class Gradient, class Remainders> struct ResidentTensor {
-  using Four = lamina::Four<false, exists<Remainders>>;
+  using WeightStates = lamina::WeightStates<false, exists<Remainders>>;
 
   LAMINA_INLINE static StateArrays at(const Context& c, const StateArrays& all, int index) {
     StateArrays state = all + (Tensor::offset + index);
@@ -44,7 +44,7 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
   LAMINA_INLINE static void load_copy(const Context& c) {
     for_each_four<Tensor>([&](int index) {
       const StateArrays state = at(c, StateArrays::of(c), index);
-      Four four;
+      WeightStates four;
       load<4>(state.weights, four.weights.items);
       if constexpr (exists<Remainders>) {
         four.put_halves(state);
@@ -58,7 +58,7 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
     if constexpr (exists<Remainders>) {
       for_each_four<Tensor>([&](int index) {
         const StateArrays state = at(c, StateArrays::of(c), index);
-        Four four;
+        WeightStates four;
         four.fetch(state);
         four.join();
         store<4>(state.weights, four.weights.items);
@@ -68,7 +68,7 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
 
   /// The update takes four values for each thread in a pass, first with `fetch` and later with `update`.
   static constexpr int passes = exists<Gradient> ? ceil_div(Tensor::size, 4 * job::tile_threads) : 0;
-  Array<Four, passes + 1> fetched;
+  Array<WeightStates, passes + 1> fetched;
 
   template <int Pass> LAMINA_INLINE void fetch(const Context& c, const StateArrays& state) {
     if constexpr (Pass >= 0 && Pass < passes)

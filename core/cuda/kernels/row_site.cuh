@@ -112,7 +112,16 @@ template <class Row, int Sums> struct RowSite {
 
   LAMINA_INLINE explicit RowSite(Context& context) : c(context) {}
 
-  template <class Place> LAMINA_INLINE Row get() const { return read(Place::row(c, row)); }
+  template <class Place> LAMINA_INLINE Row get() const {
+    if constexpr (is_part<Place>) {
+      Row result;
+      visit_part<Place>([&](auto* run, int i) { load<chunk>(run, &result.values[i]); },
+                        [&](auto* value, int i) { result.values[i] = widen(*value); });
+      return result;
+    } else {
+      return read(Place::row(c, row));
+    }
+  }
 
   /// From a row that is aligned and padded.
   template <class Source> LAMINA_INLINE Row read(Source source) const {
@@ -132,6 +141,19 @@ template <class Row, int Sums> struct RowSite {
       if (Row::within(i, Row::width)) result.values[i] = element(Row::column(i));
     }
     return result;
+  }
+
+  /// The last part also clears the padding of the whole.
+  template <class Place>
+  requires is_part<Place> LAMINA_INLINE void put(Row values) const {
+    if (!active) return;
+    visit_part<Place>([&](auto* run, int i) { store<chunk>(run, &values.values[i]); },
+                      [&](auto* value, int i) { narrow(value, values.values[i]); });
+    if constexpr (Place::part == Place::parts - 1) {
+      constexpr int whole = Place::parts * Row::width;
+      for (int column = whole + threadIdx.x % Row::group; column < padded(whole); column += Row::group)
+        narrow(Place::Whole::row(c, row) + column, 0);
+    }
   }
 
   template <class Place> LAMINA_INLINE void put(Row values) const {
@@ -189,6 +211,19 @@ template <class Row, int Sums> struct RowSite {
         const int column = Row::column(i, 0) + place;
         if (column < padded(Row::width)) sink(column, total);
       }
+    }
+  }
+
+ private:
+  /// Calls `whole(address, i)` for each run of a part's values from i on, where such runs are aligned. Otherwise it
+  /// calls `single(address, i)` for each value.
+  template <class Place, class Whole, class Single> LAMINA_INLINE void visit_part(Whole whole, Single single) const {
+    constexpr bool is_aligned = Row::width % chunk == 0;
+#pragma unroll unroll
+    for (int i = 0; i < Row::count; i += is_aligned ? chunk : 1) {
+      if (Row::column(i) >= Row::width) continue;
+      auto* const address = Place::Whole::row(c, row) + (Place::part * Row::width + Row::column(i));
+      is_aligned ? whole(address, i) : single(address, i);
     }
   }
 };

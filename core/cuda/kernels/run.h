@@ -54,12 +54,16 @@ struct Run {
   const Seed* seeds;
   SampleViews samples;
   int rows;
+  /// The grid's y counts some of the job's trials, from the first on.
+  int trials;
+  int first_trial;
 
   // Training.
   int step_offset;
   int steps;
-  /// Where ranks share the batch, the place in it of this rank's row 0.
+  /// Where ranks share the batch, the place in it of this rank's row 0, and its rows on all of them.
   int first_batch_row;
+  int total_rows;
   /// 1 where all trials take the same batches, and otherwise their number.
   int orders;
   const Cursor* cursor;

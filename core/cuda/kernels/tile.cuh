@@ -54,7 +54,7 @@ template <class From, class To, int Rows, int Columns> LAMINA_INLINE void stage_
       [&](int row, int column) { copy16_async(To::row(c, row) + column, From::row(c, row) + column); });
 }
 
-/// Saves a tile's rows for the optimizer kernel.
+/// Saves a tile's rows for a later kernel.
 template <class From, class To> LAMINA_INLINE void save_tile(const Context& c) {
   for_each_piece<typename To::Element, job::tile_rows, To::stride>(
       [&](int row, int column) { copy16(To::row(c, row) + column, From::row(c, row) + column); });

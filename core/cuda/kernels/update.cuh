@@ -11,24 +11,33 @@ namespace lamina {
 
 inline constexpr int task_threads = 256;
 
-/// A tensor's place in the layout. Rows and Stride include padding.
-template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, bool Transposed, bool Split>
+/// A tensor's place in the layout. Rows and Stride include padding, and each of `Members` has so many rows.
+template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, bool Transposed, bool Split,
+          int Members = 1>
 struct Tensor {
+  static constexpr int members = Members;
+  static constexpr bool transposed = Transposed;
   static constexpr bool split = Split;
   static constexpr Index offset = Offset;
   static constexpr Index rows = Rows;
   static constexpr Index stride = Stride;
-  static constexpr Index size = Rows * Stride;
+  static constexpr Index size = Members * Rows * Stride;
   static constexpr bool decays = Decays;
 
-  /// Keeps the bf16 copies of four neighbouring weights current.
+  LAMINA_INLINE static const Real* values(const Context& c) { return c.of_trial<Real>(c.run.tensors.weights) + Offset; }
+
+  /// Keeps the bf16 copy of four neighbouring weights current.
   LAMINA_INLINE static void publish(const Context& c, Index index, const Real* weights) {
     if constexpr (Rounded && !Split) store<4>(c.of_trial<Bf16>(c.run.tensors.rounded) + Offset + index, weights);
-    if constexpr (Transposed) {
-      Bf16* column = c.of_trial<Bf16>(c.run.tensors.transposed) + Offset + index % Stride * Rows + index / Stride;
+  }
+
+  /// Likewise the transposed copy, of which a task that owns a whole square can write longer runs.
+  LAMINA_INLINE static Bf16* transposed_at(const Context& c, Index row, Index column) {
+    return c.of_trial<Bf16>(c.run.tensors.transposed) + Offset + column * Rows + row;
+  }
+  LAMINA_INLINE static void publish_transposed(const Context& c, Index index, const Real* weights) {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) column[i * Rows].bits = static_cast<unsigned short>(round_pair(weights[i], 0));
-    }
+    for (int i = 0; i < 4; ++i) narrow(transposed_at(c, index / Stride, index % Stride + i), weights[i]);
   }
 };
 
@@ -51,8 +60,8 @@ struct StateArrays {
   }
 };
 
-/// Four neighbouring weights with their moments. `Streams` marks them as the first to leave the cache.
-template <bool Streams, bool Split> struct Four {
+/// WeightStates neighbouring weights with their moments. `Streams` marks them as the first to leave the cache.
+template <bool Streams, bool Split> struct WeightStates {
   Array<Real, 4> weights, first, second;
   uint2 rounded, remainders;
 
@@ -125,13 +134,19 @@ template <bool Streams, bool Split> struct Four {
   }
 };
 
+/// One weight with its moments, of a tensor that has no bf16 copy and whose rows need not be aligned.
+struct WeightState {
+  Real weight, first, second;
+};
+
 LAMINA_INLINE UpdateScalars<Real> step_scalars(const Context& c) {
-  return static_cast<const UpdateScalars<Real>*>(c.run.scalars)[c.slot * gridDim.y + c.trial];
+  return static_cast<const UpdateScalars<Real>*>(c.run.scalars)[c.slot * c.run.trials + c.trial];
 }
 
 /// Updates the weights. `Norm`, if there is one, holds the gradient's squared norm.
 template <class Norm> struct Apply {
-  template <class Tensor> using Fetched = Four<job::state_outgrows_cache, Tensor::split>;
+  template <class Tensor> using Fetched = WeightStates<job::state_outgrows_cache, Tensor::split>;
+  static constexpr bool updates = true;
 
   const Context& c;
   UpdateScalars<Real> scalars = step_scalars(c);
@@ -143,12 +158,27 @@ template <class Norm> struct Apply {
   }
 
   template <class Tensor> LAMINA_INLINE void use(Index index, Fetched<Tensor>& four, Array<Real, 4> gradient) {
-    if constexpr (exists<Norm>) {
-      const Real factor = clip_factor(scalars.clip_norm, *Norm::row(c, 0));
-      for (int i = 0; i < 4; ++i) gradient[i] *= factor;
-    }
+    for (int i = 0; i < 4; ++i) gradient[i] = clipped(gradient[i]);
     four.update(StateArrays::of(c) + (Tensor::offset + index), scalars, Tensor::decays, gradient.items);
     Tensor::publish(c, index, four.weights.items);
+  }
+
+  template <class Tensor> LAMINA_INLINE WeightState fetch_one(Index index) const {
+    const StateArrays state = StateArrays::of(c) + (Tensor::offset + index);
+    return {*state.weights, *state.first, has_second_moment(job::rule) ? *state.second : 0};
+  }
+
+  template <class Tensor> LAMINA_INLINE void use_one(Index index, WeightState one, Real gradient) {
+    const StateArrays state = StateArrays::of(c) + (Tensor::offset + index);
+    update_weight<job::rule>(scalars, Tensor::decays, clipped(gradient), one.weight, one.first, one.second);
+    *state.weights = one.weight;
+    *state.first = one.first;
+    if constexpr (has_second_moment(job::rule)) *state.second = one.second;
+  }
+
+  LAMINA_INLINE Real clipped(Real gradient) const {
+    if constexpr (exists<Norm>) return gradient * clip_factor(scalars.clip_norm, *Norm::row(c, 0));
+    return gradient;
   }
 
   LAMINA_INLINE void finish() {}
@@ -157,6 +187,7 @@ template <class Norm> struct Apply {
 /// Stores the gradient, and leaves each block's part of its squared norm in `Squares`.
 template <class Squares> struct Keep {
   template <class> using Fetched = None;
+  static constexpr bool updates = false;
 
   const Context& c;
   Real squares = 0;
@@ -166,6 +197,13 @@ template <class Squares> struct Keep {
   template <class Tensor> LAMINA_INLINE void use(Index index, None&, const Array<Real, 4>& gradient) {
     store<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);
     for (int i = 0; i < 4; ++i) squares += gradient[i] * gradient[i];
+  }
+
+  template <class Tensor> LAMINA_INLINE WeightState fetch_one(Index) const { return {}; }
+
+  template <class Tensor> LAMINA_INLINE void use_one(Index index, WeightState, Real gradient) {
+    c.of_trial<Real>(c.run.tensors.gradients)[Tensor::offset + index] = gradient;
+    squares += gradient * gradient;
   }
 
   LAMINA_INLINE void finish() {
@@ -186,12 +224,14 @@ template <class Tensor> struct StoredGradient {
     Array<Real, 4> gradient;
     load<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);
     use.template use<Tensor>(index, fetched, gradient);
+    if constexpr (Tensor::transposed && Use::updates) Tensor::publish_transposed(c, index, fetched.weights.items);
   }
 };
 
 /// A gradient that is the sum of `Count` rows of `Partials`.
 template <class Tensor, class Partials, int Count> struct SummedGradient {
-  static constexpr int across = 8;
+  /// Threads share a sum, unless the sums are short and many.
+  static constexpr int across = Count <= 32 && Tensor::size > 4096 ? task_threads : 8;
   static constexpr int down = task_threads / across;
   static constexpr int blocks = ceil_div(Tensor::size, 4 * across);
 
@@ -251,7 +291,7 @@ template <class Partials, int Count, class Total = None> struct AddUp {
     if constexpr (exists<Total>) {
       *Total::row(c, 0) = sum;
     } else {
-      static_cast<Real*>(c.run.losses)[c.slot * gridDim.y + c.trial] = sum;
+      static_cast<Real*>(c.run.losses)[c.slot * c.run.trials + c.trial] = sum;
     }
   }
 };
@@ -259,12 +299,7 @@ template <class Partials, int Count, class Total = None> struct AddUp {
 template <class Use, class... Tasks> LAMINA_INLINE void task_kernel(const Run& run) {
   const Context c(run);
   Use use{c};
-  int block = blockIdx.x;
-  const auto offer = [&]<class Task>(Task) {
-    if (block >= 0 && block < Task::blocks) Task::run(c, use, block);
-    block -= Task::blocks;
-  };
-  (offer(Tasks{}), ...);
+  run_own_task<Tasks...>([&]<class Task>(Task*, int block) { Task::run(c, use, block); });
   use.finish();
 }
 

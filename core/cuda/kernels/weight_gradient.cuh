@@ -9,21 +9,23 @@
 namespace lamina {
 
 /// `X` and `Dy` are the layer's input and its output's gradient. `Bias` may be None. `Side` is 32 or 64.
-/// `Rows` is the most that a batch has; with `Exact`, every batch has as many. An `Early` task needs nothing of the
-/// kernel before, and runs beside it.
-template <class Weight, class Bias, class X, class Dy, int Side, int Rows, bool Exact, bool Early>
-struct ProductGradient {
+/// `Batch` is a TaskRows. An `Early` task needs nothing of the kernel before, and runs beside it.
+template <class Weight, class Bias, class X, class Dy, int Side, class Batch, bool Early> struct ProductGradient {
   /// Any bias is fetched like this one.
   using Vector = Tensor<0, 1, 4, false, false, false, false>;
   static constexpr int across = ceil_div(Weight::stride, Side);
-  static constexpr int blocks = across * ceil_div(Weight::rows, Side);
+  static constexpr int blocks = Weight::members * across * ceil_div(Weight::rows, Side);
 
-  template <class Use> LAMINA_INLINE static void run(const Context& c, Use& use, int block) {
+  template <class Use> LAMINA_INLINE static void run(Context c, Use& use, int block) {
+    block = c.take_member<Weight::members>(block);
     const int output = block / across * Side;
     const int input = block % across * Side;
     const auto row_of = [](int i) { return (i * task_threads + threadIdx.x) / (Side / 4); };
     const int column = threadIdx.x % (Side / 4) * 4;
-    const auto index_of = [&](int i) { return Index{output + row_of(i)} * Weight::stride + input + column; };
+    const auto index_of = [&](int i) {
+      return (c.member * Weight::rows + output + row_of(i)) * Weight::stride + input + column;
+    };
+    const Index bias_index = c.member * Weight::rows + output + column;
     const auto inside = [&](int i) { return output + row_of(i) < Weight::rows && input + column < Weight::stride; };
     const bool owns_bias = input == 0 && threadIdx.x < Side / 4 && output + column < Weight::rows;
 
@@ -35,7 +37,7 @@ struct ProductGradient {
       if (inside(i)) fetched[i] = use.template fetch<Weight>(index_of(i));
     }
     if constexpr (exists<Bias> && fours == 1) {
-      if (owns_bias) fetched_bias = use.template fetch<Bias>(output + column);
+      if (owns_bias) fetched_bias = use.template fetch<Bias>(bias_index);
     }
 
     if constexpr (!Early) await_previous_kernel();
@@ -58,14 +60,16 @@ struct ProductGradient {
         for (int k = 0; k < 4; ++k) gradient[k] += part[k];
       }
       use.template use<Weight>(index_of(i), fetched[i], gradient);
+      if constexpr (Weight::transposed && Use::updates) stage_transposed(row_of(i), column, fetched[i].weights.items);
     }
+    if constexpr (Weight::transposed && Use::updates) publish_transposed(c, output, input);
     if constexpr (exists<Bias>) {
       if (!owns_bias) return;
-      if constexpr (fours > 1) fetched_bias = use.template fetch<Bias>(output + column);
+      if constexpr (fours > 1) fetched_bias = use.template fetch<Bias>(bias_index);
       Array<Real, 4> gradient{};
 #pragma unroll
       for (int i = 0; i < 4 * splits; ++i) gradient[i % 4] += result(i / 4, column + i % 4)[Side];
-      use.template use<Bias>(output + column, fetched_bias, gradient);
+      use.template use<Bias>(bias_index, fetched_bias, gradient);
     }
   }
 
@@ -82,17 +86,38 @@ struct ProductGradient {
     return reinterpret_cast<Real*>(shared_memory) + (split * Side + row) * stride;
   }
 
-  LAMINA_INLINE static int rows(const Context& c) { return Exact ? Rows : c.run.rows; }
+  LAMINA_INLINE static int rows(const Context& c) { return Batch::count(c); }
+
+  /// The square's new weights in bf16 lie after the sums, with a row for each input. Rows start in different banks.
+  LAMINA_INLINE static Bf16* transposed(int input) {
+    return reinterpret_cast<Bf16*>(result(splits, 0)) + input * (Side + 2);
+  }
+
+  LAMINA_INLINE static void stage_transposed(int row, int column, const Real* weights) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) narrow(transposed(column + i) + row, weights[i]);
+  }
+
+  /// Written straight from the threads' registers, each two bytes would take a transaction of their own.
+  LAMINA_INLINE static void publish_transposed(const Context& c, int output, int input) {
+    __syncthreads();
+#pragma unroll
+    for (int i = threadIdx.x * 2; i < Side * Side; i += 2 * task_threads) {
+      if (input + i / Side >= Weight::stride || output + i % Side >= Weight::rows) continue;
+      *reinterpret_cast<unsigned*>(Weight::transposed_at(c, output + i % Side, input + i / Side)) =
+          *reinterpret_cast<const unsigned*>(transposed(i / Side) + i % Side);
+    }
+  }
 
   LAMINA_INLINE static void multiply_on_tensor_cores(const Context& c, int output, int input) {
-    constexpr int stages = ceil_div(Rows, stage_rows);
+    constexpr int stages = ceil_div(Batch::most, stage_rows);
     const auto dy = [](int index) {
       return reinterpret_cast<Bf16*>(shared_memory) + index % 2 * 2 * stage_rows * Side;
     };
     const auto x = [&](int index) { return dy(index) + stage_rows * Side; };
     const auto start = [&](int index) {
       if (index < stages) {
-        constexpr int height = smaller(stage_rows, padded(Rows));
+        constexpr int height = smaller(stage_rows, padded(Batch::most));
         stage_window<Dy, height, Side, task_threads>(c, dy(index), index * stage_rows, output, rows(c));
         stage_window<X, height, Side, task_threads>(c, x(index), index * stage_rows, input, rows(c));
       }
@@ -114,7 +139,8 @@ struct ProductGradient {
 #pragma unroll 4
       for (int pass = 0; pass < stage_rows; pass += 16 * splits) {
         const int term = pass + 16 * split;
-        if (term < padded(Rows)) tile.add_rows(dy(index), Side, row, x(index), Side, column, term, bias, sums_bias);
+        if (term < padded(Batch::most))
+          tile.add_rows(dy(index), Side, row, x(index), Side, column, term, bias, sums_bias);
       }
       __syncthreads();
     }

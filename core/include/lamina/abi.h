@@ -1,4 +1,4 @@
-/* The boundary between Lamina and a plugin library. Authors use pointwise.h, row.h, loss.h or general.h instead.
+/* The boundary between Lamina and a plugin library. Authors use the header of their kind of plugin instead.
  *
  * Each struct that may grow starts with its size, measured to the end of its last field, and gains fields only at
  * its end. Every callback returns a status. No C++ type or exception crosses the boundary. */
@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* Raised when a plugin can ask for something that an older Lamina cannot give. Older plugins always load. */
-#define LAMINA_ABI_VERSION 1
+#define LAMINA_ABI_VERSION 2
 
 /* `sizeof` would miss a field that is later added in the tail padding. */
 #define LAMINA_SIZE_THROUGH(type, field) ((uint32_t)(offsetof(type, field) + sizeof(((type*)0)->field)))
@@ -22,7 +22,7 @@ extern "C" {
 /* Null for success. Otherwise a sentence that stays valid until the thread's next call across the boundary. */
 typedef const char* LaminaStatus;
 
-enum { LAMINA_KIND_POINTWISE, LAMINA_KIND_ROW, LAMINA_KIND_GENERAL, LAMINA_KIND_LOSS };
+enum { LAMINA_KIND_POINTWISE, LAMINA_KIND_ROW, LAMINA_KIND_GENERAL, LAMINA_KIND_LOSS, LAMINA_KIND_EMBEDDING };
 
 enum { LAMINA_FLOAT32, LAMINA_FLOAT64, LAMINA_INT64 };
 
@@ -51,7 +51,8 @@ enum {
   LAMINA_TRAIT_BINARY_TARGETS = 1 << 11,
   LAMINA_TRAIT_RAW_TARGETS = 1 << 12,
   LAMINA_TRAIT_SUMS_OVER_ROW = 1 << 13,
-  LAMINA_TRAIT_NON_NEGATIVE_TARGETS = 1 << 14
+  LAMINA_TRAIT_NON_NEGATIVE_TARGETS = 1 << 14,
+  LAMINA_TRAIT_PER_MEMBER = 1 << 15
 };
 
 /* ---- Options ---- */
@@ -69,7 +70,9 @@ enum {
   /* Child layers, which Lamina builds and runs before this one. */
   LAMINA_OPTION_LAYERS,
   /* An initializer component. Its value is a handle for LaminaTensor. */
-  LAMINA_OPTION_INITIALIZER
+  LAMINA_OPTION_INITIALIZER,
+  /* How many times Lamina repeats each row before the formula runs. */
+  LAMINA_OPTION_MEMBERS
 };
 
 typedef struct LaminaOption {
@@ -96,7 +99,7 @@ typedef struct LaminaNumbers {
   int64_t count;
 } LaminaNumbers;
 
-/* ---- Formulas: pointwise layers, row layers and losses ---- */
+/* ---- Formulas: pointwise layers, row layers, embeddings and losses ---- */
 
 enum {
   LAMINA_OPERAND_PARAMETER,
@@ -104,7 +107,14 @@ enum {
   LAMINA_OPERAND_CONSTANT,
   LAMINA_OPERAND_PER_OUTPUT,
   LAMINA_OPERAND_BLOCK_INPUT,
-  LAMINA_OPERAND_MODEL_INPUT
+  LAMINA_OPERAND_MODEL_INPUT,
+  LAMINA_OPERAND_NEXT_PART,
+  LAMINA_OPERAND_BATCH_MEAN,
+  LAMINA_OPERAND_BATCH_VARIANCE,
+  LAMINA_OPERAND_MEMBER_PARAMETER,
+  LAMINA_OPERAND_BIN_START,
+  LAMINA_OPERAND_BIN_END,
+  LAMINA_OPERAND_TABLE_ROWS
 };
 
 /* The caller sets `size`, and the plugin fills in the rest. */
@@ -112,12 +122,16 @@ typedef struct LaminaOperand {
   uint32_t size;
   int32_t kind;
   const char* name;
-  /* A parameter's starting value; a constant's value where its list is empty; the model input's first column. */
+  /* A parameter's starting value; a constant's value where its list is empty; the model input's first column; a
+   * batch statistic's momentum. */
   double value;
   LaminaNumbers list;
+  /* Above 0, a parameter starts from a normal distribution around `value`. */
+  double deviation;
 } LaminaOperand;
 
-/* Every array is dense, [rows, width], and in host memory. */
+/* Every array is dense, [rows, width], and in host memory. Where an embedding's formula gives several codes, `result`,
+ * `slope` and `result_gradient` are [codes, rows, width]. */
 typedef struct LaminaFormulaCall {
   uint32_t size;
   int32_t dtype;
@@ -136,6 +150,28 @@ typedef struct LaminaFormulaCall {
   const void* result_gradient;
   void* const* gradients;
 } LaminaFormulaCall;
+
+/* ---- Embeddings ---- */
+
+/* embedding.h explains each. */
+enum { LAMINA_EMBEDS_NUMBERS, LAMINA_EMBEDS_CATEGORIES, LAMINA_EMBEDS_PROJECTIONS };
+
+/* The caller sets `size`, and the plugin fills in the rest. */
+typedef struct LaminaEmbedding {
+  uint32_t size;
+  int32_t form;
+  /* Numbers and categories: the outputs for each column. */
+  int32_t width;
+  /* How often the formula runs for a number, or for a row's projections. Categories: the most rows of a table, or 0. */
+  int32_t terms;
+  /* The values that the formula gives. */
+  int32_t codes;
+  /* Categories: the value of an initializer option, or -1. */
+  int32_t initializer;
+  /* Projections: the name of their matrix, and the deviation of its values. */
+  const char* name;
+  double deviation;
+} LaminaEmbedding;
 
 /* ---- General layers ---- */
 
@@ -174,6 +210,8 @@ typedef struct LaminaSetup {
   /* `columns` may be null, which makes them all derived. */
   LaminaStatus (*set_output)(void* context, int64_t width, const LaminaColumn* columns);
   LaminaStatus (*set_workspace)(void* context, int64_t fixed, int64_t per_row);
+  /* Row i of a pass belongs to member i % members. It is 1 unless an earlier layer repeats the rows. */
+  int32_t members;
 } LaminaSetup;
 
 typedef struct LaminaFit {
@@ -246,6 +284,8 @@ typedef struct LaminaPass {
   LaminaStatus (*launch)(void* context, const LaminaLaunch* launch);
   /* Replaces the first `count` values of each trial by their sums over the ranks. */
   LaminaStatus (*sum_across_ranks)(void* context, LaminaView values, int64_t count);
+  /* For each tensor of a layer with the trait PER_MEMBER, the distance in elements from one member's to the next. */
+  const int64_t* member_strides;
 } LaminaPass;
 
 /* ---- Export ---- */
@@ -303,6 +343,13 @@ typedef struct LaminaPlugin {
    * Null where the plugin has no rule. */
   LaminaStatus (*trace)(const void* instance, const LaminaGraph* graph, const int32_t* arguments, int32_t count,
                         int32_t* result);
+
+  /* Embeddings only. Their `trace` joins the codes along the last axis. */
+  LaminaStatus (*embedding)(const void* instance, LaminaEmbedding* embedding);
+  /* What follows each number's linear layer, as `formula_forward` and `trace` of a formula without operands. */
+  LaminaStatus (*activate)(const void* instance, const LaminaFormulaCall* call);
+  LaminaStatus (*trace_activation)(const void* instance, const LaminaGraph* graph, const int32_t* arguments,
+                                   int32_t count, int32_t* result);
 } LaminaPlugin;
 
 /* The library's one export, named "lamina_plugin". Gives its plugins by index, and null past the last. */

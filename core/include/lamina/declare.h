@@ -20,6 +20,8 @@ enum Trait : std::uint64_t {
   /// General: the layer is x W' + b, with W [out, in] as its first tensor and b, if any, as its second. Lamina may
   /// then compute it in any way, and fuse it with its neighbours.
   affine = LAMINA_TRAIT_AFFINE,
+  /// With `affine`: each member has a weight and a bias of its own, as [members, out, in] and [members, out].
+  per_member = LAMINA_TRAIT_PER_MEMBER,
   /// General: what `backward` reads besides the output's gradient and the workspace.
   backward_needs_input = LAMINA_TRAIT_BACKWARD_NEEDS_INPUT,
   backward_needs_output = LAMINA_TRAIT_BACKWARD_NEEDS_OUTPUT,
@@ -41,35 +43,62 @@ enum Trait : std::uint64_t {
   sums_over_row = LAMINA_TRAIT_SUMS_OVER_ROW,
 };
 
-/// A trained value for each column, stored as `LAYER.name`.
-inline LaminaOperand parameter(const char* name, double start) {
-  return {0, LAMINA_OPERAND_PARAMETER, name, start, {}};
+namespace detail {
+inline LaminaOperand operand(int kind, const char* name = "", double value = 0, LaminaNumbers list = {},
+                             double deviation = 0) {
+  return {0, kind, name, value, list, deviation};
+}
+}  // namespace detail
+
+/// A trained value for each column, or for each term of an embedding, stored as `LAYER.name`. With a deviation it
+/// starts from a normal distribution around `start`.
+inline LaminaOperand parameter(const char* name, double start, double deviation = 0) {
+  return detail::operand(LAMINA_OPERAND_PARAMETER, name, start, {}, deviation);
 }
 
 /// One trained value that all columns share.
 inline LaminaOperand shared_parameter(const char* name, double start) {
-  return {0, LAMINA_OPERAND_SHARED_PARAMETER, name, start, {}};
+  return detail::operand(LAMINA_OPERAND_SHARED_PARAMETER, name, start);
+}
+
+/// A trained value for each member and column. An earlier layer, or this one, must have LAMINA_MEMBERS.
+inline LaminaOperand member_parameter(const char* name, double start, double deviation = 0) {
+  return detail::operand(LAMINA_OPERAND_MEMBER_PARAMETER, name, start, {}, deviation);
 }
 
 /// The same fixed value in every column.
-inline LaminaOperand constant(double value) { return {0, LAMINA_OPERAND_CONSTANT, "", value, {}}; }
+inline LaminaOperand constant(double value) { return detail::operand(LAMINA_OPERAND_CONSTANT, "", value); }
 
 /// A list option with a value for each column, or one for all. Where it is empty, every column gets `otherwise`.
 inline LaminaOperand per_column(const List& option, double otherwise) {
-  return {0, LAMINA_OPERAND_CONSTANT, option.name, otherwise, option.numbers()};
+  return detail::operand(LAMINA_OPERAND_CONSTANT, option.name, otherwise, option.numbers());
 }
 
 /// Loss: the model has an output for each target and each value in the list, named `prefix` and the value.
 inline LaminaOperand per_output(const List& option, const char* prefix) {
-  return {0, LAMINA_OPERAND_PER_OUTPUT, prefix, 0, option.numbers()};
+  return detail::operand(LAMINA_OPERAND_PER_OUTPUT, prefix, 0, option.numbers());
 }
 
 /// Pointwise, with LAMINA_LAYERS: the input of the child layers, whose output is the formula's x.
-inline LaminaOperand block_input() { return {0, LAMINA_OPERAND_BLOCK_INPUT, "", 0, {}}; }
+inline LaminaOperand block_input() { return detail::operand(LAMINA_OPERAND_BLOCK_INPUT); }
 
 /// Pointwise: the model's own input columns, from `first_column` on.
 inline LaminaOperand model_input(int first_column) {
-  return {0, LAMINA_OPERAND_MODEL_INPUT, "", static_cast<double>(first_column), {}};
+  return detail::operand(LAMINA_OPERAND_MODEL_INPUT, "", first_column);
+}
+
+/// Pointwise: Lamina cuts each row into equal parts, the first for x and one more for each such operand. The output is
+/// as wide as one part.
+inline LaminaOperand next_part() { return detail::operand(LAMINA_OPERAND_NEXT_PART); }
+
+/// Pointwise: the mean or the variance of x's column over the batch, through which the gradient flows too. The tensor
+/// `LAYER.name` keeps a running average, in which each batch has the share `momentum`. The formula gets that average
+/// at inference, in a frozen layer and for a batch of one row.
+inline LaminaOperand batch_mean(const char* name, double momentum) {
+  return detail::operand(LAMINA_OPERAND_BATCH_MEAN, name, momentum);
+}
+inline LaminaOperand batch_variance(const char* name, double momentum) {
+  return detail::operand(LAMINA_OPERAND_BATCH_VARIANCE, name, momentum);
 }
 
 }  // namespace lamina
@@ -98,12 +127,17 @@ inline LaminaOperand model_input(int first_column) {
 /// General: the output width. Users may leave it out where the target or the enclosing block decides it.
 #define LAMINA_WIDTH(name, help) int name = ::lamina::detail::handle_option(#name, LAMINA_OPTION_WIDTH, help)
 
-/// General: an initializer that the user may choose, to pass on with a tensor.
+/// General, or an embedding of categories: an initializer that the user may choose, to pass on with a tensor.
 #define LAMINA_INITIALIZER(name, help) \
   int name = ::lamina::detail::handle_option(#name, LAMINA_OPTION_INITIALIZER, help)
 
 /// Pointwise: child layers, which run before the formula.
 #define LAMINA_LAYERS(name, help) int name = ::lamina::detail::handle_option(#name, LAMINA_OPTION_LAYERS, help)
+
+/// Pointwise: a number of members. Lamina repeats each row so often before the formula, and later layers may give each
+/// member parameters of its own. The loss is the mean of the members' losses, and a prediction the mean of theirs.
+#define LAMINA_MEMBERS(name, default_value, help) \
+  int name = ::lamina::detail::members_option(#name, default_value, help)
 
 /// Traits, joined by `|`.
 #define LAMINA_TRAITS(traits) static constexpr std::uint64_t lamina_traits = traits
@@ -139,6 +173,7 @@ LAMINA_REAL option_type(double);
   enum class Name { __VA_ARGS__ };           \
   Name name
 #define LAMINA_WIDTH(name, help) int name
+#define LAMINA_MEMBERS(name, default_value, help) int name
 #define LAMINA_LIST(...) static_assert(true)
 #define LAMINA_CLASS_WEIGHTS(...) static_assert(true)
 #define LAMINA_INITIALIZER(...) static_assert(true)

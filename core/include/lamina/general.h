@@ -51,6 +51,8 @@ class Setup {
   explicit Setup(const LaminaSetup& abi) : abi_(abi) {}
 
   int input_width() const { return abi_.input_width; }
+  /// Row i of a pass belongs to member i % members(). It is 1 unless an earlier layer repeats the rows.
+  int members() const { return abi_.members; }
   std::span<const LaminaColumn> input_columns() const {
     return {abi_.input_columns, abi_.input_columns + input_width()};
   }
@@ -131,8 +133,9 @@ template <class S> class Pass {
   /// Empty where no earlier layer trains.
   View<S> input_gradient() const { return view<S>(abi_.input_gradient); }
   View<S> workspace() const { return view<S>(abi_.workspace); }
-  View<S> tensor(int number) const { return view<S>(abi_.tensors[number]); }
-  View<S> gradient(int number) const { return view<S>(abi_.gradients[number]); }
+  /// Only a layer with the trait `per_member` may name a member.
+  View<S> tensor(int number, int member = 0) const { return of_member(abi_.tensors, number, member); }
+  View<S> gradient(int number, int member = 0) const { return of_member(abi_.gradients, number, member); }
   Noise noise() const { return {abi_.seeds, abi_.step, abi_.step_offset, abi_.noise_stream, abi_.first_row}; }
 
   /// Calls `work(trial, row, column)` for each element, on either device. Its type must be a plain struct that is
@@ -203,6 +206,10 @@ template <class S> class Pass {
   static std::string scalar_name() { return sizeof(S) == sizeof(float) ? "float" : "double"; }
 
  private:
+  View<S> of_member(const LaminaView* views, int number, int member) const {
+    return view<S>(views[number]).from(member == 0 ? 0 : member * abi_.member_strides[number]);
+  }
+
   void copy(View<const S> from, View<S> to, std::span<const int> columns, bool gathers) const {
     detail::CopyColumns<S> work{from, to, gathers, 0, {}};
     for (const int total = static_cast<int>(columns.size()); work.first < total; work.first += work.capacity) {

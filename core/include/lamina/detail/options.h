@@ -96,6 +96,12 @@ inline int handle_option(const char* name, int type, const char* help) {
   return static_cast<int>(visit_option(name, type, {-1.0}, help).at(0));
 }
 
+inline int members_option(const char* name, int default_value, const char* help) {
+  const Range range{.min = 1, .max = 1024};
+  return static_cast<int>(
+      visit_option(name, LAMINA_OPTION_MEMBERS, {static_cast<double>(default_value)}, help, range).at(0));
+}
+
 inline List list_option(const char* name, int type, std::vector<double> defaults, const char* help, Range range) {
   return {visit_option(name, type, std::move(defaults), help, range), name};
 }

@@ -27,19 +27,21 @@
 
 namespace lamina::scalar {
 
-#ifdef LAMINA_FAST_EXP
-// Its error is far below the rounding of a bf16 result.
+#ifdef LAMINA_FAST_MATH
+// Their errors are far below the rounding of a bf16 result.
 LAMINA_INLINE float exp(float x) { return __expf(x); }
+LAMINA_INLINE float sin(float x) { return __sinf(x); }
+LAMINA_INLINE float cos(float x) { return __cosf(x); }
 #else
 LAMINA_SCALAR(exp)
+LAMINA_SCALAR(sin)
+LAMINA_SCALAR(cos)
 #endif
 LAMINA_SCALAR(expm1)
 LAMINA_SCALAR(log)
 LAMINA_SCALAR(log1p)
 LAMINA_SCALAR(tanh)
 LAMINA_SCALAR(erf)
-LAMINA_SCALAR(sin)
-LAMINA_SCALAR(cos)
 LAMINA_PLAIN_SCALAR(sqrt)
 LAMINA_PLAIN_SCALAR(fabs)
 LAMINA_PLAIN_SCALAR(floor)
