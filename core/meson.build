@@ -3,6 +3,8 @@ core_includes = include_directories('.', 'include')
 # Each folder adds its sources and the libraries that they need. A folder includes only from those above it.
 core_sources = []
 core_dependencies = [fmt, threads, dl]
+# What the core opens on demand.
+core_modules = []
 
 subdir('include')
 subdir('base')

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/context.h"
 #include "base/log.h"
 #include "cpu/cpu_device.h"
 #include "team.h"
@@ -47,7 +48,8 @@ Flag device_flag() {
 }
 
 DeviceChoice::DeviceChoice(const Arguments& arguments) : request_(arguments.text("--device", "auto")) {
-  if (request_ != "cpu") probe_ = std::async(std::launch::async, open_gpu, gpu_index(request_));
+  if (request_ != "cpu")
+    probe_ = std::async(std::launch::async, in_this_context([index = gpu_index(request_)] { return open_gpu(index); }));
   // The commonest refusal need not wait until the data is read.
   if (request_.starts_with("cuda") && !could_have_gpu()) get();
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/context.h"
 #include "base/options.h"
 #include "config/yaml.h"
 
@@ -75,12 +76,11 @@ TextTable standings_table(const SweepSettings& settings, const SearchState& stat
 }
 
 Leaderboard::Leaderboard(const SweepSettings& settings, const SearchState& state)
-    : settings_(settings),
-      state_(state),
-      progress_(static_cast<double>(state.fits_done(settings)) / static_cast<double>(settings.fits())) {}
+    : settings_(settings), state_(state) {}
 
 void Leaderboard::update(const std::map<std::int64_t, LiveFit>& live) {
-  if (!progress_.is_due()) return;
+  Observer& observer = current_context().observer();
+  if (!observer.wants_progress()) return;
   const std::int64_t done = state_.fits_done(settings_);
   auto share = static_cast<double>(done);
   for (const auto& [index, fit] : live) share += fit.share_done;
@@ -93,7 +93,7 @@ void Leaderboard::update(const std::map<std::int64_t, LiveFit>& live) {
     line += fmt::format(", best {} (trial {})", number_text(best.front().score), best.front().trial);
     tables = table_text(standings_table(settings_, state_, shown_trials));
   }
-  progress_.show(share / static_cast<double>(settings_.fits()), line, tables + running_table(live));
+  observer.on_progress({share / static_cast<double>(settings_.fits()), line, tables + running_table(live)});
 }
 
 std::string Leaderboard::running_table(const std::map<std::int64_t, LiveFit>& live) const {

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "progress.h"
 #include "sweep/search.h"
 #include "text.h"
 
@@ -29,7 +28,6 @@ class Leaderboard {
 
   const SweepSettings& settings_;
   const SearchState& state_;
-  Progress progress_;
 };
 
 }  // namespace lamina

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "commands.h"
+#include "console.h"
 #include "interrupts.h"
 #include "ranks/wire.h"
 #include "team.h"
@@ -30,7 +31,7 @@ int run(int argc, char** argv) {
   const std::optional<Invocation> invocation = own_invocation(argc, argv, commands);
   int code = 0;
   if (invocation) {
-    set_quiet(invocation->arguments.has("--quiet"));
+    if (invocation->arguments.has("--quiet")) console().be_quiet();
     if (team_size() > 1 && !invocation->command->uses_ranks) notice("This command runs on rank 0 alone.");
     code = invocation->command->run(invocation->arguments);
   }
@@ -45,6 +46,8 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace lamina;
+  Context context(&console());
+  const ContextScope scope(context);
   try {
     return finish(run(argc, argv));
   } catch (const InputError& error) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/installation.h"
 #include "base/options.h"
 #include "commands.h"
 #include "plugin_templates.h"
@@ -53,7 +54,7 @@ const PluginTemplate& template_of(const std::string& kind) {
 
 /// The examples' Makefile, told where this Lamina's pkg-config file is.
 std::string makefile() {
-  const fs::path root = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const fs::path root = installation_root();
   const fs::path folder = fs::exists(root / "lamina-uninstalled.pc") ? root : root / "share" / "pkgconfig";
   const std::string escaped = replaced(replaced(folder.string(), "$", "$$"), "#", "\\#");
   return replaced(std::string(plugin_makefile), "\n\nlibraries",

@@ -11,9 +11,9 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "config/config.h"
+#include "console.h"
 #include "interrupts.h"
 #include "model/model_file.h"
-#include "progress.h"
 #include "report/report.h"
 #include "results.h"
 #include "tables.h"
@@ -89,7 +89,7 @@ class SingleRun {
     std::future<void> saving = std::async(std::launch::async, [&, state = trainer_.state(0)] {
       save(state);
       save_model(folder_->model(), file);
-      allow_interrupts();
+      console().on_unsaved_work(false);
     });
     Results results = summarise(device_, recipe_, data_, progress(), weights);
     saving.get();
@@ -143,7 +143,6 @@ class SingleRun {
       notice("The run has stopped early. To train on, raise train.patience.");
     if (progress().status == TrialStatus::running) announce();
     EpochLog log(*folder_, recipe_);
-    Progress display(share_done());
     Stopwatch since_checkpoint;
     defer_interrupts();
     while (advance()) {
@@ -158,11 +157,11 @@ class SingleRun {
                          folder_->path().string()));
         return false;
       }
-      if (display.is_due()) display.show(share_done(), progress_text(recipe_, progress()));
+      if (console().wants_progress()) console().on_progress({share_done(), progress_text(recipe_, progress())});
     }
     log.update(progress());
     if (progress().status == TrialStatus::diverged) {
-      allow_interrupts();
+      console().on_unsaved_work(false);
       throw RunError(trainer_.explain_divergence());
     }
     log.sync();

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "config/yaml.h"
+#include "console.h"
 #include "interrupts.h"
 #include "leaderboard.h"
 #include "report/sweep.h"
@@ -55,7 +56,7 @@ class SweepRun {
     std::future<void> saving = std::async(std::launch::async, [&] {
       save();
       table_->sync();
-      allow_interrupts();
+      console().on_unsaved_work(false);
       if (!members.empty()) save_winner(members);
     });
     if (members.empty()) saving.get();

@@ -11,7 +11,7 @@
 #include <future>
 #include <thread>
 
-#include "base/log.h"
+#include "console.h"
 #include "interrupts.h"
 #include "ranks/launch.h"
 #include "ranks/wire.h"
@@ -42,12 +42,6 @@ struct Note {
 };
 
 void transfer(Wire& wire, Note& note) { wire(note.kind, note.code, note.error); }
-
-void print_error(const std::string& error) {
-  if (error.empty()) return;
-  show_status("");
-  std::fprintf(stderr, "Error: %s\n", error.c_str());
-}
 
 int timeout_seconds() {
   const char* setting = std::getenv("LAMINA_RANK_TIMEOUT");
@@ -103,7 +97,7 @@ class Watch {
 
   void lead() {
     const Note end = await_end();
-    print_error(end.error);
+    console().end(end.error);
     for (int rank = 1; rank < ranks_.count; ++rank) send(rank, {Note::Kind::end, end.code});
     const std::int64_t last_tick = ticks_ + std::int64_t{ticks_per_second} * (end.code == 0 ? timeout_seconds_ : 1);
     int present = ranks_.count - 1;
@@ -113,7 +107,7 @@ class Watch {
     }
     if (end.code != 0) _exit(end.code);
     if (present == 0) return;
-    print_error("The work is done, but a rank was lost at the very end.");
+    console().end("The work is done, but a rank was lost at the very end.");
     _exit(exit_failed);
   }
 
@@ -144,7 +138,7 @@ class Watch {
         if (note.kind == Note::Kind::end) code = note.code;
       });
       if (const std::optional<Note> lost = miss(0)) {
-        if (ranks_.rank == 1) print_error(lost->error);
+        if (ranks_.rank == 1) console().end(lost->error);
         _exit(lost->code);
       }
       if (code) send(0, {Note::Kind::goodbye});
@@ -170,7 +164,7 @@ void join_team() {
   const int timeout = timeout_seconds();
   ranks = join_ranks();
   if (ranks == nullptr) return;
-  if (!leads()) mute_log();
+  if (!leads()) console().mute();
   leave_interrupts_to_caller();
   watch = new Watch(*ranks, timeout);
 }
@@ -194,7 +188,7 @@ void share_from_leader(Value& value) {
 
 int finish(int code, const std::string& error) {
   if (watch == nullptr) {
-    print_error(error);
+    console().end(error);
     return code;
   }
   std::fflush(stdout);

@@ -24,5 +24,5 @@ foreach name, sources : suites
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  test(name, program, depends: built_in_plugins, workdir: meson.project_source_root(), timeout: 900)
+  test(name, program, depends: built_in_plugins + core_modules, workdir: meson.project_source_root(), timeout: 900)
 endforeach

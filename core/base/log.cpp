@@ -1,57 +1,29 @@
 #include "base/log.h"
 
-#include <atomic>
-#include <cstdio>
-#include <mutex>
-
+#include "base/context.h"
 #include "base/silence.h"
 
 namespace lamina {
-namespace {
-
-std::atomic<bool> quiet_mode = false;
-std::atomic<bool> is_muted = false;
-thread_local int silences = 0;
-std::mutex output_mutex;
-std::string status_line;
-
-/// Erases each line of the status, from the last one up.
-std::string eraser() {
-  std::string codes = "\r\033[K";
-  for (const char letter : status_line) codes += letter == '\n' ? "\033[A\033[K" : "";
-  return codes;
-}
-
-void print(const std::string& message) {
-  if (is_muted || silences > 0) return;
-  const std::lock_guard lock(output_mutex);
-  const std::string text = (status_line.empty() ? "" : eraser()) + message + "\n" + status_line;
-  std::fputs(text.c_str(), stderr);
-}
-
-}  // namespace
 
 void notice(const std::string& message) {
-  if (!quiet_mode) print(message);
+  if (!thread_context().drops_notices) current_context().tell(Severity::notice, message);
 }
 
-void warn(const std::string& message) { print("Warning: " + message); }
+void warn(const std::string& message) {
+  if (!thread_context().drops_warnings) current_context().tell(Severity::warning, message);
+}
 
-Silence::Silence() { ++silences; }
+std::string option_name(std::string_view option) { return current_context().observer().option_name(option); }
 
-Silence::~Silence() { --silences; }
+Silence::Silence(Of what)
+    : dropped_notices_(std::exchange(thread_context().drops_notices, true)),
+      dropped_warnings_(thread_context().drops_warnings) {
+  if (what == Of::all) thread_context().drops_warnings = true;
+}
 
-void set_quiet(bool quiet) { quiet_mode = quiet; }
-
-bool is_quiet() { return quiet_mode || is_muted; }
-
-void mute_log() { is_muted = true; }
-
-void show_status(const std::string& line) {
-  const std::lock_guard lock(output_mutex);
-  if (line == status_line) return;
-  std::fputs((eraser() + line).c_str(), stderr);
-  status_line = line;
+Silence::~Silence() {
+  thread_context().drops_notices = dropped_notices_;
+  thread_context().drops_warnings = dropped_warnings_;
 }
 
 }  // namespace lamina

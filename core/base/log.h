@@ -1,22 +1,19 @@
 #pragma once
 
+// Messages go to the observer of the calling thread's `Context`. The core itself prints nothing.
+
 #include <string>
+#include <string_view>
 
 namespace lamina {
 
-/// Tells the user, on standard error, of a choice that Lamina made for them. `--quiet` hides it.
+/// Tells the user of a choice that Lamina made for them.
 void notice(const std::string& message);
 
-/// Tells the user, on standard error, of something that may make the result worse than they expect.
+/// Tells the user of something that may make the result worse than they expect.
 void warn(const std::string& message);
 
-void set_quiet(bool quiet);
-bool is_quiet();
-
-/// Hides warnings too, for good: another process gives the same ones.
-void mute_log();
-
-/// Shows `line` at the foot of a terminal, in place of the last such line. Messages scroll above it. Empty clears it.
-void show_status(const std::string& line);
+/// For a message that names an option which is no key of the config. The runner spells "out" as "--out".
+std::string option_name(std::string_view option);
 
 }  // namespace lamina

@@ -7,14 +7,11 @@
 #include <fstream>
 #include <string>
 
+#include "base/context.h"
+
 namespace lamina {
-namespace {
 
 namespace fs = std::filesystem;
-
-int processes_in_memory = 1;
-
-}  // namespace
 
 std::int64_t machine_bytes() {
   std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
@@ -32,10 +29,8 @@ std::int64_t machine_bytes() {
       if (group.empty()) break;
     }
   }
-  return bytes / processes_in_memory;
+  return bytes / current_context().processes_in_memory();
 }
-
-void share_memory_between(int processes) { processes_in_memory = processes; }
 
 fs::path cache_folder() {
   const auto variable = [](const char* name) {

@@ -1,7 +1,9 @@
 core_sources += files(
   'checksum.cpp',
+  'context.cpp',
   'error.cpp',
   'files.cpp',
+  'installation.cpp',
   'json.cpp',
   'log.cpp',
   'machine.cpp',
@@ -9,6 +11,7 @@ core_sources += files(
   'parallel.cpp',
   'sample_store.cpp',
   'shared_library.cpp',
+  'thread_pool.cpp',
   'value.cpp',
 )
 core_dependencies += [dependency('nlohmann_json'), dependency('libxxhash')]

@@ -5,14 +5,15 @@
 
 namespace lamina {
 
-/// The size of the thread pool: LAMINA_THREADS, or else the cores that this process may use.
+/// The number of threads in the calling thread's `Context`.
 int thread_count();
 
-/// Leaves this process only its part of those cores. It has no effect once `thread_count` has been called.
-void share_cores_between(int processes);
+/// Runs the tasks of `parallel_for`.
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task);
 
-/// Calls `task(i)` for each i below `count`, on the pool, and rethrows the first exception.
-/// While the pool is busy, as inside a task, the calls run in order on the calling thread.
-void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task);
+/// Calls `task(i)` for each i below `count`, on the threads of the calling thread's `Context`, and rethrows the first
+/// exception. While those are busy, as inside a task, the calls run in order on the calling thread. Handing out the
+/// tasks allocates nothing.
+template <class Task> void parallel_for(std::int64_t count, const Task& task) { run_tasks(count, std::cref(task)); }
 
 }  // namespace lamina

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/options.h"
 #include "config/yaml.h"
 
@@ -103,7 +104,7 @@ void set_path(Value& root, std::string_view path, Value value, const Location& w
 }
 
 void apply_setting(Value& root, const std::string& setting) {
-  const Location where{"--set " + setting};
+  const Location where{option_name("set") + " " + setting};
   const std::size_t equals = setting.find('=');
   if (equals == std::string::npos) throw InputError(where, "Expected KEY=VALUE, such as optimizer.lr=0.01.");
   set_path(root, setting.substr(0, equals), parse_yaml(setting.substr(equals + 1), where.file), where);

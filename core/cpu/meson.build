@@ -1,5 +1,3 @@
-# OpenBLAS is opened on demand, so only its header and its folder are needed here.
-openblas = dependency('openblas')
 core_dependencies += declare_dependency(
   link_with: static_library(
     'lamina_cpu',
@@ -7,8 +5,24 @@ core_dependencies += declare_dependency(
       'batch.cpp', 'blas.cpp', 'chain.cpp', 'cpu_device.cpp', 'cpu_engine.cpp', 'cpu_rbm.cpp', 'embedding.cpp',
       'noise.cpp', 'product.cpp', 'small_products.cpp', 'statistics.cpp', 'update.cpp',
     ),
-    cpp_args: '-DLAMINA_OPENBLAS_FOLDER="@0@"'.format(openblas.get_variable('libdir')),
     include_directories: core_includes,
-    dependencies: [fmt, sdk, openblas.partial_dependency(compile_args: true)],
+    dependencies: [fmt, sdk],
   ),
+)
+
+# Lamina's own copy of OpenBLAS, which is opened at the first large product.
+openblas = dependency('openblas')
+core_modules += shared_module(
+  'blas', 'blas_module.cpp',
+  include_directories: core_includes,
+  dependencies: [
+    openblas.partial_dependency(compile_args: true),
+    cpp.find_library('openblas', static: true, dirs: openblas.get_variable('libdir')),
+    threads,
+  ],
+  link_args: ['-Wl,--wrap=getenv', '-Wl,--exclude-libs,libopenblas.a'],
+  name_prefix: '',
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: 'lib/lamina',
 )

@@ -4,6 +4,7 @@
 #include <array>
 #include <future>
 
+#include "base/context.h"
 #include "cuda/device_chunks.h"
 #include "cuda/device_model.h"
 #include "cuda/device_samples.h"
@@ -288,11 +289,12 @@ std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobProg
   if (programs.validation) {
     compiling = std::async(
         std::launch::async,
-        [&gpu, compilation = Compilation{programs.validation->source, job.precision, gpu.traits.architecture},
-         kernel = programs.validation->launches.front().kernel] {
+        in_this_context([&gpu,
+                         compilation = Compilation{programs.validation->source, job.precision, gpu.traits.architecture},
+                         kernel = programs.validation->launches.front().kernel] {
           gpu.select();
           load_kernel(compilation, kernel);
-        });
+        }));
   }
   return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, std::move(validation));
 }

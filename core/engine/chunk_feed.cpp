@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/context.h"
 #include "base/parallel.h"
 #include "base/stopwatch.h"
 
@@ -33,7 +34,7 @@ ChunkFeed::~ChunkFeed() {
 std::size_t ChunkFeed::take(std::int64_t chunk) {
   const Stopwatch clock;
   std::unique_lock lock(mutex_);
-  while (std::ssize(threads_) < reader_count()) threads_.emplace_back([this] { serve(); });
+  while (std::ssize(threads_) < reader_count()) threads_.emplace_back(in_this_context([this] { serve(); }));
   if (in_use_ && chunk == *in_use_ + 1) {
     slots_[slot_of(*in_use_)] = {slots_[slot_of(*in_use_)].buffers};
   } else if (in_use_ != chunk) {

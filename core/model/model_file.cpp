@@ -38,10 +38,11 @@ void check_plugins(const TensorFile& file, const Registry& registry) {
         registry.plugins(), [&](const Plugin& plugin) { return same_name(plugin.spec.type, entry.key); });
     const bool is_missing = loaded == registry.plugins().end();
     if (is_missing || (loaded->built_in && !entry.value.at("built_in").boolean())) {
-      throw InputError(file.place(),
-                       fmt::format("The model uses the plugin '{}'{}, which is not loaded. Name its library with "
-                                   "--plugin, or its folder in LAMINA_PLUGIN_PATH.",
-                                   entry.key, is_missing ? "" : " (not the built-in of that name)"));
+      throw InputError(
+          file.place(),
+          fmt::format("The model uses the plugin '{}'{}, which is not loaded. Name its library with "
+                      "{}, or its folder in LAMINA_PLUGIN_PATH.",
+                      entry.key, is_missing ? "" : " (not the built-in of that name)", option_name("plugin")));
     }
     const std::int64_t version = entry.value.at("version").integer();
     if (loaded->version != version) {

@@ -7,18 +7,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 
+#include "base/context.h"
 #include "base/error.h"
-#include "base/machine.h"
-#include "base/parallel.h"
+#include "base/installation.h"
 #include "base/shared_library.h"
 #include "ranks/wire.h"
 
 namespace lamina {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* advice = "Start one process, or set LAMINA_MPI=0 where each is meant to run by itself.";
 
@@ -31,10 +28,8 @@ int launched_processes() {
 }
 
 Ranks& open_mpi() {
-  const fs::path root = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  for (const fs::path& folder : {root / "lib" / "lamina", root / "core" / "ranks"}) {
-    if (!fs::exists(folder / "mpi.so")) continue;
-    const SharedLibrary module(folder / "mpi.so", "");
+  if (const std::filesystem::path file = find_module("mpi.so", "core/ranks"); !file.empty()) {
+    const SharedLibrary module(file, "");
     return *reinterpret_cast<Ranks* (*)()>(module.symbol("lamina_join_mpi"))();
   }
   throw InputError(fmt::format(
@@ -58,8 +53,7 @@ void find_neighbours(Ranks& ranks) {
     CPU_AND(&common, &common, &own);
     sharing += CPU_COUNT(&common) > 0 ? 1 : 0;
   }
-  share_cores_between(std::max(sharing, 1));
-  share_memory_between(static_cast<int>(std::ranges::count(ranks.hosts, host.data())));
+  current_context().share_machine(std::max(sharing, 1), static_cast<int>(std::ranges::count(ranks.hosts, host.data())));
 }
 
 }  // namespace

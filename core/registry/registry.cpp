@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/context.h"
+#include "base/installation.h"
 #include "base/log.h"
 
 namespace lamina {
@@ -34,6 +36,9 @@ std::vector<fs::path> user_libraries(std::span<const fs::path> named) {
       warn(fmt::format("LAMINA_PLUGIN_PATH names {}, which is not a folder.", folder));
     for (const fs::path& library : libraries_in(folder)) libraries.push_back(library);
   }
+  for (const fs::path& folder : current_context().plugin_folders) {
+    for (const fs::path& library : libraries_in(folder)) libraries.push_back(library);
+  }
   libraries.insert(libraries.end(), named.begin(), named.end());
   return libraries;
 }
@@ -54,7 +59,7 @@ void add(std::vector<Plugin>& plugins, Plugin plugin) {
 }  // namespace
 
 std::vector<fs::path> built_in_plugin_folders() {
-  const fs::path root = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const fs::path root = installation_root();
   const fs::path installed = root / "lib" / "lamina" / "plugins";
   if (fs::is_directory(installed)) return {installed};
   return {root / "layers", root / "losses"};
@@ -91,8 +96,8 @@ const Plugin& Registry::find(const Value& component, bool is_loss) const {
     return *candidates[find_component(component, names, is_loss ? "loss" : "layer")];
   } catch (const InputError& error) {
     if (component.is_map() ? component.find("type") == nullptr : !component.is_text()) throw;
-    throw InputError(std::string(error.what()) +
-                     " For one of your own, name its library under 'plugins' or with --plugin.");
+    throw InputError(std::string(error.what()) + " For one of your own, name its library under 'plugins' or with " +
+                     option_name("plugin") + ".");
   }
 }
 

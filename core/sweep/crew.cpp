@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/context.h"
 #include "base/stopwatch.h"
 #include "sweep/halving.h"
 
@@ -38,12 +39,13 @@ GroupNews states_of(const Group& group, Trainer& trainer, double seconds) {
 }  // namespace
 
 void Crew::start(std::vector<Group> groups, std::int64_t rung) {
-  training_ = std::async(std::launch::async, [this, rung, groups = std::move(groups)] {
+  auto train_all = [this, rung, groups = std::move(groups)] {
     const auto train_unless_stopping = [&](const Group& group) {
       if (!stopping_) guard([&] { train(group, rung); });
     };
     guard([&] { run_side_by_side(device_, groups, train_unless_stopping); });
-  });
+  };
+  training_ = std::async(std::launch::async, in_this_context(std::move(train_all)));
 }
 
 bool Crew::wait_for(double seconds) const {

@@ -3,26 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 
-#include "base/log.h"
+#include "base/silence.h"
 #include "data/load.h"
 #include "train/recipe.h"
 #include "train/starting_weights.h"
 
 namespace lamina {
 namespace {
-
-/// What there is to say of the files has been said at their first reading.
-class Hush {
- public:
-  explicit Hush(bool hush) : was_quiet_(is_quiet()) { set_quiet(was_quiet_ || hush); }
-  ~Hush() { set_quiet(was_quiet_); }
-  Hush(const Hush&) = delete;
-  Hush& operator=(const Hush&) = delete;
-
- private:
-  bool was_quiet_;
-};
 
 bool same_rows(const Part& a, const Part& b) { return a.count() == b.count() && a.rows == b.rows; }
 
@@ -60,7 +49,9 @@ DataPool::Folds DataPool::get(const Value& config) {
 }
 
 DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) const {
-  const Hush hush(!first_.empty());
+  // What there is to say of the files has been said at their first reading.
+  std::optional<Silence> silence;
+  if (!first_.empty()) silence.emplace(Silence::Of::notices);
   add_starting_needs(config, needs);
   const std::unique_ptr<DataSource> source = read_data(config.at("data"), needs);
   Folds folds;

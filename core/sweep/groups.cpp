@@ -9,6 +9,7 @@
 #include <thread>
 #include <tuple>
 
+#include "base/context.h"
 #include "base/parallel.h"
 
 namespace lamina {
@@ -168,9 +169,9 @@ void run_side_by_side(const Device& device, std::vector<Group> groups, const std
   std::atomic<std::int64_t> next = 0;
   std::vector<std::jthread> threads(std::min<std::size_t>(groups.size(), std::max(thread_count(), 4)));
   for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
+    thread = std::jthread(in_this_context([&] {
       for (std::int64_t i = next++; i < std::ssize(groups); i = next++) run(i);
-    });
+    }));
   }
   threads.clear();
 }

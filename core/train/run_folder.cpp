@@ -62,23 +62,23 @@ void RunFolder::lock() {
 
 void RunFolder::check_content(bool resume) const {
   if (!fs::exists(checkpoint()) && fs::exists(config()) && !read_file(config()).starts_with(config_heading)) {
-    throw InputError(
-        fmt::format("A run would replace '{}', which Lamina did not write. Choose another --out.", config().string()));
+    throw InputError(fmt::format("A run would replace '{}', which Lamina did not write. Choose another {}.",
+                                 config().string(), option_name("out")));
   }
   for (const fs::path& file :
        {checkpoint(), model(), summary(), metrics(), report(), config(), trials(), best_config(), out_of_fold()}) {
     if (!resume && fs::exists(file)) {
       throw InputError(
-          fmt::format("The folder '{}' already holds a run ({} is there). Choose another --out, delete that run, or "
-                      "add --resume to go on with it.",
-                      path_.string(), file.filename().string()));
+          fmt::format("The folder '{}' already holds a run ({} is there). Choose another {}, delete that run, or "
+                      "add {} to go on with it.",
+                      path_.string(), file.filename().string(), option_name("out"), option_name("resume")));
     }
   }
   if (!fs::exists(checkpoint()) && fs::exists(model())) {
     throw InputError(
         fmt::format("The folder '{}' holds a model but no checkpoint, so its run cannot be resumed. Choose another "
-                    "--out; train.init_from can start that run from the model.",
-                    path_.string()));
+                    "{}; train.init_from can start that run from the model.",
+                    path_.string(), option_name("out")));
   }
 }
 

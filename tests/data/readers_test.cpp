@@ -15,7 +15,6 @@ namespace {
 using namespace std::string_literals;
 
 Table read(const std::string& content, const ReadOptions& options = {}) {
-  set_quiet(true);
   return read_table(FileBytes("f", std::vector<std::uint8_t>(content.begin(), content.end())), options);
 }
 

@@ -7,17 +7,13 @@
 #include <string>
 
 #include "base/files.h"
-#include "base/log.h"
 
 namespace lamina {
 
 /// A test with a folder of its own.
 class ScratchTest : public testing::Test {
  protected:
-  ScratchTest() : folder_(testing::TempDir() + "lamina-XXXXXX") {
-    set_quiet(true);
-    EXPECT_NE(mkdtemp(folder_.data()), nullptr);
-  }
+  ScratchTest() : folder_(testing::TempDir() + "lamina-XXXXXX") { EXPECT_NE(mkdtemp(folder_.data()), nullptr); }
   ~ScratchTest() override { std::filesystem::remove_all(folder_); }
 
   std::string write(const std::string& name, std::string_view content) const {

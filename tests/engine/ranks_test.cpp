@@ -6,7 +6,6 @@
 #include <barrier>
 #include <thread>
 
-#include "base/log.h"
 #include "cuda/cuda_device.h"
 #include "fixture.h"
 #include "ranks/wire.h"
@@ -61,7 +60,6 @@ constexpr int steps = 4;
 
 /// Each rank's outcome.
 std::vector<Outcome> train_together(Device& device, const Case& c) {
-  set_quiet(true);
   Table table(ranks);
   std::vector<Outcome> outcomes(ranks);
   std::vector<std::jthread> threads;
@@ -74,7 +72,6 @@ std::vector<Outcome> train_together(Device& device, const Case& c) {
     });
   }
   threads.clear();
-  set_quiet(false);
   return outcomes;
 }
 

@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "base/log.h"
 #include "cpu/cpu_device.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t max_size);
@@ -45,8 +44,7 @@ struct Scratch {
 }  // namespace
 
 const Registry& registry() {
-  static const fs::path build = fs::read_symlink("/proc/self/exe").parent_path().parent_path().parent_path();
-  static const Registry built_in({}, {build / "layers", build / "losses"});
+  static const Registry built_in;
   return built_in;
 }
 
@@ -79,7 +77,6 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
   }
   require(target != nullptr, "an argument such as --config names a target");
   require(!registry().plugins().empty(), "the built-in plugins are built");
-  set_quiet(true);
   setenv("LAMINA_CACHE", scratch().c_str(), 1);
   // libFuzzer ends in good order on SIGUSR1, so `ulimit -t` can give it a span of processor time.
   std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });

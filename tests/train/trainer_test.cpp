@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "base/files.h"
-#include "base/log.h"
 #include "config/config.h"
 #include "config/yaml.h"
 #include "cpu/cpu_device.h"
@@ -60,7 +59,6 @@ class TrainerTest : public testing::Test {
   static constexpr int epochs = 8;
 
   TrainerTest() {
-    set_quiet(true);
     const Value config = config_with({});
     data_ = load_data(config.at("data"), data_needs(registry_, config));
   }

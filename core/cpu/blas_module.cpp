@@ -1,0 +1,57 @@
+// A private copy of OpenBLAS. Its threads and its choice of kernels are settings of a whole copy, so sharing one would
+// change the OpenBLAS of a program that loads Lamina, and that program's settings would change Lamina's sums.
+
+#include <cblas.h>
+#include <lamina/abi.h>
+
+#include <cstdint>
+#include <string_view>
+
+namespace {
+
+/// OpenBLAS takes a processor that is newer than itself for a Prescott, and then runs its slowest kernels.
+const char* kernels_by_instruction_set() {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) return "SkylakeX";
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return "Haswell";
+#endif
+  return nullptr;
+}
+
+template <class S, class Gemm> void call(Gemm gemm, const LaminaProduct& p) {
+  const auto size = [](std::int64_t value) { return static_cast<blasint>(value); };
+  gemm(CblasRowMajor, p.transpose_a != 0 ? CblasTrans : CblasNoTrans, p.transpose_b != 0 ? CblasTrans : CblasNoTrans,
+       size(p.m), size(p.n), size(p.k), 1, static_cast<const S*>(p.a.data), size(p.a.row_stride),
+       static_cast<const S*>(p.b.data), size(p.b.row_stride), 0, static_cast<S*>(p.c.data), size(p.c.row_stride));
+}
+
+}  // namespace
+
+extern "C" {
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's --wrap gives these names.
+const char* __real_getenv(const char* name);
+
+/// OpenBLAS reads its settings from the environment as it loads. This copy is answered here instead.
+const char* __wrap_getenv(const char* name) {
+  const std::string_view variable = name;
+  // Lamina's own pool does the threading.
+  if (variable.ends_with("_NUM_THREADS")) return "1";
+  const char* setting = __real_getenv(name);
+  return setting == nullptr && variable == "OPENBLAS_CORETYPE" ? kernels_by_instruction_set() : setting;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+[[gnu::visibility("default")]] void lamina_blas_sgemm(const LaminaProduct& product) {
+  call<float>(cblas_sgemm, product);
+}
+
+[[gnu::visibility("default")]] void lamina_blas_dgemm(const LaminaProduct& product) {
+  call<double>(cblas_dgemm, product);
+}
+
+[[gnu::visibility("default")]] bool lamina_blas_is_held_back() {
+  return kernels_by_instruction_set() != nullptr && std::string_view(openblas_get_corename()) == "Prescott";
+}
+}
