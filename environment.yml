@@ -13,6 +13,7 @@ dependencies:
   - fmt
   - libdeflate
   - libonnx
+  - libpng
   - libprotobuf
   - libutf8proc
   - libzip

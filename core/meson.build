@@ -26,6 +26,8 @@ subdir('conformance')
 subdir('config')
 subdir('train')
 subdir('sweep')
+subdir('report')
+subdir('learner')
 
 core = declare_dependency(
   link_with: static_library(

@@ -5,10 +5,11 @@
 #include "base/log.h"
 #include "base/sample_store.h"
 #include "commands.h"
-#include "setup.h"
+#include "flags.h"
+#include "mpi_job.h"
+#include "output.h"
+#include "report/text.h"
 #include "sweep/search.h"
-#include "team.h"
-#include "text.h"
 #include "train/resume.h"
 #include "train/trainer.h"
 
@@ -68,19 +69,19 @@ std::vector<double> time_job(Device& device, const Registry& registry, std::vect
 }
 
 /// The one model of a plain config, or the valid ones of a sweep's first round.
-std::vector<Fit> fits_to_time(Setup& setup) {
+std::vector<PlannedFit> fits_to_time(Setup& setup) {
   if (!setup.is_sweep()) {
     const auto data = std::make_shared<const Dataset>(setup.load_data());
     const Recipe recipe = setup.make_recipe(*data);
-    agree_on_identity(run_identity({}, recipe.config, *data, setup.registry, setup.device.get()));
+    setup.agree_on_identity(run_identity({}, recipe.config, *data, setup.registry, setup.device.get()));
     return {{0, recipe, data}};
   }
-  Study study(setup.registry, setup.given, setup.automatic_precision());
-  std::vector<Fit> fits;
+  const std::unique_ptr<Study> study = setup.make_study();
+  std::vector<PlannedFit> fits;
   std::int64_t trial = 0;
-  for (const Coordinates& point : round_points(study.settings(), Ledger(study.settings()), 0)) {
+  for (const Coordinates& point : round_points(study->settings(), TrialRecords(study->settings()), 0)) {
     try {
-      std::ranges::move(study.prepare(trial++, point), std::back_inserter(fits));
+      std::ranges::move(study->prepare(trial++, point), std::back_inserter(fits));
     } catch (const InputError& error) {
       warn(fmt::format("Trial {} is left out. {}", trial - 1, error.what()));
     }
@@ -90,13 +91,13 @@ std::vector<Fit> fits_to_time(Setup& setup) {
 }
 
 int bench(const Arguments& arguments) {
-  Setup setup(arguments, true);
-  if (setup.is_sweep() && team_size() > 1) notice("A sweep's step is timed on rank 0 alone.");
-  if (setup.is_sweep() && !leads()) return 0;
-  const std::vector<Fit> fits = fits_to_time(setup);
+  Setup setup(setup_request(arguments, job_ranks()));
+  if (setup.is_sweep() && setup.group.size() > 1) notice("A sweep's step is timed on rank 0 alone.");
+  if (setup.is_sweep() && !setup.group.leads()) return 0;
+  const std::vector<PlannedFit> fits = fits_to_time(setup);
   Device& device = setup.device.get();
   Group all;
-  for (const Fit& fit : fits) all.push_back(&fit);
+  for (const PlannedFit& fit : fits) all.push_back(&fit);
   const std::vector<Group> groups = form_groups(device, all);
 
   // A step of a sweep is a step of each of its groups, timed one after the other.
@@ -104,21 +105,21 @@ int bench(const Arguments& arguments) {
   double rows_per_step = 0;
   Streamed streamed;
   for (const Group& group : groups) {
-    const Fit& first = *group.front();
+    const PlannedFit& first = *group.front();
     const std::vector<double> own = time_job(device, setup.registry, recipes_of(group), *first.data, streamed);
     std::ranges::transform(times, own, times.begin(), std::plus());
     rows_per_step += static_cast<double>(std::ssize(group) * first.data->train.count()) /
                      static_cast<double>(first.recipe.steps_per_epoch);
   }
 
-  if (!leads()) return 0;
+  if (!setup.group.leads()) return 0;
   const double median = times[blocks / 2];
   const Job job = job_of(groups.front());
   Value result = Value::map({{"device", device.id()},
                              {"device_description", device.description()},
                              {"precision", precision_name(job.precision)},
                              {"path", device.explain(job, *fits.front().data->train.samples, nullptr).path},
-                             {"ranks", job.ranks != nullptr ? team_size() : 1},
+                             {"ranks", job.ranks != nullptr ? setup.group.size() : 1},
                              {"batch_size", job.batch_size},
                              {"models", std::ssize(fits)},
                              {"groups", std::ssize(groups)},

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
 #include "commands.h"
-#include "leaderboard.h"
-#include "setup.h"
-#include "tables.h"
+#include "flags.h"
+#include "output.h"
+#include "report/leaderboard.h"
+#include "report/tables.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
 
@@ -30,9 +31,8 @@ std::string plan_text(const Device& device, const Explanation& plan) {
 }
 
 int check(const Arguments& arguments) {
-  Setup setup(arguments);
-  std::optional<Study> study;
-  if (setup.is_sweep()) study.emplace(setup.registry, setup.given, setup.automatic_precision());
+  Setup setup(setup_request(arguments));
+  const std::unique_ptr<Study> study = setup.is_sweep() ? setup.make_study() : nullptr;
   const Dataset data = study ? *study->sample().data : setup.load_data();
   const Recipe recipe = study ? study->sample().recipe : setup.make_recipe(data);
   read_starting_weights(recipe, data.preprocessing);

@@ -10,7 +10,7 @@
 #include <sstream>
 
 #include "interrupts.h"
-#include "text.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {

@@ -1,11 +1,12 @@
 #include "audio/sound_kind.h"
 #include "commands.h"
-#include "enhancement.h"
+#include "flags.h"
+#include "learner/sound_inference.h"
+#include "output.h"
 #include "prepare/scoring.h"
+#include "report/tables.h"
+#include "report/text.h"
 #include "table/text.h"
-#include "tables.h"
-#include "text.h"
-#include "train/evaluation.h"
 
 namespace lamina {
 namespace {
@@ -34,47 +35,31 @@ TextTable confusion_table(const Value& confusion, const std::vector<std::string>
   return rows;
 }
 
-Value evaluate_table(LoadedModel& model, const Arguments& arguments) {
+Value score_rows(LoadedModel& model, const Arguments& arguments) {
   for (const std::string flag : {"--keep", "--verbatim"}) {
     if (arguments.has(flag) && !arguments.has("--output")) throw InputError(flag + " needs --output.");
   }
-  InputFile file = model.read_table(arguments, true);
-  const Preprocessing& preprocessing = model.preprocessing();
   CsvOutput output(arguments);
-  StreamedScore score(model.model(), preprocessing);
-  MetricTally baseline(preprocessing, {}, true);
-  Value result;
-  std::int64_t rows = 0;
-  std::int64_t rows_left_out = 0;
-  do {
-    const Inference inference = model.run(file);
-    const auto& [part, decoded, losses] = inference;
-    if (arguments.has("--output"))
-      output.add(file.results(part, decoded, model.outputs_per_target(), losses, preprocessing));
-    if (!file.is_streamed()) {
-      result = model.metrics(inference);
-    } else if (part.count() > 0) {
-      score.add(decoded, losses, part);
-      baseline.add_baseline(part);
-    }
-    rows += part.count();
-    rows_left_out += file.rows_left_out();
-  } while (file.next_piece());
+  ColumnSink sink;
+  if (arguments.has("--output")) sink = [&](std::span<const OutputColumn> columns, bool) { output.add(columns); };
+  Value result = evaluate_table(model, table_request(arguments), sink);
   std::move(output).finish();
-  if (file.is_streamed()) {
-    result = score.metrics();
-    result.set("baseline", baseline.brief_metrics());
-  }
-  const std::vector<std::string>& classes = preprocessing.classes;
-  if (!classes.empty()) result.set("classes", Value::list({classes.begin(), classes.end()}));
-  result.set("rows", rows);
-  result.set("rows_without_target", rows_left_out);
   return result;
 }
 
+Value score_sound(LoadedModel& model, const Arguments& arguments) {
+  if (arguments.has("--targets") == arguments.has("--noise")) {
+    throw InputError(
+        "A model of sound is evaluated with --input NOISY --targets CLEAN, or with --input CLEAN --noise NOISE.");
+  }
+  return evaluate_sound(model, {arguments.text("--input"), arguments.text("--targets"), arguments.text("--noise"),
+                                arguments.text("--output")});
+}
+
 int evaluate(const Arguments& arguments) {
-  LoadedModel model(arguments);
-  const Value result = (audio::settings_of(model.preprocessing()) ? evaluate_sound : evaluate_table)(model, arguments);
+  LoadedModel model = open_model(arguments);
+  const bool is_sound = audio::settings_of(model.preprocessing()) != nullptr;
+  const Value result = is_sound ? score_sound(model, arguments) : score_rows(model, arguments);
   if (arguments.has("--json")) {
     print_json(result);
     return 0;

@@ -4,8 +4,9 @@
 #include "base/new_file.h"
 #include "commands.h"
 #include "export/export.h"
-#include "setup.h"
-#include "text.h"
+#include "flags.h"
+#include "output.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {

@@ -8,31 +8,32 @@
 #include "commands.h"
 #include "console.h"
 #include "interrupts.h"
+#include "mpi_job.h"
 #include "ranks/wire.h"
-#include "team.h"
 
 namespace lamina {
 namespace {
 
 /// Rank 0 reads the arguments first, so that the help or a mistake in them is printed once.
 std::optional<Invocation> own_invocation(int argc, char** argv, std::span<const Command> commands) {
+  const RankGroup group = job_ranks();
   std::optional<Invocation> invocation;
-  if (leads()) invocation = parse_arguments(argc, argv, commands);
+  if (group.leads()) invocation = parse_arguments(argc, argv, commands);
   Value is_for_all = invocation && invocation->command->uses_ranks;
-  share_from_leader(is_for_all);
-  if (!leads() && is_for_all.boolean()) invocation = parse_arguments(argc, argv, commands);
+  group.share_from_leader(is_for_all);
+  if (!group.leads() && is_for_all.boolean()) invocation = parse_arguments(argc, argv, commands);
   return invocation;
 }
 
 int run(int argc, char** argv) {
   handle_signals();
-  join_team();
+  join_job();
   const std::vector<Command> commands = all_commands();
   const std::optional<Invocation> invocation = own_invocation(argc, argv, commands);
   int code = 0;
   if (invocation) {
     if (invocation->arguments.has("--quiet")) console().be_quiet();
-    if (team_size() > 1 && !invocation->command->uses_ranks) notice("This command runs on rank 0 alone.");
+    if (job_ranks().size() > 1 && !invocation->command->uses_ranks) notice("This command runs on rank 0 alone.");
     code = invocation->command->run(invocation->arguments);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
@@ -50,6 +51,9 @@ int main(int argc, char** argv) {
   const ContextScope scope(context);
   try {
     return finish(run(argc, argv));
+  } catch (const Cancelled& stop) {
+    warn(stop.what());
+    return finish(pending_interrupt());
   } catch (const InputError& error) {
     return finish(exit_wrong_input, error.what());
   } catch (const std::exception& error) {

@@ -9,8 +9,9 @@
 
 #include "commands.h"
 #include "conformance/conformance.h"
-#include "device_choice.h"
-#include "text.h"
+#include "flags.h"
+#include "output.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {
@@ -55,7 +56,7 @@ void show(const Plugin& plugin, const std::vector<CheckResult>& results) {
 }
 
 int plugins_check(const Arguments& arguments) {
-  DeviceChoice choice(arguments);
+  DeviceChoice choice(device_request(arguments));
   const std::vector<std::string> others = arguments.all("--plugin");
   std::vector<std::filesystem::path> libraries(others.begin(), others.end());
   libraries.emplace_back(arguments.text("LIBRARY"));

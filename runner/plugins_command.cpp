@@ -2,8 +2,9 @@
 
 #include "commands.h"
 #include "config/yaml.h"
-#include "setup.h"
-#include "text.h"
+#include "flags.h"
+#include "output.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {

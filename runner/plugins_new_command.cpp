@@ -8,8 +8,9 @@
 #include "base/installation.h"
 #include "base/options.h"
 #include "commands.h"
+#include "output.h"
 #include "plugin_templates.h"
-#include "text.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {

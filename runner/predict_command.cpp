@@ -5,71 +5,62 @@
 #include "audio/sound_kind.h"
 #include "base/log.h"
 #include "commands.h"
-#include "enhancement.h"
-#include "series/forecast.h"
-#include "series/series_kind.h"
-#include "text.h"
+#include "flags.h"
+#include "learner/sound_inference.h"
+#include "output.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {
 
-constexpr int most_steps = 100'000;
-
-std::vector<OutputColumn> forecast(LoadedModel& model, const Arguments& arguments) {
-  if (!series::window_of(model.preprocessing()))
-    throw InputError("--steps needs a model of a time series, trained with data.window.");
-  if (arguments.has("--keep"))
-    throw InputError("--keep does not go with --steps, whose rows are not those of the input.");
-  const std::string text = arguments.text("--steps");
+int forecast_steps(const std::string& text) {
   int steps = 0;
-  if (*std::from_chars(text.data(), text.data() + text.size(), steps).ptr != '\0' || steps < 1 || steps > most_steps)
-    throw InputError(fmt::format("--steps must be a whole number from 1 to {}, but is '{}'.", most_steps, text));
-  std::vector<series::Forecaster> members;
-  for (const TrainedModel& member : model.file().members) {
-    members.push_back({&member.preprocessing, [&model, i = members.size()](const Samples& samples) {
-                         return model.predict(i, samples).outputs;
-                       }});
-  }
-  InputFile file = model.read_table(arguments, false);
-  return series::forecast_table(file, members, model.outputs_per_target(), steps, model.file().fp64);
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), steps);
+  if (status == std::errc() && *end == '\0') return steps;
+  throw InputError(fmt::format("--steps must be a whole number from 1 to {}, but is '{}'.", most_forecast_steps, text));
 }
 
-Value predict_table(LoadedModel& model, const Arguments& arguments) {
+Value predict_rows(LoadedModel& model, const Arguments& arguments) {
   const bool as_json = arguments.has("--json") && !arguments.has("--output");
   Value result = Value::map({{"rows", 0}});
   CsvOutput output(arguments);
   std::int64_t rows = 0;
-  const auto emit = [&](const std::vector<OutputColumn>& columns) {
+  const auto emit = [&](std::span<const OutputColumn> columns, bool is_whole) {
     rows += std::ssize(columns.back().numbers);
     if (!as_json) return output.add(columns);
-    result.set("columns", to_value(columns));
-  };
-  if (arguments.has("--steps")) {
-    emit(forecast(model, arguments));
-  } else {
-    InputFile file = model.read_table(arguments, false);
-    if (as_json && file.is_streamed()) {
+    if (!is_whole) {
       throw InputError(
           "The input is streamed, so its predictions cannot be held as one JSON object. Name a file with --output, or "
           "raise the budget with --set data.memory=SIZE.");
     }
-    do {
-      const Inference inference = model.run(file);
-      emit(file.results(inference.part, inference.decoded, model.outputs_per_target(), {}, model.preprocessing()));
-    } while (file.next_piece());
+    result.set("columns", to_value(columns));
+  };
+  if (arguments.has("--steps")) {
+    emit(forecast_table(model, table_request(arguments), forecast_steps(arguments.text("--steps"))), true);
+  } else {
+    predict_table(model, table_request(arguments), emit);
   }
   std::move(output).finish();
   result.set("rows", rows);
   if (arguments.has("--output")) {
-    notice(fmt::format("Wrote {} row{} to {}.", count_text(rows), rows == 1 ? "" : "s", arguments.text("--output")));
+    notice(fmt::format("Wrote {} to {}.", counted_text(rows, "row"), arguments.text("--output")));
     result.set("output", arguments.text("--output"));
   }
   return result;
 }
 
+Value enhance(LoadedModel& model, const Arguments& arguments) {
+  if (!arguments.has("--output")) throw InputError("Name a file or a folder for the enhanced sound with --output.");
+  const std::string output = arguments.text("--output");
+  const std::int64_t files = enhance_sound(model, arguments.text("--input"), output);
+  notice(fmt::format("Enhanced {}, and wrote {}.", counted_text(files, "file"), output));
+  return Value::map({{"files", files}, {"output", output}});
+}
+
 int predict(const Arguments& arguments) {
-  LoadedModel model(arguments);
-  const Value result = (audio::settings_of(model.preprocessing()) ? enhance : predict_table)(model, arguments);
+  LoadedModel model = open_model(arguments);
+  const bool is_sound = audio::settings_of(model.preprocessing()) != nullptr;
+  const Value result = is_sound ? enhance(model, arguments) : predict_rows(model, arguments);
   if (arguments.has("--json")) print_json(result);
   return 0;
 }

@@ -1,7 +1,8 @@
 #include "commands.h"
 #include "config/schema.h"
-#include "setup.h"
-#include "text.h"
+#include "flags.h"
+#include "output.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {

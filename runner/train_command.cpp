@@ -1,21 +1,26 @@
-#include <filesystem>
+#include <fmt/core.h>
 
 #include "commands.h"
-#include "single_run.h"
-#include "sweep_run.h"
-#include "train/run_folder.h"
+#include "flags.h"
+#include "learner/training.h"
+#include "mpi_job.h"
+#include "output.h"
 
 namespace lamina {
 namespace {
 
-int train(const Arguments& given) {
-  Arguments arguments = given;
-  if (arguments.has("--resume")) {
-    if (!arguments.has("--out")) throw InputError("--resume needs the run's folder: add --out DIR.");
-    if (!arguments.has("--config")) arguments.add("--config", RunFolder::config_in(arguments.text("--out")).string());
+int run_training(const Arguments& arguments) {
+  TrainingRequest request{
+      .setup = setup_request(arguments, job_ranks()), .makes_folder = true, .resume = arguments.has("--resume")};
+  if (arguments.has("--out")) request.out = arguments.text("--out");
+  const std::optional<TrainingResult> result = train(std::move(request));
+  if (!result) return 0;
+  if (arguments.has("--json")) {
+    print_json(result->summary);
+  } else {
+    print(fmt::format("{}\nSaved in {}\n", result->text, result->folder.string()));
   }
-  Setup setup(arguments, true);
-  return setup.is_sweep() ? train_sweep(setup, arguments) : train_single(setup, arguments);
+  return 0;
 }
 
 }  // namespace
@@ -25,7 +30,7 @@ Command train_command() {
   flags.push_back({"--out", "DIR", "The run folder. By default a new one under runs/"});
   flags.push_back({"--resume", "", "Go on with the run in --out. Without --config, that run's own config is used"});
   return {"", "Lamina trains dense neural networks from one YAML file. Without a command, it trains --config.", flags,
-          train, true};
+          run_training, true};
 }
 
 }  // namespace lamina

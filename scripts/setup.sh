@@ -15,6 +15,7 @@ build_packages=(
   libonnx-dev
   libopenblas-dev
   libopenmpi-dev
+  libpng-dev
   libprotobuf-dev
   libsndfile1-dev
   libsoxr-dev

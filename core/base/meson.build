@@ -1,6 +1,7 @@
 core_sources += files(
   'checksum.cpp',
   'context.cpp',
+  'ensemble_mean.cpp',
   'error.cpp',
   'files.cpp',
   'installation.cpp',

@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "config/key_path.h"
-#include "config/yaml.h"
 #include "prepare/data_options.h"
 
 namespace lamina {
@@ -119,8 +118,7 @@ void make_absolute(Value& path) {
   path.location = place;
 }
 
-Value read_config(const fs::path& file, std::span<const std::string> settings) {
-  Value config = load_yaml(file);
+Value with_settings(Value config, std::span<const std::string> settings) {
   if (!config.is_null() && !config.is_map()) {
     throw InputError(config.location,
                      fmt::format("A config has keys such as 'data' and 'model', but this is {}.", config.describe()));

@@ -26,8 +26,8 @@ std::span<const OptionSpec> range_specs();
 std::span<const ComponentSpec> optimizer_specs();
 std::span<const ComponentSpec> schedule_specs();
 
-/// The config as the user wrote it, with each `--set` argument applied.
-Value read_config(const std::filesystem::path& file, std::span<const std::string> settings);
+/// A config as the user wrote it, with each KEY=VALUE applied.
+Value with_settings(Value config, std::span<const std::string> settings);
 
 /// Checks all that needs neither plugins nor data, and makes every path absolute. In the result each top-level key
 /// and each key of `train` is present, and null where the choice is automatic. An optimizer with no `type` stays as it

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
+#include <stdexcept>
 
 #include "base/options.h"
 #include "config/yaml.h"
@@ -12,45 +13,30 @@ namespace lamina {
 namespace {
 
 constexpr std::size_t line_width = 120;
+constexpr std::size_t indent_width = 2;
 
-/// Whether every YAML reader takes this, unquoted, for text.
-bool is_plain_word(const std::string& text) {
+/// Whether every YAML reader takes this, unquoted, for text. The emitter knows only what the syntax forbids.
+bool is_plain_text(const std::string& text) {
   static constexpr std::array keywords = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"};
-  const auto is_safe = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.' || c == '/';
+  const auto is_letter = [](unsigned char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; };
+  const auto is_safe = [&](unsigned char c) {
+    return is_letter(c) || c >= 0x80 || std::string_view("0123456789_-./ ").find(c) != std::string_view::npos;
   };
-  if (text.empty() || (std::isalpha(static_cast<unsigned char>(text[0])) == 0 && text[0] != '/')) return false;
-  return std::ranges::all_of(text, is_safe) &&
+  return (is_letter(text[0]) || text[0] == '/') && std::ranges::all_of(text, is_safe) &&
          std::ranges::none_of(keywords, [&](const char* word) { return same_name(word, text); });
 }
 
-/// The escape for the character that `rest` starts with, where YAML 1.1 forbids it or takes it for a line end, and the
-/// bytes that it stands for. Otherwise the first byte.
-std::pair<std::string, std::size_t> quoted_form(std::string_view rest) {
-  const auto byte = [&](std::size_t i) { return i < rest.size() ? static_cast<unsigned char>(rest[i]) : 0; };
-  if (rest[0] == '"' || rest[0] == '\\') return {{'\\', rest[0]}, 1};
-  if (std::iscntrl(byte(0)) != 0) return {fmt::format("\\x{:02x}", byte(0)), 1};
-  if (byte(0) == 0xC2 && byte(1) >= 0x80 && byte(1) < 0xA0) return {fmt::format("\\x{:02x}", byte(1)), 2};
-  constexpr std::pair<std::string_view, const char*> others[] = {
-      {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}, {"\ufffe", "\\ufffe"}, {"\uffff", "\\uffff"}};
-  for (const auto& [character, escape] : others) {
-    if (rest.starts_with(character)) return {escape, character.size()};
-  }
-  return {{rest[0]}, 1};
+void write_text(YAML::Emitter& out, const std::string& text) {
+  // YAML 1.1 forbids the first of these, and takes the others for line ends.
+  const bool needs_escapes = std::ranges::any_of(std::array{"\x7f", "\u2028", "\u2029"}, [&](const char* character) {
+    return text.find(character) != std::string::npos;
+  });
+  out.SetOutputCharset(needs_escapes ? YAML::EscapeNonAscii : YAML::EmitNonAscii);
+  if (needs_escapes || !is_plain_text(text)) out << YAML::DoubleQuoted;
+  out << text;
 }
 
-std::string text_form(const std::string& text) {
-  if (is_plain_word(text)) return text;
-  std::string quoted = "\"";
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto [form, bytes] = quoted_form(rest);
-    quoted += form;
-    rest.remove_prefix(bytes);
-  }
-  return quoted + '"';
-}
-
-std::string real_form(double number) {
+std::string real_text(double number) {
   if (std::isnan(number)) return ".nan";
   if (std::isinf(number)) return number > 0 ? ".inf" : "-.inf";
   // YAML 1.1 takes 1e-05 for text, and 1.0e-05 for a number.
@@ -59,56 +45,49 @@ std::string real_form(double number) {
   return text;
 }
 
-std::string flow_form(const Value& value) {
-  std::vector<std::string> parts;
-  switch (value.kind()) {
-    case Value::Kind::text:
-      return text_form(value.text());
-    case Value::Kind::real:
-      return real_form(value.number());
-    case Value::Kind::list:
-      for (const Value& item : value.items()) parts.push_back(flow_form(item));
-      return "[" + join(parts) + "]";
-    case Value::Kind::map:
-      for (const Value::Entry& entry : value.entries())
-        parts.push_back(text_form(entry.key) + ": " + flow_form(entry.value));
-      return "{" + join(parts) + "}";
-    default:
-      return to_json(value);
-  }
-}
-
 bool is_container(const Value& value) { return value.is_list() || value.is_map(); }
 
 bool needs_block(const Value& value, std::size_t columns_used) {
   if (value.is_list()) return std::ranges::any_of(value.items(), is_container);
-  return value.is_map() && !value.entries().empty() && columns_used + flow_form(value).size() > line_width;
+  return value.is_map() && !value.entries().empty() && columns_used + to_yaml_line(value).size() > line_width;
 }
 
-std::string block_form(const Value& value, std::size_t indent) {
-  const std::string margin(indent, ' ');
-  std::string text;
+void write(YAML::Emitter& out, const Value& value, bool is_block, std::size_t indent) {
+  const auto write_child = [&](const Value& child, std::size_t columns_before) {
+    write(out, child, is_block && needs_block(child, indent + columns_before), indent + indent_width);
+  };
+  if (is_container(value)) out << (is_block ? YAML::Block : YAML::Flow);
   if (value.is_list()) {
-    for (const Value& item : value.items()) {
-      const bool is_block = needs_block(item, indent + 2);
-      text += margin + "- " + (is_block ? block_form(item, indent + 2).substr(indent + 2) : flow_form(item) + "\n");
+    out << YAML::BeginSeq;
+    for (const Value& item : value.items()) write_child(item, indent_width);
+    out << YAML::EndSeq;
+  } else if (value.is_map()) {
+    out << YAML::BeginMap;
+    for (const Value::Entry& entry : value.entries()) {
+      write_text(out, entry.key);
+      write_child(entry.value, entry.key.size() + indent_width);
     }
-    return text;
+    out << YAML::EndMap;
+  } else if (value.is_text()) {
+    write_text(out, value.text());
+  } else if (value.is_null()) {
+    out << YAML::LowerNull << YAML::Null;
+  } else {
+    out << (value.kind() == Value::Kind::real ? real_text(value.number()) : to_json(value));
   }
-  for (const Value::Entry& entry : value.entries()) {
-    const std::string head = margin + text_form(entry.key) + ":";
-    const bool is_block = needs_block(entry.value, head.size() + 1);
-    text += head + (is_block ? "\n" + block_form(entry.value, indent + 2) : " " + flow_form(entry.value) + "\n");
-  }
-  return text;
+}
+
+std::string emit(const Value& value, bool is_block) {
+  YAML::Emitter out;
+  write(out, value, is_block, 0);
+  if (!out.good()) throw std::logic_error("Cannot write YAML: " + out.GetLastError());
+  return {out.c_str(), out.size()};
 }
 
 }  // namespace
 
-std::string to_yaml(const Value& value) {
-  return needs_block(value, line_width) ? block_form(value, 0) : flow_form(value) + "\n";
-}
+std::string to_yaml(const Value& value) { return emit(value, needs_block(value, line_width)) + "\n"; }
 
-std::string to_yaml_line(const Value& value) { return flow_form(value); }
+std::string to_yaml_line(const Value& value) { return emit(value, false); }
 
 }  // namespace lamina

@@ -1,4 +1,4 @@
-core_sources += files('launch.cpp', 'wire.cpp')
+core_sources += files('group.cpp', 'launch.cpp', 'wire.cpp')
 
 # The runner opens this module only under a launcher, here or where it is installed.
 mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/ensemble_mean.h"
 #include "base/log.h"
 #include "prepare/scoring.h"
 #include "series/cadence.h"
@@ -154,11 +155,9 @@ std::vector<double> closed_loop(std::span<const Forecaster> members, std::span<c
   for (const Forecaster& member : members) feedback.emplace_back(member, origins, steps);
   std::vector<double> forecast(origins.size() * steps * row_width);
   for (int first = 0; first < steps; first += horizon) {
-    std::vector<double> mean(origins.size() * horizon * row_width);
-    for (std::size_t m = 0; m < members.size(); ++m) {
-      const std::vector<double> outputs = members[m].predict(feedback[m].windows_before(first));
-      for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += outputs[i] / static_cast<double>(members.size());
-    }
+    EnsembleMean sum(origins.size());
+    for (std::size_t m = 0; m < members.size(); ++m) sum.add(members[m].predict(feedback[m].windows_before(first)));
+    const std::vector<double>& mean = sum.finish();
     for (std::int64_t i = 0; i < std::ssize(mean); ++i) {
       const std::int64_t origin = i / row_width / horizon, step = first + i / row_width % horizon;
       if (step >= steps) continue;

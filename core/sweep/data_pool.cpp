@@ -52,6 +52,7 @@ DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) const {
   // What there is to say of the files has been said at their first reading.
   std::optional<Silence> silence;
   if (!first_.empty()) silence.emplace(Silence::Of::notices);
+  needs.tables = tables_;
   add_starting_needs(config, needs);
   const std::unique_ptr<DataSource> source = read_data(config.at("data"), needs);
   Folds folds;

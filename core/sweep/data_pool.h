@@ -23,7 +23,8 @@ class DataPool {
   /// A data set for each fold, with its own preprocessing; or the one that the `data` section describes.
   using Folds = std::vector<std::shared_ptr<const Dataset>>;
 
-  DataPool(const Registry& registry, int folds) : registry_(registry), folds_(folds) {}
+  DataPool(const Registry& registry, int folds, tables::MemoryTables tables)
+      : registry_(registry), folds_(folds), tables_(std::move(tables)) {}
 
   /// `config` is checked. Threads may call this side by side.
   Folds get(const Value& config);
@@ -36,6 +37,7 @@ class DataPool {
 
   const Registry& registry_;
   int folds_;
+  tables::MemoryTables tables_;
   std::mutex mutex_;
   std::map<std::string, Folds> known_;
   /// So that a mistake in the `data` section does not have each trial read the files again.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/ensemble_mean.h"
 #include "base/parallel.h"
 #include "prepare/part_store.h"
 #include "prepare/prediction.h"
@@ -62,7 +63,7 @@ Part union_of(std::span<const Part* const> parts) {
 
 /// The outputs come back decoded.
 Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
-  const Fit& fit = *member.fit;
+  const PlannedFit& fit = *member.fit;
   Evaluation evaluation = std::move(
       Evaluator(device, fit.recipe.job, std::span(&member.weights(), 1)).evaluate(part, fit.data->preprocessing)[0]);
   evaluation.outputs = decode_outputs({evaluation.outputs, fit.recipe.model().outputs_per_target}, part.count(),
@@ -70,37 +71,9 @@ Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
   return evaluation;
 }
 
-/// Sums the members' predictions row by row.
-class RowMeans {
- public:
-  explicit RowMeans(std::int64_t rows) : counts_(rows) {}
-
-  /// Without `places`, `values` are for all rows.
-  void add(std::span<const double> values, std::span<const std::size_t> places) {
-    const std::size_t rows = places.empty() ? counts_.size() : places.size();
-    const std::size_t width = values.size() / rows;
-    sums_.resize(counts_.size() * width);
-    for (std::size_t i = 0; i < rows; ++i) {
-      const std::size_t row = places.empty() ? i : places[i];
-      ++counts_[row];
-      for (std::size_t j = 0; j < width; ++j) sums_[row * width + j] += values[i * width + j];
-    }
-  }
-
-  std::vector<double> means() && {
-    const std::size_t width = sums_.size() / counts_.size();
-    for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] /= counts_[i / width];
-    return std::move(sums_);
-  }
-
- private:
-  std::vector<double> counts_;
-  std::vector<double> sums_;
-};
-
 /// For members whose data is streamed, and so has the same rows.
 Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, const std::string& name) {
-  const Fit& best = *members.front().fit;
+  const PlannedFit& best = *members.front().fit;
   std::vector<Evaluator> evaluators;
   evaluators.reserve(members.size());
   std::int64_t inputs = 0;
@@ -112,16 +85,16 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
   std::vector<LossSum> losses(members.size());
   const std::int64_t step = rows_in_piece(inputs, best.recipe.model().output_width());
   for_each_range(part_named(*best.data, name).count(), step, [&](RowRange range) {
-    RowMeans predictions(range.count);
+    EnsembleMean predictions(range.count);
     Part piece;
     for (std::size_t i = 0; i < members.size(); ++i) {
-      const Fit& fit = *members[i].fit;
+      const PlannedFit& fit = *members[i].fit;
       if (i == 0 || fit.data != members[i - 1].fit->data) piece = store_of(part_named(*fit.data, name))->read(range);
       const Predictions own = evaluators[i].decoded(*piece.samples, fit.data->preprocessing);
-      predictions.add(own.outputs, {});
+      predictions.add(own.outputs);
       losses[i].add(fit.recipe.model(), *piece.samples, own.losses);
     }
-    tally.add(std::move(predictions).means(), piece);
+    tally.add(predictions.finish(), piece);
   });
   double loss = 0;
   for (const LossSum& own : losses) loss += own.mean() / static_cast<double>(members.size());
@@ -138,7 +111,7 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   const bool are_alike = std::ranges::all_of(parts, [&](const Part* part) { return part->rows == parts[0]->rows; });
   Blend result{are_alike ? *parts[0] : union_of(parts), {}, {}};
 
-  RowMeans predictions(result.part.count());
+  EnsembleMean predictions(result.part.count());
   double loss = 0;
   double rows = 0;
   for (std::size_t first = 0; first < members.size(); first += thread_count()) {
@@ -152,8 +125,8 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
       rows += static_cast<double>(part.count());
     }
   }
-  result.decoded = std::move(predictions).means();
-  const Fit& best = *members.front().fit;
+  result.decoded = std::move(predictions.finish());
+  const PlannedFit& best = *members.front().fit;
   std::vector<Value::Entry> metrics =
       decoded_metrics(result.decoded, best.recipe.model().outputs_per_target, result.part, best.data->preprocessing)
           .entries();
@@ -186,7 +159,7 @@ std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int f
   }
   std::vector<std::int64_t> in_order(rows.size());
   std::iota(in_order.begin(), in_order.end(), 0);
-  const Fit& best = *fits.front().fit;
+  const PlannedFit& best = *fits.front().fit;
   std::vector<OutputColumn> columns = prediction_columns(
       in_order, std::ssize(rows), held_out.decoded, best.recipe.model().outputs_per_target, best.data->preprocessing);
   columns.insert(columns.begin(), {row_column, fold_column});

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/model_file.h"
-#include "sweep/shelf.h"
+#include "sweep/kept_fits.h"
 
 namespace lamina {
 

@@ -48,7 +48,7 @@ std::int64_t parts_needed(const Device& device, const Group& group) {
 }
 
 double cost_of(const Group& group) {
-  const Fit& fit = *group.front();
+  const PlannedFit& fit = *group.front();
   return static_cast<double>((fit.recipe.model().parameter_count() + 1) * std::ssize(group)) *
          static_cast<double>(fit.recipe.epochs * fit.data->train.count());
 }
@@ -95,14 +95,14 @@ class MemoryGate {
 std::vector<Recipe> recipes_of(const Group& group) {
   std::vector<Recipe> recipes;
   recipes.reserve(group.size());
-  for (const Fit* fit : group) recipes.push_back(fit->recipe);
+  for (const PlannedFit* fit : group) recipes.push_back(fit->recipe);
   return recipes;
 }
 
 Job job_of(const Group& group) {
   Job job = group.front()->recipe.job;
   job.trials.clear();
-  for (const Fit* fit : group) job.trials.push_back(fit->recipe.job.trials.front());
+  for (const PlannedFit* fit : group) job.trials.push_back(fit->recipe.job.trials.front());
   return job;
 }
 
@@ -111,10 +111,10 @@ Explanation explain(const Device& device, const Group& group) {
   return device.explain(job_of(group), *data.train.samples, data.validation.samples.get());
 }
 
-std::vector<Group> form_groups(const Device& device, std::span<const Fit* const> fits) {
+std::vector<Group> form_groups(const Device& device, std::span<const PlannedFit* const> fits) {
   std::vector<Group> alike;
   std::map<std::tuple<std::string, bool, const Dataset*>, std::size_t> places;
-  for (const Fit* fit : fits) {
+  for (const PlannedFit* fit : fits) {
     // One trial that clips would take its whole job off the fastest path.
     const bool clips = fit->recipe.job.trials.front().clip_norm > 0;
     const auto [place, is_new] = places.try_emplace({job_key(fit->recipe), clips, fit->data.get()}, alike.size());
@@ -140,16 +140,16 @@ std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, i
   return spread;
 }
 
-std::vector<std::vector<Group>> deal_out(std::vector<Group> groups, int ranks) {
+std::vector<std::vector<Group>> assign_to_ranks(std::vector<Group> groups, int ranks) {
   std::ranges::stable_sort(groups, std::greater(), cost_of);
-  std::vector<std::vector<Group>> hands(ranks);
+  std::vector<std::vector<Group>> shares(ranks);
   std::vector<double> loads(ranks);
   for (Group& group : groups) {
     const auto least = std::ranges::min_element(loads);
     *least += cost_of(group);
-    hands[least - loads.begin()].push_back(std::move(group));
+    shares[least - loads.begin()].push_back(std::move(group));
   }
-  return hands;
+  return shares;
 }
 
 void run_side_by_side(const Device& device, std::vector<Group> groups, const std::function<void(const Group&)>& task) {

@@ -10,7 +10,7 @@
 namespace lamina {
 
 /// Fits with one structure and one data set, which train as the trials of one job.
-using Group = std::vector<const Fit*>;
+using Group = std::vector<const PlannedFit*>;
 
 std::vector<Recipe> recipes_of(const Group& group);
 Job job_of(const Group& group);
@@ -18,7 +18,7 @@ Explanation explain(const Device& device, const Group& group);
 
 /// Gathers the fits that can train together, and splits a group that would take too much memory. The split follows
 /// from the fits and the kind of device alone, since a group's size may choose its kernels.
-std::vector<Group> form_groups(const Device& device, std::span<const Fit* const> fits);
+std::vector<Group> form_groups(const Device& device, std::span<const PlannedFit* const> fits);
 
 /// Splits groups further where that spreads them better over the ranks, or over a CPU's cores. On a CPU it changes no
 /// result.
@@ -26,7 +26,7 @@ std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, i
 
 /// Each rank's groups. They follow from the groups' costs and never from timing, so unlike devices repeat their
 /// results.
-std::vector<std::vector<Group>> deal_out(std::vector<Group> groups, int ranks);
+std::vector<std::vector<Group>> assign_to_ranks(std::vector<Group> groups, int ranks);
 
 /// Calls `task` for each group, side by side as far as the cores and the free memory allow, the dearest first.
 /// `task` must not throw.

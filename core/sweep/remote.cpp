@@ -14,7 +14,7 @@ void transfer(Wire& wire, TrialState& state) {
   wire(progress.status, progress.steps, progress.best_epoch, progress.loss_sum, progress.history, state.slots);
 }
 
-void transfer(Wire& wire, GroupNews::Item& item) {
+void transfer(Wire& wire, GroupUpdate::Item& item) {
   FitRecord& record = item.record;
   wire(item.index, item.live, item.state, record.status, record.epochs, record.best_epoch, record.steps, record.metrics,
        record.error);
@@ -35,18 +35,18 @@ void transfer(Wire& wire, Order& order) {
   wire(order.kind, part.rung, part.groups, part.points, part.states);
 }
 
-/// All but `news` end an assignment.
+/// All but `update` end an assignment.
 struct Reply {
-  enum class Kind : std::uint8_t { news, done, wrong_input, failed };
-  Kind kind = Kind::news;
+  enum class Kind : std::uint8_t { update, done, wrong_input, failed };
+  Kind kind = Kind::update;
   std::string error = {};
-  GroupNews news = {};
+  GroupUpdate update = {};
 };
 
 void transfer(Wire& wire, Reply& reply) {
-  GroupNews& news = reply.news;
-  wire(reply.kind, reply.error, news.kind, news.fits, news.seconds, news.work.groups, news.work.timed_fits,
-       news.work.timing, news.work.path);
+  GroupUpdate& update = reply.update;
+  wire(reply.kind, reply.error, update.kind, update.fits, update.seconds, update.work.groups, update.work.timed_fits,
+       update.work.timing, update.work.path);
 }
 
 class Server {
@@ -54,10 +54,9 @@ class Server {
   Server(Study& study, Device& device, Ranks& ranks)
       : study_(study),
         ranks_(ranks),
-        crew_(
-            device, study.settings(),
-            {[this](std::int64_t fit) { return take_state(fit); }, [this](GroupNews news) { post(std::move(news)); }}) {
-  }
+        trainer_(device, study.settings(),
+                 {[this](std::int64_t fit) { return take_state(fit); },
+                  [this](GroupUpdate update) { post(std::move(update)); }}) {}
 
   void run() {
     for (;;) {
@@ -77,13 +76,13 @@ class Server {
   void carry_out(Assignment assignment) {
     states_ = std::move(assignment.states);
     std::vector<Group> groups;
-    crew_.guard([&] { groups = prepare(assignment); });
-    crew_.start(std::move(groups), assignment.rung);
+    trainer_.guard([&] { groups = prepare(assignment); });
+    trainer_.start(std::move(groups), assignment.rung);
     for (bool has_ended = false; !has_ended;) {
-      has_ended = crew_.wait_for(poll_seconds);
-      crew_.guard([&] { send_news(); });
+      has_ended = trainer_.wait_for(poll_seconds);
+      trainer_.guard([&] { send_news(); });
       // Only an order to stop can come now.
-      if (next_order()) crew_.stop();
+      if (next_order()) trainer_.stop();
     }
     ranks_.send(channel, 0, packed(last_reply()));
   }
@@ -94,9 +93,9 @@ class Server {
     parallel_for(std::ssize(points),
                  [&](std::int64_t i) { trials_[i] = study_.prepare(points[i].first, points[i].second); });
     study_.drop_unused_data();
-    std::map<std::int64_t, const Fit*> fits;
-    for (const std::vector<Fit>& trial : trials_) {
-      for (const Fit& fit : trial) fits[fit.index] = &fit;
+    std::map<std::int64_t, const PlannedFit*> fits;
+    for (const std::vector<PlannedFit>& trial : trials_) {
+      for (const PlannedFit& fit : trial) fits[fit.index] = &fit;
     }
     std::vector<Group> groups;
     for (const std::vector<std::int64_t>& indices : assignment.groups) {
@@ -111,27 +110,27 @@ class Server {
     return std::move(states_[fit]);
   }
 
-  void post(GroupNews news) {
+  void post(GroupUpdate update) {
     const std::lock_guard lock(mutex_);
     // Where rank 0 takes them in more slowly than they come, only a group's latest state is worth sending.
-    std::erase_if(outbox_, [&](const GroupNews& older) {
-      const bool is_stale = older.kind == news.kind && older.fits.front().index == news.fits.front().index;
-      if (is_stale) news.seconds += older.seconds;
+    std::erase_if(outbox_, [&](const GroupUpdate& older) {
+      const bool is_stale = older.kind == update.kind && older.fits.front().index == update.fits.front().index;
+      if (is_stale) update.seconds += older.seconds;
       return is_stale;
     });
-    outbox_.push_back(std::move(news));
+    outbox_.push_back(std::move(update));
   }
 
   void send_news() {
     std::unique_lock lock(mutex_);
-    std::vector<GroupNews> waiting = std::exchange(outbox_, {});
+    std::vector<GroupUpdate> waiting = std::exchange(outbox_, {});
     lock.unlock();
-    for (GroupNews& news : waiting) ranks_.send(channel, 0, packed(Reply{.news = std::move(news)}));
+    for (GroupUpdate& update : waiting) ranks_.send(channel, 0, packed(Reply{.update = std::move(update)}));
   }
 
   Reply last_reply() const {
     try {
-      crew_.rethrow_failure();
+      trainer_.rethrow_failure();
       return {Reply::Kind::done};
     } catch (const std::exception& error) {
       return {dynamic_cast<const InputError*>(&error) != nullptr ? Reply::Kind::wrong_input : Reply::Kind::failed,
@@ -142,28 +141,28 @@ class Server {
   Study& study_;
   Ranks& ranks_;
   /// The fits of the present assignment's trials.
-  std::vector<std::vector<Fit>> trials_;
+  std::vector<std::vector<PlannedFit>> trials_;
   std::mutex mutex_;
   std::map<std::int64_t, std::shared_ptr<const TrialState>> states_;
-  std::vector<GroupNews> outbox_;
-  Crew crew_;
+  std::vector<GroupUpdate> outbox_;
+  GroupTrainer trainer_;
 };
 
 }  // namespace
 
-void RemoteCrews::assign(int rank, Assignment assignment) {
+void RemoteTrainers::assign(int rank, Assignment assignment) {
   ranks_->send(channel, rank, packed(Order{.assignment = std::move(assignment)}));
   busy_.insert(rank);
 }
 
-void RemoteCrews::collect(const std::function<void(GroupNews)>& tell) {
-  // The bound leaves the caller time to look at other things, however fast the news comes.
+void RemoteTrainers::collect(const std::function<void(GroupUpdate)>& report) {
+  // The bound leaves the caller time to look at other things, however fast the updates come.
   for (int taken = 0; are_busy() && taken < 16 * count(); ++taken) {
     const std::optional<Ranks::Message> message = ranks_->receive(channel);
     if (!message) return;
     auto reply = unpacked<Reply>(message->bytes);
-    if (reply.kind == Reply::Kind::news) {
-      tell(std::move(reply.news));
+    if (reply.kind == Reply::Kind::update) {
+      report(std::move(reply.update));
       continue;
     }
     busy_.erase(message->from);
@@ -173,12 +172,12 @@ void RemoteCrews::collect(const std::function<void(GroupNews)>& tell) {
   }
 }
 
-void RemoteCrews::stop() {
+void RemoteTrainers::stop() {
   if (std::exchange(stopping_, true)) return;
   for (const int rank : busy_) ranks_->send(channel, rank, packed(Order{Order::Kind::stop}));
 }
 
-void RemoteCrews::dismiss() {
+void RemoteTrainers::dismiss() {
   for (int rank = 1; rank < count(); ++rank) ranks_->send(channel, rank, packed(Order{Order::Kind::dismiss}));
 }
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "ranks/ranks.h"
-#include "sweep/crew.h"
+#include "sweep/group_trainer.h"
 
 namespace lamina {
 
@@ -22,10 +22,10 @@ struct Assignment {
 };
 
 /// Rank 0's side.
-class RemoteCrews {
+class RemoteTrainers {
  public:
   /// `ranks` may be null.
-  explicit RemoteCrews(Ranks* ranks) : ranks_(ranks) {}
+  explicit RemoteTrainers(Ranks* ranks) : ranks_(ranks) {}
 
   /// Of the ranks, rank 0 included.
   int count() const { return ranks_ != nullptr ? ranks_->count : 1; }
@@ -33,10 +33,10 @@ class RemoteCrews {
   void assign(int rank, Assignment assignment);
   bool are_busy() const { return !busy_.empty(); }
 
-  /// Passes on the news that has come. A rank's failure is thrown here.
-  void collect(const std::function<void(GroupNews)>& tell);
+  /// Passes on the updates that have come. A rank's failure is thrown here.
+  void collect(const std::function<void(GroupUpdate)>& report);
 
-  /// As `Crew::stop`. They are busy until they have shelved their groups.
+  /// As `GroupTrainer::stop`. They are busy until they have sent a snapshot of each group.
   void stop();
   /// Lets `serve_sweep` return.
   void dismiss();

@@ -34,7 +34,7 @@ void score_fits(Device& device, const Group& group, std::span<const Weights> wei
   }
 }
 
-std::int64_t fits_to_score_at_once(const Fit& fit, const SweepSettings& settings) {
+std::int64_t fits_to_score_at_once(const PlannedFit& fit, const SweepSettings& settings) {
   std::int64_t rows = 1;
   for (const Metric& metric : settings.metrics) rows = std::max(rows, part_named(*fit.data, metric.part).count());
   return std::max<std::int64_t>(1, max_outputs / (rows * fit.recipe.model().output_width()));

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "sweep/groups.h"
-#include "sweep/ledger.h"
+#include "sweep/trial_records.h"
 #include "train/trainer.h"
 
 namespace lamina {

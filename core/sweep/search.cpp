@@ -17,11 +17,11 @@ constexpr double watch_seconds = 0.1;
 
 }  // namespace
 
-std::vector<Coordinates> round_points(const SweepSettings& settings, const Ledger& ledger, std::int64_t first) {
+std::vector<Coordinates> round_points(const SweepSettings& settings, const TrialRecords& records, std::int64_t first) {
   const std::int64_t count = std::min(settings.round_size, settings.trials - first);
   if (settings.method == SweepSettings::Method::tpe) {
     std::vector<std::span<const double>> ranked;
-    for (const Standing& standing : ledger.ranking(first)) ranked.push_back(ledger.point(standing.trial));
+    for (const Standing& standing : records.ranking(first)) ranked.push_back(records.point(standing.trial));
     return tpe_points(settings.space, settings.seed, ranked, count);
   }
   std::vector<Coordinates> points;
@@ -35,7 +35,7 @@ std::vector<Coordinates> round_points(const SweepSettings& settings, const Ledge
 
 std::int64_t SearchState::fits_done(const SweepSettings& settings) const {
   std::int64_t done = chosen * settings.fits_per_trial();
-  for (std::int64_t trial = round_start; trial < chosen; ++trial) done -= ledger.standing(trial).pending;
+  for (std::int64_t trial = round_start; trial < chosen; ++trial) done -= records.standing(trial).pending;
   return done;
 }
 
@@ -44,8 +44,9 @@ Search::Search(Study& study, Device& device, SearchState& state, Ranks* ranks)
       device_(device),
       state_(state),
       others_(ranks),
-      crew_(device, study.settings(),
-            {[this](std::int64_t fit) { return state_of(fit); }, [this](GroupNews news) { take(std::move(news)); }}) {}
+      trainer_(device, study.settings(),
+               {[this](std::int64_t fit) { return state_of(fit); },
+                [this](GroupUpdate update) { take(std::move(update)); }}) {}
 
 bool Search::run(const Watcher& watch) {
   while (state_.round_start < settings().trials) {
@@ -53,8 +54,8 @@ bool Search::run(const Watcher& watch) {
     prepare_round();
     while (state_.rungs < rung_count(settings())) {
       train_groups(waiting_groups(), watch);
-      crew_.rethrow_failure();
-      if (crew_.is_stopping()) return false;
+      trainer_.rethrow_failure();
+      if (trainer_.is_stopping()) return false;
       if (++state_.rungs < rung_count(settings())) halve();
     }
     state_.round_start = state_.chosen;
@@ -65,8 +66,8 @@ bool Search::run(const Watcher& watch) {
 }
 
 void Search::choose_points() {
-  for (const Coordinates& point : round_points(settings(), state_.ledger, state_.chosen)) {
-    state_.ledger.set_point(state_.chosen++, point);
+  for (const Coordinates& point : round_points(settings(), state_.records, state_.chosen)) {
+    state_.records.set_point(state_.chosen++, point);
   }
 }
 
@@ -75,17 +76,17 @@ void Search::prepare_round() {
   parallel_for(state_.chosen - state_.round_start, [&](std::int64_t i) {
     const std::int64_t trial = state_.round_start + i;
     try {
-      std::vector<Fit> fits = study_.prepare(trial, state_.ledger.point(trial));
+      std::vector<PlannedFit> fits = study_.prepare(trial, state_.records.point(trial));
       const std::lock_guard lock(mutex_);
-      for (Fit& fit : fits) {
+      for (PlannedFit& fit : fits) {
         const std::int64_t index = fit.index;
-        round_[index] = std::make_shared<const Fit>(std::move(fit));
+        round_[index] = std::make_shared<const PlannedFit>(std::move(fit));
       }
     } catch (const InputError& error) {
       const std::lock_guard lock(mutex_);
       for (std::int64_t fit = 0; fit < settings().fits_per_trial(); ++fit) {
-        state_.ledger.set_record(trial * settings().fits_per_trial() + fit,
-                                 {.status = FitStatus::failed, .error = error.what()});
+        state_.records.set_record(trial * settings().fits_per_trial() + fit,
+                                  {.status = FitStatus::failed, .error = error.what()});
       }
     }
   });
@@ -96,7 +97,7 @@ void Search::prepare_round() {
 std::vector<Group> Search::waiting_groups() {
   std::map<std::int64_t, Group> recorded;
   for (const auto& [index, fit] : round_) {
-    const FitRecord record = state_.ledger.record(index);
+    const FitRecord record = state_.records.record(index);
     if (record.status == FitStatus::pending && record.rungs == state_.rungs)
       recorded[record.group].push_back(fit.get());
   }
@@ -107,31 +108,31 @@ std::vector<Group> Search::waiting_groups() {
   }
   groups = spread_out(device_, form_groups(device_, recorded.at(FitRecord::no_group)), others_.count());
   for (const Group& group : groups) {
-    for (const Fit* fit : group) {
-      FitRecord record = state_.ledger.record(fit->index);
+    for (const PlannedFit* fit : group) {
+      FitRecord record = state_.records.record(fit->index);
       record.group = group.front()->index;
-      state_.ledger.set_record(fit->index, record);
+      state_.records.set_record(fit->index, record);
     }
   }
   return groups;
 }
 
 void Search::train_groups(std::vector<Group> groups, const Watcher& watch) {
-  std::vector<std::vector<Group>> hands = deal_out(std::move(groups), others_.count());
+  std::vector<std::vector<Group>> shares = assign_to_ranks(std::move(groups), others_.count());
   for (int rank = 1; rank < others_.count(); ++rank) {
-    if (!hands[rank].empty()) others_.assign(rank, assignment_of(hands[rank]));
+    if (!shares[rank].empty()) others_.assign(rank, assignment_of(shares[rank]));
   }
-  crew_.start(std::move(hands.front()), state_.rungs);
-  crew_.guard([&] { consult(watch); });
-  for (Stopwatch since_watching; others_.are_busy() || !crew_.wait_for(watch_seconds);) {
+  trainer_.start(std::move(shares.front()), state_.rungs);
+  trainer_.guard([&] { consult(watch); });
+  for (Stopwatch since_watching; others_.are_busy() || !trainer_.wait_for(watch_seconds);) {
     if (others_.are_busy()) {
       std::this_thread::sleep_for(std::chrono::duration<double>(poll_seconds));
-      crew_.guard([&] { others_.collect([&](GroupNews news) { take(std::move(news)); }); });
+      trainer_.guard([&] { others_.collect([&](GroupUpdate update) { take(std::move(update)); }); });
     }
-    if (crew_.is_stopping()) others_.stop();
+    if (trainer_.is_stopping()) others_.stop();
     if (since_watching.seconds() < watch_seconds) continue;
     since_watching.lap();
-    crew_.guard([&] { consult(watch); });
+    trainer_.guard([&] { consult(watch); });
   }
 }
 
@@ -139,9 +140,9 @@ Assignment Search::assignment_of(const std::vector<Group>& groups) {
   Assignment assignment{state_.rungs};
   for (const Group& group : groups) {
     std::vector<std::int64_t>& indices = assignment.groups.emplace_back();
-    for (const Fit* fit : group) {
+    for (const PlannedFit* fit : group) {
       const std::int64_t trial = settings().trial_of(fit->index);
-      const std::span<const double> point = state_.ledger.point(trial);
+      const std::span<const double> point = state_.records.point(trial);
       indices.push_back(fit->index);
       assignment.points[trial].assign(point.begin(), point.end());
       if (auto state = state_of(fit->index)) assignment.states[fit->index] = std::move(state);
@@ -152,55 +153,55 @@ Assignment Search::assignment_of(const std::vector<Group>& groups) {
 
 void Search::consult(const Watcher& watch) {
   const std::lock_guard lock(mutex_);
-  if (!crew_.is_stopping() && !watch(live_, changes_)) crew_.stop();
+  if (!trainer_.is_stopping() && !watch(live_, changes_)) trainer_.stop();
 }
 
 std::shared_ptr<const TrialState> Search::state_of(std::int64_t fit) {
   const std::lock_guard lock(mutex_);
-  const auto kept = state_.shelf.find(fit);
-  return kept != state_.shelf.end() ? kept->second.state : nullptr;
+  const auto kept = state_.kept_fits.find(fit);
+  return kept != state_.kept_fits.end() ? kept->second.state : nullptr;
 }
 
-void Search::take(GroupNews news) {
+void Search::take(GroupUpdate update) {
   const std::lock_guard lock(mutex_);
-  if (news.kind == GroupNews::Kind::progress) {
-    for (const GroupNews::Item& fit : news.fits) live_[fit.index] = fit.live;
+  if (update.kind == GroupUpdate::Kind::progress) {
+    for (const GroupUpdate::Item& fit : update.fits) live_[fit.index] = fit.live;
     return;
   }
-  const bool is_settled = news.kind == GroupNews::Kind::settled;
-  for (GroupNews::Item& fit : news.fits) {
-    const FitRecord before = state_.ledger.record(fit.index);
-    FitRecord record = is_settled ? fit.record : before;
-    record.rungs = state_.rungs + (is_settled ? 1 : 0);
-    record.seconds = before.seconds + news.seconds / static_cast<double>(news.fits.size());
-    state_.ledger.set_record(fit.index, record);
-    if (is_settled) live_.erase(fit.index);
-    state_.shelf.erase(fit.index);
-    if (fit.state) state_.shelf[fit.index] = {round_.at(fit.index), std::move(fit.state)};
+  const bool is_scored = update.kind == GroupUpdate::Kind::scored;
+  for (GroupUpdate::Item& fit : update.fits) {
+    const FitRecord before = state_.records.record(fit.index);
+    FitRecord record = is_scored ? fit.record : before;
+    record.rungs = state_.rungs + (is_scored ? 1 : 0);
+    record.seconds = before.seconds + update.seconds / static_cast<double>(update.fits.size());
+    state_.records.set_record(fit.index, record);
+    if (is_scored) live_.erase(fit.index);
+    state_.kept_fits.erase(fit.index);
+    if (fit.state) state_.kept_fits[fit.index] = {round_.at(fit.index), std::move(fit.state)};
   }
-  if (is_settled) tidy(state_.shelf, state_.ledger, settings());
-  news.work.groups += work_.groups;
-  if (news.work.timed_fits > work_.timed_fits) work_ = news.work;
-  work_.groups = news.work.groups;
+  if (is_scored) drop_unneeded_fits(state_.kept_fits, state_.records, settings());
+  update.work.groups += work_.groups;
+  if (update.work.timed_fits > work_.timed_fits) work_ = update.work;
+  work_.groups = update.work.groups;
   ++changes_;
 }
 
 void Search::halve() {
   std::vector<Standing> standings;
   for (std::int64_t trial = state_.round_start; trial < state_.chosen; ++trial) {
-    if (const Standing standing = state_.ledger.standing(trial); standing.pending > 0) standings.push_back(standing);
+    if (const Standing standing = state_.records.standing(trial); standing.pending > 0) standings.push_back(standing);
   }
-  state_.ledger.rank(standings);
+  state_.records.rank(standings);
   const std::int64_t kept = std::max(after_cut(std::ssize(standings)), settings().ensemble_trials());
   for (std::int64_t place = kept; place < std::ssize(standings); ++place) {
     const std::int64_t first = standings[place].trial * settings().fits_per_trial();
     for (std::int64_t fit = first; fit < first + settings().fits_per_trial(); ++fit) {
-      FitRecord record = state_.ledger.record(fit);
+      FitRecord record = state_.records.record(fit);
       if (record.status == FitStatus::pending) record.status = FitStatus::pruned;
-      state_.ledger.set_record(fit, record);
+      state_.records.set_record(fit, record);
     }
   }
-  tidy(state_.shelf, state_.ledger, settings());
+  drop_unneeded_fits(state_.kept_fits, state_.records, settings());
 }
 
 }  // namespace lamina

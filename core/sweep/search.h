@@ -5,19 +5,19 @@
 #include <mutex>
 #include <vector>
 
+#include "sweep/kept_fits.h"
 #include "sweep/remote.h"
-#include "sweep/shelf.h"
 
 namespace lamina {
 
 /// All that a sweep has found, and all that it needs to go on.
 struct SearchState {
-  explicit SearchState(const SweepSettings& settings) : ledger(settings) {}
+  explicit SearchState(const SweepSettings& settings) : records(settings) {}
 
   std::int64_t fits_done(const SweepSettings& settings) const;
 
-  Ledger ledger;
-  Shelf shelf;
+  TrialRecords records;
+  KeptFits kept_fits;
   /// The first trial of the present round, the trials whose points are chosen, and the round's stretches that are done.
   std::int64_t round_start = 0;
   std::int64_t chosen = 0;
@@ -48,14 +48,14 @@ class Search {
   void train_groups(std::vector<Group> groups, const Watcher& watch);
   Assignment assignment_of(const std::vector<Group>& groups);
   std::shared_ptr<const TrialState> state_of(std::int64_t fit);
-  void take(GroupNews news);
+  void take(GroupUpdate update);
   void halve();
   void consult(const Watcher& watch);
 
   Study& study_;
   Device& device_;
   /// The valid fits of the present round, by index.
-  std::map<std::int64_t, std::shared_ptr<const Fit>> round_;
+  std::map<std::int64_t, std::shared_ptr<const PlannedFit>> round_;
 
   /// Guards the next four while groups train.
   std::mutex mutex_;
@@ -64,11 +64,11 @@ class Search {
   std::int64_t changes_ = 0;
   SearchWork work_;
 
-  RemoteCrews others_;
-  Crew crew_;
+  RemoteTrainers others_;
+  GroupTrainer trainer_;
 };
 
-/// The points of the trials from `first` on, one round's worth. The ledger holds the trials before them.
-std::vector<Coordinates> round_points(const SweepSettings& settings, const Ledger& ledger, std::int64_t first);
+/// The points of the trials from `first` on, one round's worth. `records` holds the trials before them.
+std::vector<Coordinates> round_points(const SweepSettings& settings, const TrialRecords& records, std::int64_t first);
 
 }  // namespace lamina

@@ -9,10 +9,10 @@
 namespace lamina {
 namespace {
 
-/// Stands for the shelf's models where a checkpoint wants a job. They need not have one structure.
-Job models_on(const Shelf& shelf) {
+/// Stands for the kept fits' models where a checkpoint wants a job. They need not have one structure.
+Job models_of(const KeptFits& kept_fits) {
   Job job;
-  for (const auto& [index, kept] : shelf) {
+  for (const auto& [index, kept] : kept_fits) {
     job.trials.push_back(kept.fit->recipe.job.trials.front());
     if (kept.fit->recipe.job.precision == Precision::fp64) job.precision = Precision::fp64;
   }
@@ -43,7 +43,7 @@ Value sweep_identity(const Study& study, const Registry& registry, const Device&
 void save_search(const std::filesystem::path& path, Value about, const SearchState& state) {
   Value indices = Value::list();
   std::vector<const TrialState*> states;
-  for (const auto& [index, kept] : state.shelf) {
+  for (const auto& [index, kept] : state.kept_fits) {
     indices.push_back(index);
     states.push_back(kept.state.get());
   }
@@ -51,8 +51,8 @@ void save_search(const std::filesystem::path& path, Value about, const SearchSta
                                   {"chosen", state.chosen},
                                   {"rungs", state.rungs},
                                   {"shelf", indices},
-                                  {"errors", state.ledger.errors()}}));
-  save_checkpoint(path, about, models_on(state.shelf), states, state.ledger.table());
+                                  {"errors", state.records.errors()}}));
+  save_checkpoint(path, about, models_of(state.kept_fits), states, state.records.table());
 }
 
 void load_search(const Checkpoint& checkpoint, const Value& identity, Study& study, SearchState& state) {
@@ -64,29 +64,29 @@ void load_search(const Checkpoint& checkpoint, const Value& identity, Study& stu
   state.round_start = search->at("round_start").integer();
   state.chosen = search->at("chosen").integer();
   state.rungs = search->at("rungs").integer();
-  state.ledger.restore(checkpoint.table(std::ssize(state.ledger.table())), search->at("errors"));
+  state.records.restore(checkpoint.table(std::ssize(state.records.table())), search->at("errors"));
 
   const SweepSettings& settings = study.settings();
-  check_ledger(state, settings, checkpoint.place());
-  std::vector<Fit> fits;
+  check_records(state, settings, checkpoint.place());
+  std::vector<PlannedFit> fits;
   for (const Value& item : search->at("shelf").items()) {
     const std::int64_t index = item.integer();
-    const std::int64_t previous = state.shelf.empty() ? -1 : state.shelf.rbegin()->first;
+    const std::int64_t previous = state.kept_fits.empty() ? -1 : state.kept_fits.rbegin()->first;
     require_sound(index > previous && index < state.chosen * settings.fits_per_trial(), checkpoint.place(),
                   "it holds weights of a trial that has not begun");
     const std::int64_t trial = settings.trial_of(index);
-    if (fits.empty() || index > fits.back().index) fits = study.prepare(trial, state.ledger.point(trial));
-    state.shelf[index].fit = std::make_shared<const Fit>(fits[index % settings.fits_per_trial()]);
+    if (fits.empty() || index > fits.back().index) fits = study.prepare(trial, state.records.point(trial));
+    state.kept_fits[index].fit = std::make_shared<const PlannedFit>(fits[index % settings.fits_per_trial()]);
   }
-  std::vector<TrialState> states = checkpoint.states(models_on(state.shelf));
+  std::vector<TrialState> states = checkpoint.states(models_of(state.kept_fits));
   auto next = states.begin();
-  for (auto& [index, kept] : state.shelf) kept.state = std::make_shared<TrialState>(std::move(*next++));
-  check_shelf(state, study, checkpoint.place());
+  for (auto& [index, kept] : state.kept_fits) kept.state = std::make_shared<TrialState>(std::move(*next++));
+  check_kept_fits(state, study, checkpoint.place());
 }
 
 std::int64_t saved_bytes(const SearchState& state) {
-  auto bytes = static_cast<std::int64_t>(state.ledger.table().size_bytes());
-  for (const auto& [index, kept] : state.shelf) {
+  auto bytes = static_cast<std::int64_t>(state.records.table().size_bytes());
+  for (const auto& [index, kept] : state.kept_fits) {
     bytes += std::ssize(kept.state->slots) * kept.fit->recipe.model().parameter_count() * std::int64_t{sizeof(float)};
   }
   return bytes;

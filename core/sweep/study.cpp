@@ -56,18 +56,19 @@ void make_paths_absolute(Space& space, Value& section) {
 
 }  // namespace
 
-Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic)
+Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic,
+             tables::MemoryTables tables)
     : registry_(registry),
       automatic_(std::move(automatic)),
       section_(check_config(given).at("sweep")),
       settings_(read_settings(section_, check_config(given).at("seed").integer())),
       base_(base_config(given)),
       pinned_(base_),
-      pool_(registry, settings_.folds) {
+      pool_(registry, settings_.folds, std::move(tables)) {
   make_paths_absolute(settings_.space, section_);
-  const std::vector<Fit> probes = probe_each_key(find_valid_point());
+  const std::vector<PlannedFit> probes = probe_each_key(find_valid_point());
   std::int64_t parameters = 0;
-  for (const Fit& probe : probes) {
+  for (const PlannedFit& probe : probes) {
     const Model& model = probe.recipe.model();
     parameters = std::max(parameters, model.parameter_count());
     for (const Value& component : {model.layers_config, model.loss_config}) {
@@ -99,17 +100,17 @@ Value Study::config() const {
   return config;
 }
 
-Fit Study::first_fit(std::span<const double> point, DataPool::Folds& folds) {
+PlannedFit Study::first_fit(std::span<const double> point, DataPool::Folds& folds) {
   Value config = check_config(config_at(base_, settings_.space, point));
   folds = pool_.get(config);
-  Fit fit{0, make_recipe(registry_, std::move(config), *folds.front(), automatic_()), folds.front()};
+  PlannedFit fit{0, make_recipe(registry_, std::move(config), *folds.front(), automatic_()), folds.front()};
   read_starting_weights(fit.recipe, fit.data->preprocessing);
   return fit;
 }
 
-std::vector<Fit> Study::prepare(std::int64_t trial, std::span<const double> point) {
+std::vector<PlannedFit> Study::prepare(std::int64_t trial, std::span<const double> point) {
   DataPool::Folds folds;
-  std::vector<Fit> fits;
+  std::vector<PlannedFit> fits;
   fits.reserve(settings_.fits_per_trial());
   fits.push_back(first_fit(point, folds));
   // The first fold makes the automatic choices for all, so that a trial is one config.
@@ -121,7 +122,7 @@ std::vector<Fit> Study::prepare(std::int64_t trial, std::span<const double> poin
     recipe.config.set("seed", static_cast<std::int64_t>(++recipe.job.trials.front().seed));
   }
   std::int64_t index = trial * settings_.fits_per_trial();
-  for (Fit& fit : fits) fit.index = index++;
+  for (PlannedFit& fit : fits) fit.index = index++;
   return fits;
 }
 
@@ -156,11 +157,11 @@ Coordinates Study::find_valid_point() {
 }
 
 /// Tries every choice and both ends of every range, one key at a time.
-std::vector<Fit> Study::probe_each_key(const Coordinates& valid) {
-  std::vector<Fit> probes = {*sample_};
+std::vector<PlannedFit> Study::probe_each_key(const Coordinates& valid) {
+  std::vector<PlannedFit> probes = {*sample_};
   for (std::size_t d = 0; d < valid.size(); ++d) {
     const Dimension& dimension = settings_.space[d];
-    std::vector<std::optional<Fit>> fits(dimension.is_choice() ? dimension.choices.size() : 2);
+    std::vector<std::optional<PlannedFit>> fits(dimension.is_choice() ? dimension.choices.size() : 2);
     std::vector<std::string> errors(fits.size());
     parallel_for(std::ssize(fits), [&](std::int64_t i) {
       Coordinates point = valid;
@@ -176,21 +177,21 @@ std::vector<Fit> Study::probe_each_key(const Coordinates& valid) {
     });
     std::erase(errors, "");
     if (!errors.empty()) warn(fmt::format("Some values of '{}' make no valid model. {}", dimension.key, errors[0]));
-    for (std::optional<Fit>& fit : fits) {
+    for (std::optional<PlannedFit>& fit : fits) {
       if (fit) probes.push_back(std::move(*fit));
     }
   }
   return probes;
 }
 
-void Study::pin_shared_choices(std::span<const Fit> probes) {
+void Study::pin_shared_choices(std::span<const PlannedFit> probes) {
   const auto pin = [&](const std::string& section, const std::string& key) {
-    const auto choice_of = [&](const Fit& fit) -> const Value& {
+    const auto choice_of = [&](const PlannedFit& fit) -> const Value& {
       return (section.empty() ? fit.recipe.config : fit.recipe.config.at(section)).at(key);
     };
     const Value& choice = choice_of(*sample_);
     if (touches(settings_.space, section.empty() ? key : section + "." + key)) return false;
-    if (!std::ranges::all_of(probes, [&](const Fit& probe) { return choice_of(probe) == choice; })) return false;
+    if (!std::ranges::all_of(probes, [&](const PlannedFit& probe) { return choice_of(probe) == choice; })) return false;
     (section.empty() ? pinned_ : *pinned_.find(section)).set(key, choice);
     return true;
   };

@@ -14,7 +14,7 @@
 namespace lamina {
 
 /// One model to train: a trial with one seed on one fold.
-struct Fit {
+struct PlannedFit {
   /// (trial * seeds + repeat) * folds + fold.
   std::int64_t index;
   Recipe recipe;
@@ -25,28 +25,29 @@ struct Fit {
 class Study {
  public:
   /// `given` is the config as the user wrote it. `automatic` gives what `precision: auto` means on the device.
-  Study(const Registry& registry, const Value& given, std::function<Precision()> automatic);
+  Study(const Registry& registry, const Value& given, std::function<Precision()> automatic,
+        tables::MemoryTables tables = {});
 
   const SweepSettings& settings() const { return settings_; }
   /// With `sweep`, and with each automatic choice that the trials share. Running it repeats the sweep.
   Value config() const;
   /// A valid fit of the space, which stands for all where one is needed.
-  const Fit& sample() const { return *sample_; }
+  const PlannedFit& sample() const { return *sample_; }
   /// A list with the layers and the loss of every choice.
   const Value& components() const { return components_; }
 
   /// The trial's fits, in order. Options that make no valid model are an InputError. Threads may call this at once.
-  std::vector<Fit> prepare(std::int64_t trial, std::span<const double> point);
+  std::vector<PlannedFit> prepare(std::int64_t trial, std::span<const double> point);
   /// The `seed` key of a trial's first repeat, even where the trial is not valid.
   std::int64_t first_seed(std::span<const double> point) const;
 
   void drop_unused_data() { pool_.drop_unused(); }
 
  private:
-  Fit first_fit(std::span<const double> point, DataPool::Folds& folds);
+  PlannedFit first_fit(std::span<const double> point, DataPool::Folds& folds);
   Coordinates find_valid_point();
-  std::vector<Fit> probe_each_key(const Coordinates& valid);
-  void pin_shared_choices(std::span<const Fit> probes);
+  std::vector<PlannedFit> probe_each_key(const Coordinates& valid);
+  void pin_shared_choices(std::span<const PlannedFit> probes);
 
   const Registry& registry_;
   std::function<Precision()> automatic_;
@@ -57,7 +58,7 @@ class Study {
   /// The same, with the automatic choices that all trials share.
   Value pinned_;
   DataPool pool_;
-  std::optional<Fit> sample_;
+  std::optional<PlannedFit> sample_;
   Value components_ = Value::list();
 };
 

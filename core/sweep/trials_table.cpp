@@ -16,10 +16,10 @@ constexpr int rows_per_write = 256;
 /// A swept seed is shown in the column that every sweep has.
 bool has_own_column(const Dimension& dimension) { return dimension.key != "seed"; }
 
-void add_row(CsvWriter& csv, const Study& study, const Ledger& ledger, std::int64_t fit) {
+void add_row(CsvWriter& csv, const Study& study, const TrialRecords& records, std::int64_t fit) {
   const SweepSettings& settings = study.settings();
-  const FitRecord record = ledger.record(fit);
-  const std::span<const double> point = ledger.point(settings.trial_of(fit));
+  const FitRecord record = records.record(fit);
+  const std::span<const double> point = records.point(settings.trial_of(fit));
   csv.text(std::to_string(settings.trial_of(fit)));
   csv.text(std::to_string(static_cast<std::uint64_t>(study.first_seed(point)) + fit / settings.folds % settings.seeds));
   csv.text(std::to_string(fit % settings.folds));
@@ -49,13 +49,13 @@ TrialsTable::TrialsTable(const std::filesystem::path& path, const Study& study) 
   file_.append(std::move(csv).finish());
 }
 
-void TrialsTable::update(const Ledger& ledger) {
+void TrialsTable::update(const TrialRecords& records) {
   const auto has_row = [&] {
-    return written_ < study_.settings().fits() && ledger.record(written_).status != FitStatus::pending;
+    return written_ < study_.settings().fits() && records.record(written_).status != FitStatus::pending;
   };
   while (has_row()) {
     CsvWriter csv(false);
-    for (int row = 0; row < rows_per_write && has_row(); ++row) add_row(csv, study_, ledger, written_++);
+    for (int row = 0; row < rows_per_write && has_row(); ++row) add_row(csv, study_, records, written_++);
     file_.append(std::move(csv).finish());
   }
 }

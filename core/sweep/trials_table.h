@@ -3,19 +3,19 @@
 #include <filesystem>
 
 #include "base/files.h"
-#include "sweep/ledger.h"
 #include "sweep/study.h"
+#include "sweep/trial_records.h"
 
 namespace lamina {
 
 /// Writes `trials.csv`, a row for each fit, in order. It begins empty, even in a resumed sweep: the checkpoint holds
-/// the ledger, so the file needs no sync while the sweep goes on.
+/// the records, so the file needs no sync while the sweep goes on.
 class TrialsTable {
  public:
   TrialsTable(const std::filesystem::path& path, const Study& study);
 
   /// Appends the new rows, up to the first fit that is pending.
-  void update(const Ledger& ledger);
+  void update(const TrialRecords& records);
   void sync() { file_.sync(); }
 
  private:

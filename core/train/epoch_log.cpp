@@ -10,7 +10,7 @@ namespace lamina {
 
 EpochLog::EpochLog(const RunFolder& folder, const Recipe& recipe)
     : steps_per_epoch_(recipe.steps_per_epoch), metrics_(folder.metrics()) {
-  if (!recipe.config.at("train").at("tensorboard").boolean()) return;
+  if (!recipe.writes_tensorboard) return;
   events_.emplace(folder.path() / "events.out.tfevents.lamina");
   events_->append(tensorboard_header());
 }

@@ -125,7 +125,9 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
           .steps_per_epoch = steps_per_epoch,
           .epochs = epochs,
           .validate_every = train.at("validate_every").integer(),
-          .patience = train.at("patience").is_null() ? 0 : train.at("patience").integer()};
+          .patience = train.at("patience").is_null() ? 0 : train.at("patience").integer(),
+          .checkpoint_seconds = train.at("checkpoint_seconds").number(),
+          .writes_tensorboard = train.at("tensorboard").boolean()};
 }
 
 std::string job_key(const Recipe& recipe) {

@@ -24,6 +24,8 @@ struct Recipe {
   std::int64_t validate_every = 1;
   /// 0 for no early stopping.
   std::int64_t patience = 0;
+  double checkpoint_seconds = 0;
+  bool writes_tensorboard = false;
 
   const Model& model() const { return job.model(); }
 };

@@ -183,7 +183,12 @@ def test_mixes_have_their_ratios_and_metrics_match_numpy(runner, mixing, device)
     png = base64.b64decode(images[0], validate=True)
     width, height = struct.unpack(">2I", png[16:24])
     assert (width, height) == (41, BINS)
-    assert len(zlib.decompressobj().decompress(png[png.index(b"IDAT") + 4 :])) == (width + 1) * height
+    packed, at = b"", 8
+    while at < len(png):
+        size, kind = struct.unpack(">I4s", png[at : at + 8])
+        packed += png[at + 8 : at + 8 + size] if kind == b"IDAT" else b""
+        at += size + 12
+    assert len(zlib.decompress(packed)) == (width + 1) * height
 
 
 def test_gains_scale_the_noisy_magnitudes(runner, pairs):

@@ -128,10 +128,10 @@ void resume_sweep(const Checkpoint& checkpoint) {
   load_search(checkpoint, identity, study, state);
   state.fits_done(study.settings());
   TrialsTable table(put("trials.csv", ""), study);
-  table.update(state.ledger);
+  table.update(state.records);
   Search(study, cpu(), state, nullptr).run([](const auto&, std::int64_t) { return true; });
-  table.update(state.ledger);
-  const std::vector<KeptFit> members = choose_members(state.shelf, state.ledger, study.settings());
+  table.update(state.records);
+  const std::vector<KeptFit> members = choose_members(state.kept_fits, state.records, study.settings());
   if (!members.empty()) model_file_of(cpu(), members);
 }
 
@@ -154,7 +154,7 @@ void try_config(std::string_view bytes) {
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("#set ")) settings.push_back(line.substr(5));
   }
-  Value given = read_config(put("config.yaml", bytes), settings);
+  Value given = with_settings(load_yaml(put("config.yaml", bytes)), settings);
   if (!confine(given)) return;
   if (const Value* sweep = given.find("sweep"); sweep != nullptr && !sweep->is_null()) given = trial_of(given);
 

@@ -66,7 +66,7 @@ class TrainerTest : public testing::Test {
   static Value config_with(std::vector<std::string> settings) {
     settings.insert(settings.begin(),
                     {"model.hidden.units=8", "model.1=ReLU", "train={epochs: 8, batch_size: 300, precision: fp64}"});
-    return check_config(read_config("configs/mlp.yaml", settings));
+    return check_config(with_settings(load_yaml("configs/mlp.yaml"), settings));
   }
 
   Recipe recipe(const std::vector<std::string>& settings) const {

@@ -1,0 +1,67 @@
+#include "learner/device_choice.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/context.h"
+#include "base/log.h"
+#include "cpu/cpu_device.h"
+
+namespace lamina {
+namespace {
+
+Location place_of(const std::string& name) { return {option_name("device") + " " + name}; }
+
+/// Nothing where the name leaves that open.
+std::optional<int> gpu_index(const std::string& name) {
+  if (name == "auto" || name == "cpu" || name == "cuda") return std::nullopt;
+  constexpr std::string_view prefix = "cuda:";
+  if (name.starts_with(prefix)) {
+    int index = -1;
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data() + prefix.size(), end, index).ptr == end && index >= 0) return index;
+  }
+  throw InputError(place_of(name), "The device must be auto, cpu, cuda or cuda:N.");
+}
+
+/// Unlike opening a GPU, this is quick.
+bool could_have_gpu() { return has_cuda_compiler() && dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
+
+std::string without_full_stop(std::string text) {
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+void check_device_name(const std::string& name) { gpu_index(name); }
+
+DeviceChoice::DeviceChoice(DeviceRequest request) : request_(std::move(request)) {
+  if (request_.name == "cpu") return;
+  const auto open_gpu = [index = gpu_index(request_.name), turn = request_.local_rank] {
+    return open_cuda(index.value_or(turn % std::max(count_gpus(), 1)));
+  };
+  probe_ = std::async(std::launch::async, in_this_context(open_gpu));
+  // The commonest refusal need not wait until the data is read.
+  if (request_.name.starts_with("cuda") && !could_have_gpu()) get();
+}
+
+Device& DeviceChoice::get() {
+  if (device_) return *device_;
+  CudaProbe probe = probe_.valid() ? probe_.get() : CudaProbe();
+  const std::string why_not = without_full_stop(probe.why_not);
+  std::string reason = fmt::format("as {} asks", option_name("device"));
+  if (request_.name == "auto") {
+    reason = probe.device ? "the first GPU" : "since no GPU can be used: " + why_not;
+  } else if (request_.name != "cpu" && !probe.device) {
+    throw InputError(place_of(request_.name), fmt::format("No such GPU can be used: {}.", why_not));
+  }
+  device_ = probe.device ? std::move(probe.device) : open_cpu();
+  notice(fmt::format("Device: {} ({}), {}.", device_->id(), device_->description(), reason));
+  return *device_;
+}
+
+}  // namespace lamina

@@ -1,0 +1,90 @@
+#include "learner/loaded_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "audio/sound_kind.h"
+#include "base/context.h"
+#include "base/ensemble_mean.h"
+#include "base/log.h"
+#include "config/key_path.h"
+#include "prepare/scoring.h"
+
+namespace lamina {
+
+Job inference_job(const TrainedModel& member, bool fp64) {
+  return {.trials = {{member.model}}, .precision = fp64 ? Precision::fp64 : Precision::fp32};
+}
+
+Value data_settings(const std::vector<std::string>& settings) {
+  Value tree = Value::map();
+  for (const std::string& setting : settings) apply_setting(tree, setting);
+  const OptionSpec only_data[] = {{"data", OptionType::any}};
+  return resolve_options(tree, only_data, option_name("set") + ", for a trained model").at("data");
+}
+
+LoadedModel::LoadedModel(std::shared_ptr<const ModelFile> file, DeviceChoice device)
+    : file_(std::move(file)), device_(std::move(device)), predictors_(file_->members.size()) {}
+
+Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
+  stop_if_cancelled();
+  const TrainedModel& own = file_->members[member];
+  if (!predictors_[member])
+    predictors_[member] = device_.get().make_predictor(inference_job(own, file_->fp64), {&own.weights, 1});
+  Predictions predictions = predictors_[member]->predict(samples, 0, samples.count);
+  if (const AudioSettings* sound = audio::settings_of(own.preprocessing); sound != nullptr && equalizes) {
+    for (double& output : predictions.outputs) output *= sound->equalizer;
+  }
+  predictions.outputs =
+      decode_outputs({predictions.outputs, own.model->outputs_per_target}, samples.count, own.preprocessing);
+  return predictions;
+}
+
+Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& encode, const std::string& source,
+                           std::int64_t first_row) {
+  Part part = encode(preprocessing());
+  if (part.count() == 0) return {std::move(part), {}, {}};
+  EnsembleMean outputs(part.count());
+  EnsembleMean losses(part.count());
+  for (std::size_t member = 0; member < file_->members.size(); ++member) {
+    if (member > 0) part = encode(file_->members[member].preprocessing);
+    const Predictions predictions = predict(member, *part.samples);
+    outputs.add(predictions.outputs);
+    losses.add(predictions.losses);
+  }
+  std::vector<double>& decoded = outputs.finish();
+  const auto broken = std::ranges::find_if_not(decoded, [](double value) { return std::isfinite(value); });
+  if (broken == decoded.end()) return {std::move(part), std::move(decoded), std::move(losses.finish())};
+  const std::int64_t sample = (broken - decoded.begin()) / (std::ssize(decoded) / part.count());
+  throw RunError(fmt::format("The prediction for {} of {} is not finite. Look for a value far out of range.",
+                             part.rows.empty() ? "a frame" : fmt::format("row {}", first_row + part.rows[sample] + 1),
+                             source));
+}
+
+Value LoadedModel::metrics(const Inference& inference) const {
+  const auto& [part, decoded, losses] = inference;
+  std::vector<Value::Entry> metrics =
+      decoded_metrics(decoded, model().outputs_per_target, part, preprocessing()).entries();
+  metrics.insert(metrics.begin(), {"loss", mean_loss(model(), *part.samples, losses)});
+  metrics.push_back({"baseline", baseline_metrics(part, preprocessing())});
+  return Value::map(std::move(metrics));
+}
+
+PiecewiseMetrics::PiecewiseMetrics(const LoadedModel& model)
+    : score_(model.model(), model.preprocessing()), baseline_(model.preprocessing(), {}, true) {}
+
+void PiecewiseMetrics::add(const Inference& piece) {
+  if (piece.part.count() == 0) return;
+  score_.add(piece.decoded, piece.losses, piece.part);
+  baseline_.add_baseline(piece.part);
+}
+
+Value PiecewiseMetrics::metrics() const {
+  Value result = score_.metrics();
+  result.set("baseline", baseline_.brief_metrics());
+  return result;
+}
+
+}  // namespace lamina

@@ -1,0 +1,10 @@
+core_sources += files(
+  'device_choice.cpp',
+  'loaded_model.cpp',
+  'setup.cpp',
+  'single_run.cpp',
+  'sound_inference.cpp',
+  'sweep_run.cpp',
+  'table_inference.cpp',
+  'training.cpp',
+)

@@ -1,0 +1,83 @@
+#include "learner/setup.h"
+
+#include "base/log.h"
+#include "config/config.h"
+#include "config/key_path.h"
+#include "config/yaml.h"
+#include "data/load.h"
+#include "train/resume.h"
+#include "train/starting_weights.h"
+
+namespace lamina {
+namespace {
+
+/// A run's `config.yaml` must repeat the run, so the request's libraries become part of the config.
+Value given_config(const SetupRequest& request) {
+  // Other machines may not see the file, which for a resumed run lies in the run folder.
+  Value config;
+  if (request.group.leads())
+    config = with_settings(request.config ? *request.config : load_yaml(request.config_file), request.settings);
+  request.group.share_from_leader(config);
+  if (request.plugins.empty()) return config;
+  Value plugins = check_config(config).at("plugins");
+  for (const std::string& library : request.plugins) {
+    plugins.push_back(library);
+    plugins.items().back().location = {option_name("plugin") + " " + library};
+  }
+  config.set("plugins", std::move(plugins));
+  return config;
+}
+
+}  // namespace
+
+Setup::Setup(const SetupRequest& request)
+    : group(request.group),
+      device(request.device),
+      given(given_config(request)),
+      config(check_config(given)),
+      registry(plugin_libraries(config)),
+      needs_(data_needs(registry, config)) {
+  needs_.tables = request.tables;
+  const auto gpu_bytes = [&] { return device.get().id() == "cpu" ? 0 : device.get().total_bytes(); };
+  if (const Value memory = budget_for_gpu(config.at("data"), needs_, gpu_bytes); !memory.is_null()) {
+    for (Value* tree : {&given, &config}) tree->find("data")->set("memory", memory);
+  }
+}
+
+Dataset Setup::load_data(const Value& saved) {
+  if (!saved.is_null() && saved.find("search") != nullptr) {
+    throw InputError(saved.location, "Cannot resume as a single run, since this is a sweep.");
+  }
+  saved.is_null() ? add_starting_needs(config, needs_) : keep_saved_choices(saved, config, needs_);
+  return lamina::load_data(config.at("data"), needs_);
+}
+
+Recipe Setup::make_recipe(const Dataset& data) {
+  Recipe recipe = lamina::make_recipe(registry, config, data, device.get().preferred_precision());
+  if (group.ranks == nullptr) return recipe;
+  const double is_cpu = device.get().id() == "cpu" ? 1 : 0;
+  if (group.ranks->agree(is_cpu) != is_cpu) {
+    throw InputError("One run cannot train on both CPUs and GPUs, and rank 0 has the other kind. Set " +
+                     option_name("device") + ".");
+  }
+  recipe.job.ranks = group.ranks;
+  return recipe;
+}
+
+std::unique_ptr<Study> Setup::make_study() {
+  return std::make_unique<Study>(
+      registry, given, [this] { return device.get().preferred_precision(); }, needs_.tables);
+}
+
+Value Setup::agree_on_identity(Value identity) const {
+  if (group.ranks == nullptr) return identity;
+  identity.find("machine")->set("ranks", group.size());
+  Value leaders = identity;
+  group.share_from_leader(leaders);
+  check_same_as_leader(leaders, identity);
+  // No rank goes on, and none writes, before all have passed.
+  group.ranks->agree(0);
+  return identity;
+}
+
+}  // namespace lamina

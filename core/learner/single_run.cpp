@@ -1,0 +1,169 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "base/context.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "config/config.h"
+#include "learner/run.h"
+#include "report/report.h"
+#include "report/tables.h"
+#include "train/epoch_log.h"
+#include "train/evaluation.h"
+#include "train/resume.h"
+#include "train/state_check.h"
+#include "train/trainer.h"
+
+namespace lamina {
+namespace {
+
+/// The time between two looks at cancellation, progress and the checkpoint timer.
+constexpr double slice_seconds = 0.1;
+
+Progress progress_of(const Recipe& recipe, const TrialProgress& trial) {
+  const auto all_steps = static_cast<double>(recipe.epochs * recipe.steps_per_epoch);
+  std::string text = fmt::format("epoch {}/{}", trial.epochs(), recipe.epochs);
+  text += trial.history.empty() ? fmt::format("  step {}/{}", trial.steps, recipe.steps_per_epoch)
+                                : "  loss " + number_text(trial.history.back().train_loss);
+  if (trial.best_epoch > 0) {
+    const auto last =
+        std::find_if(trial.history.rbegin(), trial.history.rend(), std::mem_fn(&EpochRecord::was_validated));
+    text += "  validation " + number_text(last->validation_loss);
+  }
+  return {static_cast<double>(trial.steps) / all_steps, std::move(text)};
+}
+
+void require_finite(const Model& model, const Weights& weights, std::int64_t steps) {
+  for (std::size_t t = 0; t < weights.size(); ++t) {
+    if (std::ranges::all_of(weights[t], [](double x) { return std::isfinite(x); })) continue;
+    throw RunError(fmt::format(
+        "Training diverged: after step {}, '{}' is not finite. Try a lower optimizer.lr, or train.clip_norm.", steps,
+        model.tensors[t].name));
+  }
+}
+
+class SingleRun : public Run {
+ public:
+  SingleRun(Setup& setup, const Value& saved) : setup_(setup), data_(setup.load_data(saved)) {}
+
+  Value prepare(const Checkpoint* checkpoint) override {
+    recipe_ = std::make_unique<Recipe>(setup_.make_recipe(data_));
+    Value identity = setup_.agree_on_identity(
+        run_identity(check_config(setup_.given), recipe_->config, data_, setup_.registry, device()));
+    const std::vector<TrialState> states =
+        checkpoint != nullptr ? saved_states(*checkpoint, identity) : std::vector<TrialState>();
+    trainer_ = std::make_unique<Trainer>(device(), std::vector{*recipe_}, data_, states);
+    if (recipe_->patience > 0 && data_.validation.count() == 0)
+      warn("train.patience does nothing without validation rows.");
+    return identity;
+  }
+
+  void follow() override {
+    while (advance()) continue;
+    if (progress().status == TrialStatus::diverged) trainer_->explain_divergence();
+  }
+
+  Value config() const override { return recipe_->config; }
+
+  void open_logs(const RunFolder& folder) override { log_ = std::make_unique<EpochLog>(folder, *recipe_); }
+
+  bool train(const std::function<void()>& save) override {
+    announce();
+    Context& context = current_context();
+    for (Stopwatch since_checkpoint; advance();) {
+      if (context.is_cancelled()) return false;
+      if (since_checkpoint.seconds() >= recipe_->checkpoint_seconds) {
+        save();
+        since_checkpoint.lap();
+      }
+      update_log();
+      if (context.observer().wants_progress()) context.observer().on_progress(progress_of(*recipe_, progress()));
+    }
+    update_log();
+    if (progress().status != TrialStatus::diverged) return true;
+    context.observer().on_unsaved_work(false);
+    throw RunError(trainer_->explain_divergence());
+  }
+
+  std::string position() const override { return fmt::format("after step {}", progress().steps); }
+
+  ModelFile finish() override {
+    weights_ = trainer_->result(0);
+    require_finite(recipe_->model(), weights_, progress().steps);
+    // The engine is read on this thread, and not on the one that saves.
+    if (log_) final_state_ = trainer_->state(0);
+    return {{trained_model(device(), recipe_->job, weights_, data_)}, recipe_->job.precision == Precision::fp64};
+  }
+
+  /// The log follows the checkpoint, so an epoch that has its line is never trained again.
+  void save_checkpoint(const RunFolder& folder, Value about) override {
+    const TrialState state = final_state_ ? std::move(*final_state_) : trainer_->state(0);
+    lamina::save_checkpoint(folder.checkpoint(), about, recipe_->job, std::array{&state});
+    update_log();
+  }
+
+  void save_results(const RunFolder& /*folder*/) override { log_->sync(); }
+
+  Value& summarise() override {
+    results_ = lamina::summarise(device(), *recipe_, data_, progress(), weights_);
+    const StepTiming& timing = trainer_->timing();
+    results_.summary.set("us_per_step", timing.steps > 0 ? timing.microseconds_per_step() : Value());
+    return results_.summary;
+  }
+
+  Description describe() const override {
+    return {run_report(results_, *recipe_, data_, progress()),
+            outcome_text(results_.summary) + "\n\n" + results_text(results_.summary, data_.preprocessing)};
+  }
+
+ private:
+  Device& device() { return setup_.device.get(); }
+  const TrialProgress& progress() const { return trainer_->progress(0); }
+  bool advance() { return trainer_->advance(recipe_->epochs, std::min(slice_seconds, recipe_->checkpoint_seconds)); }
+
+  void update_log() {
+    if (log_) log_->update(progress());
+  }
+
+  std::vector<TrialState> saved_states(const Checkpoint& checkpoint, const Value& identity) const {
+    const Value about = checkpoint.about();
+    check_same_run(about, identity, checkpoint.place());
+    std::vector<TrialState> states = checkpoint.states(recipe_->job);
+    check_lone_state(states.front(), *recipe_, data_, checkpoint.place());
+    announce_resume(about, *recipe_, states.front().progress);
+    return states;
+  }
+
+  void announce() const {
+    if (progress().status == TrialStatus::stopped_early)
+      notice("The run has stopped early. To train on, raise train.patience.");
+    if (progress().status != TrialStatus::running) return;
+    notice(lamina::describe(data_));
+    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epoch{}{}.",
+                       count_text(recipe_->model().parameter_count()), count_text(data_.train.count()),
+                       count_text(recipe_->job.batch_size), recipe_->patience > 0 ? "up to " : "",
+                       count_text(recipe_->epochs), recipe_->epochs == 1 ? "" : "s", ranks_text(setup_.group.size())));
+  }
+
+  Setup& setup_;
+  Dataset data_;
+  std::unique_ptr<Recipe> recipe_;
+  std::unique_ptr<Trainer> trainer_;
+  /// Null where nothing is written.
+  std::unique_ptr<EpochLog> log_;
+  Weights weights_;
+  std::optional<TrialState> final_state_;
+  Results results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Run> read_single_run(Setup& setup, const Value& saved) {
+  return std::make_unique<SingleRun>(setup, saved);
+}
+
+}  // namespace lamina

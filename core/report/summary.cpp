@@ -1,0 +1,75 @@
+#include "report/summary.h"
+
+#include <fmt/core.h>
+
+#include "base/version.h"
+#include "prepare/scoring.h"
+#include "report/tables.h"
+#include "series/forecast.h"
+#include "series/series_kind.h"
+#include "train/resume.h"
+
+namespace lamina {
+namespace {
+
+constexpr int summary_version = 1;
+
+void add_closed_loop(Results& results, Evaluator& evaluator, const Model& model, const Dataset& data) {
+  const auto predict = [&](const Samples& samples) {
+    return decode_outputs({evaluator.outputs(samples), model.outputs_per_target}, samples.count, data.preprocessing);
+  };
+  const std::string part = headline_part(results.summary);
+  series::ClosedLoop loop =
+      series::score_closed_loop({&data.preprocessing, predict}, model.outputs_per_target, part_named(data, part));
+  results.summary.find(part)->set("closed_loop", std::move(loop.metrics));
+  results.closed_loop = std::move(loop.values);
+}
+
+}  // namespace
+
+Results summarise(Device& device, const Recipe& recipe, const Dataset& data, const TrialProgress& progress,
+                  const Weights& weights) {
+  Results results{Value::map({
+      {"format_version", summary_version},
+      {"lamina_version", version},
+      {"device", device.id()},
+      {"device_description", device.description()},
+      {"precision", precision_name(recipe.job.precision)},
+      {"path", device.explain(recipe.job, *data.train.samples, data.validation.samples.get()).path},
+      {"parameters", recipe.model().parameter_count()},
+      {"epochs", progress.epochs()},
+      {"steps", progress.steps},
+      {"best_epoch", progress.best_epoch > 0 ? progress.best_epoch : progress.epochs()},
+      {"stopped_early", progress.status == TrialStatus::stopped_early},
+      {"rows", row_counts(data)},
+  })};
+  Evaluator evaluator(device, recipe.job, std::span(&weights, 1));
+  Value baseline = Value::map();
+  for (const char* name : part_names) {
+    const Part& part = part_named(data, name);
+    results.summary.set(name, {});
+    baseline.set(name, {});
+    if (part.count() == 0) continue;
+    Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
+    results.summary.set(name, std::move(evaluation.metrics));
+    baseline.set(name, baseline_metrics(part, data.preprocessing));
+    results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.scored().count(),
+                                     data.preprocessing);
+  }
+  if (series::window_of(data.preprocessing)) add_closed_loop(results, evaluator, recipe.model(), data);
+  results.summary.set("baseline", std::move(baseline));
+  return results;
+}
+
+std::string outcome_text(const Value& summary) {
+  const std::int64_t epochs = summary.at("epochs").integer();
+  std::string text = fmt::format(
+      "{} {} epoch{} in {} on {}, in {}.", summary.at("stopped_early").boolean() ? "Stopped early after" : "Trained",
+      count_text(epochs), epochs == 1 ? "" : "s", seconds_text(summary.at("seconds").number()),
+      summary.at("device").text(), summary.at("precision").text());
+  if (summary.at("validation").is_null()) return text;
+  return text + fmt::format(" The model is that of epoch {}, the best on the validation rows.",
+                            count_text(summary.at("best_epoch").integer()));
+}
+
+}  // namespace lamina

@@ -1,0 +1,108 @@
+#include "report/sweep_summary.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "prepare/scoring.h"
+#include "report/tables.h"
+#include "sweep/ensemble.h"
+#include "train/resume.h"
+
+namespace lamina {
+namespace {
+
+/// Puts the ensemble's figures in place of its best member's.
+void score_ensemble(Device& device, SweepResults& sweep) {
+  Value& summary = sweep.results.summary;
+  for (const char* name : part_names) {
+    Part& part = part_named(sweep.data, name);
+    if (part.count() == 0) continue;
+    Blend mean = blend(device, sweep.members, name);
+    if (!part.excerpt) part = std::move(mean.part);
+    summary.set(name, std::move(mean.metrics));
+    summary.find("baseline")->set(name, baseline_metrics(part, sweep.data.preprocessing));
+    sweep.results.outputs = std::move(mean.decoded);
+  }
+  sweep.results.closed_loop.clear();
+  std::int64_t parameters = 0;
+  for (const KeptFit& member : sweep.members) parameters += member.fit->recipe.model().parameter_count();
+  summary.set("parameters", parameters);
+  summary.set("rows", row_counts(sweep.data));
+}
+
+Value best_trial(const SweepSettings& settings, const TrialRecords& records, const Standing& best) {
+  Value means = Value::map();
+  for (std::size_t m = 0; m < settings.metrics.size(); ++m) {
+    const double mean = records.mean(m, best.trial * settings.fits_per_trial(), settings.fits_per_trial());
+    means.set(settings.metrics[m].key(), std::isnan(mean) ? Value() : mean);
+  }
+  return Value::map({{"trial", best.trial},
+                     {"score", best.score},
+                     {"values", values_at(settings.space, records.point(best.trial))},
+                     {"metrics", means}});
+}
+
+Value sweep_object(const Study& study, const TrialRecords& records, const SearchWork& work, const SweepResults& sweep) {
+  const SweepSettings& settings = study.settings();
+  std::int64_t pruned = 0;
+  std::int64_t failed = 0;
+  std::int64_t steps = 0;
+  for (const Standing& standing : sweep.ranking) {
+    pruned += standing.pruned;
+    failed += standing.failed;
+  }
+  for (std::int64_t fit = 0; fit < settings.fits(); ++fit) steps += records.record(fit).steps;
+  Value members = Value::list();
+  for (const KeptFit& member : sweep.members) {
+    members.push_back(Value::map({{"trial", settings.trial_of(member.fit->index)},
+                                  {"seed", member.fit->recipe.config.at("seed")},
+                                  {"fold", member.fit->index % settings.folds}}));
+  }
+  return Value::map({{"method", study.config().at("sweep").at("method")},
+                     {"metric", settings.metrics[settings.goal].key()},
+                     {"trials", settings.trials},
+                     {"models", settings.fits()},
+                     {"finished", settings.fits() - pruned - failed},
+                     {"pruned", pruned},
+                     {"failed", failed},
+                     {"steps", steps},
+                     {"groups", work.groups},
+                     {"timed_group_size", work.timed_fits},
+                     {"best", best_trial(settings, records, sweep.ranking.front())},
+                     {"members", members}});
+}
+
+}  // namespace
+
+SweepResults summarise_sweep(Device& device, const Study& study, const SearchState& state, const SearchWork& work,
+                             std::vector<KeptFit> members) {
+  const KeptFit best = members.front();
+  SweepResults sweep{summarise(device, best.fit->recipe, *best.fit->data, best.state->progress, best.weights()),
+                     *best.fit->data, state.records.ranking(study.settings().trials), std::move(members)};
+  if (sweep.members.size() > 1) score_ensemble(device, sweep);
+  Value& summary = sweep.results.summary;
+  if (work.timed_fits > 0) summary.set("path", work.path);
+  summary.set("sweep", sweep_object(study, state.records, work, sweep));
+  summary.set("us_per_step", work.timed_fits > 0 ? work.timing.microseconds_per_step() : Value());
+  return sweep;
+}
+
+std::string sweep_outcome_text(const Value& summary) {
+  const Value& sweep = summary.at("sweep");
+  const std::int64_t models = sweep.at("models").integer();
+  std::string text = fmt::format("Swept {} model{} in {} on {}", count_text(models), models == 1 ? "" : "s",
+                                 seconds_text(summary.at("seconds").number()), summary.at("device").text());
+  for (const char* status : {"pruned", "failed"}) {
+    if (const std::int64_t count = sweep.at(status).integer())
+      text += fmt::format(", {} {}", count_text(count), status);
+  }
+  const std::vector<Value>& members = sweep.at("members").items();
+  if (members.size() > 1) return text + fmt::format(". The saved model averages the best {}.", members.size());
+  text += fmt::format(". The saved model is that of trial {}", members.front().at("trial").integer());
+  if (models == sweep.at("trials").integer()) return text + ".";
+  return text +
+         fmt::format(", seed {}, fold {}.", members.front().at("seed").integer(), members.front().at("fold").integer());
+}
+
+}  // namespace lamina

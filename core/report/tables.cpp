@@ -1,0 +1,109 @@
+#include "report/tables.h"
+
+#include <fmt/core.h>
+
+#include "audio/sound_kind.h"
+#include "config/yaml.h"
+#include "prepare/scoring.h"
+#include "series/series_kind.h"
+
+namespace lamina {
+
+std::string options_text(const Value& component) {
+  std::vector<std::string> options;
+  for (const auto& [key, value, place] : component.entries()) {
+    const bool holds_components = value.is_list() && !value.items().empty() && value.items().front().is_map();
+    if (key == "type" || key == "name" || value.is_null() || holds_components) continue;
+    options.push_back(key + ": " + to_yaml_line(value));
+  }
+  return join(options);
+}
+
+std::int64_t parameter_count(const Model& model, const Layer& layer) {
+  std::int64_t count = 0;
+  for (const int index : layer.tensors) count += model.tensors[index].is_parameter ? model.tensors[index].size() : 0;
+  return count;
+}
+
+TextTable layer_table(const Model& model) {
+  TextTable rows = {{"layer", "type", "width", "parameters", "options"},
+                    {"input", "", count_text(model.input_width())}};
+  for (const Layer& layer : model.layers) {
+    const std::int64_t parameters = parameter_count(model, layer);
+    rows.push_back({layer.name, layer.plugin.spec.type + (layer.frozen ? " (frozen)" : ""),
+                    count_text(layer.output_width), parameters > 0 ? count_text(parameters) : "",
+                    options_text(layer.options)});
+  }
+  rows.push_back({"loss", model.loss.plugin.spec.type, "", "", options_text(model.loss.options)});
+  return rows;
+}
+
+TextTable training_rows(const Recipe& recipe) {
+  TextTable rows;
+  for (const char* key : {"optimizer", "schedule"}) {
+    Value component = recipe.config.at(key);
+    if (component.find("momentum_from") != nullptr && component.at("momentum_from").is_null())
+      component.erase("momentum_epochs");
+    rows.push_back({key, fmt::format("{} ({})", component.at("type").text(), options_text(component))});
+  }
+  rows.push_back({"epochs", fmt::format("{}{}, each of {} steps of {} rows, in {}", recipe.patience > 0 ? "up to " : "",
+                                        count_text(recipe.epochs), count_text(recipe.steps_per_epoch),
+                                        count_text(recipe.job.batch_size), precision_name(recipe.job.precision))});
+  return rows;
+}
+
+std::string headline_part(const Value& summary) {
+  if (!summary.at("test").is_null()) return "test";
+  return summary.at("validation").is_null() ? "train" : "validation";
+}
+
+TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing) {
+  TextTable rows = {{"", "rows", "loss"}};
+  for (const MetricSpec& metric : metric_specs(preprocessing)) rows.front().push_back(metric.name);
+  const auto add_row = [&](const std::string& label, const std::string& count, const Value& metrics) {
+    std::vector<std::string> row = {label, count};
+    for (std::size_t column = row.size(); column < rows.front().size(); ++column) {
+      const Value* value = metrics.find(rows.front()[column]);
+      row.push_back(value != nullptr ? number_text(*value) : "");
+    }
+    rows.push_back(std::move(row));
+  };
+  for (const char* part : part_names) {
+    if (summary.at(part).is_null()) continue;
+    add_row(part, count_text(summary.at("rows").at(part).integer()), summary.at(part));
+  }
+  const std::string last = headline_part(summary);
+  if (const Value* loop = summary.at(last).find("closed_loop"))
+    add_row("closed loop (" + last + ")", count_text(loop->at("steps").integer()), *loop);
+  for (const auto& [name, metrics, place] : named_baselines(summary.at("baseline").at(last), preprocessing))
+    add_row(name + " (" + last + ")", "", metrics);
+  return rows;
+}
+
+std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing) {
+  if (!series::window_of(preprocessing))
+    return {{audio::settings_of(preprocessing) ? "unprocessed" : "baseline", baseline}};
+  return {{"linear", baseline.at("linear")}, {"last value", baseline.at("last_value")}, {"mean", baseline}};
+}
+
+TextTable snr_table(const Value& metrics, const Value& baseline) {
+  const Value* bands = metrics.find("by_snr");
+  if (bands == nullptr || bands->items().empty()) return {};
+  TextTable rows = {{"input SNR", "clips", "LSD before", "after", "segmental SNR before", "after"}};
+  for (const Value& after : bands->items()) {
+    const Value& before = baseline.at("by_snr").items()[rows.size() - 1];
+    rows.push_back({fmt::format("{} dB", after.at("snr").number()), count_text(after.at("utterances").integer())});
+    for (const char* key : {"lsd", "segmental_snr"}) {
+      for (const Value* side : {&before, &after}) rows.back().push_back(fmt::format("{:.2f}", side->at(key).number()));
+    }
+  }
+  return rows;
+}
+
+std::string results_text(const Value& summary, const Preprocessing& preprocessing) {
+  const std::string part = headline_part(summary);
+  const TextTable by_snr = snr_table(summary.at(part), summary.at("baseline").at(part));
+  return table_text(metrics_table(summary, preprocessing)) + (by_snr.empty() ? "" : "\n" + table_text(by_snr));
+}
+
+}  // namespace lamina

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "report/text.h"
+#include "train/recipe.h"
+
+namespace lamina {
+
+/// The names of the parts of the data, as summary.json has them.
+inline constexpr const char* part_names[] = {"train", "validation", "test"};
+
+/// The options of a component in full form, without those that are null: "units: 128, bias: true".
+std::string options_text(const Value& component);
+
+/// A row for each layer: its name, type, output width, parameters and options.
+TextTable layer_table(const Model& model);
+
+/// Two cells each for the optimizer, the schedule and the batches.
+TextTable training_rows(const Recipe& recipe);
+
+/// The part of the data that says most about new rows: the last that a run's summary has.
+std::string headline_part(const Value& summary);
+
+/// A row for each part of the data in a run's summary, with its metrics, and one for the trivial baseline.
+TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing);
+
+/// The metrics of each simple predictor that `baseline_metrics` holds, under its name in a table.
+std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing);
+
+/// The quality of sound for each input ratio, before and after. Empty for other data.
+TextTable snr_table(const Value& metrics, const Value& baseline);
+
+/// The tables of a finished run, for a terminal.
+std::string results_text(const Value& summary, const Preprocessing& preprocessing);
+
+std::int64_t parameter_count(const Model& model, const Layer& layer);
+
+}  // namespace lamina

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "sweep/study.h"
+#include "sweep/trial_records.h"
+#include "train/trial_state.h"
+
+namespace lamina {
+
+/// A fit with its weights and its curves.
+struct KeptFit {
+  std::shared_ptr<const PlannedFit> fit;
+  std::shared_ptr<const TrialState> state;
+
+  /// Of a finished fit.
+  const Weights& weights() const { return state->slots.at(Slot::weights); }
+};
+
+/// The fits that are still needed, by index: those that will train on, and those of the best trials so far.
+using KeptFits = std::map<std::int64_t, KeptFit>;
+
+/// The trials that have kept fits and none pending, the best first.
+std::vector<Standing> leaders(const KeptFits& kept_fits, const TrialRecords& records, const SweepSettings& settings);
+
+/// Drops pruned trials and those that can no longer win. A few runners-up keep their curves, but not their weights.
+void drop_unneeded_fits(KeptFits& kept_fits, const TrialRecords& records, const SweepSettings& settings);
+
+/// A trial's kept fits: its best seed first, with that seed's folds in order.
+std::vector<KeptFit> fits_of_trial(const KeptFits& kept_fits, const TrialRecords& records,
+                                   const SweepSettings& settings, std::int64_t trial);
+
+/// The models that the saved one averages: the fits of the best trial, then those of the next, up to `sweep.ensemble`.
+std::vector<KeptFit> choose_members(const KeptFits& kept_fits, const TrialRecords& records,
+                                    const SweepSettings& settings);
+
+}  // namespace lamina

@@ -1,0 +1,33 @@
+#pragma once
+
+// The flags that several commands share, and the core's requests that they stand for.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+#include "learner/loaded_model.h"
+#include "learner/setup.h"
+#include "learner/table_inference.h"
+
+namespace lamina {
+
+Flag device_flag();
+DeviceRequest device_request(const Arguments& arguments);
+
+/// The built-in plugins and those of --plugin, for a command without a config.
+Registry load_plugins(const Arguments& arguments);
+
+/// --config, --set and --device.
+std::vector<Flag> config_flags();
+/// `group` holds the ranks that all run the command.
+SetupRequest setup_request(const Arguments& arguments, RankGroup group = {});
+
+/// The flags of `predict` and `evaluate`. `output_help` says what --output is for.
+std::vector<Flag> inference_flags(const std::string& output_help);
+/// The model of --model on the device of --device. Refuses the flags that are for another kind of model.
+LoadedModel open_model(const Arguments& arguments);
+TableRequest table_request(const Arguments& arguments);
+
+}  // namespace lamina

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "arguments.h"
+#include "base/new_file.h"
+#include "base/value.h"
+#include "table/csv/writer.h"
+
+namespace lamina {
+
+struct OutputColumn;
+
+/// These two write to standard output.
+void print(const std::string& text);
+void print_json(const Value& value);
+
+/// Columns that come in pieces, as CSV in the file of --output or else on standard output.
+class CsvOutput {
+ public:
+  explicit CsvOutput(const Arguments& arguments);
+
+  void add(std::span<const OutputColumn> columns);
+  /// Only now is an older file replaced.
+  void finish() &&;
+
+ private:
+  std::optional<std::string> path_;
+  std::optional<NewFile> file_;
+  CsvWriter csv_;
+  bool has_header_ = false;
+};
+
+}  // namespace lamina
