@@ -12,7 +12,7 @@
 #include "audio/pfile_store.h"
 #include "base/log.h"
 #include "prepare/data_options.h"
-#include "prepare/split.h"
+#include "table/files/shards.h"
 #include "table/text.h"
 
 namespace lamina::audio {
@@ -25,13 +25,19 @@ constexpr std::int64_t excerpt_frames = 50'000;
 /// Those of the mixes are 0 and 1.
 constexpr unsigned split_stream = 2;
 
-void refuse_table_keys(const Value& data) {
+void refuse_table_keys(const DataSettings& data) {
   constexpr std::string_view ours[] = {"train", "validation", "test", "split_seed", "audio", "memory", "chunk_rows"};
   for (const OptionSpec& spec : data_option_specs()) {
-    const Value& value = data.at(spec.name);
+    const Value& value = data.section.at(spec.name);
     if (std::ranges::count(ours, spec.name) == 0 && value != spec.default_value)
       throw InputError(value.location, fmt::format("data.{} is for tables, and does not apply to sound.", spec.name));
   }
+}
+
+/// Whether the files are sound that is not in Pfiles.
+bool names_waves(const Value& files) {
+  const Value* clean = files.is_map() ? files.find("clean") : nullptr;
+  return clean != nullptr && !is_pfile(tables::shard_paths(*clean).front().text());
 }
 
 /// Removes about `count` clips from the end, and at least one if there is one.
@@ -62,18 +68,17 @@ struct Split {
 };
 
 /// All mixes of a clip stay in one part.
-Split split_clips(std::int64_t count, const Value& data) {
+Split split_clips(std::int64_t count, const DataSettings& data) {
   Split split{first_clips(count)};
-  const Random random{static_cast<Seed>(data.at("split_seed").integer()), 0, split_stream};
+  const Random random{static_cast<Seed>(data.split_seed.value()), 0, split_stream};
   std::ranges::stable_sort(split.train, {}, [&](std::int64_t i) { return random.bits(i, 0)[0]; });
-  const auto hold_out = [&](const Value& share) {
-    const bool takes = share.is_number() && share.number() > 0;
-    return takes ? take(split.train, share.number() * static_cast<double>(count)) : Clips();
+  const auto hold_out = [&](const HeldOut& part) {
+    return part.fraction > 0 ? take(split.train, part.fraction * static_cast<double>(count)) : Clips();
   };
-  split.test = hold_out(data.at("test"));
-  split.validation = hold_out(data.at("validation"));
+  split.test = hold_out(data.test);
+  split.validation = hold_out(data.validation);
   if (split.train.empty()) {
-    throw InputError(data.at("train").location,
+    throw InputError(data.train.location,
                      "There are too few clips for this split. Hold out less, or set data.validation to 0.");
   }
   std::ranges::sort(split.train);
@@ -93,10 +98,10 @@ Value columns_of(const AudioSettings& settings, const std::string& source) {
   return list;
 }
 
-void fill_in_choices(Value& data, AudioSettings& settings, int bins, const DataNeeds& needs) {
-  if (data.at("split_seed").is_null()) data.set("split_seed", needs.seed);
-  data.set("audio", settings.options);
-  settings.seed = data.at("split_seed").integer();
+void fill_in_choices(DataSettings& data, AudioSettings& settings, int bins, const DataNeeds& needs) {
+  if (!data.split_seed) data.split_seed = needs.seed;
+  data.audio = settings.options;
+  settings.seed = data.split_seed.value();
   settings.bins = bins;
 }
 
@@ -108,18 +113,17 @@ std::vector<Target> inherited_bins(const DataNeeds& needs, const AudioSettings& 
   return earlier->targets;
 }
 
-[[noreturn]] void refuse_folds(const Value& data) {
-  throw InputError(data.at("train").location, "sweep.folds is for tables. Sound is validated on one set of clips.");
+[[noreturn]] void refuse_folds(const DataSettings& data) {
+  throw InputError(data.train.location, "sweep.folds is for tables. Sound is validated on one set of clips.");
 }
 
 class AudioSource : public DataSource {
  public:
-  AudioSource(Value data, const DataNeeds& needs)
-      : data_(std::move(data)), settings_(data_.at("audio")), train_(data_.at("train"), settings_) {
+  AudioSource(DataSettings data, const DataNeeds& needs)
+      : data_(std::move(data)), settings_(data_.audio), train_(data_.train, settings_) {
     fill_in_choices(data_, settings_, train_.bins(), needs);
-    for (const auto& [key, corpus] : {std::pair{"validation", &validation_}, {"test", &test_}}) {
-      const Value& files = data_.at(key);
-      if (tables::names_files(files)) require_bins(corpus->emplace(files, settings_).bins(), settings_, files.location);
+    for (const auto& [part, corpus] : {std::pair{&data_.validation, &validation_}, {&data_.test, &test_}}) {
+      if (part->names_files()) require_bins(corpus->emplace(part->files, settings_).bins(), settings_, part->location);
     }
     inherited_bins_ = inherited_bins(needs, settings_);
   }
@@ -148,7 +152,7 @@ class AudioSource : public DataSource {
     dataset.validation = held_out(validation_ ? &*validation_ : nullptr, clips.validation);
     dataset.test = held_out(test_ ? &*test_ : nullptr, clips.test);
     dataset.shape = dataset.preprocessing.shape();
-    dataset.config = data_;
+    dataset.config = to_value(data_);
     dataset.columns = columns_of(settings_, train_.describe());
     dataset.fingerprint = train_.fingerprint();
     for (const auto* corpus : {&validation_, &test_})
@@ -156,7 +160,7 @@ class AudioSource : public DataSource {
     return dataset;
   }
 
-  Value data_;
+  DataSettings data_;
   AudioSettings settings_;
   Corpus train_;
   std::optional<Corpus> validation_, test_;
@@ -165,11 +169,11 @@ class AudioSource : public DataSource {
 
 class StreamedPfiles : public DataSource {
  public:
-  StreamedPfiles(Value data, const DataNeeds& needs, tables::Streaming streaming)
+  StreamedPfiles(DataSettings data, const DataNeeds& needs, tables::Streaming streaming)
       : data_(std::move(data)),
-        settings_(data_.at("audio")),
+        settings_(data_.audio),
         streaming_(std::move(streaming)),
-        train_(std::make_shared<const StoredCorpus>(data_.at("train"))) {
+        train_(std::make_shared<const StoredCorpus>(data_.train)) {
     fill_in_choices(data_, settings_, train_->bins(), needs);
     inherited_bins_ = inherited_bins(needs, settings_);
   }
@@ -177,24 +181,24 @@ class StreamedPfiles : public DataSource {
   Dataset prepare() const override {
     const Split clips = split_clips(train_->size(), data_);
     Dataset dataset;
-    dataset.config = data_;
+    DataSettings chosen = data_;
     set_settings(dataset.preprocessing, settings_);
     dataset.preprocessing.targets = inherited_bins_.empty() ? train_->fit(clips.train) : inherited_bins_;
-    const auto part_of = [&](const std::string& key, const Clips& of_train) {
-      const Value& files = data_.at(key);
-      const bool has_own = key != "train" && tables::names_files(files);
+    const auto part_of = [&](const Value& files, const Clips& of_train) {
+      const bool has_own = !files.is_null();
       if (!has_own && of_train.empty()) return Part();
       const auto corpus = has_own ? std::make_shared<const StoredCorpus>(files) : train_;
       require_bins(corpus->bins(), settings_, files.location);
       dataset.fingerprint += corpus->fingerprint() + " ";
       const auto store =
           std::make_shared<PfileStore>(corpus, has_own ? first_clips(corpus->size()) : of_train, dataset.preprocessing);
-      if (key == "train") streaming_.choose_chunk_rows(dataset.config, store->form);
-      return streamed_part(store, store->count(), store->excerpt(), dataset.config);
+      if (&of_train == &clips.train) streaming_.choose_chunk_rows(chosen, store->form);
+      return tables::streamed_part(store, store->count(), store->excerpt(), chosen);
     };
-    dataset.train = part_of("train", clips.train);
-    dataset.validation = part_of("validation", clips.validation);
-    dataset.test = part_of("test", clips.test);
+    dataset.train = part_of({}, clips.train);
+    dataset.validation = part_of(data_.validation.files, clips.validation);
+    dataset.test = part_of(data_.test.files, clips.test);
+    dataset.config = to_value(chosen);
     dataset.shape = dataset.preprocessing.shape();
     dataset.columns = columns_of(settings_, tables::counted(train_->size(), "sentence"));
     return dataset;
@@ -203,7 +207,7 @@ class StreamedPfiles : public DataSource {
   Dataset prepare_fold(int /*fold*/, int /*folds*/) const override { refuse_folds(data_); }
 
  private:
-  Value data_;
+  DataSettings data_;
   AudioSettings settings_;
   tables::Streaming streaming_;
   std::shared_ptr<const StoredCorpus> train_;
@@ -212,19 +216,39 @@ class StreamedPfiles : public DataSource {
 
 }  // namespace
 
-bool is_audio(const Value& data) {
-  const auto names = [&](const char* key) {
-    return data.at("train").is_map() && data.at("train").find(key) != nullptr;
-  };
-  return !data.at("audio").is_null() || names("clean") || names("noisy") || names("noise");
+bool is_audio(const DataSettings& data) {
+  const auto names = [&](const char* key) { return data.train.is_map() && data.train.find(key) != nullptr; };
+  return !data.audio.is_null() || names("clean") || names("noisy") || names("noise");
 }
 
-std::unique_ptr<DataSource> read_audio(Value data, const DataNeeds& needs,
+void check_budget(const DataSettings& data) {
+  if (!data.reading.memory && data.chunk_rows.value_or(0) == 0) return;
+  if (std::ranges::none_of(data.files(), names_waves, &Value::Entry::value)) return;
+  throw InputError(data.location_of(data.reading.memory ? "memory" : "chunk_rows"),
+                   "Sound files are analysed and mixed in memory, so they cannot be streamed or kept to a budget. "
+                   "Pfiles can.");
+}
+
+tables::Footprint footprint_of(const Value& files) {
+  tables::Footprint sum;
+  if (!files.is_map() || names_waves(files)) return sum;
+  for (const char* key : {"noisy", "clean"}) {
+    const Value* named = files.find(key);
+    if (named == nullptr) continue;
+    for (const Value& path : tables::shard_paths(*named)) {
+      std::error_code unknown;
+      const auto bytes = static_cast<double>(std::filesystem::file_size(path.text(), unknown));
+      if (!unknown) sum.add({tables::usual_growth * bytes, bytes, 0, tables::names_shards(*named)});
+    }
+  }
+  return sum;
+}
+
+std::unique_ptr<DataSource> read_audio(DataSettings data, const DataNeeds& needs,
                                        const std::optional<tables::Streaming>& streaming) {
   refuse_table_keys(data);
-  tables::check_held_out(data);
   if (needs.implies_classes || needs.raw_targets) {
-    throw InputError(data.at("train").location,
+    throw InputError(data.train.location,
                      "The targets of sound are normalised spectra, so the model needs a loss of values such as MSE.");
   }
   if (streaming) return std::make_unique<StreamedPfiles>(std::move(data), needs, *streaming);

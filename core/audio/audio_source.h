@@ -6,10 +6,16 @@
 
 namespace lamina::audio {
 
-/// Whether a resolved `data` section is about sound.
-bool is_audio(const Value& data);
+/// Whether the settings are about sound.
+bool is_audio(const DataSettings& data);
 
-std::unique_ptr<DataSource> read_audio(Value data, const DataNeeds& needs,
+/// Refuses a budget, or chunks, for sound that cannot be streamed.
+void check_budget(const DataSettings& data);
+
+/// Of the value of `data.train`, `data.validation` or `data.test`. Only Pfiles count.
+tables::Footprint footprint_of(const Value& files);
+
+std::unique_ptr<DataSource> read_audio(DataSettings data, const DataNeeds& needs,
                                        const std::optional<tables::Streaming>& streaming);
 
 /// Refuses frames from `source` that are not as wide as the model's.

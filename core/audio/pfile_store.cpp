@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/checksum.h"
-#include "prepare/shards.h"
+#include "table/files/shards.h"
 #include "table/table.h"
 #include "table/text.h"
 

@@ -1,4 +1,3 @@
 core_sources += files(
-  'budget.cpp',
   'load.cpp',
 )

@@ -40,13 +40,6 @@ std::int64_t first_row_of(const Words& words, std::size_t code) {
       row == 0 && !table.has_header ? " If this row is the header, set data.header to true." : ""));
 }
 
-std::optional<double> parse_as(ColumnType type, std::string_view word, char decimal, bool day_first) {
-  if (type == ColumnType::date) return parse_date(word, day_first);
-  if (const auto flag = parse_boolean(trim(word))) return *flag ? 1 : 0;
-  const auto number = parse_number(word, decimal);
-  return type == ColumnType::boolean && number != 0.0 && number != 1.0 ? std::nullopt : number;
-}
-
 bool settle_date_order(const Table& table, int column, const CellRules& rules) {
   const Words& words = *table.columns[column].words;
   if (const auto shown = shows_day_first(table.columns[column])) return *shown;
@@ -117,12 +110,14 @@ std::optional<double> short_number(std::string_view word, char decimal) {
   return number && std::abs(*number) < 1e15 ? number : std::nullopt;
 }
 
-std::string canonical(const std::string& word) {
+/// The one spelling of a number or a boolean that has several. Nothing for any other word.
+std::optional<std::string> canonical(std::string_view word) {
   if (const auto number = short_number(word, '.')) return number_text(*number);
-  return parse_boolean(word) ? fold_case(word) : word;
+  return parse_boolean(word) ? std::optional(fold_case(word)) : std::nullopt;
 }
 
 Column categories_of(const Table& table, int index, const CellRules& rules, bool are_labels) {
+  require_usable(table, index);
   const Column& column = table.columns[index];
   Words words = column.words ? *column.words : words_from_numbers(column, table.rows);
   const char decimal = column.words ? column.decimal : '.';
@@ -135,7 +130,8 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
   for (std::size_t code = 0; code < words.distinct.size(); ++code) {
     std::string word = plain_spaces(trim(words.distinct[code]));
     auto mapped = rules.label_map.find(word);
-    if (mapped == rules.label_map.end() && is_zero_padded(word)) mapped = rules.label_map.find(canonical(word));
+    if (mapped == rules.label_map.end() && is_zero_padded(word))
+      mapped = rules.label_map.find(canonical(word).value_or(word));
     if (are_labels && mapped != rules.label_map.end()) word = mapped->second;
     const double number = short_number(word, decimal).value_or(missing_value);
     if (!rules.means_missing(word) && !rules.means_missing(number)) keys.push_back({number, std::move(word), code});
@@ -234,23 +230,25 @@ bool CellRules::means_missing(double number) const {
   return std::ranges::any_of(missing_numbers, [&](double x) { return x == number || static_cast<float>(x) == number; });
 }
 
-Value cell_rule_keys(const Value& data) {
-  Value keys = Value::map();
-  for (const char* key : {"missing", "date_order", "label_map"}) {
-    if (const Value* value = data.find(key); value != nullptr && !value->is_null()) keys.set(key, *value);
-  }
-  return keys;
+std::optional<double> parse_as(ColumnType type, std::string_view word, char decimal, bool day_first) {
+  if (type == ColumnType::date) return parse_date(word, day_first);
+  if (const auto flag = parse_boolean(trim(word))) return *flag ? 1 : 0;
+  const auto number = parse_number(word, decimal);
+  return type == ColumnType::boolean && number != 0.0 && number != 1.0 ? std::nullopt : number;
 }
 
 ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
   const Column& column = table.columns[index];
-  if (!column.words) return column.holds_days ? ColumnType::date : ColumnType::number;
+  require_usable(table, index);
+  // A declaration matters only for numbers. Dates and booleans are read as such, as they are from a text file.
+  const ColumnType of_numbers = column.is_categorical ? ColumnType::category : ColumnType::number;
+  if (!column.words) return column.holds_days ? ColumnType::date : of_numbers;
   std::vector<std::int64_t> counts(column.words->distinct.size());
   for (const std::int32_t code : column.words->codes) ++counts[code];
   for (const ColumnType type : {ColumnType::number, ColumnType::date, ColumnType::boolean}) {
     const Tally found = tally(column, type, counts, rules);
-    if (found.cells > 0 && found.other_cells == 0) return type;
-    if (type == ColumnType::boolean || found.cells == 0) continue;
+    if (found.cells > 0 && found.other_cells == 0) return type == ColumnType::number ? of_numbers : type;
+    if (type == ColumnType::boolean || found.cells == 0 || column.is_categorical) continue;
     const bool few_words = found.cells >= 9 * found.other_cells;
     const bool many_values = found.distinct > 20 && found.other_distinct <= 3;
     if (few_words || many_values) refuse_cell(table, index, found.first_other, type);
@@ -281,7 +279,12 @@ ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
 
 Column interpret(const Table& table, int index, ColumnType type, const CellRules& rules) {
   if (type == ColumnType::category) return categories_of(table, index, rules, false);
+  require_usable(table, index);
   const Column& raw = table.columns[index];
+  if (raw.holds_days && type != ColumnType::date) {
+    throw InputError({table.file},
+                     fmt::format("Column {} holds dates, where a {} is needed.", table.label(index), type_name(type)));
+  }
   Column column = raw.words ? numbers_from_words(table, index, type, rules) : without_sentinels(raw, table.rows, rules);
   check_numbers(table, index, column, type);
   return column;
@@ -298,7 +301,7 @@ Words words_from_numbers(const Column& column, std::int64_t rows) {
     const double value = column.number(row);
     const double key = std::isnan(value) ? std::numeric_limits<double>::lowest() : value;
     const auto [entry, added] = codes.try_emplace(key, static_cast<std::int32_t>(codes.size()));
-    if (added) words.distinct.push_back(number_text(value));
+    if (added) words.distinct.push_back(column.holds_days ? date_text(value) : number_text(value));
     words.codes.push_back(entry->second);
   }
   return words;
@@ -349,17 +352,25 @@ bool is_missing_at(const Column& column, std::int64_t row) {
   return column.words ? column.words->codes[row] < 0 : std::isnan(column.number(row));
 }
 
-std::vector<std::int32_t> places_among(const std::vector<std::string>& words, const std::vector<std::string>& known) {
-  std::unordered_map<std::string, std::int32_t> places;
-  for (std::int32_t i = 0; i < std::ssize(known); ++i) places.emplace(known[i], i);
-  for (std::int32_t i = 0; i < std::ssize(known); ++i) places.emplace(canonical(known[i]), i);
-  std::vector<std::int32_t> result;
-  for (const std::string& word : words) {
-    auto found = places.find(word);
-    if (found == places.end()) found = places.find(canonical(word));
-    result.push_back(found == places.end() ? -1 : found->second);
+CategoryIndex::CategoryIndex(const std::vector<std::string>& known) {
+  for (std::int32_t i = 0; i < std::ssize(known); ++i) places_.emplace(known[i], i);
+  for (std::int32_t i = 0; i < std::ssize(known); ++i) {
+    if (const auto spelling = canonical(known[i])) places_.emplace(*spelling, i);
   }
-  return result;
+}
+
+std::int32_t CategoryIndex::find(std::string_view word) const {
+  auto found = places_.find(word);
+  if (found != places_.end()) return found->second;
+  if (const auto spelling = canonical(word)) found = places_.find(*spelling);
+  return found == places_.end() ? -1 : found->second;
+}
+
+std::vector<std::int32_t> places_among(const std::vector<std::string>& words, const std::vector<std::string>& known) {
+  const CategoryIndex index(known);
+  std::vector<std::int32_t> places(words.size());
+  std::ranges::transform(words, places.begin(), [&](const std::string& word) { return index.find(word); });
+  return places;
 }
 
 }  // namespace lamina::tables

@@ -30,8 +30,8 @@ struct CellRules {
   bool means_missing(double number) const;
 };
 
-/// The keys of a `data` section that CellRules reads.
-Value cell_rule_keys(const Value& data);
+/// One cell of text as a number, a boolean or a date. Nothing if it is not of that type.
+std::optional<double> parse_as(ColumnType type, std::string_view word, char decimal, bool day_first);
 
 /// Refuses numbers or dates with a few stray words among them, and warns of other mixtures.
 ColumnType infer_type(const Table& table, int column, const CellRules& rules);
@@ -71,7 +71,19 @@ void warn_of_like_words(const Table& table, int column, const char* advice);
 /// Whether an interpreted column has no value in this row.
 bool is_missing_at(const Column& column, std::int64_t row);
 
-/// Each word's place in `known`, or -1. Two spellings of one number or boolean match.
+/// Finds words among a model's categories. Two spellings of one number or boolean match.
+class CategoryIndex {
+ public:
+  explicit CategoryIndex(const std::vector<std::string>& known);
+
+  /// The word's place, or -1.
+  std::int32_t find(std::string_view word) const;
+
+ private:
+  WordCodes places_;
+};
+
+/// Each word's place in `known`, as CategoryIndex finds it.
 std::vector<std::int32_t> places_among(const std::vector<std::string>& words, const std::vector<std::string>& known);
 
 }  // namespace lamina::tables

@@ -1,5 +1,6 @@
 #include "prepare/data_options.h"
 
+#include "table/files/open.h"
 #include "table/limits.h"
 
 namespace lamina {
@@ -90,7 +91,7 @@ void for_each_data_path(Value& data, const std::function<void(Value& path)>& vis
   if (!data.is_map()) return;
   const auto visit_shards = [&](Value& named) {
     for (Value& path : named.is_list() ? std::span(named.items()) : std::span(&named, 1)) {
-      if (path.is_text()) visit(path);
+      if (path.is_text() && tables::is_file_name(path.text())) visit(path);
     }
   };
   for (const OptionSpec& spec : data_option_specs()) {

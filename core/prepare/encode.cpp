@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 #include "base/log.h"
 #include "base/parallel.h"
 #include "prepare/column_types.h"
+#include "prepare/feature_encoding.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -23,48 +23,6 @@ constexpr std::size_t block_rows = 128;
 constexpr int lanes = 8;
 
 bool is_present(const Column& column) { return column.numbers || column.words; }
-
-/// Whether a float32 tells this column's values apart finely enough. If so, a float32 model reads them as float32, and
-/// so predicts alike from a small table, a large one (which holds floats) and an exported graph's input.
-bool suits_float(const Feature& feature) {
-  constexpr double most_spreads_from_zero = 1000;
-  const std::vector<double>& knots = feature.scaler.knots;
-  const double size = std::abs(knots.empty() ? feature.scaler.offset : knots.front());
-  const double spread = knots.empty() ? feature.scaler.divisor : knots.back() - knots.front();
-  return feature.type == ColumnType::number && size <= most_spreads_from_zero * spread;
-}
-
-template <class T> void encode_numbers(const Feature& feature, const Column& column, RowSpan rows, T* out, int stride) {
-  double values[block_rows];
-  column.gather(rows, values);
-  if (suits_float(feature)) {
-    for (std::size_t i = 0; i < rows.size(); ++i) values[i] = static_cast<T>(values[i]);
-  }
-  const auto write_input = [&](auto input_of) {
-    for (std::size_t i = 0; i < rows.size(); ++i) out[i * stride] = static_cast<T>(input_of(values[i]));
-    ++out;
-  };
-  const auto filled = [&](double value) { return std::isnan(value) ? feature.fill : value; };
-  write_input([&](double value) { return feature.scaler.apply(filled(value)); });
-  for (const double period : feature.periods) {
-    write_input([&](double value) { return std::sin(2 * std::numbers::pi * filled(value) / period); });
-    write_input([&](double value) { return std::cos(2 * std::numbers::pi * filled(value) / period); });
-  }
-  if (feature.flags_missing) write_input([](double value) { return std::isnan(value); });
-}
-
-template <class T>
-void encode_categories(const Feature& feature, const Words& words, const std::vector<std::int32_t>& places,
-                       RowSpan rows, T* out, int stride) {
-  for (std::size_t i = 0; i < rows.size(); ++i, out += stride) {
-    const std::int32_t code = words.codes[rows[i]];
-    const std::int32_t place = code < 0 ? -1 : places[code];
-    std::fill_n(out, feature.width(), T{0});
-    if (feature.as_index) *out = static_cast<T>(place + 1);
-    if (!feature.as_index && place >= 0) out[place] = 1;
-    if (feature.flags_missing) out[feature.width() - 1] = code < 0;
-  }
-}
 
 /// What `encode_numbers` makes of floats that only need scaling, but along a row, in vector instructions.
 template <class T>
@@ -87,8 +45,7 @@ template <class T>
 }
 
 bool is_plain(const Feature& feature, const Column& column) {
-  return column.numbers && std::holds_alternative<std::vector<float>>(*column.numbers) && feature.width() == 1 &&
-         feature.scaler.knots.empty();
+  return column.numbers.holds_floats() && feature.width() == 1 && feature.scaler.knots.empty();
 }
 
 template <class T> void write_dense(const Table& table, RowSpan rows, const Preprocessing& preprocessing, T* out) {
@@ -116,10 +73,11 @@ bool is_byte_matrix(const Table& table, const std::vector<Feature>& features) {
 
 Segment byte_inputs(const Table& table, RowSpan rows, const std::vector<Feature>& features) {
   const Column& first = table.columns[features.front().column];
-  const auto& source = std::get<Bytes>(*first.numbers);
+  const auto& source = std::get<Bytes>(*first.numbers.owned());
   const auto width = static_cast<int>(features.size());
   Bytes bytes{{}, features.front().scaler.divisor};
-  if (rows.size() * width == source.values.size() && bytes.divide_by == source.divide_by) return {first.numbers, width};
+  if (rows.size() * width == source.values.size() && bytes.divide_by == source.divide_by)
+    return {first.numbers.owned(), width};
   bytes.values.reserve(rows.size() * width);
   for (const std::int64_t row : rows) {
     const std::uint8_t* start = source.values.data() + first.offset + row * first.stride;
@@ -186,7 +144,7 @@ template <class T> void RowEncoder::write_block(const Table& table, RowSpan rows
   for (std::size_t i = 0; i < features.size();) {
     const Column& column = table.columns[features[i].column];
     if (const int run = plain_run_[i]; run >= lanes) {
-      const float* cells = std::get<std::vector<float>>(*column.numbers).data() + column.offset;
+      const float* cells = column.numbers.floats() + column.offset;
       for (std::size_t row = 0; row < rows.size(); ++row) {
         scale_floats(cells + rows[row] * column.stride, &fills_[i], &offsets_[i], &divisors_[i], run,
                      out + row * form_.inputs);
@@ -196,9 +154,14 @@ template <class T> void RowEncoder::write_block(const Table& table, RowSpan rows
       continue;
     }
     if (column.words) {
-      encode_categories(features[i], *column.words, places_[i], rows, out, form_.inputs);
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        const std::int32_t code = column.words->codes[rows[row]];
+        encode_category(features[i], code < 0 ? -1 : places_[i][code], code < 0, out + row * form_.inputs);
+      }
     } else {
-      encode_numbers(features[i], column, rows, out, form_.inputs);
+      double values[block_rows];
+      column.gather(rows, values);
+      encode_numbers(features[i], std::span(values, rows.size()), out, form_.inputs);
     }
     out += features[i++].width();
   }

@@ -59,15 +59,15 @@ std::vector<double> periods_of(const std::vector<double>& days) {
 }
 
 /// Each of these returns whether the column varies.
-bool fit_numbers(Feature& feature, Cells&& cells, const Value& normalizer) {
+bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer) {
   auto& [summary, values] = cells;
   feature.flags_missing = summary.missing > 0;
   feature.fill = summary.mean;
   if (feature.type == ColumnType::date) {
     feature.periods = periods_of(values);
-    feature.scaler = fit_scaler(resolve_normalizer("Standard"), summary, values);
+    feature.scaler = Normalizer("Standard").fit(summary, values);
   } else if (feature.type == ColumnType::number) {
-    feature.scaler = fit_scaler(normalizer, summary, values);
+    feature.scaler = normalizer.fit(summary, values);
   }
   return summary.low < summary.high || (feature.flags_missing && summary.count > 0);
 }
@@ -97,7 +97,7 @@ bool needs_constant_columns(const std::vector<Feature>& features, const std::vec
   return std::ranges::count(widths, useful) == 0 && std::ranges::count(widths, all) > 0;
 }
 
-void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Value& normalizer) {
+void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Normalizer& normalizer) {
   if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
   for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
     auto [summary, values] = cells_in(fitted.target_columns[i]);
@@ -106,16 +106,16 @@ void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_i
                        fitted.targets[i].name, summary.low));
     }
     fitted.targets[i].mean = summary.mean;
-    fitted.targets[i].scaler = fit_scaler(normalizer, summary, values);
+    fitted.targets[i].scaler = normalizer.fit(summary, values);
   }
 }
 
 }  // namespace
 
-Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
-                                const DataNeeds& needs, std::span<const Summary> whole) {
+Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows,
+                                const DataSettings& settings, const DataNeeds& needs, std::span<const Summary> whole) {
   const auto cells_in = [&](int column) { return cells_of(table, column, rows, whole); };
-  const Value& normalizer = data.at("normalize");
+  const Normalizer& normalizer = settings.normalize.value();
   std::vector<Feature> features(schema.features.size());
   std::vector<char> is_useful(features.size());
   parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
@@ -126,9 +126,9 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
     if (use.type == ColumnType::category) {
       feature.as_index = needs.category_indices;
       varies =
-          fit_categories(feature, *column.words, cells_in(feature.column).summary, data.at("max_categories").integer());
-    } else if (column.holds_bytes() && use.required && !needs_fitting(normalizer)) {
-      feature.scaler = fit_scaler(normalizer, {});
+          fit_categories(feature, *column.words, cells_in(feature.column).summary, settings.max_categories.value());
+    } else if (column.holds_bytes() && use.required && !normalizer.needs_values()) {
+      feature.scaler = normalizer.fit({}, {});
     } else {
       varies = fit_numbers(feature, cells_in(feature.column), normalizer);
     }
@@ -148,7 +148,7 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
   if (fitted.features.empty()) {
     throw InputError({table.file}, "No column is left to predict from: each is a target, ignored, an id or constant.");
   }
-  fit_targets(fitted, cells_in, data.at("normalize_target"));
+  fit_targets(fitted, cells_in, settings.normalize_target.value());
   return fitted;
 }
 

@@ -7,9 +7,10 @@
 namespace lamina::tables {
 
 /// Completes `schema.unfitted` from these rows alone. Features that are constant in them are left out.
-/// `data` has its normalizers and `max_categories` filled in. Where `rows` are only a sample of the training rows,
+/// `settings` has its normalizers and `max_categories` filled in. Where `rows` are only a sample of the training rows,
 /// `whole` has a summary of all of those for each column, and the sample gives only quantiles and periods.
-Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
-                                const DataNeeds& needs, std::span<const Summary> whole = {});
+Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows,
+                                const DataSettings& settings, const DataNeeds& needs,
+                                std::span<const Summary> whole = {});
 
 }  // namespace lamina::tables

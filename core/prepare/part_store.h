@@ -17,16 +17,6 @@ class PartStore : public SampleStore {
   std::vector<double> least_targets;
 };
 
-/// Gives the store its chunks from `data`, the section with its choices filled in.
-inline Part streamed_part(const std::shared_ptr<PartStore>& store, std::int64_t count, Part excerpt,
-                          const Value& data) {
-  store->chunk_rows = data.at("chunk_rows").integer();
-  store->seed = data.at("split_seed").integer();
-  return {.samples = std::make_shared<const Samples>(Samples{.count = count, .store = store}),
-          .rows = excerpt.rows,
-          .excerpt = std::make_shared<const Part>(std::move(excerpt))};
-}
-
 /// Null for a Part that is in memory.
 inline const PartStore* store_of(const Part& part) {
   return part.samples ? dynamic_cast<const PartStore*>(part.samples->store.get()) : nullptr;

@@ -9,15 +9,14 @@
 
 #include "base/log.h"
 #include "base/silence.h"
+#include "prepare/align.h"
 #include "prepare/budget.h"
 #include "prepare/column_types.h"
-#include "prepare/data_options.h"
 #include "prepare/encode.h"
-#include "prepare/files.h"
 #include "prepare/part_store.h"
 #include "prepare/scoring.h"
 #include "table/csv/writer.h"
-#include "table/pieces.h"
+#include "table/files/pair.h"
 #include "table/text.h"
 
 namespace lamina {
@@ -28,20 +27,8 @@ using namespace tables;
 /// Unless `data.memory` says otherwise. A file that fits is checked whole before anything is written.
 constexpr std::int64_t default_budget = 256'000'000;
 
-/// The `data` section as far as it concerns a file that is read after training.
-Value resolve_reading(const Value& given) {
-  constexpr std::string_view keys[] = {"format",    "encoding", "delimiter",  "decimal",   "header",
-                                       "skip_rows", "missing",  "date_order", "label_map", "memory"};
-  std::vector<OptionSpec> specs;
-  for (const OptionSpec& spec : data_option_specs()) {
-    if (std::ranges::count(keys, spec.name) > 0) specs.push_back(spec);
-  }
-  return resolve_options(given, specs, "data, for a trained model");
-}
-
 /// Adds to the spellings and labels that training knew, and replaces its other rules.
-void add_rules(Value& rules, const Value& reading) {
-  const Value added = cell_rule_keys(reading);
+void add_rules(Value& rules, const Value& added) {
   for (const Value::Entry& entry : added.entries()) {
     Value value = entry.value;
     if (const Value* old = rules.find(entry.key); old != nullptr && old->is_map()) {
@@ -65,7 +52,9 @@ std::optional<std::int64_t> as_position(const std::string& text) {
 
 OutputColumn kept_column(const Table& table, const std::string& name) {
   const bool by_position = as_position(name) && !find_column(table, name);
-  const Column& column = table.columns[require_column(table, by_position ? Value(*as_position(name)) : Value(name))];
+  const int index = require_column(table, by_position ? Value(*as_position(name)) : Value(name));
+  require_usable(table, index);
+  const Column& column = table.columns[index];
   OutputColumn kept{column.name};
   for (std::int64_t row = 0; row < table.rows; ++row) {
     if (column.words) {
@@ -94,29 +83,8 @@ struct Spreader {
 
 }  // namespace
 
-struct InputFile::Pieces {
-  Pieces(const Value& files, ReadOptions given, std::int64_t rows)
-      : options(std::move(given)),
-        target_options(options_for_targets(options)),
-        inputs(open(files.is_map() ? files.at("inputs") : files), options),
-        most_rows(rows) {
-    if (files.is_map()) targets.emplace(open(files.at("targets")), target_options);
-  }
-
-  static FileBytes open(const Value& path) { return {path.text(), path.location}; }
-
-  Table next() {
-    Table table = inputs.next(most_rows);
-    if (!targets) return table;
-    const Table labels = targets->next_exactly(table.rows);
-    if (labels.rows < table.rows || (inputs.is_done() && !targets->is_done())) {
-      throw InputError({labels.file}, fmt::format("It has {} rows than its inputs in {}.",
-                                                  labels.rows < table.rows ? "fewer" : "more", table.file));
-    }
-    append_targets(table, labels);
-    return table;
-  }
-
+/// What is carried from one batch to the next.
+struct InputFile::Progress {
   /// Turns the model's columns of dates into days, in one order of day and month throughout the file.
   void read_dates(Table& raw, const Preprocessing& preprocessing, const Value& reading) {
     const Silence silence;
@@ -131,10 +99,6 @@ struct InputFile::Pieces {
     }
   }
 
-  ReadOptions options, target_options;
-  TablePieces inputs;
-  std::optional<TablePieces> targets;
-  std::int64_t most_rows;
   std::map<int, DateOrder> date_orders;
   TargetGaps gaps;
   Novelties novelties;
@@ -144,74 +108,75 @@ InputFile::InputFile(InputFile&&) noexcept = default;
 InputFile::~InputFile() = default;
 
 InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
-    : request_(std::move(request)), rules_(preprocessing.reading) {
-  const Value reading = resolve_reading(request_.reading);
-  add_rules(rules_, reading);
-  ReadOptions options = read_options(reading);
+    : request_(std::move(request)), progress_(std::make_unique<Progress>()), rules_(preprocessing.reading) {
+  const ReadingSettings reading = ReadingSettings::for_trained_model(request_.reading);
+  add_rules(rules_, reading.cell_rules);
+  ReadOptions options = reading.options;
+  options.memory = request_.tables;
   options.missing = CellRules(rules_).missing_words;
   for (const std::string& name : request_.keep) {
     options.text_columns.emplace_back(name);
     if (const auto position = as_position(name)) options.text_columns.emplace_back(*position);
   }
   options = later_options(std::move(options), preprocessing);
-  const std::optional<std::int64_t> stated = stated_budget(reading);
+  const std::optional<std::int64_t> stated = reading.memory;
   const std::int64_t budget = stated.value_or(default_budget);
   const std::int64_t piece_rows = rows_in_piece(request_.inputs, request_.outputs);
   // What the model makes of a row can take far more than the row.
   const std::int64_t row_bytes = piece_bytes / piece_rows;
   Footprint footprint = footprint_of(request_.files, options, budget / std::max<std::int64_t>(row_bytes / 256, 1));
-  if (footprint.has_shards) throw InputError("--input takes one file, and not a pattern.");
+  if (footprint.has_shards) throw InputError(option_name("input") + " takes one file, and not a pattern.");
   if (const char* reason = preprocessing.kind->needs_all_rows()) footprint.obstacle = reason;
   const double bytes = footprint.host_bytes + footprint.rows * static_cast<double>(row_bytes);
-  if (bytes > static_cast<double>(budget) && footprint.obstacle.empty()) {
-    pieces_ = std::make_unique<Pieces>(request_.files, std::move(options), piece_rows);
-    take(pieces_->next());
-    return;
-  }
-  if (stated && bytes > static_cast<double>(budget)) {
-    throw InputError(reading.at("memory").location,
+  is_streamed_ = bytes > static_cast<double>(budget) && footprint.obstacle.empty();
+  if (stated && bytes > static_cast<double>(budget) && !is_streamed_) {
+    throw InputError(reading.memory_location,
                      fmt::format("The input could take {}, so it must be streamed, but it cannot be: {}",
                                  size_text(bytes), footprint.obstacle));
   }
-  take(read_files(std::move(open_files({request_.files}).front()), options));
+  if (is_streamed_) limit_ = {piece_rows, batch_bytes};
+  reader_ = std::move(open_files({request_.files}, options.memory).front()).open(options);
+  read_batch();
 }
 
-void InputFile::take(Table raw) {
+void InputFile::read_batch() {
   first_row_ += raw_.rows;
-  raw_ = std::move(raw);
+  raw_ = reader_->read(limit_);
+  if (reader_->is_done()) reader_.reset();
   is_aligned_ = false;
   kept_.clear();
   for (const std::string& name : request_.keep) kept_.push_back(kept_column(raw_, name));
 }
 
 bool InputFile::next_piece() {
-  if (!pieces_) return false;
-  if (!pieces_->inputs.is_done()) {
-    take(pieces_->next());
+  if (reader_) {
+    read_batch();
     return true;
   }
-  if (request_.labelled) pieces_->gaps.report();
-  pieces_->novelties.report();
+  if (is_streamed_) report();
   return false;
+}
+
+void InputFile::report() const {
+  if (request_.labelled) progress_->gaps.report();
+  progress_->novelties.report();
 }
 
 Table InputFile::aligned(const Preprocessing& stored) {
   Preprocessing preprocessing = stored;
   preprocessing.reading = rules_;
-  if (pieces_) pieces_->read_dates(raw_, preprocessing, rules_);
+  if (is_streamed_) progress_->read_dates(raw_, preprocessing, rules_);
   std::optional<Silence> silence;
   if (first_row_ > 0) silence.emplace();
   Table table = align(raw_, preprocessing, preprocessing.features, request_.labelled);
   if (std::exchange(is_aligned_, true)) return table;
   Rows rows(table.rows);
   std::iota(rows.begin(), rows.end(), 0);
-  if (request_.labelled)
-    rows = pieces_ ? pieces_->gaps.labelled_rows(table, preprocessing) : labelled_rows(table, preprocessing);
+  if (request_.labelled) rows = progress_->gaps.labelled_rows(table, preprocessing);
   usable_rows_ = std::ssize(rows);
   layout_ = preprocessing.kind->lay_out(table, std::move(rows), preprocessing, request_.lags);
-  Novelties of_whole_file;
-  (pieces_ ? pieces_->novelties : of_whole_file).add(table, layout_->input_rows(table, preprocessing), preprocessing);
-  of_whole_file.report();
+  progress_->novelties.add(table, layout_->input_rows(table, preprocessing), preprocessing);
+  if (!is_streamed_) report();
   return table;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "prepare/data_kind.h"
-#include "table/table.h"
+#include "table/reader.h"
 
 namespace lamina {
 
@@ -44,7 +44,7 @@ class InputFile {
   ~InputFile();
 
   std::int64_t rows() const { return raw_.rows; }
-  bool is_streamed() const { return pieces_ != nullptr; }
+  bool is_streamed() const { return is_streamed_; }
   /// The rows before this piece.
   std::int64_t first_row() const { return first_row_; }
   /// False after the last, when it tells the user of the rows that were left out, and of unseen categories.
@@ -65,12 +65,17 @@ class InputFile {
                                     const Preprocessing& preprocessing) const;
 
  private:
-  struct Pieces;
+  struct Progress;
 
-  void take(tables::Table raw);
+  void read_batch();
+  void report() const;
 
   InputRequest request_;
-  std::unique_ptr<Pieces> pieces_;
+  /// Null once the last batch has been read.
+  std::unique_ptr<tables::TableReader> reader_;
+  tables::BatchLimit limit_;
+  bool is_streamed_ = false;
+  std::unique_ptr<Progress> progress_;
   std::int64_t first_row_ = 0;
   bool is_aligned_ = false;
   Value rules_;

@@ -28,15 +28,13 @@ Scaler fit_standard(const Summary& summary) {
   return {summary.mean, summary.squares > 0 ? std::sqrt(summary.squares / static_cast<double>(summary.count)) : 1};
 }
 
-Scaler fit_min_max(const Value& normalizer, const Summary& summary) {
-  const auto ends = [&](const char* key) {
-    const std::vector<Value>& pair = normalizer.at(key).items();
-    return std::pair(pair[0].number(), pair[1].number());
-  };
-  const auto [low, high] = normalizer.at("bounds").is_null() ? std::pair(summary.low, summary.high) : ends("bounds");
-  const auto [bottom, top] = ends("range");
-  const double divisor = (high > low ? high - low : 1) / (top - bottom);
-  return {low - bottom * divisor, divisor};
+std::optional<std::pair<double, double>> ends_of(const Value& normalizer, const char* key) {
+  const Value* ends = normalizer.find(key);
+  if (ends == nullptr || ends->is_null()) return std::nullopt;
+  if (ends->items().size() != 2 || ends->items()[0].number() >= ends->items()[1].number()) {
+    throw InputError(ends->location, fmt::format("'{}' of MinMax must be two numbers, the smaller first.", key));
+  }
+  return std::pair(ends->items()[0].number(), ends->items()[1].number());
 }
 
 /// Equal values share one knot, at the middle of their ranks.
@@ -66,33 +64,22 @@ double Scaler::interpolate(const std::vector<double>& from, const std::vector<do
   return std::lerp(to[i - 1], to[i], (x - from[i - 1]) / (from[i] - from[i - 1]));
 }
 
-Value resolve_normalizer(const Value& given) {
-  Value normalizer = resolve_component(given, normalizer_specs(), "normalizer");
-  for (const char* key : {"range", "bounds"}) {
-    const Value* ends = normalizer.find(key);
-    if (ends == nullptr || ends->is_null()) continue;
-    if (ends->items().size() != 2 || ends->items()[0].number() >= ends->items()[1].number()) {
-      throw InputError(ends->location, fmt::format("'{}' of MinMax must be two numbers, the smaller first.", key));
-    }
-  }
-  return normalizer;
+Normalizer::Normalizer(const Value& given)
+    : type_(static_cast<Type>(find_component(given, normalizer_specs(), "normalizer"))),
+      written_(resolve_component(given, normalizer_specs(), "normalizer")),
+      range_(ends_of(written_, "range").value_or(Ends(0, 1))),
+      bounds_(ends_of(written_, "bounds")) {
+  if (type_ == Type::scale) divide_by_ = written_.at("divide_by").number();
 }
 
-bool needs_fitting(const Value& normalizer) {
-  const std::string& type = normalizer.at("type").text();
-  return type != "Scale" && type != "None";
-}
-
-Scaler fit_scaler(const Value& normalizer, std::span<double> values) {
-  return fit_scaler(normalizer, Summary::of(values), values);
-}
-
-Scaler fit_scaler(const Value& normalizer, const Summary& summary, std::span<double> some) {
-  const std::string& type = normalizer.at("type").text();
-  if (type == "Scale") return {0, normalizer.at("divide_by").number()};
-  if (type == "None" || summary.count == 0) return {};
-  if (type == "Standard") return fit_standard(summary);
-  return type == "MinMax" ? fit_min_max(normalizer, summary) : fit_quantiles(some);
+Scaler Normalizer::fit(const Summary& summary, std::span<double> some) const {
+  if (!needs_values() || summary.count == 0) return {0, divide_by_};
+  if (type_ == Type::standard) return fit_standard(summary);
+  if (type_ == Type::quantile) return fit_quantiles(some);
+  const auto [low, high] = bounds_.value_or(Ends(summary.low, summary.high));
+  const auto [bottom, top] = range_;
+  const double divisor = (high > low ? high - low : 1) / (top - bottom);
+  return {low - bottom * divisor, divisor};
 }
 
 }  // namespace lamina

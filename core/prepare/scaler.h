@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "base/value.h"
 #include "metrics/summary.h"
@@ -8,16 +10,34 @@
 
 namespace lamina {
 
-/// The full form of `data.normalize` or `data.normalize_target`, checked.
-Value resolve_normalizer(const Value& given);
+/// `data.normalize` or `data.normalize_target`: a way to fit a Scaler.
+class Normalizer {
+ public:
+  /// In the order of `normalizer_specs`.
+  enum class Type { standard, min_max, quantile, scale, none };
 
-/// Whether the normalizer looks at the values at all.
-bool needs_fitting(const Value& normalizer);
+  /// Checks `T` or `{type: T, ...}`.
+  explicit Normalizer(const Value& given);
 
-/// `values` has no NaN, and may be reordered. Constant values never give a divisor of 0.
-Scaler fit_scaler(const Value& normalizer, std::span<double> values);
+  Type type() const { return type_; }
+  /// The full form, with every default.
+  const Value& written() const { return written_; }
 
-/// The same from a summary of the values. `some` of them are needed only for quantiles.
-Scaler fit_scaler(const Value& normalizer, const Summary& summary, std::span<double> some);
+  /// Whether it looks at the values at all.
+  bool needs_values() const { return type_ != Type::scale && type_ != Type::none; }
+
+  /// `some` of the values are needed only for quantiles. They have no NaN, and may be reordered. Constant values never
+  /// give a divisor of 0.
+  Scaler fit(const Summary& summary, std::span<double> some) const;
+
+ private:
+  using Ends = std::pair<double, double>;
+
+  Type type_;
+  Value written_;
+  Ends range_;
+  std::optional<Ends> bounds_;
+  double divide_by_ = 1;
+};
 
 }  // namespace lamina

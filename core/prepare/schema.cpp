@@ -96,17 +96,17 @@ void warn_of_numbers_in_disguise(const Table& table, int index) {
 
 class RoleAssigner {
  public:
-  RoleAssigner(const Table& table, const Value& data, Schema& schema)
-      : table_(table), data_(data), schema_(schema), claimed_by_(table.columns.size()) {
+  RoleAssigner(const Table& table, const DataSettings& settings, Schema& schema)
+      : table_(table), settings_(settings), schema_(schema), claimed_by_(table.columns.size()) {
     schema.uses.resize(table.columns.size());
   }
 
   void assign() {
     schema_.unfitted.target_columns = targets();
-    schema_.unfitted.weight_column = claim_one("weight", Role::weight);
-    schema_.group = claim_one("group", Role::group);
-    schema_.time = claim_one("time", Role::time);
-    for (const Value& name : one_or_many(data_.at("ignore"))) {
+    schema_.unfitted.weight_column = claim_one(settings_.columns.weight, "weight", Role::weight);
+    schema_.group = claim_one(settings_.columns.group, "group", Role::group);
+    schema_.time = claim_one(settings_.columns.time, "time", Role::time);
+    for (const Value& name : settings_.columns.ignore) {
       const int column = require_column(table_, name);
       const Role role = schema_.uses[column].role;
       if (role == Role::feature || role == Role::target) claim(name, "ignore", Role::ignored);
@@ -126,26 +126,27 @@ class RoleAssigner {
     return column;
   }
 
-  int claim_one(const char* key, Role role) { return data_.at(key).is_null() ? -1 : claim(data_.at(key), key, role); }
+  int claim_one(const Value& name, const char* key, Role role) { return name.is_null() ? -1 : claim(name, key, role); }
 
   std::vector<int> targets() {
-    const Value& given = data_.at("target");
-    if (table_.appended_targets > 0 && !given.is_null()) {
-      throw InputError(given.location, "data.train names a file of targets, so data.target must be left out.");
+    const Location& place = settings_.location_of("target");
+    if (table_.appended_targets > 0 && !settings_.columns.target.empty()) {
+      throw InputError(place, "data.train names a file of targets, so data.target must be left out.");
     }
     std::vector<int> columns;
-    for (const Value& name : one_or_many(given)) columns.push_back(claim(name, "target", Role::target));
+    for (const Value& name : settings_.columns.target) columns.push_back(claim(name, "target", Role::target));
     for (int i = -table_.appended_targets; i < 0; ++i) columns.push_back(claim(i, "target", Role::target));
-    if (columns.empty() && table_.sparse) columns.push_back(claim(0, "target", Role::target));
     if (!columns.empty()) return columns;
-    throw InputError(given.location,
+    for (int i = 0; i < table_.label_columns; ++i) columns.push_back(claim(i, "target", Role::target));
+    if (!columns.empty()) return columns;
+    throw InputError(place,
                      "data.target is missing: name the column to predict, or give its position (-1 is the last)." +
                          (table_.has_header ? " The columns are " + some_of(table_.names(), 30) + "." : ""));
   }
 
   void choose_features() {
-    const Value& given = data_.at("features");
-    for (const Value& name : one_or_many(given)) {
+    const std::optional<std::vector<Value>>& given = settings_.columns.features;
+    for (const Value& name : given.value_or(std::vector<Value>())) {
       // The time or the group may be an input as well.
       const int column = require_column(table_, name);
       if (column == schema_.time || column == schema_.group) claimed_by_[column] = nullptr;
@@ -154,9 +155,9 @@ class RoleAssigner {
     }
     for (int column = 0; column < std::ssize(claimed_by_); ++column) {
       if (claimed_by_[column] != nullptr) continue;
-      if (given.is_null()) {
+      if (!given) {
         schema_.features.push_back(column);
-        schema_.uses[column].required = table_.appended_targets > 0 && table_.lines.empty();
+        schema_.uses[column].required = table_.appended_targets > 0 && table_.is_array;
       } else {
         schema_.uses[column].role = Role::ignored;
       }
@@ -164,7 +165,7 @@ class RoleAssigner {
   }
 
   const Table& table_;
-  const Value& data_;
+  const DataSettings& settings_;
   Schema& schema_;
   std::vector<const char*> claimed_by_;
 };
@@ -197,19 +198,19 @@ void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& ca
 
 }  // namespace
 
-Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs) {
+Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds& needs) {
   Schema schema;
   schema.unfitted.columns = table.names();
   schema.unfitted.has_header = table.has_header;
-  schema.unfitted.reading = cell_rule_keys(data);
-  RoleAssigner(table, data, schema).assign();
+  schema.unfitted.reading = settings.reading.cell_rules;
+  RoleAssigner(table, settings, schema).assign();
   std::vector<bool> categorical(table.columns.size());
-  for (const Value& name : one_or_many(data.at("categorical"))) {
+  for (const Value& name : settings.columns.categorical) {
     const int column = require_column(table, name);
     categorical[column] = true;
     schema.uses[column].type = ColumnType::category;
   }
-  choose_task(table, schema, data, needs);
+  choose_task(table, schema, settings, needs);
   interpret_columns(table, schema, categorical);
   for (const int column : std::vector(schema.features)) {
     const ColumnUse& use = schema.uses[column];

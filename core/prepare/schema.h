@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "prepare/dataset.h"
+#include "prepare/settings.h"
 #include "table/table.h"
 
 namespace lamina::tables {
@@ -34,12 +35,12 @@ struct Schema {
 };
 
 /// Decides the task and each column's role and type, and interprets the table's columns in place.
-Schema apply_schema(Table& table, const Value& data, const DataNeeds& needs);
+Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds& needs);
 
 /// Takes a column that has a `reason` out of the features, and tells the user.
 void leave_out(const Table& table, Schema& schema, int column);
 
 /// Sets the task and, for classification, the classes. Interprets the target columns in place.
-void choose_task(Table& table, Schema& schema, const Value& data, const DataNeeds& needs);
+void choose_task(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs);
 
 }  // namespace lamina::tables

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/log.h"
-#include "base/options.h"
 #include "prepare/column_types.h"
 #include "table/cells.h"
 #include "table/text.h"
@@ -57,38 +56,30 @@ Queue take(Queue& queue, double count) {
   return taken;
 }
 
-bool is_range(const Value& held_out) {
-  return held_out.is_map() && (held_out.find("from") != nullptr || held_out.find("to") != nullptr);
-}
-
-bool takes_rows(const Value& held_out) { return is_range(held_out) || (held_out.is_number() && held_out.number() > 0); }
-
-double time_bound(const Value& range, const char* key, const Schema& schema) {
-  const bool last = key == std::string_view("to");
-  const Value* bound = range.find(key);
-  if (bound == nullptr || bound->is_null()) return (last ? 1 : -1) * std::numeric_limits<double>::infinity();
+double time_bound(const Value& bound, bool last, const Schema& schema) {
+  if (bound.is_null()) return (last ? 1 : -1) * std::numeric_limits<double>::infinity();
   if (schema.uses[schema.time].type != ColumnType::date) {
-    if (!bound->is_text()) return bound->number();
-    throw InputError(bound->location,
+    if (!bound.is_text()) return bound.number();
+    throw InputError(bound.location,
                      "data.time holds numbers, so write this as a number. If they are a spreadsheet's serial numbers, "
                      "you can also format the column as dates and save it again.");
   }
-  const auto day = bound->is_text() ? parse_date(bound->text(), true) : std::nullopt;
-  if (!day || day != parse_date(bound->text(), false)) {
-    throw InputError(bound->location, "data.time holds dates, so write this as a date such as 2024-01-31.");
+  const auto day = bound.is_text() ? parse_date(bound.text(), true) : std::nullopt;
+  if (!day || day != parse_date(bound.text(), false)) {
+    throw InputError(bound.location, "data.time holds dates, so write this as a date such as 2024-01-31.");
   }
   // A last day counts to its end.
-  return last && bound->text().find(':') == std::string::npos ? std::nextafter(*day + 1, *day) : *day;
+  return last && bound.text().find(':') == std::string::npos ? std::nextafter(*day + 1, *day) : *day;
 }
 
 /// Takes the rows within a range of times. Later ones leave the queue too, since training on them would leak.
-Queue take_range(Queue& queue, const Value& range, const Schema& schema) {
-  const double from = time_bound(range, "from", schema);
-  const double to = time_bound(range, "to", schema);
+Queue take_range(Queue& queue, const HeldOut::TimeRange& range, const Location& where, const Schema& schema) {
+  const double from = time_bound(range.from, false, schema);
+  const double to = time_bound(range.to, true, schema);
   const auto begin = std::ranges::partition_point(queue, [&](const Place& place) { return -place.rank > to; });
   const auto end = std::partition_point(begin, queue.end(), [&](const Place& place) { return -place.rank >= from; });
   if (begin == end) {
-    throw InputError(range.location, "No row is left in this range of times. Validation must come before test.");
+    throw InputError(where, "No row is left in this range of times. Validation must come before test.");
   }
   if (begin != queue.begin()) {
     notice(fmt::format("{} after a held-out range of times left out.", counted(begin - queue.begin(), "row")));
@@ -121,31 +112,6 @@ void take_fold(Queue& queue, Fold fold, bool in_time, Cuts& cuts) {
 
 }  // namespace
 
-bool names_files(const Value& held_out) {
-  return held_out.is_text() || held_out.is_list() || (held_out.is_map() && !is_range(held_out));
-}
-
-void check_held_out(const Value& data) {
-  double total = 0;
-  for (const std::string key : {"test", "validation"}) {
-    const Value& value = data.at(key);
-    if (value.is_null() || names_files(value)) continue;
-    if (is_range(value)) {
-      const OptionSpec keys[] = {{"from", OptionType::any}, {"to", OptionType::any}};
-      resolve_options(value, keys, "data." + key);
-      if (data.at("time").is_null()) throw InputError(value.location, "A range of times needs data.time.");
-    } else if (!value.is_number() || !(value.number() >= 0 && value.number() < 1)) {
-      throw InputError(
-          value.location,
-          fmt::format("data.{} must be a file, or a fraction from 0 to below 1, but is {}.", key, value.describe()));
-    } else if (total += value.number(); total >= 1) {
-      throw InputError(value.location, "data.validation and data.test together leave no rows to train on.");
-    }
-  }
-}
-
-bool holds_rows_out(const Value& data) { return takes_rows(data.at("test")) || takes_rows(data.at("validation")); }
-
 bool is_stratified(const Schema& schema) {
   return schema.time < 0 && schema.group < 0 && schema.unfitted.task == Task::classification;
 }
@@ -165,19 +131,20 @@ Place place_of(const Table& table, const Schema& schema, std::int64_t row, std::
   return {static_cast<double>(label), random_key(seed, file_row), file_row};
 }
 
-Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const Value& data,
+Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const DataSettings& settings,
                std::optional<Fold> fold) {
   const auto rows = static_cast<double>(queue.size());
   Cuts cuts;
-  const auto hold_out = [&](const Value& which, std::vector<Queue>& part) {
-    if (!takes_rows(which)) return;
-    part.push_back(is_range(which) ? take_range(queue, which, schema) : take(queue, which.number() * rows));
+  const auto hold_out = [&](const HeldOut& which, std::vector<Queue>& part) {
+    if (!which.takes_rows()) return;
+    part.push_back(which.times ? take_range(queue, *which.times, which.location, schema)
+                               : take(queue, which.fraction * rows));
   };
-  hold_out(data.at("test"), cuts.test);
+  hold_out(settings.test, cuts.test);
   if (fold) {
     take_fold(queue, *fold, schema.time >= 0, cuts);
   } else {
-    hold_out(data.at("validation"), cuts.validation);
+    hold_out(settings.validation, cuts.validation);
   }
   cuts.train.push_back(queue);
   const auto is_empty = [](const std::vector<Queue>& part) { return std::ranges::all_of(part, &Queue::empty); };
@@ -190,11 +157,11 @@ Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const
   return cuts;
 }
 
-Split split_rows(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
+Split split_rows(const Table& table, const Schema& schema, const Rows& rows, const DataSettings& settings,
                  std::optional<Fold> fold) {
-  if (!fold && !holds_rows_out(data)) return {rows, {}, {}};
-  const std::vector<Place> queue = make_queue(table, schema, rows, data.at("split_seed").integer());
-  const Cuts cuts = cut_queue(queue, table.file, schema, data, fold);
+  if (!fold && !settings.holds_rows_out()) return {rows, {}, {}};
+  const std::vector<Place> queue = make_queue(table, schema, rows, settings.split_seed.value());
+  const Cuts cuts = cut_queue(queue, table.file, schema, settings, fold);
   return {rows_in(cuts.train, table.rows), rows_in(cuts.validation, table.rows), rows_in(cuts.test, table.rows)};
 }
 

@@ -36,15 +36,6 @@ struct Fold {
   int count = 0;
 };
 
-/// Whether `data.validation` or `data.test` names files, and not rows of the train file.
-bool names_files(const Value& held_out);
-
-/// Checks the form of `data.validation` and `data.test`, which needs no file.
-void check_held_out(const Value& data);
-
-/// Whether `data.validation` or `data.test` takes rows of the train file.
-bool holds_rows_out(const Value& data);
-
 /// The place of a table's `row`, which is `file_row` in its file. Where `is_stratified`, the rank is for now the class,
 /// and the sorted queue needs `stratified_rank` and a second sort.
 Place place_of(const Table& table, const Schema& schema, std::int64_t row, std::int64_t file_row, std::uint64_t seed);
@@ -53,11 +44,12 @@ bool is_stratified(const Schema& schema);
 double stratified_rank(std::int64_t index, std::int64_t count);
 
 /// Looks at only a few places of the queue.
-Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const Value& data, std::optional<Fold> fold);
+Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const DataSettings& settings,
+               std::optional<Fold> fold);
 
 /// Splits `rows` by time, or else by group, or else at random, within each class if there are classes.
 /// The test rows depend on neither the validation rows nor the fold.
-Split split_rows(const Table& table, const Schema& schema, const Rows& rows, const Value& data,
+Split split_rows(const Table& table, const Schema& schema, const Rows& rows, const DataSettings& settings,
                  std::optional<Fold> fold);
 
 }  // namespace lamina::tables

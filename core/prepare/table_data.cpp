@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "prepare/align.h"
 #include "prepare/data_kind.h"
 #include "prepare/describe.h"
 #include "prepare/encode.h"
-#include "prepare/files.h"
 #include "prepare/fit.h"
 #include "prepare/split.h"
 #include "prepare/table_setup.h"
+#include "table/files/pair.h"
 
 namespace lamina::tables {
 namespace {
@@ -31,6 +32,16 @@ template <class T> void add_to_checksum(std::uint32_t& sum, const T& values) {
   }
 }
 
+/// Only the column's own cells count, since the memory between them may be anything.
+void add_borrowed_to_checksum(std::uint32_t& sum, const Column& column, std::int64_t rows) {
+  column.numbers.visit([&]<class T>(const T* cells) {
+    if (column.stride == 1) return add_to_checksum(sum, std::span(cells + column.offset, rows));
+    std::vector<T> values(rows);
+    for (std::int64_t row = 0; row < rows; ++row) values[row] = cells[column.offset + row * column.stride];
+    add_to_checksum(sum, values);
+  });
+}
+
 std::string fingerprint_of(const Table& table, const Schema& schema) {
   std::uint32_t sum = 0;
   const Numbers* previous = nullptr;
@@ -40,9 +51,11 @@ std::string fingerprint_of(const Table& table, const Schema& schema) {
     if (column.words) {
       for (const std::string& word : column.words->distinct) add_to_checksum(sum, word + '\n');
       add_to_checksum(sum, column.words->codes);
-    } else if (column.numbers && column.numbers.get() != previous) {
-      std::visit([&](const auto& values) { add_to_checksum(sum, values); }, *column.numbers);
-      previous = column.numbers.get();
+    } else if (const Numbers* owned = column.numbers.owned().get(); owned != nullptr && owned != previous) {
+      std::visit([&](const auto& values) { add_to_checksum(sum, values); }, *owned);
+      previous = owned;
+    } else if (column.numbers && owned == nullptr) {
+      add_borrowed_to_checksum(sum, column, table.rows);
     }
   }
   return fmt::format("{}:{:08x}", table.rows, sum);
@@ -50,18 +63,17 @@ std::string fingerprint_of(const Table& table, const Schema& schema) {
 
 class LoadedTable : public DataSource {
  public:
-  LoadedTable(Value data, const DataNeeds& needs, const SchemaAdapter& adapt) : data_(std::move(data)), needs_(needs) {
-    check_table_keys(data_);
-    const ReadOptions options = train_options(data_, needs.fp64);
-    const auto files_of = [&](const char* key) { return names_files(data_.at(key)) ? data_.at(key) : Value(); };
-    std::vector<TableFiles> files = open_files({data_.at("train"), files_of("validation"), files_of("test")});
-    train_.table = read_files(std::move(files[0]), options);
-    schema_ = apply_schema(train_.table, data_, needs);
+  LoadedTable(DataSettings settings, const DataNeeds& needs, const SchemaAdapter& adapt)
+      : settings_(std::move(settings)), needs_(needs) {
+    std::vector<TableFiles> files =
+        open_files({settings_.train, settings_.validation.files, settings_.test.files}, needs.tables);
+    train_.table = std::move(files[0]).open(settings_.train_options(needs.fp64))->read();
+    schema_ = apply_schema(train_.table, settings_, needs);
     Rows rows = labelled_rows(train_.table, schema_.unfitted);
-    check_time_column(schema_, data_);
+    check_time_column(schema_, settings_);
     if (adapt) adapt(schema_, train_.table, rows);
     train_.layout = lay_out(train_.table, std::move(rows));
-    fill_in_choices(data_, train_.table, schema_, needs);
+    fill_in_choices(settings_, train_.table, schema_, needs);
     fingerprint_ = fingerprint_of(train_.table, schema_);
     validation_ = read_held_out(std::move(files[1]));
     test_ = read_held_out(std::move(files[2]));
@@ -78,27 +90,28 @@ class LoadedTable : public DataSource {
   std::optional<LabelledTable> read_held_out(TableFiles files) {
     if (!files.inputs) return std::nullopt;
     std::vector<Feature> features;
-    ReadOptions options = later_options(read_options(data_), schema_.unfitted);
+    ReadOptions options = later_options(settings_.reading.options, schema_.unfitted);
     for (const int column : schema_.features) {
       features.push_back({column, schema_.uses[column].type});
       if (features.back().type != ColumnType::category) continue;
       features.back().categories = train_.table.columns[column].words->distinct;
       keep_as_text(options, schema_.unfitted, column);
     }
-    Table table = align(read_files(std::move(files), options), schema_.unfitted, features, true);
+    const Table raw = std::move(files).open(options)->read();
+    Table table = align(raw, schema_.unfitted, features, true);
     fingerprint_ += " " + fingerprint_of(table, schema_);
     auto layout = lay_out(table, labelled_rows(table, schema_.unfitted));
     return LabelledTable{std::move(table), std::move(layout)};
   }
 
   Dataset make(std::optional<Fold> fold) const {
-    Split split = split_rows(train_.table, schema_, train_.layout->rows(), data_, fold);
+    Split split = split_rows(train_.table, schema_, train_.layout->rows(), settings_, fold);
     Dataset dataset;
-    dataset.preprocessing = fit_preprocessing(train_.table, schema_, split.train, data_, needs_);
+    dataset.preprocessing = fit_preprocessing(train_.table, schema_, split.train, settings_, needs_);
     const Preprocessing& fitted = dataset.preprocessing;
     train_.layout->fit(dataset.preprocessing, train_.table, split.train);
     const bool tell = !fold || fold->index == 0;
-    conclude_fit(dataset.preprocessing, train_.table, schema_, data_, needs_, tell);
+    conclude_fit(dataset.preprocessing, train_.table, schema_, settings_, needs_, tell);
     const SampleLayout::PartMaker of_train_file = train_.layout->labelled(train_.table, fitted, needs_.fp64);
     const auto encode = [&](Rows rows, const LabelledTable* file, const char* what) {
       if (file == nullptr) return of_train_file(std::move(rows), what);
@@ -112,13 +125,13 @@ class LoadedTable : public DataSource {
         encode(std::move(split.validation), validation_ && !fold ? &*validation_ : nullptr, "validation rows");
     dataset.train = encode(std::move(split.train), nullptr, "training rows");
     dataset.shape = fitted.shape();
-    dataset.config = data_;
+    dataset.config = to_value(settings_);
     dataset.columns = summarize_columns(train_.table, schema_, fitted);
     dataset.fingerprint = fingerprint_;
     return dataset;
   }
 
-  Value data_;
+  DataSettings settings_;
   DataNeeds needs_;
   LabelledTable train_;
   Schema schema_;
@@ -129,8 +142,8 @@ class LoadedTable : public DataSource {
 
 }  // namespace
 
-std::unique_ptr<DataSource> load_table(Value data, const DataNeeds& needs, const SchemaAdapter& adapt) {
-  return std::make_unique<LoadedTable>(std::move(data), needs, adapt);
+std::unique_ptr<DataSource> load_table(DataSettings settings, const DataNeeds& needs, const SchemaAdapter& adapt) {
+  return std::make_unique<LoadedTable>(std::move(settings), needs, adapt);
 }
 
 }  // namespace lamina::tables

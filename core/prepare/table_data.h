@@ -9,7 +9,7 @@ namespace lamina::tables {
 /// Makes a table's schema into that of another kind of data, given the table and its rows that have targets.
 using SchemaAdapter = std::function<void(Schema&, const Table&, const Rows&)>;
 
-/// Reads the tables of a resolved `data` section whole.
-std::unique_ptr<DataSource> load_table(Value data, const DataNeeds& needs, const SchemaAdapter& adapt = {});
+/// Reads the tables of a `data` section whole.
+std::unique_ptr<DataSource> load_table(DataSettings settings, const DataNeeds& needs, const SchemaAdapter& adapt = {});
 
 }  // namespace lamina::tables

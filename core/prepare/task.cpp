@@ -93,20 +93,20 @@ void find_classes(Table& table, Schema& schema, const CellRules& rules, const Da
 
 }  // namespace
 
-void choose_task(Table& table, Schema& schema, const Value& data, const DataNeeds& needs) {
+void choose_task(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs) {
   Preprocessing& unfitted = schema.unfitted;
   const CellRules rules(unfitted.reading);
-  const Value& given = data.at("task");
-  const Choice choice = given.is_null() ? guess(table, schema, needs, rules) : Choice{given.text() != "regression", ""};
+  const std::optional<bool> given = settings.classifies;
+  const Choice choice = given ? Choice{*given, ""} : guess(table, schema, needs, rules);
   const bool several = unfitted.target_columns.size() > 1;
   unfitted.task = !choice.classes ? Task::regression : several ? Task::multi_label : Task::classification;
-  if (given.is_null()) {
+  if (!given) {
     notice(
         fmt::format("The task is {}, since {}. data.task can change that.", task_name(unfitted.task), choice.reason));
   }
-  if (unfitted.task == Task::classification) return find_classes(table, schema, rules, needs, given.is_null());
+  if (unfitted.task == Task::classification) return find_classes(table, schema, rules, needs, !given);
   if (choice.classes && needs.implies_classes && !needs.binary_targets) {
-    throw InputError(data.at("target").location,
+    throw InputError(settings.location_of("target"),
                      "This model chooses one class for each row, so it needs one target column of labels. For several "
                      "columns of 0 and 1, use the loss BinaryCrossEntropy.");
   }

@@ -208,7 +208,7 @@ std::vector<OutputColumn> forecast_table(InputFile& file, std::vector<Forecaster
   }
   const std::vector<double> forecast = closed_loop(members, per_target, continuation.origins, steps);
   if (!std::ranges::all_of(forecast, [](double value) { return std::isfinite(value); }))
-    throw RunError("The forecast grows without bound. Ask for fewer --steps.");
+    throw RunError(fmt::format("The forecast grows without bound. Ask for fewer {}.", option_name("steps")));
 
   std::vector<OutputColumn> columns = key_columns(table, continuation, preprocessing, steps);
   const std::vector<std::string> names = output_names(single_step(preprocessing), per_target);

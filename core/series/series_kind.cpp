@@ -67,7 +67,7 @@ class SeriesKind : public DataKind {
     return keys;
   }
 
-  const char* needs_all_rows() const override { return "The windows of a time series are made in memory."; }
+  const char* needs_all_rows() const override { return streaming_obstacle; }
 
   std::unique_ptr<const SampleLayout> lay_out(const Table& table, Rows rows, const Preprocessing& preprocessing,
                                               int least_history) const override {
@@ -92,38 +92,38 @@ class SeriesKind : public DataKind {
   Window window_;
 };
 
-/// Checks `data.window`, and fills in its defaults and the task that it implies.
-void resolve_window(Value& data) {
-  const Location place = data.at("window").location;
-  data.set("window", resolve_options(data.at("window"), window_specs(), "data.window"));
-  if (data.at("time").is_null()) throw InputError(place, "data.window needs data.time, the column of the times.");
-  if (const Value& task = data.at("task"); !task.is_null() && task.text() != "regression")
-    throw InputError(task.location, "A series with data.window is forecast as numbers, so its task is regression.");
-  data.set("task", "regression");
+/// Checks `data.window`, and fills in its defaults and the task that it implies. The result lacks what the table tells.
+Window resolve_window(DataSettings& settings) {
+  const Location place = settings.window.location;
+  settings.window = resolve_options(settings.window, window_specs(), "data.window");
+  if (settings.columns.time.is_null()) throw InputError(place, "data.window needs data.time, the column of the times.");
+  if (settings.classifies.value_or(false))
+    throw InputError(settings.location_of("task"),
+                     "A series with data.window is forecast as numbers, so its task is regression.");
+  settings.classifies = false;
+  return {.lags = static_cast<int>(settings.window.at("lags").integer()),
+          .horizon = static_cast<int>(settings.window.at("horizon").integer()),
+          .ignores_gaps = settings.window.at("gaps").text() == "ignore"};
 }
 
 /// Makes the targets the first features, and sets the schema's window.
-void add_window(Schema& schema, const Table& table, const Rows& rows, const Value& data) {
+void add_window(Schema& schema, const Table& table, const Rows& rows, Window window) {
   const std::vector<int>& targets = schema.unfitted.target_columns;
   schema.features.insert(schema.features.begin(), targets.begin(), targets.end());
   for (const int column : targets) schema.uses[column].required = true;
-  const Value& options = data.at("window");
-  Window window{.lags = static_cast<int>(options.at("lags").integer()),
-                .horizon = static_cast<int>(options.at("horizon").integer()),
-                .ignores_gaps = options.at("gaps").text() == "ignore",
-                .time_column = schema.time,
-                .group_column = schema.group,
-                .has_dates = schema.uses[schema.time].type == ColumnType::date};
+  window.time_column = schema.time;
+  window.group_column = schema.group;
+  window.has_dates = schema.uses[schema.time].type == ColumnType::date;
   window.cadence = measure_cadence(table, rows, window);
   set_window(schema.unfitted, std::move(window));
 }
 
 }  // namespace
 
-std::unique_ptr<DataSource> read_series(Value data, const DataNeeds& needs) {
-  resolve_window(data);
-  return load_table(data, needs, [&](Schema& schema, const Table& table, const Rows& rows) {
-    add_window(schema, table, rows, data);
+std::unique_ptr<DataSource> read_series(DataSettings settings, const DataNeeds& needs) {
+  const Window window = resolve_window(settings);
+  return load_table(std::move(settings), needs, [&](Schema& schema, const Table& table, const Rows& rows) {
+    add_window(schema, table, rows, window);
   });
 }
 

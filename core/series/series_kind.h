@@ -8,6 +8,8 @@
 
 namespace lamina {
 
+struct DataSettings;
+
 /// What a labelled Part of a time series holds besides its samples.
 struct SeriesPart : PartDetails {
   /// [sample][target]: the two simple forecasts.
@@ -23,8 +25,10 @@ struct SeriesPart : PartDetails {
 
 namespace series {
 
-/// Reads a table whose resolved `data` section has a `window`.
-std::unique_ptr<DataSource> read_series(Value data, const DataNeeds& needs);
+inline constexpr const char* streaming_obstacle = "The windows of a time series are made in memory.";
+
+/// Reads a table whose settings have a `window`.
+std::unique_ptr<DataSource> read_series(DataSettings settings, const DataNeeds& needs);
 
 Preprocessing series_preprocessing_from_value(const Value& stored);
 

@@ -26,6 +26,9 @@ std::optional<bool> parse_boolean(std::string_view cell);
 /// Days since 1970-01-01 UTC. `day_first` decides 01/02/2024, and no other form.
 std::optional<double> parse_date(std::string_view cell, bool day_first);
 
+/// Days since 1970 as "2024-01-31", or as "2024-01-31 06:00:00.5" where they have a time of day.
+std::string date_text(double days);
+
 /// A time of day without a date, such as 9:05.
 bool is_clock_time(std::string_view cell);
 

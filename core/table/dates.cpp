@@ -1,6 +1,9 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 
 #include "table/cells.h"
 #include "table/text.h"
@@ -121,6 +124,23 @@ class DateReader {
 
 std::optional<double> parse_date(std::string_view cell, bool day_first) {
   return DateReader(trim(cell)).read(day_first);
+}
+
+std::string date_text(double days) {
+  // The calendar's years end at 32,767. A number that is far from any date is written as it is.
+  if (!(std::abs(days) < 1e7)) return number_text(days);
+  constexpr std::int64_t microseconds_in_day = 86'400'000'000;
+  std::int64_t time = std::llround((days - std::floor(days)) * microseconds_in_day);
+  const auto day = std::chrono::days(std::llround(std::floor(days)) + time / microseconds_in_day);
+  time %= microseconds_in_day;
+  const std::chrono::year_month_day date{std::chrono::sys_days(day)};
+  std::string text = fmt::format("{:04}-{:02}-{:02}", int{date.year()}, unsigned{date.month()}, unsigned{date.day()});
+  if (time == 0) return text;
+  const std::int64_t seconds = time / 1'000'000;
+  text += fmt::format(" {:02}:{:02}:{:02}.{:06}", seconds / 3600, seconds / 60 % 60, seconds % 60, time % 1'000'000);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
 }
 
 bool is_clock_time(std::string_view cell) {

@@ -25,6 +25,10 @@ std::shared_ptr<char> map_file(const std::string& path, std::size_t size) {
   return {static_cast<char*>(address), [size](char* mapping) { munmap(mapping, size); }};
 }
 
+std::shared_ptr<std::vector<std::uint8_t>> bytes_of(const std::string& content) {
+  return std::make_shared<std::vector<std::uint8_t>>(content.begin(), content.end());
+}
+
 std::uint64_t inflation_limit(std::uint64_t packed_bytes) {
   return std::max<std::uint64_t>(max_inflated_bytes, packed_bytes * max_inflation);
 }
@@ -70,6 +74,14 @@ std::size_t declared_gzip_size(std::string_view packed) {
 }
 
 FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(path) {
+  if (path == standard_input) {
+    // A process can read it only once, but a sweep reads its data again and again.
+    static const auto content = bytes_of(read_file("/dev/stdin", named_at));
+    name_ = "standard input";
+    owned_ = content;
+    inflate_if_gzipped();
+    return;
+  }
   std::error_code error;
   const std::size_t colon = path.rfind(':');
   if (colon != std::string::npos && !std::filesystem::exists(path, error) &&
@@ -79,27 +91,24 @@ FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(
   }
   mapped_size_ = std::filesystem::file_size(name_, error);
   if (!error) mapping_ = map_file(name_, mapped_size_);
-  if (!mapping_) {
-    const std::string content = read_file(name_, named_at);
-    owned_.assign(content.begin(), content.end());
-  }
+  if (!mapping_) owned_ = bytes_of(read_file(name_, named_at));
   inflate_if_gzipped();
 }
 
 FileBytes::FileBytes(std::string name, std::vector<std::uint8_t> content)
-    : name_(std::move(name)), owned_(std::move(content)) {
+    : name_(std::move(name)), owned_(std::make_shared<std::vector<std::uint8_t>>(std::move(content))) {
   inflate_if_gzipped();
 }
 
 void FileBytes::inflate_if_gzipped() {
   if (!is_gzip(view())) return;
-  owned_ = gunzip(view(), name_);
+  owned_ = std::make_shared<std::vector<std::uint8_t>>(gunzip(view(), name_));
   mapping_.reset();
 }
 
 std::string_view FileBytes::view() const {
   if (mapping_) return {mapping_.get(), mapped_size_};
-  return {reinterpret_cast<const char*>(owned_.data()), owned_.size()};
+  return {reinterpret_cast<const char*>(owned_->data()), owned_->size()};
 }
 
 void FileBytes::release(std::string_view part) const {
@@ -110,9 +119,9 @@ void FileBytes::release(std::string_view part) const {
 }
 
 std::vector<std::uint8_t> FileBytes::take(std::size_t offset) && {
-  if (mapping_) return {mapping_.get() + offset, mapping_.get() + mapped_size_};
-  owned_.erase(owned_.begin(), owned_.begin() + static_cast<std::ptrdiff_t>(offset));
-  return std::move(owned_);
+  if (mapping_ || owned_.use_count() > 1) return {view().begin() + offset, view().end()};
+  owned_->erase(owned_->begin(), owned_->begin() + static_cast<std::ptrdiff_t>(offset));
+  return std::move(*owned_);
 }
 
 void check_inflated_size(const std::string& file, std::uint64_t packed_bytes, std::uint64_t bytes) {

@@ -10,10 +10,15 @@
 
 namespace lamina::tables {
 
+/// The path that stands for standard input.
+inline constexpr std::string_view standard_input = "-";
+
 /// A file's content, inflated if it was gzipped. A plain file is mapped, so that it need never be resident at once.
+/// Copies share the content.
 class FileBytes {
  public:
-  /// `path` may end in `:NAME`, for one member of an archive. `named_at` is the place that names the file.
+  /// `path` may end in `:NAME`, for one member of an archive, or be `standard_input`. `named_at` is the place that
+  /// names the file.
   FileBytes(const std::string& path, const Location& named_at);
   FileBytes(std::string name, std::vector<std::uint8_t> content);
 
@@ -34,7 +39,7 @@ class FileBytes {
   std::string member_;
   std::shared_ptr<char> mapping_;
   std::size_t mapped_size_ = 0;
-  std::vector<std::uint8_t> owned_;
+  std::shared_ptr<std::vector<std::uint8_t>> owned_;
 };
 
 bool is_gzip(std::string_view start);

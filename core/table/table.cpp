@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <unordered_set>
 
+#include "base/log.h"
 #include "base/options.h"
 #include "base/parallel.h"
 #include "table/limits.h"
@@ -28,6 +30,10 @@ std::string text_origin(const std::string& file, std::int64_t line) { return fmt
 
 std::string array_origin(const std::string& file, std::int64_t row) {
   return fmt::format("{}: Row {} of column", file, row);
+}
+
+std::function<std::string(std::int64_t)> array_origins(const std::string& file, std::int64_t first_row) {
+  return [file, first_row](std::int64_t row) { return array_origin(file, first_row + row); };
 }
 
 std::string Table::place(std::int64_t row, int column) const {
@@ -80,6 +86,29 @@ int require_column(const Table& table, const Value& name_or_position) {
   const bool is_list = name.find(',') != std::string::npos && find_column(table, name.substr(0, name.find(',')));
   const std::string hint = is_list ? " A list of columns goes in square brackets." : suggestion(name, names);
   throw InputError(where, fmt::format("{}.{} Its columns are {}.", absent, hint, some_of(names, 30)));
+}
+
+void name_columns(Table& table, std::span<const std::string> names) {
+  std::unordered_set<std::string> taken;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    std::string name = names[i].empty() ? std::to_string(i) : names[i];
+    if (taken.contains(name)) {
+      const std::string first = name;
+      while (taken.contains(name)) name += fmt::format(".{}", i);
+      warn(fmt::format("{}: Two columns are named {}. The later one is now {}.", table.file, in_quotes(first),
+                       in_quotes(name)));
+    }
+    taken.insert(name);
+    table.columns.push_back({name});
+  }
+}
+
+void require_usable(const Table& table, int column) {
+  const std::string& held = table.columns[column].unusable;
+  if (held.empty()) return;
+  throw InputError({table.file}, fmt::format("Column {} holds {}, and Lamina takes only numbers, booleans, dates and "
+                                             "text. Convert the column, or list it in data.ignore.",
+                                             table.label(column), held));
 }
 
 std::span<const Value> one_or_many(const Value& value) {

@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/samples.h"
@@ -22,11 +24,55 @@ struct Words {
   std::vector<std::int32_t> codes;
 };
 
+struct TextHash {
+  using is_transparent = void;
+  std::size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+};
+
+/// A code for each word, which can be looked up without making a string.
+using WordCodes = std::unordered_map<std::string, std::int32_t, TextHash, std::equal_to<>>;
+
+/// The numbers of one or more columns. They are Lamina's own, or else a caller's, which are never copied or changed.
+class NumberBuffer {
+ public:
+  NumberBuffer() = default;
+  NumberBuffer(std::shared_ptr<const Numbers> owned) : owned_(std::move(owned)) {}
+  NumberBuffer(std::shared_ptr<Numbers> owned) : owned_(std::move(owned)) {}
+  /// The memory stays valid for as long as `lender` lives.
+  NumberBuffer(const float* cells, std::shared_ptr<const void> lender) : floats_(cells), lender_(std::move(lender)) {}
+  NumberBuffer(const double* cells, std::shared_ptr<const void> lender) : doubles_(cells), lender_(std::move(lender)) {}
+
+  explicit operator bool() const { return owned_ || floats_ != nullptr || doubles_ != nullptr; }
+  bool operator==(const NumberBuffer&) const = default;
+
+  /// Null for borrowed numbers.
+  const std::shared_ptr<const Numbers>& owned() const { return owned_; }
+  bool holds_floats() const { return floats_ != nullptr || std::get_if<std::vector<float>>(owned_.get()) != nullptr; }
+  bool holds_doubles() const {
+    return doubles_ != nullptr || std::get_if<std::vector<double>>(owned_.get()) != nullptr;
+  }
+  const float* floats() const { return owned_ ? std::get<std::vector<float>>(*owned_).data() : floats_; }
+  const double* doubles() const { return owned_ ? std::get<std::vector<double>>(*owned_).data() : doubles_; }
+
+  /// Calls `use` with a pointer to the first float, double or byte.
+  template <class Use> void visit(Use use) const {
+    if (holds_floats()) return use(floats());
+    if (holds_doubles()) return use(doubles());
+    use(std::get<Bytes>(*owned_).values.data());
+  }
+
+ private:
+  std::shared_ptr<const Numbers> owned_;
+  const float* floats_ = nullptr;
+  const double* doubles_ = nullptr;
+  std::shared_ptr<const void> lender_;
+};
+
 /// Numbers, with NaN for a missing one, or else words. Copies share the cells.
 struct Column {
   std::string name;
   /// Row i is at offset + i * stride, so that the columns of an array share its memory.
-  std::shared_ptr<const Numbers> numbers = {};
+  NumberBuffer numbers = {};
   std::int64_t offset = 0;
   std::int64_t stride = 1;
   std::shared_ptr<const Words> words = {};
@@ -34,8 +80,15 @@ struct Column {
   char decimal = '.';
   /// The numbers were dates, and are days since 1970.
   bool holds_days = false;
+  /// The source declares the column to be categories, even if they look like numbers.
+  bool is_categorical = false;
+  /// The source tells a missing cell from text, so a missing one is empty here, and `NA` may be a label.
+  bool has_literal_text = false;
+  /// What the source holds where that is nothing to train on, such as "lists". Every cell is then missing, and it is
+  /// an error to use the column.
+  std::string unusable = {};
 
-  bool holds_bytes() const { return numbers && std::holds_alternative<Bytes>(*numbers); }
+  bool holds_bytes() const { return std::get_if<Bytes>(numbers.owned().get()) != nullptr; }
   double number(std::int64_t row) const;
   void gather(std::span<const std::int64_t> rows, double* out) const;
 
@@ -55,21 +108,22 @@ struct Column {
 
  private:
   template <class Use> void with_cells(Use use) const {
-    if (const auto* floats = std::get_if<std::vector<float>>(numbers.get())) return use(floats->data() + offset);
-    if (const auto* doubles = std::get_if<std::vector<double>>(numbers.get())) return use(doubles->data() + offset);
-    use(std::get<Bytes>(*numbers).values.data() + offset);
+    numbers.visit([&](const auto* cells) { use(cells + offset); });
   }
 };
 
-/// A file's cells, before they are given a meaning.
+/// The cells of a source, or one batch of them, before they are given a meaning.
 struct Table {
   std::string file;
   std::int64_t rows = 0;
   std::vector<Column> columns = {};
   /// Without a header, a column's name is its position.
   bool has_header = false;
-  /// LIBSVM: the first column is the label, and a column that the file never mentions is all 0.
+  /// LIBSVM: the first `label_columns` are the labels, and a column that the file never mentions is all 0.
   bool sparse = false;
+  int label_columns = 0;
+  /// The columns are the elements of an array, such as pixels, and not separate measurements.
+  bool is_array = false;
   /// The last columns that came from a file of targets.
   int appended_targets = 0;
   /// Each row's line in a text file.
@@ -91,12 +145,20 @@ struct Table {
 /// The start of `Table::place`.
 std::string text_origin(const std::string& file, std::int64_t line);
 std::string array_origin(const std::string& file, std::int64_t row);
+/// `Table::origin` for a batch that starts at this row of a source without lines.
+std::function<std::string(std::int64_t)> array_origins(const std::string& file, std::int64_t first_row);
 
 /// The column at this position or of this name; failing that, the only one whose `fold_name` is the same.
 std::optional<int> find_column(const Table& table, const Value& name_or_position);
 
 /// Like `find_column`, but explains what the file holds where there is no such column.
 int require_column(const Table& table, const Value& name_or_position);
+
+/// Gives the table a column for each name. An empty name becomes the position, and a repeated one gets a suffix.
+void name_columns(Table& table, std::span<const std::string> names);
+
+/// Refuses a column that is `unusable`.
+void require_usable(const Table& table, int column);
 
 /// The items of a list, the value itself, or nothing for null.
 std::span<const Value> one_or_many(const Value& value);

@@ -61,6 +61,19 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::string_view first_line(std::string_view text) {
+  // A window at a time, so that the search for one kind of line end does not run through a file of the other kind.
+  constexpr std::size_t window = 1024;
+  for (std::size_t from = 0; from < text.size(); from += window) {
+    const std::string_view part = text.substr(from, window);
+    const std::size_t feed = part.find('\n');
+    const std::size_t end = std::min(feed, part.substr(0, feed).find('\r'));
+    if (end != std::string_view::npos)
+      return text.substr(0, from + end + (text.substr(from + end, 2) == "\r\n" ? 2 : 1));
+  }
+  return text;
+}
+
 std::string fold_case(std::string_view text) {
   std::string result(trim(text));
   if (!is_ascii(result)) return compose(clean_text(result), UTF8PROC_CASEFOLD | UTF8PROC_COMPAT);

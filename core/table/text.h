@@ -13,6 +13,9 @@ inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 /// Without the spaces, no-break spaces, line ends and NULs at either end.
 std::string_view trim(std::string_view text);
 
+/// The first line of `text`, with its line end: \n, \r\n or \r.
+std::string_view first_line(std::string_view text);
+
 /// Trimmed, and in one letter case and width, for comparing words.
 std::string fold_case(std::string_view text);
 

@@ -1,4 +1,4 @@
-#include "table/readers.h"
+#include "table/files/open.h"
 
 #include <fmt/core.h>
 

@@ -13,7 +13,7 @@
 #include "prepare/prediction.h"
 #include "prepare/scoring.h"
 #include "series/series_kind.h"
-#include "table/readers.h"
+#include "table/files/open.h"
 
 namespace lamina::fuzz {
 namespace {
@@ -54,7 +54,7 @@ std::string outline_of(const Dataset& dataset) {
 }
 
 std::string last_line(std::size_t offset, std::string_view description) {
-  return fmt::format("{:020} {:016x} lamina table 0001\n", offset, checksum(description));
+  return fmt::format("{:020} {:016x} lamina table 0002\n", offset, checksum(description));
 }
 
 }  // namespace

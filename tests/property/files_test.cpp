@@ -8,7 +8,7 @@
 #include "dice.h"
 #include "model/safetensors.h"
 #include "table/csv/writer.h"
-#include "table/readers.h"
+#include "table/files/open.h"
 
 namespace lamina::test {
 namespace {

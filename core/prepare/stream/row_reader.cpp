@@ -17,6 +17,7 @@ Table table_of_entries(const StoredTable& stored, int column, Column cells, Rows
   table.columns.resize(column + 1);
   cells.name = stored.columns[column].name;
   cells.decimal = stored.columns[column].decimal;
+  cells.has_literal_text = stored.columns[column].has_literal_text;
   table.columns[column] = std::move(cells);
   table.origin = [&stored, rows = std::move(first_rows)](std::int64_t row) { return stored.origin(rows.at(row)); };
   return table;
@@ -144,7 +145,7 @@ const Table& RowReader::read(std::span<const std::int64_t> rows) {
       });
     } else {
       auto& values = std::get<std::vector<double>>(*numbers);
-      const auto& entries = std::get<std::vector<double>>(*meaning.entries.numbers);
+      const auto& entries = std::get<std::vector<double>>(*meaning.entries.numbers.owned());
       values.resize(rows.size());
       cells.columns[column].for_each(cells.rows,
                                      [&](std::int64_t row, double cell) { values[row] = entries.at(entry_of(cell)); });

@@ -85,10 +85,10 @@ RowList labelled_rows(const InterpretedTable& table, const Preprocessing& prepro
   return rows;
 }
 
-StoredSplit split_stored(const InterpretedTable& table, const Schema& schema, const Value& data) {
-  if (!holds_rows_out(data)) return {labelled_rows(table, schema.unfitted), {}, {}};
+StoredSplit split_stored(const InterpretedTable& table, const Schema& schema, const DataSettings& settings) {
+  if (!settings.holds_rows_out()) return {labelled_rows(table, schema.unfitted), {}, {}};
   ScratchFile file;
-  write_queue(table, schema, data.at("split_seed").integer(), file);
+  write_queue(table, schema, settings.split_seed.value(), file);
   file.flush();
   const std::shared_ptr<const void> mapping = file.map();
   const Queue queue(static_cast<const Place*>(mapping.get()), file.size() / sizeof(Place));
@@ -104,7 +104,7 @@ StoredSplit split_stored(const InterpretedTable& table, const Schema& schema, co
     rows.finish();
     return rows;
   };
-  const Cuts cuts = cut_queue(queue, table.stored->name, schema, data, std::nullopt);
+  const Cuts cuts = cut_queue(queue, table.stored->name, schema, settings, std::nullopt);
   return {rows_in(cuts.train), rows_in(cuts.validation), rows_in(cuts.test)};
 }
 

@@ -30,6 +30,6 @@ struct StoredSplit {
 RowList labelled_rows(const InterpretedTable& table, const Preprocessing& preprocessing);
 
 /// The very rows that `split_rows` gives each part of the same table in memory, by sorting on disk.
-StoredSplit split_stored(const InterpretedTable& table, const Schema& schema, const Value& data);
+StoredSplit split_stored(const InterpretedTable& table, const Schema& schema, const DataSettings& settings);
 
 }  // namespace lamina::tables

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "prepare/files.h"
-#include "prepare/shards.h"
-#include "prepare/stream/text_cache.h"
+#include "prepare/stream/cache.h"
+#include "table/files/pair.h"
+#include "table/files/shards.h"
 #include "table/limits.h"
 #include "table/text.h"
 
@@ -22,11 +22,12 @@ constexpr std::int64_t most_gap_bytes = 8 << 10;
 constexpr std::int64_t most_call_bytes = 256 << 10;
 
 std::optional<ArrayLayout> array_at(const Value& path, const ReadOptions& options) {
+  if (!is_file_name(path.text())) return std::nullopt;
   return find_array(FileBytes(path.text(), path.location), options);
 }
 
 StoredTable open_arrays(const std::vector<Value>& paths, const ReadOptions& options) {
-  StoredTable table{.name = paths.front().text(), .matrices = {{}}};
+  StoredTable table{.name = paths.front().text(), .matrices = {{}}, .is_array = true};
   std::vector<Shard>& shards = table.matrices.front().shards;
   for (const Value& path : paths) {
     const auto layout = array_at(path, options);
@@ -44,8 +45,8 @@ StoredTable open_arrays(const std::vector<Value>& paths, const ReadOptions& opti
 StoredTable open_shards(const Value& named, const ReadOptions& options, const Value& reading,
                         const Streaming& streaming) {
   const std::vector<Value> paths = shard_paths(named);
-  StoredTable table =
-      array_at(paths.front(), options) ? open_arrays(paths, options) : open_text(paths, options, reading, streaming);
+  StoredTable table = array_at(paths.front(), options) ? open_arrays(paths, options)
+                                                       : open_converted(paths, options, reading, streaming);
   if (paths.size() > 1) table.name += fmt::format(" and {}", counted(std::ssize(paths) - 1, "more shard"));
   if (table.rows == 0 || table.columns.empty()) throw InputError({table.name}, "The file has no rows of data.");
   check_size(table.name, static_cast<double>(table.rows), static_cast<double>(table.columns.size()), 0);
@@ -80,10 +81,10 @@ const Shard& Matrix::shard_of(std::int64_t row) const {
 std::string StoredTable::origin(std::int64_t row) const {
   if (row < 0 || row >= rows) return name + ": Column";
   const Shard& shard = matrices.front().shard_of(row);
-  if (!matrices.front().is_converted) return array_origin(shard.name, row - shard.first_row);
   double line = 0;
-  shard.file->read(shard.layout.offset_of(row - shard.first_row), sizeof line, &line);
-  return text_origin(shard.name, std::llround(line));
+  if (matrices.front().is_converted)
+    shard.file->read(shard.layout.offset_of(row - shard.first_row), sizeof line, &line);
+  return line > 0 ? text_origin(shard.name, std::llround(line)) : array_origin(shard.name, row - shard.first_row);
 }
 
 Table StoredTable::outline() const {
@@ -114,7 +115,10 @@ StoredTable open_stored(const Value& files, const ReadOptions& options, const Va
 
 CellReader::CellReader(const StoredTable& stored, const std::vector<int>& columns, const CellRules* rules)
     : stored_(stored), columns_(columns), rules_(rules), cells_(stored.matrices.size()) {
-  table_ = {.file = stored.name, .has_header = stored.has_header, .appended_targets = stored.appended_targets};
+  table_ = {.file = stored.name,
+            .has_header = stored.has_header,
+            .is_array = stored.is_array,
+            .appended_targets = stored.appended_targets};
   table_.origin = [&stored, rows = rows_](std::int64_t row) {
     return stored.origin(row < std::ssize(*rows) ? (*rows)[row] : -1);
   };
@@ -129,7 +133,8 @@ CellReader::CellReader(const StoredTable& stored, const std::vector<int>& column
       cells = std::make_shared<Numbers>(numbers_for(matrix, rules == nullptr));
       width += matrix.columns();
     }
-    table_.columns[i] = {column.name, cells, column.place, matrix.columns(), {}, column.decimal, column.holds_days};
+    table_.columns[i] = {column.name, cells,          column.place,      matrix.columns(),
+                         {},          column.decimal, column.holds_days, column.is_categorical};
   }
   rows_at_once_ = std::clamp<std::int64_t>(cells_at_once / width, 1, most_rows_at_once);
 }

@@ -4,7 +4,7 @@
 
 #include "prepare/budget.h"
 #include "prepare/column_types.h"
-#include "table/array/arrays.h"
+#include "table/array/reader.h"
 #include "table/disk.h"
 
 namespace lamina::tables {
@@ -20,7 +20,8 @@ struct Shard {
 
 struct Matrix {
   std::vector<Shard> shards;
-  /// Converted text: a missing cell is already NaN, and the first number of the first matrix is the row's line.
+  /// In a converted table a missing cell is already NaN, and the first number of the first matrix is the row's line,
+  /// or 0 in a source without lines.
   bool is_converted = false;
 
   std::int64_t columns() const { return shards.front().layout.columns; }
@@ -41,6 +42,9 @@ struct StoredColumn {
   std::shared_ptr<const Dictionary> dictionary = {};
   char decimal = '.';
   bool holds_days = false;
+  /// These two are as in Column.
+  bool is_categorical = false;
+  bool has_literal_text = false;
   /// Why the column could not be converted. That is an error only if it is used.
   std::string failure = {};
   /// It failed for having too many distinct cells, and most of its cells differ.
@@ -53,6 +57,7 @@ struct StoredTable {
   std::vector<Matrix> matrices = {};
   std::vector<StoredColumn> columns = {};
   bool has_header = false;
+  bool is_array = false;
   int appended_targets = 0;
   /// As the table's first column of dates to show it does.
   std::optional<bool> day_first = {};
@@ -63,7 +68,8 @@ struct StoredTable {
   Table outline() const;
 };
 
-/// Opens a path, shards, or `{inputs, targets}` of either. Text is converted unless its cache is up to date.
+/// Opens a path, shards, or `{inputs, targets}` of either. An array file is read in place. Any other source is
+/// converted, unless its cache is up to date.
 /// `reading` has the keys of CellRules.
 StoredTable open_stored(const Value& files, const ReadOptions& options, const Value& reading,
                         const Streaming& streaming);

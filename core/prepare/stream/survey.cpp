@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "prepare/align.h"
 #include "prepare/encode.h"
-#include "prepare/files.h"
 #include "prepare/part_store.h"
 #include "table/cells.h"
 
@@ -84,7 +84,6 @@ Table sample_of(const StoredTable& stored, Rows also) {
   const Rows all = rows_of({0, std::ssize(stored.columns)});
   Table sample = CellReader(stored, {all.begin(), all.end()}, nullptr).read(rows);
   sample.sampled_rows = stored.rows;
-  if (stored.matrices.front().is_converted) sample.lines.resize(rows.size());
   for (const std::int64_t i : all) {
     Column& column = sample.columns[i];
     if (!stored.columns[i].failure.empty()) {
@@ -92,8 +91,11 @@ Table sample_of(const StoredTable& stored, Rows also) {
     } else if (const auto& dictionary = stored.columns[i].dictionary) {
       Words words{dictionary->words, {}};
       column.for_each(sample.rows, [&](std::int64_t, double code) { words.codes.push_back(static_cast<int>(code)); });
-      column = {
-          .name = column.name, .words = std::make_shared<const Words>(std::move(words)), .decimal = column.decimal};
+      column = {.name = column.name,
+                .words = std::make_shared<const Words>(std::move(words)),
+                .decimal = column.decimal,
+                .is_categorical = column.is_categorical,
+                .has_literal_text = stored.columns[i].has_literal_text};
     }
   }
   return sample;

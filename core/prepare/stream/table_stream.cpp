@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "prepare/data_options.h"
+#include "prepare/align.h"
 #include "prepare/describe.h"
-#include "prepare/files.h"
 #include "prepare/fit.h"
 #include "prepare/split.h"
 #include "prepare/stream/survey.h"
@@ -24,9 +23,9 @@ struct SurveyedRows {
   Survey survey = {};
 };
 
-std::vector<int> named_columns(const Table& table, const Value& names) {
+std::vector<int> named_columns(const Table& table, const std::vector<Value>& names) {
   std::vector<int> columns;
-  for (const Value& name : one_or_many(names)) {
+  for (const Value& name : names) {
     if (const auto column = find_column(table, name)) columns.push_back(*column);
   }
   return columns;
@@ -34,21 +33,20 @@ std::vector<int> named_columns(const Table& table, const Value& names) {
 
 class StreamedTable : public DataSource {
  public:
-  StreamedTable(Value data, const DataNeeds& needs, Streaming streaming)
-      : data_(std::move(data)), needs_(needs), streaming_(std::move(streaming)) {
-    check_table_keys(data_);
+  StreamedTable(DataSettings settings, const DataNeeds& needs, Streaming streaming)
+      : settings_(std::move(settings)), needs_(needs), streaming_(std::move(streaming)) {
     const std::shared_ptr<const InterpretedTable> table = open_train_file();
-    check_time_column(schema_, data_);
-    fill_in_choices(data_, sample_, schema_, needs_);
-    StoredSplit split = split_stored(*table, schema_, data_);
+    check_time_column(schema_, settings_);
+    fill_in_choices(settings_, sample_, schema_, needs_);
+    StoredSplit split = split_stored(*table, schema_, settings_);
     train_ = survey(table, std::move(split.train));
-    validation_ = held_out("validation", survey(table, std::move(split.validation)));
-    test_ = held_out("test", survey(table, std::move(split.test)));
+    validation_ = held_out(settings_.validation, survey(table, std::move(split.validation)));
+    test_ = held_out(settings_.test, survey(table, std::move(split.test)));
   }
 
   Dataset prepare() const override {
     Dataset dataset;
-    dataset.config = data_;
+    DataSettings chosen = settings_;
     dataset.preprocessing = fit();
     const Preprocessing& fitted = dataset.preprocessing;
     Survey file;
@@ -56,16 +54,17 @@ class StreamedTable : public DataSource {
          {std::pair{&train_, &dataset.train}, {&validation_, &dataset.validation}, {&test_, &dataset.test}}) {
       if (rows->rows.count() == 0) continue;
       rows->table == train_.table ? file.merge(rows->survey) : report_novelties(*rows->table, rows->rows, fitted);
-      *part = make_part(*rows, fitted, dataset.config);
+      *part = make_part(*rows, fitted, chosen);
       dataset.fingerprint += fmt::format("{}:{:08x} ", rows->rows.count(), rows->survey.checksum);
     }
+    dataset.config = to_value(chosen);
     dataset.shape = fitted.shape();
     dataset.columns = summarize_columns(sample_, schema_, fitted, file.columns);
     return dataset;
   }
 
   Dataset prepare_fold(int /*fold*/, int /*folds*/) const override {
-    throw InputError(data_.at("train").location,
+    throw InputError(settings_.train.location,
                      fmt::format("sweep.folds keeps a prediction for every row, so it needs the data in memory. But "
                                  "the data is streamed, since {}.",
                                  streaming_.reason));
@@ -74,9 +73,10 @@ class StreamedTable : public DataSource {
  private:
   /// A sample may lack a rare class, or the value that shows a target not to be one of classes.
   Rows find_target_values(const StoredTable& stored, std::map<int, Distinct>& complete) const {
-    std::vector<int> targets = named_columns(stored.outline(), data_.at("target"));
+    std::vector<int> targets = named_columns(stored.outline(), settings_.columns.target);
     for (int i = stored.appended_targets; i > 0; --i) targets.push_back(static_cast<int>(stored.columns.size()) - i);
-    std::vector<Distinct> found = find_distinct(stored, targets, CellRules(data_), most_guessed_classes);
+    std::vector<Distinct> found =
+        find_distinct(stored, targets, CellRules(settings_.reading.cell_rules), most_guessed_classes);
     Rows rows;
     for (std::size_t i = 0; i < targets.size(); ++i) {
       for (const auto& [value, row] : found[i]) rows.push_back(row);
@@ -87,11 +87,8 @@ class StreamedTable : public DataSource {
 
   void refuse_failures_of_named_columns(const StoredTable& stored) const {
     const Table outline = stored.outline();
-    for (const OptionSpec& spec : data_option_specs()) {
-      if (!spec.holds.starts_with("column") || spec.name == "ignore") continue;
-      for (const int column : named_columns(outline, data_.at(spec.name))) {
-        if (!stored.columns[column].failure.empty()) throw InputError(stored.columns[column].failure);
-      }
+    for (const int column : named_columns(outline, settings_.columns.used())) {
+      if (!stored.columns[column].failure.empty()) throw InputError(stored.columns[column].failure);
     }
     for (const StoredColumn& column : std::span(stored.columns).last(stored.appended_targets)) {
       if (!column.failure.empty()) throw InputError(column.failure);
@@ -99,13 +96,13 @@ class StreamedTable : public DataSource {
   }
 
   std::shared_ptr<const InterpretedTable> open_train_file() {
-    const ReadOptions options = train_options(data_, needs_.fp64);
-    const auto stored =
-        std::make_shared<const StoredTable>(open_stored(data_.at("train"), options, cell_rule_keys(data_), streaming_));
+    const ReadOptions options = settings_.train_options(needs_.fp64);
+    const auto stored = std::make_shared<const StoredTable>(
+        open_stored(settings_.train, options, settings_.reading.cell_rules, streaming_));
     refuse_failures_of_named_columns(*stored);
     std::map<int, Distinct> known;
     sample_ = sample_of(*stored, find_target_values(*stored, known));
-    schema_ = apply_schema(sample_, data_, needs_);
+    schema_ = apply_schema(sample_, settings_, needs_);
     Preprocessing& unfitted = schema_.unfitted;
     const bool uses_dates = std::ranges::count(schema_.uses, ColumnType::date, &ColumnUse::type) > 0;
     if (uses_dates && stored->day_first && unfitted.reading.find("date_order") == nullptr)
@@ -148,10 +145,10 @@ class StreamedTable : public DataSource {
     return {std::move(table), std::move(rows), std::move(survey)};
   }
 
-  SurveyedRows held_out(const char* key, SurveyedRows of_train_file) const {
-    if (!names_files(data_.at(key))) return of_train_file;
+  SurveyedRows held_out(const HeldOut& part, SurveyedRows of_train_file) const {
+    if (!part.names_files()) return of_train_file;
     const Preprocessing& unfitted = schema_.unfitted;
-    ReadOptions options = later_options(read_options(data_), unfitted);
+    ReadOptions options = later_options(settings_.reading.options, unfitted);
     std::vector<Feature> features;
     std::vector<int> columns = schema_.features;
     for (const int column : columns) features.push_back({column, schema_.uses[column].type});
@@ -161,7 +158,7 @@ class StreamedTable : public DataSource {
       if (schema_.uses[column].type == ColumnType::category) keep_as_text(options, unfitted, column);
     }
     const auto stored =
-        std::make_shared<const StoredTable>(open_stored(data_.at(key), options, unfitted.reading, streaming_));
+        std::make_shared<const StoredTable>(open_stored(part.files, options, unfitted.reading, streaming_));
     const std::vector<int> matches = find_columns(stored->outline(), unfitted, features, true);
     std::vector<Meaning> meanings(matches.size());
     for (const int column : columns) {
@@ -180,21 +177,21 @@ class StreamedTable : public DataSource {
     RowReader reader(*train_.table, RowReader::Text::with);
     const Table& some = reader.read(rows);
     Preprocessing fitted =
-        fit_preprocessing(some, schema_, rows_of({0, some.rows}), data_, needs_, train_.survey.columns);
-    conclude_fit(fitted, some, schema_, data_, needs_, true);
+        fit_preprocessing(some, schema_, rows_of({0, some.rows}), settings_, needs_, train_.survey.columns);
+    conclude_fit(fitted, some, schema_, settings_, needs_, true);
     return fitted;
   }
 
-  /// The first part settles `data.chunk_rows` in `config`.
-  Part make_part(const SurveyedRows& rows, const Preprocessing& fitted, Value& config) const {
+  /// The first part settles `data.chunk_rows` in `chosen`.
+  Part make_part(const SurveyedRows& rows, const Preprocessing& fitted, DataSettings& chosen) const {
     const auto store = std::make_shared<TableStore>(rows.table, rows.rows, fitted, needs_.fp64);
-    if (&rows == &train_) streaming_.choose_chunk_rows(config, store->form);
+    if (&rows == &train_) streaming_.choose_chunk_rows(chosen, store->form);
     for (std::size_t i = 0; i < fitted.targets.size(); ++i)
       store->least_targets.push_back(rows.survey.columns[fitted.target_columns[i]].low);
-    return streamed_part(store, rows.rows.count(), store->excerpt(), config);
+    return streamed_part(store, rows.rows.count(), store->excerpt(), chosen);
   }
 
-  Value data_;
+  DataSettings settings_;
   DataNeeds needs_;
   Streaming streaming_;
   /// Of the train file, interpreted.
@@ -205,8 +202,8 @@ class StreamedTable : public DataSource {
 
 }  // namespace
 
-std::unique_ptr<DataSource> stream_table(Value data, const DataNeeds& needs, const Streaming& streaming) {
-  return std::make_unique<StreamedTable>(std::move(data), needs, streaming);
+std::unique_ptr<DataSource> stream_table(DataSettings settings, const DataNeeds& needs, const Streaming& streaming) {
+  return std::make_unique<StreamedTable>(std::move(settings), needs, streaming);
 }
 
 }  // namespace lamina::tables

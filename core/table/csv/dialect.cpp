@@ -16,7 +16,7 @@ bool wants_more(const std::vector<Record>& records, std::size_t cells, std::size
 }
 
 /// How well a delimiter explains the first records.
-struct Fit {
+struct DelimiterScore {
   char delimiter = ',';
   std::size_t width = 1;
   /// The share of records that have `width` cells, or 0 if that is one cell.
@@ -27,7 +27,7 @@ struct Fit {
   bool commas_in_numbers = true;
 };
 
-Fit try_delimiter(const std::string& file, std::string_view text, char delimiter) {
+DelimiterScore try_delimiter(const std::string& file, std::string_view text, char delimiter) {
   std::vector<Record> records;
   RecordReader reader(file, text, delimiter);
   try {
@@ -41,17 +41,17 @@ Fit try_delimiter(const std::string& file, std::string_view text, char delimiter
     const auto count = std::ranges::count(first_line(reader.rest()), delimiter);
     if (records.empty()) return {delimiter, 1, count > 0 ? 0.5 : 0};
   }
-  Fit fit{delimiter, usual_width(records)};
-  if (fit.width < 2) return fit;
-  for (const Record& record : records) fit.regular += record.cells.size() == fit.width;
-  fit.regular /= static_cast<double>(records.size());
+  DelimiterScore score{delimiter, usual_width(records)};
+  if (score.width < 2) return score;
+  for (const Record& record : records) score.regular += record.cells.size() == score.width;
+  score.regular /= static_cast<double>(records.size());
   for (const Cell& cell : records.back().cells) {
     const bool is_number = parse_number(cell.text, '.') || parse_number(cell.text, ',');
-    fit.numeric += is_number;
-    if (cell.text.find(',') != std::string_view::npos) fit.commas_in_numbers &= is_number && cell.text.back() != ',';
+    score.numeric += is_number;
+    if (cell.text.find(',') != std::string_view::npos) score.commas_in_numbers &= is_number && cell.text.back() != ',';
   }
-  fit.numeric /= static_cast<double>(records.back().cells.size());
-  return fit;
+  score.numeric /= static_cast<double>(records.back().cells.size());
+  return score;
 }
 
 /// What a column's cells say about its decimal mark.
@@ -107,13 +107,13 @@ std::size_t usual_width(const std::vector<Record>& records) {
 }
 
 char guess_delimiter(const std::string& file, std::string_view text) {
-  Fit best;
+  DelimiterScore best;
   // The comma comes last, since it may also be the decimal mark of every row.
   for (const char delimiter : {'\t', ';', '|', ','}) {
-    const Fit fit = try_delimiter(file, text, delimiter);
-    if (fit.regular > best.regular) best = fit;
+    const DelimiterScore score = try_delimiter(file, text, delimiter);
+    if (score.regular > best.regular) best = score;
   }
-  const Fit spaces = try_delimiter(file, text, ' ');
+  const DelimiterScore spaces = try_delimiter(file, text, ' ');
   const bool nothing_else = best.regular < 0.5 && spaces.regular > std::max(0.5, best.regular) && spaces.numeric > 0;
   const bool uneven_tabs = best.delimiter == '\t' && spaces.width == best.width && spaces.regular > best.regular;
   const bool decimal_commas = best.delimiter == ',' && spaces.regular >= best.regular &&

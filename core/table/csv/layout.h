@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "table/csv/records.h"
-#include "table/readers.h"
+#include "table/reader.h"
 
 namespace lamina::tables {
 

@@ -1,3 +1,5 @@
+#include "table/csv/reader.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,21 +8,19 @@
 #include <cmath>
 #include <limits>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "base/log.h"
 #include "table/cells.h"
 #include "table/csv/layout.h"
 #include "table/limits.h"
-#include "table/pieces.h"
 #include "table/text.h"
 
 namespace lamina::tables {
 namespace {
 
 constexpr std::size_t most_block_bytes = 1 << 20;
-/// So that a small piece keeps the threads busy too.
+/// So that a small batch keeps the threads busy too.
 constexpr std::size_t least_blocks = 16;
 
 /// Up to this many cells, a table keeps doubles.
@@ -81,30 +81,33 @@ struct NumberSink {
 
 Cell cell_at(const std::vector<Cell>& cells, std::size_t i) { return i < cells.size() ? cells[i] : Cell{}; }
 
-class CsvReader : public TextRows {
+class CsvReader : public TableReader {
  public:
-  CsvReader(const FileBytes& file, std::string_view text, const ReadOptions& options)
-      : file_(file), options_(options), layout_(find_layout(file.name(), text, options)) {
-    table_.file = file.name();
+  CsvReader(FileBytes file, std::string_view text, const ReadOptions& options)
+      : TableReader(file.name(), options), file_(std::move(file)), layout_(find_layout(name(), text, options)) {
+    table_.file = name();
     table_.has_header = !layout_.names.empty();
     if (layout_.sample.empty()) return;
-    name_columns();
+    name_columns(table_, table_.has_header ? layout_.names : std::vector<std::string>(layout_.width));
     const std::vector<char> marks =
-        options_.decimal ? std::vector(layout_.width, *options_.decimal) : guess_decimal_marks(table_, layout_);
+        options.decimal ? std::vector(layout_.width, *options.decimal) : guess_decimal_marks(table_, layout_);
     for (std::size_t i = 0; i < marks.size(); ++i) table_.columns[i].decimal = marks[i];
     outline_ = table_;
     rest_ = layout_.sample.front().from;
     line_ = layout_.sample.front().line;
   }
 
-  std::size_t bytes_left() const override { return rest_.size(); }
-  bool suits_float(std::size_t column) const override { return !needs_double(column); }
+  bool is_done() const override { return rest_.empty(); }
+  double share_read() const override {
+    return 1 - static_cast<double>(rest_.size()) / static_cast<double>(file_.view().size());
+  }
+  bool suits_float(int column) const override { return !needs_double(column); }
 
-  Table read(std::int64_t most_rows, std::size_t most_bytes) override {
-    if (layout_.sample.empty()) return table_;
+ private:
+  Table next(BatchLimit limit) override {
     table_ = outline_;
     const char* start = rest_.data();
-    find_rows(most_rows, most_bytes);
+    find_rows(limit);
     check_size(table_.file, static_cast<double>(table_.rows), static_cast<double>(layout_.width), sizeof(float));
     read_numbers();
     read_words();
@@ -112,25 +115,9 @@ class CsvReader : public TextRows {
       table_.columns.pop_back();
     }
     file_.release({start, rest_.data()});
-    // Pieces must agree on their columns, so one that was kept stays.
+    // Batches must agree on their columns, so one that was kept stays.
     kept_columns_ = table_.columns.size();
     return std::move(table_);
-  }
-
- private:
-  void name_columns() {
-    std::unordered_set<std::string> taken;
-    for (std::size_t i = 0; i < layout_.width; ++i) {
-      std::string name = table_.has_header && !layout_.names[i].empty() ? layout_.names[i] : std::to_string(i);
-      if (taken.contains(name)) {
-        const std::string first = name;
-        while (taken.contains(name)) name += fmt::format(".{}", i);
-        warn(fmt::format("{}: Two columns are named {}. The later one is now {}.", table_.file, in_quotes(first),
-                         in_quotes(name)));
-      }
-      taken.insert(name);
-      table_.columns.push_back({name});
-    }
   }
 
   /// A last row such as "Total,,12,30" in a column that has no other such word.
@@ -155,10 +142,10 @@ class CsvReader : public TextRows {
   }
 
   /// One quick pass, after which the blocks can be read in parallel into their final places.
-  void find_rows(std::int64_t most_rows, std::size_t most_bytes) {
-    const std::size_t block_bytes = std::min(most_block_bytes, most_bytes / least_blocks);
+  void find_rows(BatchLimit limit) {
+    const std::size_t block_bytes = std::min(most_block_bytes, limit.bytes / least_blocks);
     const auto is_full = [&](const RecordReader& reader) {
-      return table_.rows >= most_rows || rest_.size() - reader.rest().size() >= most_bytes;
+      return table_.rows >= limit.rows || rest_.size() - reader.rest().size() >= limit.bytes;
     };
     blocks_.clear();
     RecordReader reader(table_.file, rest_, layout_.delimiter, line_);
@@ -228,17 +215,15 @@ class CsvReader : public TextRows {
     // Positions from the end do not count the empty columns that will be dropped.
     Table used = {.file = table_.file, .columns = table_.columns};
     used.columns.resize(layout_.required);
-    std::vector<bool> result(layout_.width);
-    for (const Value& column : columns) {
-      if (const auto found = find_column(used, column)) result[*found] = true;
-    }
+    std::vector<bool> result = named_among(used, columns);
+    result.resize(layout_.width);
     return result;
   }
 
   void read_numbers() {
-    const std::vector<bool> as_text = chosen(options_.text_columns);
-    const std::vector<bool> exact = chosen(options_.exact_columns);
-    const bool all_exact = options_.all_exact || table_.rows * std::ssize(table_.columns) <= small_table_cells;
+    const std::vector<bool> as_text = chosen(options().text_columns);
+    const std::vector<bool> exact = chosen(options().exact_columns);
+    const bool all_exact = options().all_exact || table_.rows * std::ssize(table_.columns) <= small_table_cells;
     std::vector<NumberSink> sinks(layout_.width);
     parallel_for_ordered(std::ssize(sinks), [&](std::int64_t i) {
       const std::string_view first = layout_.sample.front().cell(i);
@@ -311,8 +296,7 @@ class CsvReader : public TextRows {
     return true;
   }
 
-  const FileBytes& file_;
-  const ReadOptions& options_;
+  FileBytes file_;
   CsvLayout layout_;
   /// The columns without their cells.
   Table outline_;
@@ -327,12 +311,8 @@ class CsvReader : public TextRows {
 
 }  // namespace
 
-Table read_csv(const FileBytes& file, std::string_view text, const ReadOptions& options) {
-  return CsvReader(file, text, options).read(max_rows + 1, SIZE_MAX);
-}
-
-std::unique_ptr<TextRows> open_csv(const FileBytes& file, std::string_view text, const ReadOptions& options) {
-  return std::make_unique<CsvReader>(file, text, options);
+std::unique_ptr<TableReader> open_csv(FileBytes file, std::string_view text, const ReadOptions& options) {
+  return std::make_unique<CsvReader>(std::move(file), text, options);
 }
 
 }  // namespace lamina::tables

@@ -53,18 +53,6 @@ std::string Cell::str() const {
   return clean_text(plain);
 }
 
-std::string_view first_line(std::string_view text) {
-  // A window at a time, so that the search for one kind of line end does not run through a file of the other kind.
-  constexpr std::size_t window = 1024;
-  for (std::size_t from = 0; from < text.size(); from += window) {
-    const std::string_view part = text.substr(from, window);
-    const std::size_t feed = part.find('\n');
-    const std::size_t end = std::min(feed, part.substr(0, feed).find('\r'));
-    if (end != npos) return text.substr(0, from + end + (text.substr(from + end, 2) == "\r\n" ? 2 : 1));
-  }
-  return text;
-}
-
 bool RecordReader::find_record() {
   // NUL and Ctrl-Z pad the end of some exports.
   const auto is_filler = [&](char letter) {

@@ -17,9 +17,6 @@ struct Cell {
   std::string str() const;
 };
 
-/// The first line of `text`, with its line end: \n, \r\n or \r.
-std::string_view first_line(std::string_view text);
-
 /// Cuts delimited text into records, which are lines unless a quoted cell holds a line end.
 class RecordReader {
  public:

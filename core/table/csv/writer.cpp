@@ -53,8 +53,8 @@ void CsvWriter::end_row() {
 
 std::string CsvWriter::finish() && {
   if (guarded_ > 0) {
-    notice(fmt::format("Put ' before {} that a spreadsheet would run as a formula. --verbatim leaves them as they are.",
-                       tables::counted(guarded_, "cell")));
+    notice(fmt::format("Put ' before {} that a spreadsheet would run as a formula. {} leaves them as they are.",
+                       tables::counted(guarded_, "cell"), option_name("verbatim")));
   }
   return std::move(content_);
 }

@@ -1,12 +1,15 @@
-#include "table/readers.h"
+#include "table/files/open.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "table/pieces.h"
+#include "table/array/reader.h"
+#include "table/csv/reader.h"
+#include "table/libsvm/reader.h"
 #include "table/text.h"
+#include "table/zip_archive.h"
 
 namespace lamina::tables {
 namespace {
@@ -14,7 +17,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t sniffed_bytes = 4096;
-constexpr std::int64_t piece_bytes = 2 << 20;
 
 std::string guess_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
@@ -61,99 +63,73 @@ void refuse_other_formats(const std::string& file, std::string_view bytes) {
   if (std::ranges::count_if(bytes, is_control) > std::ssize(bytes) / 100) refuse("not text");
 }
 
-bool is_zip(std::string_view bytes) { return bytes.starts_with("PK\x03\x04") || bytes.starts_with("PK\x05\x06"); }
+/// Text that the user has declared to be UTF-8 is read in place, so it is checked without being converted.
+void require_utf8(const FileBytes& file) {
+  std::string_view rest = file.view();
+  const char* released = rest.data();
+  for (int line = 1; !rest.empty(); ++line) {
+    const std::string_view text = first_line(rest);
+    if (!is_utf8(text))
+      throw InputError({file.name(), line}, "This line is not valid UTF-8. Set data.encoding to the file's encoding.");
+    rest.remove_prefix(text.size());
+    if (std::cmp_greater(rest.data() - released, batch_bytes))
+      file.release({std::exchange(released, rest.data()), rest.data()});
+  }
+}
 
-std::string_view text_of(const FileBytes& file, const ReadOptions& options) {
+std::unique_ptr<TableReader> open_text(FileBytes file, const ReadOptions& options) {
   std::string_view text = file.view();
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (options.format == "auto") refuse_other_formats(file.name(), text);
-  return text;
-}
-
-Table read_text(const FileBytes& file, const ReadOptions& options) {
-  const std::string_view text = text_of(file, options);
-  if (options.takes_as("libsvm", looks_like_libsvm(text))) return read_libsvm(file.name(), text);
-  return read_csv(file, text, options);
-}
-
-Table read_any(FileBytes file, const ReadOptions& options) {
-  const std::string_view bytes = file.view();
-  if (bytes.empty()) throw InputError({file.name()}, "The file is empty.");
-  if (is_zip(bytes)) return read_zip(file, options);
-  if (!file.member().empty()) {
-    throw InputError({file.name()}, fmt::format("It is no archive, so it has no member {}.", in_quotes(file.member())));
+  if (options.takes_as("libsvm", looks_like_libsvm(text))) {
+    return whole_table_reader(file.name(), "is LIBSVM, whose width is known only at its end. Save it as .npy or CSV",
+                              [file, text] { return read_libsvm(file.name(), text); });
   }
-  if (options.takes_as("npy", looks_like_npy(bytes))) return read_npy(std::move(file));
-  if (options.takes_as("idx", looks_like_idx(bytes))) return read_idx(std::move(file));
-  const std::string encoding = options.encoding.empty() ? guess_encoding(bytes) : options.encoding;
-  if (encoding.empty()) return read_text(file, options);
-  return read_text(FileBytes(file.name(), convert_to_utf8(bytes, encoding, file.name())), options);
-}
-
-char delimiter_of(const Value& value) {
-  const std::string& text = value.text();
-  if (text == "tab" || text == "\\t") return '\t';
-  if (text == "space") return ' ';
-  if (text.size() != 1 || text == "\"" || text == "\n" || text == "\r") {
-    throw InputError(value.location, "data.delimiter must be one character other than a quote, or tab, or space.");
-  }
-  return text[0];
+  return open_csv(std::move(file), text, options);
 }
 
 }  // namespace
 
-ReadOptions read_options(const Value& data) {
-  ReadOptions options{.format = data.at("format").text()};
-  if (const Value& value = data.at("encoding"); !value.is_null()) options.encoding = value.text();
-  if (const Value& value = data.at("delimiter"); !value.is_null()) options.delimiter = delimiter_of(value);
-  if (const Value& value = data.at("decimal"); !value.is_null()) options.decimal = value.text()[0];
-  if (const Value& value = data.at("header"); !value.is_null()) options.header = value.boolean();
-  if (const Value& value = data.at("skip_rows"); !value.is_null()) options.skip_rows = value.integer();
-  for (const Value& spelling : one_or_many(data.at("missing"))) {
-    if (spelling.is_text()) options.missing.push_back(spelling.text());
+bool is_file_name(std::string_view path) { return path != standard_input && !path.starts_with(memory_prefix); }
+
+std::unique_ptr<TableReader> open_table(FileBytes file, const ReadOptions& options) {
+  const std::string_view bytes = file.view();
+  if (bytes.empty()) throw InputError({file.name()}, "The file is empty.");
+  if (is_zip(bytes))
+    return whole_table_reader(file.name(), "is an archive. Unpack it",
+                              [file, options] { return read_zip(file, options); });
+  if (!file.member().empty()) {
+    throw InputError({file.name()}, fmt::format("It is no archive, so it has no member {}.", in_quotes(file.member())));
   }
-  return options;
-}
-
-Table read_table(FileBytes file, const ReadOptions& options) {
-  Table table = read_any(std::move(file), options);
-  if (table.rows == 0 || table.columns.empty()) throw InputError({table.file}, "The file has no rows of data.");
-  return table;
-}
-
-TablePieces::TablePieces(FileBytes file, const ReadOptions& options) : file_(std::move(file)) {
-  const std::string_view bytes = file_.view();
-  if (is_zip(bytes)) {
-    obstacle_ = "is an archive. Unpack it";
-  } else if (array_ = find_array(file_, options); array_) {
-    if (array_->is_by_columns) obstacle_ = "is in Fortran order. Save it in C order";
-  } else if (options.encoding.empty() ? !guess_encoding(bytes).empty() : !equals_lower(options.encoding, "utf-8")) {
-    obstacle_ = "would have to be decoded whole. Save it as UTF-8";
-  } else if (const std::string_view text = text_of(file_, options);
-             options.takes_as("libsvm", looks_like_libsvm(text))) {
-    obstacle_ = "is LIBSVM, whose width is known only at its end. Save it as .npy or CSV";
-  } else {
-    text_ = open_csv(file_, text, options);
+  if (find_array(file, options)) return open_array(std::move(file), options);
+  const std::string encoding = options.encoding.empty() ? guess_encoding(bytes) : options.encoding;
+  if (encoding.empty()) return open_text(std::move(file), options);
+  if (equals_lower(encoding, "utf-8")) {
+    require_utf8(file);
+    return open_text(std::move(file), options);
   }
-  if (obstacle_ == nullptr && (is_done() || (array_ && array_->columns == 0)))
-    throw InputError({file_.name()}, "The file has no rows of data.");
+  return whole_table_reader(file.name(), "would have to be decoded whole. Save it as UTF-8", [file, encoding, options] {
+    return open_text(FileBytes(file.name(), convert_to_utf8(file.view(), encoding, file.name())), options)->read();
+  });
 }
 
-double TablePieces::share_read() const {
-  if (array_) return static_cast<double>(next_row_) / static_cast<double>(array_->rows);
-  return 1 - static_cast<double>(text_->bytes_left()) / static_cast<double>(file_.view().size());
+TableInput::TableInput(const Value& path, const MemoryTables& memory) {
+  if (!path.text().starts_with(memory_prefix)) {
+    file_.emplace(path.text(), path.location);
+    return;
+  }
+  const auto found = memory.find(path.text().substr(memory_prefix.size()));
+  if (found == memory.end()) {
+    throw InputError(path.location,
+                     fmt::format("{} is a table that a program held in memory, and it has not been given "
+                                 "here. Give the table again, or name a file.",
+                                 in_quotes(path.text())));
+  }
+  source_ = found->second;
 }
 
-Table TablePieces::next(std::int64_t most_rows) {
-  if (text_) return text_->read(most_rows, piece_bytes);
-  return next_exactly(std::clamp<std::int64_t>(piece_bytes / (array_->columns * array_->size), 1, most_rows));
-}
-
-Table TablePieces::next_exactly(std::int64_t rows) {
-  if (text_) return text_->read(rows, SIZE_MAX);
-  const RowRange range{next_row_, std::min(rows, array_->rows - next_row_)};
-  next_row_ += range.count;
-  return read_array_rows(file_, *array_, range);
+std::unique_ptr<TableReader> TableInput::open(const ReadOptions& options) && {
+  return file_ ? open_table(std::move(*file_), options) : source_->open(options);
 }
 
 }  // namespace lamina::tables

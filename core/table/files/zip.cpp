@@ -1,62 +1,13 @@
 #include <fmt/core.h>
-#include <zip.h>
 
 #include <algorithm>
 
-#include "table/readers.h"
+#include "table/files/open.h"
 #include "table/text.h"
+#include "table/zip_archive.h"
 
 namespace lamina::tables {
 namespace {
-
-class Archive {
- public:
-  explicit Archive(const FileBytes& file) : name_(file.name()), packed_bytes_(file.view().size()) {
-    zip_source_t* source = zip_source_buffer_create(file.view().data(), file.view().size(), 0, nullptr);
-    zip_.reset(source == nullptr ? nullptr : zip_open_from_source(source, ZIP_RDONLY, nullptr));
-    if (!zip_) {
-      zip_source_free(source);
-      throw InputError({name_}, "This zip archive is damaged or cut short.");
-    }
-  }
-
-  /// Its files, without folders and the extra entries of macOS.
-  std::vector<std::string> members() const {
-    std::vector<std::string> names;
-    for (zip_int64_t i = 0; i < zip_get_num_entries(zip_.get(), 0); ++i) {
-      const char* entry = zip_get_name(zip_.get(), i, 0);
-      const std::string name = entry == nullptr ? "/" : entry;
-      if (!name.ends_with('/') && !name.starts_with("__MACOSX/")) names.push_back(name);
-    }
-    return names;
-  }
-
-  FileBytes extract(const std::string& member) const {
-    const std::string path = name_ + ":" + member;
-    zip_stat_t stat;
-    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> stream(zip_fopen(zip_.get(), member.c_str(), 0),
-                                                                   zip_fclose);
-    if (!stream || zip_stat(zip_.get(), member.c_str(), 0, &stat) != 0) {
-      throw InputError({path}, fmt::format("It cannot be unpacked: {}.", zip_strerror(zip_.get())));
-    }
-    check_inflated_size(path, std::min(stat.comp_size, packed_bytes_), stat.size);
-    // Memory grows with what arrives, not with what the archive declares.
-    std::vector<std::uint8_t> content;
-    std::uint8_t buffer[1 << 16];
-    while (const zip_int64_t count = zip_fread(stream.get(), buffer, sizeof buffer)) {
-      if (count < 0 || content.size() + count > stat.size) throw InputError({path}, "This member is damaged.");
-      content.insert(content.end(), buffer, buffer + count);
-    }
-    FileBytes file(path, std::move(content));
-    if (file.view().starts_with("PK\x03\x04")) throw InputError({path}, "It is an archive itself. Unpack it first.");
-    return file;
-  }
-
- private:
-  std::string name_;
-  zip_uint64_t packed_bytes_;
-  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
-};
 
 bool is_array(const std::string& member) { return member.ends_with(".npy"); }
 
@@ -71,10 +22,10 @@ std::string short_name(const std::string& member) {
 }
 
 /// The arrays side by side. A column is named `y`, or `x[3]` where its array has several.
-Table join_arrays(const FileBytes& file, const Archive& archive, const std::vector<std::string>& members) {
-  Table table{.file = file.name(), .has_header = true};
+Table join_arrays(const FileBytes& file, const ZipArchive& archive, const std::vector<std::string>& members) {
+  Table table{.file = file.name(), .has_header = true, .is_array = true};
   for (const std::string& member : members) {
-    const Table array = read_npy(archive.extract(member));
+    const Table array = read_table(archive.extract(member), {.format = "npy"});
     if (&member != members.data() && array.rows != table.rows) {
       ask_for_member(file, "Its arrays differ in their number of rows, so they make no single table.", members);
     }
@@ -91,7 +42,7 @@ Table join_arrays(const FileBytes& file, const Archive& archive, const std::vect
 }  // namespace
 
 Table read_zip(const FileBytes& file, const ReadOptions& options) {
-  const Archive archive(file);
+  const ZipArchive archive(file);
   const std::vector<std::string> members = archive.members();
   if (members.empty()) throw InputError({file.name()}, "The archive is empty.");
   if (std::ranges::count(members, "[Content_Types].xml") + std::ranges::count(members, "content.xml") > 0) {

@@ -1,4 +1,4 @@
-#include "prepare/stream/text_conversion.h"
+#include "prepare/stream/conversion.h"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 
 #include "base/silence.h"
 #include "table/cells.h"
+#include "table/files/open.h"
 #include "table/limits.h"
-#include "table/pieces.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -29,15 +29,15 @@ std::optional<std::int64_t> first_boolean(const Column& column) {
 }
 
 template <class T>
-void write_matrix(int matrix, const ConvertedText& text, const Table& piece, const std::vector<Column>& numbers,
-                  const TextConversion::Sink& sink) {
-  const std::int64_t width = text.widths[matrix];
+void write_matrix(int matrix, const ConvertedTable& table, const Table& piece, const std::vector<Column>& numbers,
+                  const Conversion::Sink& sink) {
+  const std::int64_t width = table.widths[matrix];
   std::vector<T> cells(piece.rows * width, T(NAN));
   for (std::int64_t row = 0; row < piece.rows && matrix == double_matrix; ++row)
-    cells[row * width] = static_cast<T>(piece.lines[row]);
+    cells[row * width] = static_cast<T>(piece.lines.empty() ? 0 : piece.lines[row]);
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    if (text.columns[i].matrix != matrix || !numbers[i].numbers) continue;
-    T* first = cells.data() + text.columns[i].place;
+    if (table.columns[i].matrix != matrix || !numbers[i].numbers) continue;
+    T* first = cells.data() + table.columns[i].place;
     numbers[i].for_each(piece.rows,
                         [&](std::int64_t row, double value) { first[row * width] = static_cast<T>(value); });
   }
@@ -46,16 +46,15 @@ void write_matrix(int matrix, const ConvertedText& text, const Table& piece, con
 
 }  // namespace
 
-TextConversion::TextConversion(std::vector<Value> paths, ReadOptions options, Value reading,
-                               std::int64_t dictionary_bytes)
+Conversion::Conversion(std::vector<Value> paths, ReadOptions options, Value reading, std::int64_t dictionary_bytes)
     : paths_(std::move(paths)),
       options_(std::move(options)),
       reading_(std::move(reading)),
       rules_(reading_),
       dictionary_bytes_(dictionary_bytes) {}
 
-std::optional<ConvertedText> TextConversion::run(const Sink& sink) {
-  text_ = {};
+std::optional<ConvertedTable> Conversion::run(const Sink& sink) {
+  converted_ = {};
   progress_.clear();
   rows_ = 0;
   ReadOptions options = options_;
@@ -65,15 +64,12 @@ std::optional<ConvertedText> TextConversion::run(const Sink& sink) {
     if (keeps) options.text_columns.emplace_back(column);
   }
   for (const Value& path : paths_) {
-    TablePieces pieces(FileBytes(path.text(), path.location), options);
-    if (!pieces.is_text())
-      throw InputError({path.text()}, fmt::format("It is not delimited text, as the shard {} is.", paths_[0].text()));
-    for (text_.rows.push_back(0); !pieces.is_done();) {
-      const Table piece = pieces.next(max_rows);
+    const std::unique_ptr<TableReader> reader = open_path(path, options);
+    converted_.rows.push_back(0);
+    do {
+      const Table piece = reader->read({.bytes = batch_bytes});
       const Silence silence;
-      if (progress_.empty())
-        choose_kinds(
-            piece, [&](int column) { return pieces.suits_float(column); }, options);
+      if (progress_.empty()) choose_kinds(piece, *reader, options);
       require_same_columns(piece);
       std::vector<Column> numbers(piece.columns.size());
       bool kinds_stand = true;
@@ -81,31 +77,32 @@ std::optional<ConvertedText> TextConversion::run(const Sink& sink) {
       rows_ += piece.rows;
       if (!kinds_stand || !limit_dictionaries()) return std::nullopt;
       write(piece, numbers, sink);
-      text_.rows.back() += piece.rows;
-    }
+      converted_.rows.back() += piece.rows;
+    } while (!reader->is_done());
   }
   for (std::size_t i = 0; i < progress_.size(); ++i) {
-    if (!text_.day_first) text_.day_first = progress_[i].date_order.shown();
-    if (progress_[i].type != ColumnType::category || !text_.columns[i].failure.empty()) continue;
-    text_.columns[i].dictionary = std::make_shared<const Dictionary>(std::move(progress_[i].dictionary));
+    if (!converted_.day_first) converted_.day_first = progress_[i].date_order.shown();
+    if (progress_[i].type != ColumnType::category || !converted_.columns[i].failure.empty()) continue;
+    converted_.columns[i].dictionary = std::make_shared<const Dictionary>(std::move(progress_[i].dictionary));
   }
   progress_.clear();
-  return std::move(text_);
+  return std::move(converted_);
 }
 
-ColumnType TextConversion::kind_of(const Table& piece, int column, const ReadOptions& options) const {
+ColumnType Conversion::kind_of(const Table& piece, int column, const ReadOptions& options) const {
   if (const auto found = corrections_.find(column); found != corrections_.end()) return found->second.type;
   if (keeps_words(column)) return ColumnType::category;
-  if (!piece.columns[column].words) return ColumnType::number;
+  require_usable(piece, column);
+  if (!piece.columns[column].words) return piece.columns[column].holds_days ? ColumnType::date : ColumnType::number;
   const bool may_be_labels = is_among(options.exact_columns, piece, column) && !rules_.label_map.empty();
   if (may_be_labels || is_among(options.text_columns, piece, column)) return ColumnType::category;
   const ColumnType type = infer_type(piece, column, rules_);
   return type == ColumnType::boolean ? ColumnType::category : type;
 }
 
-bool TextConversion::keeps_words(int column) const { return keeps_words_.contains(column) && keeps_words_.at(column); }
+bool Conversion::keeps_words(int column) const { return keeps_words_.contains(column) && keeps_words_.at(column); }
 
-bool TextConversion::needs_words(const Table& piece, int column) const {
+bool Conversion::needs_words(const Table& piece, int column) const {
   const Column& cells = piece.columns[column];
   const auto is_label = [&](const std::string& word) {
     return !rules_.means_missing(word) && (is_zero_padded(word) || !parse_number(word, cells.decimal));
@@ -114,13 +111,17 @@ bool TextConversion::needs_words(const Table& piece, int column) const {
                                   std::ranges::any_of(cells.words->distinct, is_label));
 }
 
-void TextConversion::choose_kinds(const Table& piece, const std::function<bool(int)>& suits_float,
-                                  ReadOptions& options) {
-  text_.has_header = options.expects_header = piece.has_header;
+void Conversion::choose_kinds(const Table& piece, TableReader& reader, ReadOptions& options) {
+  converted_.has_header = options.expects_header = piece.has_header;
+  converted_.is_array = piece.is_array;
   if (piece.has_header) options.known_names = piece.names();
   progress_.resize(piece.columns.size());
   for (int i = 0; i < std::ssize(piece.columns); ++i) {
-    StoredColumn column{.name = piece.columns[i].name, .decimal = piece.columns[i].decimal};
+    const Column& cells = piece.columns[i];
+    StoredColumn column{.name = cells.name,
+                        .decimal = cells.decimal,
+                        .is_categorical = cells.is_categorical,
+                        .has_literal_text = cells.has_literal_text};
     ColumnType& type = progress_[i].type;
     try {
       type = kind_of(piece, i, options);
@@ -128,35 +129,44 @@ void TextConversion::choose_kinds(const Table& piece, const std::function<bool(i
       column.failure = error.what();
     }
     const bool is_exact = options_.all_exact || is_among(options.exact_columns, piece, i);
-    const bool is_float =
-        type == ColumnType::category ? !is_exact : !is_exact && !piece.columns[i].words && suits_float(i);
+    const bool is_float = type == ColumnType::category
+                              ? !is_exact
+                              : !is_exact && !cells.words && (cells.numbers.holds_floats() || reader.suits_float(i));
     column.matrix = is_float ? float_matrix : double_matrix;
-    column.place = static_cast<int>(text_.widths[column.matrix]++);
+    column.place = static_cast<int>(converted_.widths[column.matrix]++);
     column.holds_days = type == ColumnType::date;
-    text_.columns.push_back(std::move(column));
-    if (type == ColumnType::category) options.text_columns.emplace_back(i);
+    converted_.columns.push_back(std::move(column));
+    if (type != ColumnType::category) continue;
+    reader.keep_as_text(i);
+    options.text_columns.emplace_back(i);
   }
 }
 
-void TextConversion::require_same_columns(const Table& piece) const {
+void Conversion::require_same_columns(const Table& piece) const {
   const auto same_name = [](const Column& ours, const StoredColumn& theirs) { return ours.name == theirs.name; };
-  if (piece.has_header == text_.has_header && std::ranges::equal(piece.columns, text_.columns, same_name)) return;
-  std::vector<std::string> names(text_.columns.size());
-  std::ranges::transform(text_.columns, names.begin(), &StoredColumn::name);
-  throw InputError({piece.file, piece.lines.front()},
+  if (piece.has_header == converted_.has_header && std::ranges::equal(piece.columns, converted_.columns, same_name))
+    return;
+  std::vector<std::string> names(converted_.columns.size());
+  std::ranges::transform(converted_.columns, names.begin(), &StoredColumn::name);
+  throw InputError({piece.file, piece.lines.empty() ? 0 : piece.lines.front()},
                    fmt::format("From here on the columns are {}, but {} starts with {}.", some_of(piece.names(), 30),
                                paths_.front().text(), some_of(names, 30)));
 }
 
-bool TextConversion::convert(const Table& piece, int column, Column& numbers) {
+bool Conversion::convert(const Table& piece, int column, Column& numbers) {
   Progress& progress = progress_[column];
-  std::string& failure = text_.columns[column].failure;
+  std::string& failure = converted_.columns[column].failure;
+  try {
+    require_usable(piece, column);
+  } catch (const InputError& error) {
+    failure = error.what();
+  }
   if (progress.type == ColumnType::number && !keeps_words_.contains(column) && needs_words(piece, column)) {
     keeps_words_[column] = true;
     return false;
   }
   // A dictionary has one decimal mark for all shards.
-  if (keeps_words(column) && piece.columns[column].decimal != text_.columns[column].decimal) {
+  if (keeps_words(column) && piece.columns[column].decimal != converted_.columns[column].decimal) {
     keeps_words_[column] = false;
     return false;
   }
@@ -172,10 +182,10 @@ bool TextConversion::convert(const Table& piece, int column, Column& numbers) {
     if (const auto row = progress.type == ColumnType::number ? first_boolean(piece.columns[column]) : std::nullopt)
       throw InputError(piece.place(*row, column) + " holds true or false among numbers. Mend the cell.");
     CellRules rules = rules_;
-    if (!rules.day_first) rules.day_first = text_.day_first;
+    if (!rules.day_first) rules.day_first = converted_.day_first;
     if (late_day_first_.contains(column)) rules.day_first = late_day_first_.at(column);
     if (progress.type == ColumnType::date) progress.date_order.follow(piece, column, rules);
-    if (!text_.day_first) text_.day_first = progress.date_order.shown();
+    if (!converted_.day_first) converted_.day_first = progress.date_order.shown();
     numbers = interpret(piece, column, progress.type, rules);
     numbers.for_each(piece.rows, [&](std::int64_t, double value) { progress.has_values |= !std::isnan(value); });
     return true;
@@ -195,7 +205,7 @@ bool TextConversion::convert(const Table& piece, int column, Column& numbers) {
   }
 }
 
-Column TextConversion::look_up(const Table& piece, int column) {
+Column Conversion::look_up(const Table& piece, int column) {
   Progress& progress = progress_[column];
   const Column& cells = piece.columns[column];
   const Words words = cells.words ? *cells.words : words_from_numbers(cells, piece.rows);
@@ -218,7 +228,7 @@ Column TextConversion::look_up(const Table& piece, int column) {
   return {cells.name, std::make_shared<const Numbers>(std::move(codes))};
 }
 
-bool TextConversion::limit_dictionaries() {
+bool Conversion::limit_dictionaries() {
   for (auto& [column, keeps] : keeps_words_) {
     if (!keeps || std::ssize(progress_[column].codes) <= max_classes) continue;
     keeps = false;
@@ -237,7 +247,7 @@ bool TextConversion::limit_dictionaries() {
       keeps_words_[index] = false;
       return false;
     }
-    StoredColumn& column = text_.columns[index];
+    StoredColumn& column = converted_.columns[index];
     if (corrections_.contains(index)) column.failure = corrections_.at(index).failure;
     column.rarely_repeats = column.failure.empty() && 2 * distinct > rows_;
     if (column.failure.empty()) {
@@ -247,13 +257,13 @@ bool TextConversion::limit_dictionaries() {
           paths_.front().text(), in_quotes(column.name), distinct, counted(rows_, "row"));
     }
     *largest = {.type = ColumnType::category};
-    text_.has_overflowed = true;
+    converted_.has_overflowed = true;
   }
 }
 
-void TextConversion::write(const Table& piece, const std::vector<Column>& numbers, const Sink& sink) const {
-  write_matrix<float>(float_matrix, text_, piece, numbers, sink);
-  write_matrix<double>(double_matrix, text_, piece, numbers, sink);
+void Conversion::write(const Table& piece, const std::vector<Column>& numbers, const Sink& sink) const {
+  write_matrix<float>(float_matrix, converted_, piece, numbers, sink);
+  write_matrix<double>(double_matrix, converted_, piece, numbers, sink);
 }
 
 }  // namespace lamina::tables

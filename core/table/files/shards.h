@@ -10,7 +10,4 @@ bool names_shards(const Value& named);
 /// The files that a path, a pattern or a list of either stands for. Each keeps the place that names it.
 std::vector<Value> shard_paths(const Value& named);
 
-/// A pattern easily takes in more than was meant, such as the file of `data.test`.
-void warn_of_repeated_shards(const Value& data);
-
 }  // namespace lamina::tables

@@ -1,3 +1,5 @@
+#include "table/libsvm/reader.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,9 +7,7 @@
 #include <limits>
 
 #include "table/cells.h"
-#include "table/csv/records.h"
 #include "table/limits.h"
-#include "table/readers.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -73,7 +73,7 @@ bool looks_like_libsvm(std::string_view text) {
 }
 
 Table read_libsvm(const std::string& file, std::string_view text) {
-  Table table{.file = file, .has_header = true, .sparse = true};
+  Table table{.file = file, .has_header = true, .sparse = true, .label_columns = 1};
   std::vector<SparseRow> rows;
   std::int64_t lowest = 1;
   std::int64_t highest = 0;

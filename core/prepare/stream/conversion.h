@@ -2,7 +2,6 @@
 
 #include <array>
 #include <map>
-#include <unordered_map>
 
 #include "prepare/stream/stored_table.h"
 
@@ -11,29 +10,30 @@ namespace lamina::tables {
 /// The doubles come first, since each of their rows starts with its line.
 inline constexpr int double_matrix = 0, float_matrix = 1;
 
-struct ConvertedText {
+struct ConvertedTable {
   std::vector<StoredColumn> columns;
   /// Of each file.
   std::vector<std::int64_t> rows;
   /// Of each matrix.
   std::array<std::int64_t, 2> widths = {1, 0};
   bool has_header = false;
+  bool is_array = false;
   std::optional<bool> day_first;
   /// A larger budget would have kept more columns.
   bool has_overflowed = false;
 };
 
-/// Turns delimited text into numbers, a piece at a time. A column's first piece decides whether it is stored as
+/// Turns the batches of any reader into numbers. A column's first piece decides whether it is stored as
 /// numbers, as days, or as places in a dictionary. What it is for is decided later, as for a table in memory.
-class TextConversion {
+class Conversion {
  public:
   /// Takes some rows of one matrix.
   using Sink = std::function<void(int matrix, std::string_view bytes)>;
 
-  TextConversion(std::vector<Value> paths, ReadOptions options, Value reading, std::int64_t dictionary_bytes);
+  Conversion(std::vector<Value> paths, ReadOptions options, Value reading, std::int64_t dictionary_bytes);
 
   /// Gives nothing where a later piece shows that a column was taken for the wrong kind. The next run knows better.
-  std::optional<ConvertedText> run(const Sink& sink);
+  std::optional<ConvertedTable> run(const Sink& sink);
 
  private:
   struct Progress {
@@ -41,7 +41,7 @@ class TextConversion {
     bool has_values = false;
     DateOrder date_order = {};
     Dictionary dictionary = {};
-    std::unordered_map<std::string, std::int32_t> codes = {};
+    WordCodes codes = {};
     std::int64_t dictionary_bytes = 0;
   };
 
@@ -51,7 +51,7 @@ class TextConversion {
     std::string failure;
   };
 
-  void choose_kinds(const Table& piece, const std::function<bool(int)>& suits_float, ReadOptions& options);
+  void choose_kinds(const Table& piece, TableReader& reader, ReadOptions& options);
   ColumnType kind_of(const Table& piece, int column, const ReadOptions& options) const;
   bool keeps_words(int column) const;
   /// Whether numbers would lose what these cells may mean: true and false, or a label such as `007` or `None`.
@@ -75,7 +75,7 @@ class TextConversion {
   /// For columns whose first dates leave the order of day and month open.
   std::map<int, bool> late_day_first_;
   // Of the present run.
-  ConvertedText text_;
+  ConvertedTable converted_;
   std::vector<Progress> progress_;
   std::int64_t rows_ = 0;
 };

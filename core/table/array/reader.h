@@ -1,11 +1,12 @@
 #pragma once
 
-// Some of the rows of a .npy or IDX file.
+// The arrays of .npy and IDX files.
 
 #include <type_traits>
 
 #include "base/sample_store.h"
-#include "table/readers.h"
+#include "table/file_bytes.h"
+#include "table/reader.h"
 
 namespace lamina::tables {
 
@@ -40,6 +41,7 @@ std::optional<ArrayLayout> find_array(const FileBytes& file, const ReadOptions& 
 void decode_cells(const ArrayLayout& layout, const char* bytes, std::span<float> cells);
 void decode_cells(const ArrayLayout& layout, const char* bytes, std::span<double> cells);
 
-Table read_array_rows(const FileBytes& file, const ArrayLayout& layout, RowRange rows);
+/// `find_array` must have found one in the file.
+std::unique_ptr<TableReader> open_array(FileBytes file, const ReadOptions& options);
 
 }  // namespace lamina::tables

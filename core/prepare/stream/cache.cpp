@@ -1,7 +1,7 @@
 // A cache file holds a matrix of floats, one of doubles, a description in JSON, and last a line of fixed length with
 // the format's version, and the description's place and checksum. The description has the matrices' checksum.
 
-#include "prepare/stream/text_cache.h"
+#include "prepare/stream/cache.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -13,19 +13,21 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <random>
 
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/new_file.h"
 #include "base/version.h"
 #include "prepare/part_store.h"
-#include "prepare/stream/text_conversion.h"
+#include "prepare/stream/conversion.h"
+#include "table/files/open.h"
 #include "table/limits.h"
 
 namespace lamina::tables {
 namespace {
 
-constexpr int format_version = 1;
+constexpr int format_version = 2;
 constexpr std::int64_t copy_bytes = 1 << 20;
 
 std::string last_line(std::int64_t offset, std::string_view description) {
@@ -64,6 +66,8 @@ Value to_value(const StoredColumn& column) {
                              {"place", column.place},
                              {"decimal", int{column.decimal}},
                              {"holds_days", column.holds_days},
+                             {"is_categorical", column.is_categorical},
+                             {"has_literal_text", column.has_literal_text},
                              {"failure", column.failure},
                              {"rarely_repeats", column.rarely_repeats}});
   if (const auto& dictionary = column.dictionary) {
@@ -74,14 +78,15 @@ Value to_value(const StoredColumn& column) {
 }
 
 StoredColumn column_from(const Value& stored) {
-  StoredColumn column{stored.at("name").text(),
-                      static_cast<int>(stored.at("matrix").integer()),
-                      static_cast<int>(stored.at("place").integer()),
-                      nullptr,
-                      static_cast<char>(stored.at("decimal").integer()),
-                      stored.at("holds_days").boolean(),
-                      stored.at("failure").text(),
-                      stored.at("rarely_repeats").boolean()};
+  StoredColumn column{.name = stored.at("name").text(),
+                      .matrix = static_cast<int>(stored.at("matrix").integer()),
+                      .place = static_cast<int>(stored.at("place").integer()),
+                      .decimal = static_cast<char>(stored.at("decimal").integer()),
+                      .holds_days = stored.at("holds_days").boolean(),
+                      .is_categorical = stored.at("is_categorical").boolean(),
+                      .has_literal_text = stored.at("has_literal_text").boolean(),
+                      .failure = stored.at("failure").text(),
+                      .rarely_repeats = stored.at("rarely_repeats").boolean()};
   if (stored.find("words") == nullptr) return column;
   Dictionary dictionary;
   for (const Value& word : stored.at("words").items()) dictionary.words.push_back(word.text());
@@ -125,7 +130,8 @@ template <class File, class Visit> void for_each_part(const File& file, std::int
 
 Value sources_of(const std::vector<Value>& paths) {
   Value sources = Value::list();
-  for (const Value& path : paths) sources.push_back(DiskFile(path.text(), path.location).stamp());
+  for (const Value& path : paths)
+    sources.push_back(is_file_name(path.text()) ? DiskFile(path.text(), path.location).stamp() : "");
   return sources;
 }
 
@@ -153,7 +159,9 @@ std::optional<StoredTable> read_cache(const std::string& cache, const std::vecto
   if (const Value* maker = description.find("version"); maker == nullptr || *maker != version) return std::nullopt;
   if (const Value& limit = description.at("overflowed_at"); !limit.is_null() && limit.integer() < dictionary_bytes)
     return std::nullopt;
-  StoredTable table{.name = paths.front().text(), .has_header = description.at("has_header").boolean()};
+  StoredTable table{.name = paths.front().text(),
+                    .has_header = description.at("has_header").boolean(),
+                    .is_array = description.at("is_array").boolean()};
   if (const Value& day_first = description.at("day_first"); !day_first.is_null()) table.day_first = day_first.boolean();
   for (const Value& column : description.at("columns").items()) table.columns.push_back(column_from(column));
   table.matrices.assign(2, {{}, true});
@@ -176,7 +184,7 @@ std::optional<StoredTable> read_cache(const std::string& cache, const std::vecto
 }
 
 /// Returns false where the conversion must start again, with what it has learnt.
-bool write_cache(const std::string& cache, TextConversion& conversion, const Value& sources,
+bool write_cache(const std::string& cache, Conversion& conversion, const Value& sources,
                  std::int64_t dictionary_bytes) {
   NewFile file(cache);
   std::uint32_t sum = 0;
@@ -185,22 +193,23 @@ bool write_cache(const std::string& cache, TextConversion& conversion, const Val
     file.append(bytes);
   };
   ScratchFile doubles;
-  const std::optional<ConvertedText> text = conversion.run([&](int matrix, std::string_view bytes) {
+  const std::optional<ConvertedTable> converted = conversion.run([&](int matrix, std::string_view bytes) {
     matrix == float_matrix ? append(bytes) : doubles.append(bytes.data(), std::ssize(bytes));
   });
-  if (!text) return false;
+  if (!converted) return false;
   doubles.flush();
   for_each_part(doubles, doubles.size(), append);
   Value columns = Value::list();
-  for (const StoredColumn& column : text->columns) columns.push_back(to_value(column));
+  for (const StoredColumn& column : converted->columns) columns.push_back(to_value(column));
   Value description = Value::map({{"version", version},
                                   {"sources", sources},
                                   {"checksum", std::int64_t{sum}},
-                                  {"overflowed_at", text->has_overflowed ? Value(dictionary_bytes) : Value()},
-                                  {"has_header", text->has_header},
-                                  {"day_first", text->day_first ? Value(*text->day_first) : Value()},
-                                  {"rows", Value::list({text->rows.begin(), text->rows.end()})},
-                                  {"widths", Value::list({text->widths[0], text->widths[1]})}});
+                                  {"overflowed_at", converted->has_overflowed ? Value(dictionary_bytes) : Value()},
+                                  {"has_header", converted->has_header},
+                                  {"is_array", converted->is_array},
+                                  {"day_first", converted->day_first ? Value(*converted->day_first) : Value()},
+                                  {"rows", Value::list({converted->rows.begin(), converted->rows.end()})},
+                                  {"widths", Value::list({converted->widths[0], converted->widths[1]})}});
   description.set("columns", std::move(columns));
   const std::string json = to_json(description);
   const std::string line = last_line(file.size(), json);
@@ -212,22 +221,27 @@ bool write_cache(const std::string& cache, TextConversion& conversion, const Val
 
 }  // namespace
 
-StoredTable open_text(const std::vector<Value>& paths, const ReadOptions& options, const Value& reading,
-                      const Streaming& streaming) {
-  const std::string cache =
-      data_cache_folder() / fmt::format("{:016x}.table", checksum(key_of(paths, options, reading)));
+StoredTable open_converted(const std::vector<Value>& paths, const ReadOptions& options, const Value& reading,
+                           const Streaming& streaming) {
+  // Nothing shows whether a table in memory has changed, so its cache serves once.
+  const bool is_kept = std::ranges::all_of(paths, is_file_name, &Value::text);
+  std::random_device random;
+  const std::uint64_t key =
+      is_kept ? checksum(key_of(paths, options, reading)) : std::uint64_t{random()} << 32 | random();
+  const std::string cache = data_cache_folder() / fmt::format("{:016x}.table", key);
   const Value sources = sources_of(paths);
   const auto cached = [&] { return read_cache(cache, paths, sources, streaming.dictionary_bytes()); };
   if (auto table = cached()) return std::move(*table);
-  const ConversionLock lock(cache + ".lock");
+  std::optional<ConversionLock> lock;
+  if (is_kept) lock.emplace(cache + ".lock");
   if (auto table = cached()) return std::move(*table);
 
-  notice(fmt::format("{}: Converting it once for streaming, into {}.", paths.front().text(), cache));
+  if (is_kept) notice(fmt::format("{}: Converting it once for streaming, into {}.", paths.front().text(), cache));
   // The disk need not hold the outdated cache and the new one at once.
   std::error_code absent;
   std::filesystem::remove(cache, absent);
   try {
-    TextConversion conversion(paths, options, reading, streaming.dictionary_bytes());
+    Conversion conversion(paths, options, reading, streaming.dictionary_bytes());
     while (!write_cache(cache, conversion, sources, streaming.dictionary_bytes())) continue;
   } catch (const RunError& error) {
     throw RunError(fmt::format("{} could not be converted for streaming. {} LAMINA_CACHE sets where the cache goes.",
@@ -236,7 +250,9 @@ StoredTable open_text(const std::vector<Value>& paths, const ReadOptions& option
   if (sources_of(paths) != sources)
     throw RunError(fmt::format("{} has changed while it was being converted for streaming.",
                                paths.size() > 1 ? paths.front().text() + " or a later shard" : paths.front().text()));
-  if (auto table = cached()) return std::move(*table);
+  std::optional<StoredTable> table = cached();
+  if (!is_kept) std::filesystem::remove(cache, absent);
+  if (table) return std::move(*table);
   throw RunError(fmt::format("The cache '{}' was changed while it was being made.", cache));
 }
 

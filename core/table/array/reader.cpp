@@ -1,4 +1,4 @@
-#include "table/array/arrays.h"
+#include "table/array/reader.h"
 
 #include <fmt/core.h>
 
@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "table/half.h"
 #include "table/limits.h"
 #include "table/text.h"
 
@@ -25,25 +26,13 @@ struct ArrayHeader {
   std::size_t data_offset = 0;
 };
 
-struct Half {
-  std::uint16_t bits;
-
-  explicit operator float() const {
-    const int exponent = bits >> 10 & 0x1F;
-    const int fraction = bits & 0x3FF;
-    float size = std::ldexp(static_cast<float>(exponent == 0 ? 2 * fraction : fraction + 0x400), exponent - 25);
-    if (exponent == 0x1F) size = fraction == 0 ? INFINITY : NAN;
-    return bits >> 15 != 0 ? -size : size;
-  }
-};
-
 template <class Stored, class Held> void decode(const char* bytes, bool swap, std::span<Held> cells) {
   for (std::size_t i = 0; i < cells.size(); ++i) {
     char item[sizeof(Stored)];
     std::memcpy(item, bytes + i * sizeof item, sizeof item);
     if (swap) std::ranges::reverse(item);
     if constexpr (std::is_same_v<Stored, Half>) {
-      cells[i] = static_cast<float>(std::bit_cast<Half>(item));
+      cells[i] = static_cast<Held>(static_cast<double>(std::bit_cast<Half>(item)));
     } else {
       cells[i] = static_cast<Held>(std::bit_cast<Stored>(item));
     }
@@ -130,7 +119,7 @@ Numbers numbers_of(const ArrayLayout& layout, std::string_view bytes) {
 }
 
 Table by_rows(const std::string& file, std::int64_t rows, std::int64_t columns, Numbers cells) {
-  Table table{file, rows};
+  Table table{.file = file, .rows = rows, .is_array = true};
   const auto numbers = std::make_shared<const Numbers>(std::move(cells));
   for (std::int64_t i = 0; i < columns; ++i) table.columns.push_back({std::to_string(i), numbers, i, columns});
   return table;
@@ -190,6 +179,12 @@ std::vector<double> npy_shape(const FileBytes& file, std::string_view tuple) {
   return shape;
 }
 
+bool looks_like_idx(std::string_view bytes) {
+  return bytes.size() >= 4 && bytes[0] == 0 && bytes[1] == 0 && !idx_type(bytes[2]).empty() && bytes[3] > 0;
+}
+
+bool looks_like_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }
+
 ArrayHeader idx_header(const FileBytes& file) {
   const std::string_view bytes = file.view();
   if (!looks_like_idx(bytes)) refuse_header(file, "IDX");
@@ -222,26 +217,52 @@ ArrayHeader npy_header(const FileBytes& file) {
           npy_shape(file, npy_entry(file, dictionary, "shape")), start + length};
 }
 
+std::optional<ArrayHeader> find_header(const FileBytes& file, const ReadOptions& options) {
+  if (options.takes_as("npy", looks_like_npy(file.view()))) return npy_header(file);
+  if (options.takes_as("idx", looks_like_idx(file.view()))) return idx_header(file);
+  return std::nullopt;
+}
+
+class ArrayReader : public TableReader {
+ public:
+  ArrayReader(FileBytes file, ArrayHeader header, ArrayLayout layout)
+      : TableReader(file.name(), {}), file_(std::move(file)), header_(std::move(header)), layout_(std::move(layout)) {}
+
+  bool is_done() const override { return next_row_ == layout_.rows; }
+  double share_read() const override { return static_cast<double>(next_row_) / static_cast<double>(layout_.rows); }
+
+ private:
+  Table next(BatchLimit limit) override {
+    const std::int64_t row_bytes = layout_.columns * layout_.size;
+    const std::int64_t first = next_row_, rows = std::min(limit.rows_of(row_bytes), layout_.rows - first);
+    next_row_ += rows;
+    if (rows == layout_.rows) return to_table(std::move(file_), header_);
+    const std::string_view bytes = file_.view().substr(layout_.offset_of(first), rows * row_bytes);
+    Table table = by_rows(name(), rows, layout_.columns, numbers_of(layout_, bytes));
+    table.origin = array_origins(name(), first);
+    file_.release(bytes);
+    return table;
+  }
+
+  FileBytes file_;
+  ArrayHeader header_;
+  ArrayLayout layout_;
+  std::int64_t next_row_ = 0;
+};
+
 }  // namespace
 
-bool looks_like_idx(std::string_view bytes) {
-  return bytes.size() >= 4 && bytes[0] == 0 && bytes[1] == 0 && !idx_type(bytes[2]).empty() && bytes[3] > 0;
-}
-
-Table read_idx(FileBytes file) {
-  const ArrayHeader header = idx_header(file);
-  return to_table(std::move(file), header);
-}
-
-Table read_npy(FileBytes file) {
-  const ArrayHeader header = npy_header(file);
-  return to_table(std::move(file), header);
-}
-
 std::optional<ArrayLayout> find_array(const FileBytes& file, const ReadOptions& options) {
-  if (options.takes_as("npy", looks_like_npy(file.view()))) return layout_of(file, npy_header(file));
-  if (options.takes_as("idx", looks_like_idx(file.view()))) return layout_of(file, idx_header(file));
-  return std::nullopt;
+  const std::optional<ArrayHeader> header = find_header(file, options);
+  return header ? std::optional(layout_of(file, *header)) : std::nullopt;
+}
+
+std::unique_ptr<TableReader> open_array(FileBytes file, const ReadOptions& options) {
+  const ArrayHeader header = find_header(file, options).value();
+  const ArrayLayout layout = layout_of(file, header);
+  if (!layout.is_by_columns) return std::make_unique<ArrayReader>(std::move(file), header, layout);
+  return whole_table_reader(file.name(), "is in Fortran order. Save it in C order",
+                            [file, header] { return to_table(file, header); });
 }
 
 ArrayLayout native_layout(bool doubles, std::int64_t rows, std::int64_t columns, std::int64_t data_offset) {
@@ -254,15 +275,6 @@ void decode_cells(const ArrayLayout& layout, const char* bytes, std::span<float>
 
 void decode_cells(const ArrayLayout& layout, const char* bytes, std::span<double> cells) {
   element_type({}, layout.type).to_doubles(bytes, layout.is_swapped, cells);
-}
-
-Table read_array_rows(const FileBytes& file, const ArrayLayout& layout, RowRange rows) {
-  const std::string_view bytes =
-      file.view().substr(layout.offset_of(rows.first), rows.count * layout.columns * layout.size);
-  Table table = by_rows(file.name(), rows.count, layout.columns, numbers_of(layout, bytes));
-  table.origin = [name = file.name(), rows](std::int64_t row) { return array_origin(name, rows.first + row); };
-  file.release(bytes);
-  return table;
 }
 
 }  // namespace lamina::tables

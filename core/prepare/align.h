@@ -1,32 +1,13 @@
 #pragma once
 
-#include <optional>
+// A table that is read after the training table must have its columns, and their meaning.
+
 #include <vector>
 
 #include "prepare/preprocessing.h"
-#include "table/readers.h"
+#include "table/reader.h"
 
 namespace lamina::tables {
-
-/// One table's bytes: a file, or a file of inputs and one of targets.
-struct TableFiles {
-  std::optional<FileBytes> inputs;
-  std::optional<FileBytes> targets;
-};
-
-/// Opens each path or `{inputs, targets}`, and inflates them all at once. A null value gives no files.
-std::vector<TableFiles> open_files(const std::vector<Value>& named);
-
-/// Refuses a map that is not `{inputs, targets}`.
-void check_pair(const Value& files);
-
-/// How the second file of a pair is read.
-ReadOptions options_for_targets(ReadOptions options);
-void require_equal_rows(const Table& inputs, const Table& targets);
-void append_targets(Table& table, const Table& targets);
-
-/// A file of targets becomes the last columns.
-Table read_files(TableFiles files, const ReadOptions& options);
 
 /// For a file other than the training file, which is expected to have the training file's columns.
 ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessing);

@@ -1,14 +1,12 @@
-#include "prepare/shards.h"
+#include "table/files/shards.h"
 
 #include <fmt/core.h>
 #include <glob.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 
-#include "base/log.h"
-#include "prepare/split.h"
+#include "table/files/open.h"
 #include "table/table.h"
 
 namespace lamina::tables {
@@ -18,7 +16,8 @@ namespace fs = std::filesystem;
 
 bool is_pattern(const Value& path) {
   std::error_code absent;
-  return path.text().find_first_of("*?[") != std::string::npos && !fs::exists(path.text(), absent) &&
+  return is_file_name(path.text()) && path.text().find_first_of("*?[") != std::string::npos &&
+         !fs::exists(path.text(), absent) &&
          !fs::is_regular_file(path.text().substr(0, path.text().rfind(':')), absent);
 }
 
@@ -33,15 +32,6 @@ std::string with_plain_folders(const std::string& pattern) {
     escaped += letter;
   }
   return escaped + pattern.substr(folder.string().size());
-}
-
-/// Of a pair, the inputs.
-std::vector<Value> paths_of_rows(const Value& files) {
-  if (!files.is_map()) return names_files(files) ? shard_paths(files) : std::vector<Value>();
-  for (const char* key : {"inputs", "noisy"}) {
-    if (const Value* named = files.find(key)) return shard_paths(*named);
-  }
-  return {};
 }
 
 }  // namespace
@@ -66,21 +56,6 @@ std::vector<Value> shard_paths(const Value& named) {
   }
   if (paths.empty()) throw InputError(named.location, "This names no file.");
   return paths;
-}
-
-void warn_of_repeated_shards(const Value& data) {
-  std::map<fs::path, std::string_view> keys;
-  for (const char* key : {"train", "validation", "test"}) {
-    for (const Value& path : paths_of_rows(data.at(key))) {
-      std::error_code absent;
-      const auto [first, is_new] = keys.emplace(fs::canonical(path.text(), absent), key);
-      if (is_new || absent) continue;
-      warn(first->second == key ? fmt::format("{} is in data.{} more than once, and so are its rows.", path.text(), key)
-                                : fmt::format("{} is in both data.{} and data.{}, so its rows are not held out.",
-                                              path.text(), first->second, key));
-      break;
-    }
-  }
 }
 
 }  // namespace lamina::tables

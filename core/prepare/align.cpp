@@ -1,4 +1,4 @@
-#include "prepare/files.h"
+#include "prepare/align.h"
 
 #include <fmt/core.h>
 
@@ -82,64 +82,6 @@ void require_matches(const Table& raw, const Matches& matches, const std::vector
 }
 
 }  // namespace
-
-void check_pair(const Value& files) {
-  const OptionSpec pair[] = {{.name = "inputs", .type = OptionType::any, .required = true},
-                             {.name = "targets", .type = OptionType::any, .required = true}};
-  resolve_options(files, pair, "a pair of files");
-}
-
-std::vector<TableFiles> open_files(const std::vector<Value>& named) {
-  std::vector<TableFiles> files(named.size());
-  std::vector<std::pair<const Value*, std::optional<FileBytes>*>> jobs;
-  for (std::size_t i = 0; i < named.size(); ++i) {
-    if (named[i].is_map()) {
-      check_pair(named[i]);
-      jobs.emplace_back(&named[i].at("inputs"), &files[i].inputs);
-      jobs.emplace_back(&named[i].at("targets"), &files[i].targets);
-    } else if (!named[i].is_null()) {
-      jobs.emplace_back(&named[i], &files[i].inputs);
-    }
-  }
-  parallel_for_ordered(std::ssize(jobs), [&](std::int64_t i) {
-    jobs[i].second->emplace(jobs[i].first->text(), jobs[i].first->location);
-  });
-  return files;
-}
-
-ReadOptions options_for_targets(ReadOptions options) {
-  options.text_columns.clear();
-  options.exact_columns = {Value(0)};
-  options.all_exact = true;
-  return options;
-}
-
-void require_equal_rows(const Table& inputs, const Table& targets) {
-  if (targets.rows == inputs.rows) return;
-  throw InputError({targets.file}, fmt::format("It has {}, but its inputs in {} have {}.", counted(targets.rows, "row"),
-                                               inputs.file, inputs.rows));
-}
-
-void append_targets(Table& table, const Table& targets) {
-  for (Column column : targets.columns) {
-    if (!targets.has_header) column.name = targets.columns.size() == 1 ? "target" : "target" + column.name;
-    if (std::ranges::count(table.columns, column.name, &Column::name) > 0) {
-      throw InputError({targets.file}, fmt::format("Its column {} is also among the inputs in {}.",
-                                                   in_quotes(column.name), table.file));
-    }
-    table.columns.push_back(std::move(column));
-    ++table.appended_targets;
-  }
-}
-
-Table read_files(TableFiles files, const ReadOptions& options) {
-  Table table = read_table(std::move(*files.inputs), options);
-  if (!files.targets) return table;
-  const Table targets = read_table(std::move(*files.targets), options_for_targets(options));
-  require_equal_rows(table, targets);
-  append_targets(table, targets);
-  return table;
-}
 
 void keep_as_text(ReadOptions& options, const Preprocessing& preprocessing, int column) {
   options.text_columns.push_back(preprocessing.has_header ? Value(preprocessing.columns[column]) : Value(column));
