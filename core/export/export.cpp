@@ -21,6 +21,17 @@ int decode(Graph& graph, int outputs, const TrainedModel& member) {
   return trace_unscaling(graph, outputs, scalers);
 }
 
+/// As `EnsembleMean` does.
+int ensemble_mean(Graph& graph, std::vector<int> predictions, const ModelFile& file) {
+  if (predictions.size() == 1) return predictions.front();
+  if (!file.is_weighted()) return graph.op("Mean", predictions);
+  double total = 0;
+  for (const TrainedModel& member : file.members) total += member.ensemble_weight;
+  for (std::size_t i = 0; i < predictions.size(); ++i)
+    predictions[i] = graph.op("Mul", {predictions[i], graph.vector({file.members[i].ensemble_weight / total})});
+  return graph.op("Sum", predictions);
+}
+
 std::vector<std::string> output_names(const TrainedModel& member) {
   std::vector<std::string> names = member.preprocessing.classes;
   for (const Target& target : member.preprocessing.targets) {
@@ -51,7 +62,7 @@ Graph export_graph(const ModelFile& file) {
     predictions.push_back(decode(graph, outputs, member));
   }
   const TrainedModel& first = file.members.front();
-  graph.output(predictions.size() == 1 ? predictions.front() : graph.op("Mean", predictions),
+  graph.output(ensemble_mean(graph, predictions, file),
                first.preprocessing.task == Task::regression ? "values" : "probabilities", output_names(first));
   return graph;
 }

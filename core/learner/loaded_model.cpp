@@ -51,8 +51,8 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
   for (std::size_t member = 0; member < file_->members.size(); ++member) {
     if (member > 0) part = encode(file_->members[member].preprocessing);
     const Predictions predictions = predict(member, *part.samples);
-    outputs.add(predictions.outputs);
-    losses.add(predictions.losses);
+    outputs.add(predictions.outputs, file_->members[member].ensemble_weight);
+    losses.add(predictions.losses, file_->members[member].ensemble_weight);
   }
   std::vector<double>& decoded = outputs.finish();
   const auto broken = std::ranges::find_if_not(decoded, [](double value) { return std::isfinite(value); });

@@ -88,6 +88,7 @@ std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest&
     members.push_back({&member.preprocessing, [&model, i = members.size()](const Samples& samples) {
                          return model.predict(i, samples).outputs;
                        }});
+    members.back().ensemble_weight = member.ensemble_weight;
   }
   InputFile file = open_table(model, request, false);
   return series::forecast_table(file, members, model.model().outputs_per_target, steps, model.file().fp64);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "data/load.h"
 #include "model/safetensors.h"
@@ -12,7 +13,9 @@ namespace lamina {
 namespace {
 
 constexpr const char* format_name = "lamina-model";
-constexpr int format_version = 1;
+/// Version 2 has the members' weights, which a reader of version 1 would take to be equal. A file that needs none is
+/// written as version 1.
+constexpr int format_version = 2;
 
 /// A lone model has no prefix, so that its tensors have PyTorch's names.
 std::string member_prefix(std::int64_t member, std::int64_t members) {
@@ -59,22 +62,32 @@ TrainedModel load_member(const TensorFile& file, const std::string& prefix, cons
       build_model(registry, file.json(prefix + "layers"), file.json(prefix + "loss"), member.preprocessing.shape()));
   for (const TensorInfo& tensor : member.model->tensors)
     member.weights.push_back(file.values(prefix + tensor.name, tensor.shape));
+  if (const std::string key = prefix + "ensemble_weight"; file.metadata().find(key) != nullptr) {
+    member.ensemble_weight = file.json(key).number();
+    if (member.ensemble_weight <= 0)
+      throw InputError(file.place(), "The file is damaged: " + key + " is not positive.");
+  }
   return member;
 }
 
 }  // namespace
 
-void save_model(const std::filesystem::path& path, const ModelFile& content) {
+bool ModelFile::is_weighted() const {
+  return std::ranges::any_of(members, [](const TrainedModel& member) { return member.ensemble_weight != 1; });
+}
+
+std::string serialize(const ModelFile& content) {
   const std::int64_t members = std::ssize(content.members);
   TensorWriter writer;
   writer.set_metadata("format", format_name);
-  writer.set_metadata("format_version", std::to_string(format_version));
+  writer.set_metadata("format_version", std::to_string(content.is_weighted() ? format_version : 1));
   writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");
   writer.set_metadata("members", std::to_string(members));
   writer.set_metadata("plugins", to_json(plugins_of(content)));
   for (std::int64_t m = 0; m < members; ++m) {
     const std::string prefix = member_prefix(m, members);
-    const auto& [model, weights, preprocessing] = content.members[m];
+    const auto& [model, weights, preprocessing, ensemble_weight] = content.members[m];
+    if (content.is_weighted()) writer.set_metadata(prefix + "ensemble_weight", to_json(ensemble_weight));
     writer.set_metadata(prefix + "layers", to_json(model->layers_config));
     writer.set_metadata(prefix + "loss", to_json(model->loss_config));
     writer.set_metadata(prefix + "preprocessing", to_json(to_value(preprocessing)));
@@ -82,8 +95,10 @@ void save_model(const std::filesystem::path& path, const ModelFile& content) {
       writer.add(prefix + model->tensors[t].name, model->tensors[t].shape, weights[t], content.fp64);
     }
   }
-  writer.save(path);
+  return writer.bytes();
 }
+
+void save_model(const std::filesystem::path& path, const ModelFile& content) { write_file(path, serialize(content)); }
 
 std::filesystem::path model_file_at(const std::filesystem::path& path) {
   std::error_code unknown;
@@ -99,7 +114,10 @@ ModelFile load_model(const std::filesystem::path& path, const Registry& registry
                                                   is_empty_folder ? "This folder holds no model.safetensors"
                                                                   : "This is a config, not a model"));
   }
-  const TensorFile file(model_file_at(path));
+  return load_model(TensorFile(model_file_at(path)), registry);
+}
+
+ModelFile load_model(const TensorFile& file, const Registry& registry) {
   file.require_format(format_name, format_version);
   check_plugins(file, registry);
   const std::int64_t members = file.json("members").integer();

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "model/model.h"
@@ -17,16 +18,23 @@ struct TrainedModel {
   std::shared_ptr<const Model> model;
   Weights weights;
   Preprocessing preprocessing;
+  /// What it counts for in an ensemble, relative to the other members. It is positive.
+  double ensemble_weight = 1;
 };
 
 /// The content of `model.safetensors`.
 struct ModelFile {
-  /// One, or an ensemble. Its prediction is the mean of its members' probabilities, or of their values in the target's
-  /// units.
+  /// One, or an ensemble. Its prediction is the weighted mean of its members' probabilities, or of their values in
+  /// the target's units.
   std::vector<TrainedModel> members;
   bool fp64 = false;
+
+  /// Whether any member has an `ensemble_weight` other than 1.
+  bool is_weighted() const;
 };
 
+/// The bytes of a model file.
+std::string serialize(const ModelFile& content);
 void save_model(const std::filesystem::path& path, const ModelFile& content);
 
 /// `path` itself, or the model file in it where it is a run folder.
@@ -34,6 +42,7 @@ std::filesystem::path model_file_at(const std::filesystem::path& path);
 
 /// `path` is a model file or a run folder. The file names its plugins, and `registry` must already hold them.
 ModelFile load_model(const std::filesystem::path& path, const Registry& registry);
+ModelFile load_model(const TensorFile& file, const Registry& registry);
 
 /// The preprocessing that came with a file's weights. Nothing for a file that another program wrote.
 std::optional<Preprocessing> stored_preprocessing(const TensorFile& file);

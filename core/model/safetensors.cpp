@@ -78,7 +78,7 @@ void TensorWriter::add(std::string name, std::vector<std::int64_t> shape, std::s
   tensors_.insert(place, {std::move(name), std::move(shape), values, as_double});
 }
 
-void TensorWriter::save(const std::filesystem::path& path, bool with_checksum) const {
+std::string TensorWriter::bytes(bool with_checksum) const {
   std::vector<Value::Entry> metadata = metadata_.entries();
   if (with_checksum) metadata.insert(metadata.begin(), {"checksum", std::string(checksum_digits, '0')});
   std::vector<Value::Entry> header = {{"__metadata__", Value::map(std::move(metadata))}};
@@ -99,7 +99,11 @@ void TensorWriter::save(const std::filesystem::path& path, bool with_checksum) c
   bytes += json;
   for (const Tensor& tensor : tensors_) (tensor.as_double ? encode<double> : encode<float>)(tensor.values, bytes);
   if (with_checksum) bytes.replace(checksum_offset, checksum_digits, checksum_of(bytes));
-  write_file(path, bytes);
+  return bytes;
+}
+
+void TensorWriter::save(const std::filesystem::path& path, bool with_checksum) const {
+  write_file(path, bytes(with_checksum));
 }
 
 TensorFile::TensorFile(const std::filesystem::path& path, const Location& named_at)

@@ -16,7 +16,9 @@ class TensorWriter {
   void add(std::string name, std::vector<std::int64_t> shape, std::span<const double> values, bool as_double);
   void set_metadata(const std::string& key, const std::string& text) { metadata_.set(key, text); }
 
-  /// Writes atomically. A checksum covers every byte, so it suits only files that no other tool should edit.
+  /// A checksum covers every byte, so it suits only files that no other tool should edit.
+  std::string bytes(bool with_checksum = false) const;
+  /// Writes those bytes atomically.
   void save(const std::filesystem::path& path, bool with_checksum = false) const;
 
  private:

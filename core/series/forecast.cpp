@@ -156,7 +156,8 @@ std::vector<double> closed_loop(std::span<const Forecaster> members, std::span<c
   std::vector<double> forecast(origins.size() * steps * row_width);
   for (int first = 0; first < steps; first += horizon) {
     EnsembleMean sum(origins.size());
-    for (std::size_t m = 0; m < members.size(); ++m) sum.add(members[m].predict(feedback[m].windows_before(first)));
+    for (std::size_t m = 0; m < members.size(); ++m)
+      sum.add(members[m].predict(feedback[m].windows_before(first)), members[m].ensemble_weight);
     const std::vector<double>& mean = sum.finish();
     for (std::int64_t i = 0; i < std::ssize(mean); ++i) {
       const std::int64_t origin = i / row_width / horizon, step = first + i / row_width % horizon;

@@ -17,6 +17,7 @@ struct Forecaster {
   std::function<std::vector<double>(const Samples&)> predict;
   /// The preprocessed rows of a timeline.
   std::shared_ptr<const Numbers> rows = {};
+  double ensemble_weight = 1;
 };
 
 /// A forecast that runs on from a Part's first sample, with no true target after that point.

@@ -1,6 +1,7 @@
 #include "sweep/ensemble.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/ensemble_mean.h"
@@ -91,15 +92,15 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
       const PlannedFit& fit = *members[i].fit;
       if (i == 0 || fit.data != members[i - 1].fit->data) piece = store_of(part_named(*fit.data, name))->read(range);
       const Predictions own = evaluators[i].decoded(*piece.samples, fit.data->preprocessing);
-      predictions.add(own.outputs);
+      predictions.add(own.outputs, members[i].ensemble_weight);
       losses[i].add(fit.recipe.model(), *piece.samples, own.losses);
     }
     tally.add(predictions.finish(), piece);
   });
-  double loss = 0;
-  for (const LossSum& own : losses) loss += own.mean() / static_cast<double>(members.size());
+  EnsembleMean loss(1);
+  for (std::size_t i = 0; i < members.size(); ++i) loss.add(std::array{losses[i].mean()}, members[i].ensemble_weight);
   std::vector<Value::Entry> metrics = tally.metrics().entries();
-  metrics.insert(metrics.begin(), {"loss", loss});
+  metrics.insert(metrics.begin(), {"loss", loss.finish().front()});
   return Value::map(std::move(metrics));
 }
 
@@ -112,17 +113,17 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   Blend result{are_alike ? *parts[0] : union_of(parts), {}, {}};
 
   EnsembleMean predictions(result.part.count());
-  double loss = 0;
-  double rows = 0;
+  EnsembleMean loss(1);
   for (std::size_t first = 0; first < members.size(); first += thread_count()) {
     std::vector<Evaluation> batch(std::min<std::size_t>(thread_count(), members.size() - first));
     parallel_for(std::ssize(batch),
                  [&](std::int64_t i) { batch[i] = evaluate(device, members[first + i], *parts[first + i]); });
     for (std::size_t i = 0; i < batch.size(); ++i) {
       const Part& part = *parts[first + i];
-      predictions.add(batch[i].outputs, are_alike ? std::vector<std::size_t>() : places_among(result.part.rows, part));
-      loss += batch[i].metrics.at("loss").number() * static_cast<double>(part.count());
-      rows += static_cast<double>(part.count());
+      const double weight = members[first + i].ensemble_weight;
+      predictions.add(batch[i].outputs, weight,
+                      are_alike ? std::vector<std::size_t>() : places_among(result.part.rows, part));
+      loss.add(std::array{batch[i].metrics.at("loss").number()}, weight * static_cast<double>(part.count()));
     }
   }
   result.decoded = std::move(predictions.finish());
@@ -130,7 +131,7 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   std::vector<Value::Entry> metrics =
       decoded_metrics(result.decoded, best.recipe.model().outputs_per_target, result.part, best.data->preprocessing)
           .entries();
-  metrics.insert(metrics.begin(), {"loss", loss / rows});
+  metrics.insert(metrics.begin(), {"loss", loss.finish().front()});
   result.metrics = Value::map(std::move(metrics));
   if (store_of(part_named(*best.data, name)) != nullptr) result.metrics = metrics_of_all_rows(device, members, name);
   return result;
@@ -141,6 +142,7 @@ ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
   for (const KeptFit& member : members) {
     const Job& job = member.fit->recipe.job;
     file.members.push_back(trained_model(device, job, member.weights(), *member.fit->data));
+    file.members.back().ensemble_weight = member.ensemble_weight;
     file.fp64 = file.fp64 || job.precision == Precision::fp64;
   }
   return file;

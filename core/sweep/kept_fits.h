@@ -15,6 +15,8 @@ namespace lamina {
 struct KeptFit {
   std::shared_ptr<const PlannedFit> fit;
   std::shared_ptr<const TrialState> state;
+  /// As a member of the saved model: its `TrainedModel::ensemble_weight`.
+  double ensemble_weight = 1;
 
   /// Of a finished fit.
   const Weights& weights() const { return state->slots.at(Slot::weights); }

@@ -62,7 +62,7 @@ Value trial_of(Value given) {
 }
 
 void predict(const TrainedModel& member, bool fp64) {
-  const auto& [model, weights, preprocessing] = member;
+  const auto& [model, weights, preprocessing, ensemble_weight] = member;
   const Job job{.trials = {{model}}, .precision = fp64 ? Precision::fp64 : Precision::fp32};
   const auto predictor = cpu().make_predictor(job, {&weights, 1});
   const auto decoded = [&](const Samples& samples) {
