@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "audio/frames.h"
 #include "audio/sound_kind.h"
 #include "learner/sound_inference.h"
 #include "mpi_job.h"
@@ -81,7 +82,7 @@ LoadedModel open_model(const Arguments& arguments) {
   refuse_to_overwrite_inputs(arguments);
   if (const AudioSettings* sound = audio::settings_of(file->members.front().preprocessing)) {
     refuse_flags(arguments, {"--keep", "--verbatim", "--steps"}, "sound");
-    if (predicts_gain(*sound)) refuse_flags(arguments, {"--equalize"}, "gains");
+    if (audio::predicts_gain(*sound)) refuse_flags(arguments, {"--equalize"}, "gains");
     change_sound_settings(*file, arguments.all("--set"));
   } else {
     refuse_flags(arguments, {"--equalize", "--noise"}, "a table");

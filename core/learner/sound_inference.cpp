@@ -148,9 +148,10 @@ Value evaluate_sound(LoadedModel& model, const SoundRequest& request) {
   if (std::error_code absent; !output.empty() && fs::exists(output, absent) && !fs::is_empty(output, absent))
     throw InputError({output}, option_name("output") + " must be a new or empty folder.");
   if (is_pfile(input) && noise.empty()) return evaluate_pfiles(model, input, clean);
-  const Corpus corpus(noise.empty() ? Value::map({{"noisy", input}, {"clean", clean}})
-                                    : Value::map({{"clean", input}, {"noise", noise}}),
-                      sound_settings(model));
+  Value sources = Value::map();
+  sources.set(noise.empty() ? "noisy" : "clean", input);
+  sources.set(noise.empty() ? "clean" : "noise", noise.empty() ? clean : noise);
+  const Corpus corpus(sources, sound_settings(model));
   require_bins(corpus.bins(), sound_settings(model), {input});
   const Inference inference = run_frames(model, corpus.plan(corpus.all_clips(), false), Frames::Use::scoring, input);
   if (!output.empty()) write_clips(inference, model.preprocessing(), output);

@@ -9,7 +9,8 @@
 #include "base/options.h"
 #include "base/version.h"
 #include "commands.h"
-#include "text.h"
+#include "output.h"
+#include "report/text.h"
 
 namespace lamina {
 namespace {

@@ -8,6 +8,8 @@ import onnx
 import onnxruntime
 import pytest
 import samples
+from safetensors import safe_open
+from safetensors.numpy import save_file
 from support import CONFIGS, DIGITS, ROOT
 
 HOUSING = ROOT.parent / "shared" / "data" / "housing.csv"
@@ -173,3 +175,25 @@ def test_export_never_replaces_the_model(runner):
     assert "model file itself" in runner.error(
         "export", "--model", run.folder, "--onnx", run.folder / "model.safetensors"
     )
+
+
+def test_an_ensemble_with_weights_predicts_and_exports_their_mean(runner):
+    config, _ = samples.regression(runner)
+    run = runner.train(config | {"sweep": {"space": {"optimizer.lr": [0.01, 0.1]}, "ensemble": 2}})
+    file, table, tensors = run.folder / "model.safetensors", config["data"]["train"], run.weights
+    with safe_open(file, "np") as stored:
+        metadata = stored.metadata()
+    assert metadata["format_version"] == "1"
+
+    def predict_with(*weights, **options):
+        added = {f"members.{i}.ensemble_weight": str(weight) for i, weight in enumerate(weights)}
+        save_file(tensors, file, metadata | added | {"format_version": "2"})
+        return runner("predict", "--model", file, "--input", table, "--device=cpu", **options)
+
+    first, second, mean = (
+        np.array(predict_with(*weights).stdout.split()[1:], float) for weights in [(1, 1e-30), (1e-30, 1), (3, 1)]
+    )
+    assert np.abs(first - second).mean() > 1
+    assert mean == pytest.approx(0.75 * first + 0.25 * second, rel=1e-12)
+    assert_onnx_predicts_alike(runner, run, table)
+    assert "not positive" in predict_with(1, 0, code=2).stderr

@@ -193,7 +193,7 @@ def test_a_damaged_checkpoint_is_refused(runner, damage, cause):
 
 def test_a_model_file_of_a_newer_format_is_refused(runner):
     content = runner.train(MLP, "train.epochs=1").model_bytes
-    newer = runner.write("newer.safetensors", content.replace(b'"format_version":"1"', b'"format_version":"2"'))
+    newer = runner.write("newer.safetensors", content.replace(b'"format_version":"1"', b'"format_version":"9"'))
     assert "newer Lamina" in runner.error("export", "--model", newer, "--onnx", "model.onnx")
     assert "newer Lamina" in runner.error("check", "--config", MLP, "--set", f"train.init_from={newer}")
 
