@@ -2,18 +2,15 @@
 
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
-#include <lamina/abi.h>
 #include <nvrtc.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <sstream>
 
 #include "base/checksum.h"
@@ -161,33 +158,7 @@ void write_cached(const fs::path& file, const Compilation& compilation, const Cu
   }
 }
 
-/// Without the compiler's and the SDK's, which a source may define for the host's sake.
-std::set<std::string> own_macros(std::string_view source) {
-  std::set<std::string> names;
-  std::istringstream lines{std::string(source)};
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream words(line);
-    char mark = 0;
-    std::string directive, name;
-    if (!(words >> mark >> directive >> name) || mark != '#' || directive != "define") continue;
-    name.erase(std::ranges::find_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }),
-               name.end());
-    if (!name.empty() && !name.starts_with("__") && !name.starts_with("LAMINA_")) names.insert(name);
-  }
-  return names;
-}
-
 }  // namespace
-
-std::string plugin_source(const LaminaPlugin& plugin) {
-  std::string_view text = plugin.source;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  // The text sees the version that it was built with, and its macros reach neither other plugins nor the skeletons.
-  std::string source = fmt::format("#define LAMINA_ABI_VERSION {}\n#line 1 \"{}\"\n{}\n#undef LAMINA_ABI_VERSION\n",
-                                   plugin.abi_version, plugin.source_file, text);
-  for (const std::string& name : own_macros(text)) source += "#undef " + name + "\n";
-  return source;
-}
 
 std::string cache_key(const Compilation& compilation) {
   static const std::uint64_t headers = [] {

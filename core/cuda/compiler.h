@@ -37,7 +37,4 @@ std::string cache_key(const Compilation& compilation);
 /// Code that does not compile gives an InputError with the compiler's messages, which name the author's file and line.
 Cubin compile(const Compilation& compilation);
 
-/// A plugin's source, marked with the file that it came from, and with its macros kept to itself.
-std::string plugin_source(const LaminaPlugin& plugin);
-
 }  // namespace lamina

@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 
+#include "cuda/codegen/plugin_source.h"
 #include "cuda/device_work.h"
 #include "cuda/matrix_map.h"
 #include "cuda/plugin_survey.h"

@@ -99,6 +99,7 @@ cuda_sources = files(
   'codegen/hopper_product.cpp',
   'codegen/instance.cpp',
   'codegen/layered.cpp',
+  'codegen/plugin_source.cpp',
   'codegen/program.cpp',
   'codegen/program_writer.cpp',
   'codegen/resident.cpp',

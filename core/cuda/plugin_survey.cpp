@@ -5,6 +5,7 @@
 #include <set>
 #include <string_view>
 
+#include "cuda/codegen/plugin_source.h"
 #include "engine/general_pass.h"
 #include "model/callback.h"
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "cuda/compiler.h"
+#include "cuda/codegen/plugin_source.h"
 #include "engine/common.h"
 
 namespace lamina {
