@@ -19,6 +19,17 @@ endif
 threads = dependency('threads')
 dl = dependency('dl')
 
+# Lamina finds its parts from its own place, so the folders below this root are fixed. The root is the prefix, or in a
+# wheel the Python package's folder.
+install_root = ''
+wheel_link_args = []
+if get_option('wheel')
+  python = import('python').find_installation(pure: false)
+  install_root = python.get_install_dir() / 'lamina'
+  # NVIDIA's wheels put NVRTC and cuBLASLt here.
+  wheel_link_args = ['-Wl,-rpath,$ORIGIN/../../nvidia/cu13/lib']
+endif
+
 subdir('core')
 
 # The runner looks for these in the layers and losses folders beside its own.
@@ -28,33 +39,41 @@ plugin_settings = {
   'name_prefix': '',
   'gnu_symbol_visibility': 'hidden',
   'install': true,
-  'install_dir': 'lib/lamina/plugins',
+  'install_dir': install_root / 'lib/lamina/plugins',
 }
 subdir('layers')
 subdir('losses')
 
-# With the build folder in PKG_CONFIG_PATH, pkg-config finds the SDK of this checkout.
+# With the build folder in PKG_CONFIG_PATH, pkg-config finds the SDK and the library of this checkout.
+relative_headers = run_command('realpath', '--relative-to', meson.project_build_root(), sdk_folder, check: true).stdout().strip()
 configure_file(input: sdk_description, output: 'lamina-uninstalled.pc', configuration: sdk_facts + {
   'runner': 'runner/runner',
-  'headers': run_command('realpath', '--relative-to', meson.project_build_root(), sdk_folder, check: true).stdout().strip(),
+  'headers': relative_headers,
+})
+
+configure_file(input: runtime_description, output: 'lamina-runtime-uninstalled.pc', configuration: {
+  'version': meson.project_version(),
+  'headers': relative_headers,
+  'library': 'core/api',
 })
 
 subdir('runner')
+subdir('python/lamina')
 
-# The runner finds its plugins and the SDK from its own place, so the folders within the prefix are fixed.
 install_subdir(
   'configs',
-  install_dir: 'share/lamina',
+  install_dir: install_root / 'share/lamina',
   exclude_directories: ['bench', 'corpus', 'runs'],
 )
 install_data(
   'examples/Makefile', 'examples/digits.yaml', 'examples/log_cosh.cpp', 'examples/rms_norm.cpp',
-  'examples/scale_shift.cpp', 'examples/swish.cpp',
-  install_dir: 'share/lamina/examples',
+  'examples/scale_shift.cpp', 'examples/swish.cpp', 'examples/tables.ipynb',
+  install_dir: install_root / 'share/lamina/examples',
 )
-install_data('scripts/speech_corpus.py', install_dir: 'share/lamina/scripts')
-install_data('LICENSE', 'NOTICE', 'README.md', install_dir: 'share/lamina')
-install_subdir('docs', install_dir: 'share/lamina')
+install_subdir('examples/library', install_dir: install_root / 'share/lamina/examples')
+install_data('scripts/speech_corpus.py', install_dir: install_root / 'share/lamina/scripts')
+install_data('LICENSE', 'NOTICE', 'README.md', install_dir: install_root / 'share/lamina')
+install_subdir('docs', install_dir: install_root / 'share/lamina')
 
 subdir('benchmarks')
 subdir('tests')

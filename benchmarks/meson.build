@@ -1,3 +1,5 @@
+executable('one_row', 'one_row.cpp', include_directories: core_includes, link_with: liblamina, build_by_default: false)
+
 if not has_cuda
   subdir_done()
 endif

@@ -39,3 +39,6 @@ core = declare_dependency(
   include_directories: core_includes,
   dependencies: core_dependencies,
 )
+
+# The C API stands on all of the above.
+subdir('api')

@@ -32,7 +32,7 @@ commands = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: core,
 )
-runner = executable('runner', 'main.cpp', dependencies: commands, install: true, install_dir: 'bin')
-install_symlink('lamina', pointing_to: 'runner', install_dir: 'bin')
+runner = executable('runner', 'main.cpp', dependencies: commands, link_args: wheel_link_args, install: true, install_dir: install_root / 'bin')
+install_symlink('lamina', pointing_to: 'runner', install_dir: install_root / 'bin')
 
 subdir('manual')

@@ -15,6 +15,7 @@ subdir('sweep')
 subdir('engine')
 subdir('plugins')
 subdir('property')
+subdir('api')
 
 foreach name, sources : suites
   program = executable(

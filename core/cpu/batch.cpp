@@ -47,7 +47,9 @@ template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage
     const auto own = [&](S* flat) { return tensor_view(flat + member * place.member_size(), place); };
     const LaminaView x = own_rows(stage.input);
     if (!backward) {
-      multiply({0, 0, 1, rows, out, in, x, own(batch.weights), own_rows(stage.output)});
+      const LaminaProduct forward{0, 0, 1, rows, out, in, x, own(batch.weights), own_rows(stage.output)};
+      const bool is_lone_row = rows == 1 && batch.plan.rows == 1 && !batch.plan.training && !batch.plan.bf16_products;
+      is_lone_row ? cpu_row_product<S>(forward) : multiply(forward);
       continue;
     }
     const LaminaView dy = own_rows(stage.output_gradients[0]);

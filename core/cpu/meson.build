@@ -2,8 +2,8 @@ core_dependencies += declare_dependency(
   link_with: static_library(
     'lamina_cpu',
     files(
-      'batch.cpp', 'blas.cpp', 'chain.cpp', 'cpu_device.cpp', 'cpu_engine.cpp', 'cpu_rbm.cpp', 'embedding.cpp',
-      'noise.cpp', 'product.cpp', 'small_products.cpp', 'statistics.cpp', 'update.cpp',
+      'batch.cpp', 'blas.cpp', 'chain.cpp', 'cpu_device.cpp', 'cpu_engine.cpp', 'cpu_rbm.cpp', 'cpu_row.cpp',
+      'embedding.cpp', 'noise.cpp', 'product.cpp', 'small_products.cpp', 'statistics.cpp', 'update.cpp',
     ),
     include_directories: core_includes,
     dependencies: [fmt, sdk],
@@ -24,5 +24,5 @@ core_modules += shared_module(
   name_prefix: '',
   gnu_symbol_visibility: 'hidden',
   install: true,
-  install_dir: 'lib/lamina',
+  install_dir: install_root / 'lib/lamina',
 )

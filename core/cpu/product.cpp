@@ -49,6 +49,39 @@ template <class S> LAMINA_VECTORISED void small_product(const LaminaProduct& p) 
   }
 }
 
+/// Each weight is read once, and four sums at a time share the loads of the row and hide each other's latency.
+template <class S> LAMINA_VECTORISED void row_product(const LaminaProduct& p) {
+  constexpr int lanes = 8;
+  constexpr int block = 4;
+  using Lanes [[gnu::vector_size(lanes * sizeof(S))]] = S;
+  const auto* a = static_cast<const S*>(p.a.data);
+  for (std::int64_t first = 0; first < p.n; first += block) {
+    const S* b[block];
+    // Past the end, a block repeats the last result.
+    for (int j = 0; j < block; ++j)
+      b[j] = static_cast<const S*>(p.b.data) + std::min(first + j, p.n - 1) * p.b.row_stride;
+    Lanes sums[block] = {};
+    std::int64_t done = 0;
+    for (; done + lanes <= p.k; done += lanes) {
+      Lanes x;
+      std::memcpy(&x, a + done, sizeof x);
+#pragma GCC unroll 4
+      for (int j = 0; j < block; ++j) {
+        Lanes y;
+        std::memcpy(&y, b[j] + done, sizeof y);
+        sums[j] += x * y;
+      }
+    }
+#pragma GCC unroll 4
+    for (int j = 0; j < block; ++j) {
+      const Lanes& s = sums[j];
+      S sum = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+      for (std::int64_t l = done; l < p.k; ++l) sum += a[l] * b[j][l];
+      static_cast<S*>(p.c.data)[std::min(first + j, p.n - 1)] = sum;
+    }
+  }
+}
+
 LaminaView rounded_copy(LaminaView view, std::int64_t rows, std::int64_t columns, bool transposed,
                         std::vector<float>& copy) {
   if (transposed) std::swap(rows, columns);
@@ -100,6 +133,10 @@ template <class S> void cpu_product(const LaminaProduct& product, bool round_to_
   large_product<S>(product);
 }
 
+template <class S> void cpu_row_product(const LaminaProduct& product) { row_product<S>(product); }
+
+template void cpu_row_product<float>(const LaminaProduct&);
+template void cpu_row_product<double>(const LaminaProduct&);
 template void cpu_product<float>(const LaminaProduct&, bool);
 template void cpu_product<double>(const LaminaProduct&, bool);
 

@@ -16,4 +16,7 @@ inline float to_bf16(float value) {
 /// One trial's matrix product. Small ones run in plain loops, and large ones through CBLAS on the thread pool.
 template <class S> void cpu_product(const LaminaProduct& product, bool round_to_bf16);
 
+/// The same for one row of A and a transposed B, as a layer's inference has for one sample. BLAS would first copy B.
+template <class S> void cpu_row_product(const LaminaProduct& product);
+
 }  // namespace lamina

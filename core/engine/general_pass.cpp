@@ -8,9 +8,13 @@ namespace lamina {
 void run_general_pass(const Model& model, const Plan& plan, const TensorLayout& layout, const Stage& stage,
                       bool backward, const GeneralViews& views, LaminaPass pass) {
   const Layer& layer = model.layers[stage.layer];
-  std::vector<LaminaView> tensors;
-  std::vector<LaminaView> gradients;
-  std::vector<std::int64_t> member_strides;
+  // The thread keeps these, so that predicting a row allocates nothing.
+  thread_local std::vector<LaminaView> tensors;
+  thread_local std::vector<LaminaView> gradients;
+  thread_local std::vector<std::int64_t> member_strides;
+  tensors.clear();
+  gradients.clear();
+  member_strides.clear();
   for (const int tensor : layer.tensors) {
     member_strides.push_back(layout.places[tensor].member_size());
     tensors.push_back(views.tensor(tensor));

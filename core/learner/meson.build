@@ -1,6 +1,7 @@
 core_sources += files(
   'device_choice.cpp',
   'loaded_model.cpp',
+  'row_predictor.cpp',
   'setup.cpp',
   'single_run.cpp',
   'sound_inference.cpp',

@@ -11,7 +11,7 @@ if mpi.found()
     name_prefix: '',
     gnu_symbol_visibility: 'hidden',
     install: true,
-    install_dir: 'lib/lamina',
+    install_dir: install_root / 'lib/lamina',
   )
 else
   message('Found no MPI, so this build runs as one process only.')

@@ -23,5 +23,6 @@ core_sources += files(
   'libsvm/reader.cpp',
   'memory/arrow_columns.cpp',
   'memory/arrow_reader.cpp',
+  'memory/joined.cpp',
   'memory/strided.cpp',
 )

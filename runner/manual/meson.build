@@ -7,7 +7,7 @@ foreach kind, file : {'man': ['lamina.1', 'share/man/man1'], 'bash': ['lamina', 
     command: [write_manual, kind, '@INPUT@'],
     capture: true,
     install: true,
-    install_dir: file[1],
+    install_dir: install_root / file[1],
   )
-  install_symlink(file[0].replace('lamina', 'runner'), pointing_to: file[0], install_dir: file[1])
+  install_symlink(file[0].replace('lamina', 'runner'), pointing_to: file[0], install_dir: install_root / file[1])
 endforeach

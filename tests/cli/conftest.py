@@ -1,10 +1,16 @@
 import functools
+import os
 import subprocess
+import sys
 import tempfile
 
 import pytest
 from mpi import Launcher
-from support import CONFIGS, PROGRAM, Runner
+from support import BUILD, CONFIGS, PROGRAM, Runner
+
+# The tests, and the interpreters that they start, import the build's package.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
 
 
 @functools.cache

@@ -82,7 +82,7 @@ class Reader:
 @each_page
 def test_commands_and_configs_work(runner, device, page):
     blocks = FENCE.findall(page.read_text())
-    assert {language for language, _ in blocks} <= {"yaml", "sh", "python", "cpp", "text", "json"}
+    assert {language for language, _ in blocks} <= {"yaml", "sh", "python", "c", "cpp", "text", "json"}
     reader = Reader(runner, device)
     for language, text in blocks:
         if hasattr(reader, language):

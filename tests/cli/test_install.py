@@ -47,6 +47,54 @@ def test_a_new_project_builds_against_it(runner, prefix):
     assert str(ROOT / "core") not in output and str(BUILD) not in output
 
 
+def test_the_library_s_examples_build_against_it_and_agree_with_the_runner(runner, prefix):
+    # Make cannot take a path with a space from pkg-config.
+    plain = shutil.copytree(prefix, runner.folder / "prefix", symlinks=True)
+    folder = plain / "share/lamina/examples/library"
+    output = run(
+        "make",
+        "-C",
+        folder,
+        f"PKG_CONFIG_PATH={plain}/share/pkgconfig",
+        "CFLAGS=-Werror -pedantic",
+        "CXXFLAGS=-Werror -O0",
+    )
+    assert str(ROOT / "core") not in output and str(BUILD) not in output
+    trained = run(folder / "train_from_memory", "wave.safetensors", cwd=runner.folder, env=runner.environment)
+    assert float(trained.split()[-1]) < 0.1
+
+    rows = "".join(f"{i / 40},{2 - i / 50}\n" for i in range(100))
+    *replies, refusal = run(
+        folder / "serve", "wave.safetensors", cwd=runner.folder, input=rows + "1,many\n"
+    ).splitlines()
+    table = runner.write("rows.csv", "x,y\n" + rows)
+    expected = runner.json("predict", "--model", "wave.safetensors", "--input", table, "--device=cpu")["columns"]
+    assert list(map(float, replies)) == pytest.approx(expected["prediction"], abs=1e-4)
+    assert refusal.startswith("Error: Column 'y' holds 'many'")
+
+
+def test_the_library_exports_its_header_and_nothing_else(prefix):
+    header = re.sub(r"/\*.*?\*/", "", (prefix / "include/lamina/lamina.h").read_text(), flags=re.DOTALL)
+    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", prefix / "lib/liblamina.so").split()
+    assert {name.split("@")[0] for name in symbols} - {"LAMINA_1"} == set(re.findall(r"(lamina_\w+)\(", header))
+
+
+def test_the_library_leaves_its_host_as_it_was_and_one_row_allocates_nothing(runner, prefix):
+    host = runner.folder / "host"
+    openblas = run("pkg-config", "--cflags", "--libs", "openblas").split()
+    run("cc", "-Wall", "-Werror", ROOT / "tests/api/host.c", f"-I{prefix}/include", *openblas, "-ldl", "-o", host)
+    common = "data: {target: -1, categorical: [0]}\ntrain: {epochs: 1}\n"
+    wide = "model: [{type: Linear, units: 256}, ReLU, {type: Linear, units: 256}, ReLU, Linear]\n"
+    configs = [
+        common,
+        common + wide + "sweep: {space: {optimizer.lr: [0.01, 0.02]}, ensemble: 2}",
+        common + "model: [Embedding, {type: Linear, units: 8}, BatchNorm, Linear]",
+        common.replace("epochs: 1", "epochs: 1, fusion: false") + wide,
+    ]
+    result = subprocess.run([host, "lib/liblamina.so", *configs], cwd=prefix, capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
 def test_the_man_page_has_every_flag_and_variable(runner, prefix):
     page = (prefix / "share/man/man1/runner.1").read_text().replace("\\-", "-")
     common = page[page.index(".SH OPTIONS") :]

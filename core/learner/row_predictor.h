@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "cpu/cpu_row.h"
+#include "model/model_file.h"
+#include "prepare/row_encoder.h"
+
+namespace lamina {
+
+/// A raw column that a model reads.
+struct RawInput {
+  std::string name;
+  ColumnType type;
+  /// The range of the training rows, or infinite.
+  double low, high;
+};
+
+/// Those of all members, in the order in which the first lists them, and then the next.
+std::vector<RawInput> raw_inputs(const ModelFile& file);
+
+/// Predicts single raw rows on the CPU, as `predict_table` would, up to rounding. Any number of threads may share it.
+class RowPredictor {
+ public:
+  /// Refuses a model that needs more than one row.
+  explicit RowPredictor(std::shared_ptr<const ModelFile> file);
+
+  /// `row` has a cell for each of `raw_inputs`, and `decoded` a place for each of `output_names`. It works on the
+  /// calling thread alone, which allocates only in its first call.
+  void predict(std::span<const RawCell> row, std::span<double> decoded) const;
+
+ private:
+  struct Member {
+    const TrainedModel& trained;
+    RawRowEncoder encoder;
+    /// Where each of the encoder's cells stands in a row.
+    std::vector<std::size_t> places;
+    std::unique_ptr<const CpuRowModel> model;
+  };
+
+  std::shared_ptr<const ModelFile> file_;
+  std::vector<Member> members_;
+  /// With one thread and no observer, it has no state that callers could race for.
+  mutable Context alone_{nullptr, 1};
+};
+
+}  // namespace lamina
