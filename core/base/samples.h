@@ -21,8 +21,21 @@ struct Segment {
   int width = 0;
   /// Where each sample's run begins in `numbers`. Empty for a plain matrix, where sample i begins at i * width.
   std::vector<std::int64_t> starts = {};
+  /// Where these are not empty, each run is scaled as it is read: a number x stands for (x - shift) * factor. They are
+  /// [sample][column], and the numbers of a run take the columns in turn. Such a segment holds doubles, and has starts.
+  std::vector<double> shifts = {};
+  std::vector<double> factors = {};
 
   std::int64_t start(std::int64_t sample) const { return starts.empty() ? sample * width : starts[sample]; }
+};
+
+/// How to undo a scaling that differs from sample to sample: an output y stands for max(origin + unit * y, floor).
+struct OutputScaling {
+  /// [sample][target].
+  std::vector<double> origins;
+  /// [sample][column], where the targets take the columns in turn.
+  std::vector<double> units;
+  std::vector<double> floors;
 };
 
 class SampleStore;
@@ -39,6 +52,8 @@ struct Samples {
   std::vector<double> weights = {};
   /// Set for samples that are streamed. Then only `count` is filled in, and a Predictor does not take them.
   std::shared_ptr<const SampleStore> store = {};
+  /// Null where all samples' targets are on one scale.
+  std::shared_ptr<const OutputScaling> output_scaling = {};
 
   bool has_targets() const { return targets.width > 0 || !labels.empty(); }
 };

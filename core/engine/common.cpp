@@ -74,7 +74,15 @@ int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t 
 
 template <class S> void read_segment(const Segment& segment, std::int64_t sample, S* values) {
   const std::int64_t start = segment.start(sample);
-  if (const auto* floats = std::get_if<std::vector<float>>(segment.numbers.get())) {
+  if (!segment.factors.empty()) {
+    const double* numbers = std::get<std::vector<double>>(*segment.numbers).data() + start;
+    const std::size_t columns = segment.factors.size() / segment.starts.size(), width = segment.width;
+    for (std::size_t column = 0; column < columns; ++column) {
+      const double shift = segment.shifts[sample * columns + column];
+      const double factor = segment.factors[sample * columns + column];
+      for (std::size_t i = column; i < width; i += columns) values[i] = static_cast<S>((numbers[i] - shift) * factor);
+    }
+  } else if (const auto* floats = std::get_if<std::vector<float>>(segment.numbers.get())) {
     std::copy_n(floats->data() + start, segment.width, values);
   } else if (const auto* doubles = std::get_if<std::vector<double>>(segment.numbers.get())) {
     std::copy_n(doubles->data() + start, segment.width, values);

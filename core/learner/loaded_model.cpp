@@ -38,7 +38,7 @@ Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
     for (double& output : predictions.outputs) output *= sound->equalizer;
   }
   predictions.outputs =
-      decode_outputs({predictions.outputs, own.model->outputs_per_target}, samples.count, own.preprocessing);
+      decode_outputs({predictions.outputs, own.model->outputs_per_target}, samples, own.preprocessing);
   return predictions;
 }
 

@@ -67,6 +67,8 @@ TrainedModel load_member(const TensorFile& file, const std::string& prefix, cons
     if (member.ensemble_weight <= 0)
       throw InputError(file.place(), "The file is damaged: " + key + " is not positive.");
   }
+  if (const std::string key = prefix + "forecast_errors"; file.metadata().find(key) != nullptr)
+    member.forecast_errors = file.json(key);
   return member;
 }
 
@@ -86,11 +88,12 @@ std::string serialize(const ModelFile& content) {
   writer.set_metadata("plugins", to_json(plugins_of(content)));
   for (std::int64_t m = 0; m < members; ++m) {
     const std::string prefix = member_prefix(m, members);
-    const auto& [model, weights, preprocessing, ensemble_weight] = content.members[m];
+    const auto& [model, weights, preprocessing, ensemble_weight, forecast_errors] = content.members[m];
     if (content.is_weighted()) writer.set_metadata(prefix + "ensemble_weight", to_json(ensemble_weight));
     writer.set_metadata(prefix + "layers", to_json(model->layers_config));
     writer.set_metadata(prefix + "loss", to_json(model->loss_config));
     writer.set_metadata(prefix + "preprocessing", to_json(to_value(preprocessing)));
+    if (!forecast_errors.is_null()) writer.set_metadata(prefix + "forecast_errors", to_json(forecast_errors));
     for (std::size_t t = 0; t < weights.size(); ++t) {
       writer.add(prefix + model->tensors[t].name, model->tensors[t].shape, weights[t], content.fp64);
     }

@@ -20,6 +20,8 @@ struct TrainedModel {
   Preprocessing preprocessing;
   /// What it counts for in an ensemble, relative to the other members. It is positive.
   double ensemble_weight = 1;
+  /// For a series, the stored form of its errors by step, which give the intervals. Otherwise it is null.
+  Value forecast_errors = {};
 };
 
 /// The content of `model.safetensors`.

@@ -57,6 +57,11 @@ class DataKind {
   /// The columns that put the rows in order. A file must have them even where they are not features.
   virtual std::vector<Feature> key_columns() const { return {}; }
 
+  /// Reads in place those key columns of a later table that the kind has its own way to read. `matches` has the place
+  /// in `raw` of each column of the training table.
+  virtual void read_keys(tables::Table& /*raw*/, std::span<const int> /*matches*/,
+                         const Preprocessing& /*preprocessing*/) const {}
+
   /// Null where a sample is made from one row alone. Otherwise a sentence on why all rows must be in memory at once.
   virtual const char* needs_all_rows() const { return nullptr; }
 

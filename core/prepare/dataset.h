@@ -30,6 +30,10 @@ struct DataNeeds {
   std::vector<std::int64_t> input_widths = {};
   /// The tables that the `data` section may name as `memory:NAME`.
   tables::MemoryTables tables = {};
+  /// The config lists no `model`, so the scaling is Lamina's to choose too.
+  bool is_automatic_model = false;
+  /// A run that release 1.0.0 began is being resumed, so a series must be read and cut as that release did.
+  bool keeps_first_windows = false;
 };
 
 /// What a Part of a time series or of sound holds besides its samples.

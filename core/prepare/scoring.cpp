@@ -8,6 +8,18 @@
 #include "table/cells.h"
 
 namespace lamina {
+namespace {
+
+void undo_scaling(const OutputScaling& scaling, std::size_t rows, std::vector<double>& values) {
+  const std::size_t columns = scaling.units.size() / rows, targets = scaling.origins.size() / rows;
+  const std::size_t each = values.size() / scaling.origins.size();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::size_t target = i / each, column = target / targets * columns + target % columns;
+    values[i] = std::max(scaling.origins[target] + scaling.units[column] * values[i], scaling.floors[column]);
+  }
+}
+
+}  // namespace
 
 Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
                       const Preprocessing& preprocessing) {
@@ -27,7 +39,8 @@ std::span<const MetricSpec> metric_specs(const Preprocessing& preprocessing) {
 }
 
 Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocessing& preprocessing) {
-  return decoded_metrics(decode_outputs(outputs, part.count(), preprocessing), outputs.per_target, part, preprocessing);
+  return decoded_metrics(decode_outputs(outputs, *part.samples, preprocessing), outputs.per_target, part,
+                         preprocessing);
 }
 
 Value baseline_metrics(const Part& whole, const Preprocessing& preprocessing) {
@@ -62,7 +75,8 @@ void decode_row(std::span<const double> outputs, std::size_t per_target, const P
   }
 }
 
-std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, const Preprocessing& preprocessing) {
+std::vector<double> decode_outputs(const Outputs& outputs, const Samples& samples, const Preprocessing& preprocessing) {
+  const std::int64_t rows = samples.count;
   if (rows == 0) return {};
   const std::size_t width = outputs.values.size() / rows;
   const std::size_t decoded_width = std::max(width, preprocessing.classes.size());
@@ -71,6 +85,7 @@ std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, co
     decode_row(outputs.values.subspan(row * width, width), outputs.per_target.size(), preprocessing,
                std::span(decoded).subspan(row * decoded_width, decoded_width));
   }
+  if (samples.output_scaling) undo_scaling(*samples.output_scaling, rows, decoded);
   return decoded;
 }
 

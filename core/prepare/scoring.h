@@ -37,7 +37,7 @@ Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocess
 Value baseline_metrics(const Part& part, const Preprocessing& preprocessing);
 
 /// [row][output] for the user: a probability for every class, or values in their targets' own units.
-std::vector<double> decode_outputs(const Outputs& outputs, std::int64_t rows, const Preprocessing& preprocessing);
+std::vector<double> decode_outputs(const Outputs& outputs, const Samples& samples, const Preprocessing& preprocessing);
 
 /// The same for one row of a model with `per_target` outputs for each dense target, without allocating. `decoded` has a
 /// place for each class, or else for each output.

@@ -140,6 +140,8 @@ DataSettings::DataSettings(const Value& given)
           .ignore = columns_of(section, "ignore"),
           .categorical = columns_of(section, "categorical"),
           .features = section.at("features").is_null() ? std::nullopt : std::optional(columns_of(section, "features")),
+          .future = {},
+          .fixed = {},
           .group = column_of(section, "group"),
           .time = column_of(section, "time"),
           .weight = column_of(section, "weight")},

@@ -22,6 +22,8 @@ struct HeldOut {
   /// A path, shards, or a map of them.
   Value files;
   Location location;
+  /// A fraction takes at least so many distinct times, which is a forecast's horizon.
+  int least_times = 0;
 
   bool names_files() const { return !files.is_null(); }
   /// Whether it takes rows of the train file.
@@ -32,7 +34,9 @@ struct HeldOut {
 struct ColumnSettings {
   std::vector<Value> target, ignore, categorical;
   std::optional<std::vector<Value>> features;
-  /// Each is one column, or null.
+  /// For a series: the inputs that are known ahead, and those that are fixed.
+  std::vector<Value> future, fixed;
+  /// Each is one column, or null. For a series, the group and the time may be lists.
   Value group, time, weight;
 
   /// The columns that are named for anything but `ignore`.

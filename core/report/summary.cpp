@@ -16,7 +16,7 @@ constexpr int summary_version = 1;
 
 void add_closed_loop(Results& results, Evaluator& evaluator, const Model& model, const Dataset& data) {
   const auto predict = [&](const Samples& samples) {
-    return decode_outputs({evaluator.outputs(samples), model.outputs_per_target}, samples.count, data.preprocessing);
+    return decode_outputs({evaluator.outputs(samples), model.outputs_per_target}, samples, data.preprocessing);
   };
   const std::string part = headline_part(results.summary);
   series::ClosedLoop loop =
@@ -53,7 +53,7 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
     baseline.set(name, baseline_metrics(part, data.preprocessing));
-    results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, part.scored().count(),
+    results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, *part.scored().samples,
                                      data.preprocessing);
   }
   if (series::window_of(data.preprocessing)) add_closed_loop(results, evaluator, recipe.model(), data);

@@ -32,6 +32,8 @@ struct TextHash {
 /// A code for each word, which can be looked up without making a string.
 using WordCodes = std::unordered_map<std::string, std::int32_t, TextHash, std::equal_to<>>;
 
+struct WrittenTimes;
+
 /// The numbers of one or more columns. They are Lamina's own, or else a caller's, which are never copied or changed.
 class NumberBuffer {
  public:
@@ -80,6 +82,8 @@ struct Column {
   char decimal = '.';
   /// The numbers were dates, and are days since 1970.
   bool holds_days = false;
+  /// For the times of a series that were read from text: how they were written.
+  std::shared_ptr<const WrittenTimes> written = {};
   /// The source declares the column to be categories, even if they look like numbers.
   bool is_categorical = false;
   /// The source tells a missing cell from text, so a missing one is empty here, and `NA` may be a label.

@@ -51,7 +51,7 @@ void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& prepro
     parallel_for(std::ssize(scores), [&](std::int64_t trial) {
       const Outputs outputs{std::span(predictions.outputs).subspan(trial * values, values),
                             job_.trials[trial].model->outputs_per_target};
-      scores[trial].add(decode_outputs(outputs, range.count, preprocessing),
+      scores[trial].add(decode_outputs(outputs, *piece.samples, preprocessing),
                         std::span(predictions.losses).subspan(trial * range.count, range.count), piece);
     });
   });
@@ -60,8 +60,7 @@ void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& prepro
 
 Predictions Evaluator::decoded(const Samples& samples, const Preprocessing& preprocessing) {
   Predictions predictions = predictor_->predict(samples, 0, samples.count);
-  predictions.outputs =
-      decode_outputs({predictions.outputs, job_.model().outputs_per_target}, samples.count, preprocessing);
+  predictions.outputs = decode_outputs({predictions.outputs, job_.model().outputs_per_target}, samples, preprocessing);
   return predictions;
 }
 

@@ -62,12 +62,12 @@ Value trial_of(Value given) {
 }
 
 void predict(const TrainedModel& member, bool fp64) {
-  const auto& [model, weights, preprocessing, ensemble_weight] = member;
+  const auto& [model, weights, preprocessing, ensemble_weight, forecast_errors] = member;
   const Job job{.trials = {{model}}, .precision = fp64 ? Precision::fp64 : Precision::fp32};
   const auto predictor = cpu().make_predictor(job, {&weights, 1});
   const auto decoded = [&](const Samples& samples) {
     const Predictions predictions = predictor->predict(samples, 0, samples.count);
-    return decode_outputs({predictions.outputs, member.model->outputs_per_target}, samples.count, member.preprocessing);
+    return decode_outputs({predictions.outputs, member.model->outputs_per_target}, samples, member.preprocessing);
   };
   const int lags = series::window_of(preprocessing) ? series::window_of(preprocessing)->lags : 0;
   for (const bool labelled : {false, true}) {
