@@ -10,9 +10,11 @@ dependencies:
   - ninja
   - pkg-config
   - cli11
+  - expat
   - fmt
   - libdeflate
   - libonnx
+  - libparquet
   - libpng
   - libprotobuf
   - libutf8proc

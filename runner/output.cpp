@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "prepare/prediction.h"
+#include "table/arrow/files.h"
+#include "table/text.h"
 
 namespace lamina {
 
@@ -15,17 +17,25 @@ CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbati
   if (!arguments.has("--output")) return;
   path_ = arguments.text("--output");
   require_folder_of(*path_);
+  if (tables::fold_case(*path_).ends_with(".parquet"))
+    parquet_ = tables::parquet_writer(*path_, [this](std::string_view bytes) { file_.value().append(bytes); });
 }
 
 void CsvOutput::add(std::span<const OutputColumn> columns) {
+  if (path_ && !file_) file_.emplace(*path_);
+  if (parquet_) {
+    std::vector<tables::ColumnCells> cells;
+    for (const OutputColumn& column : columns) cells.push_back({column.name, column.texts, column.numbers});
+    return parquet_->add(cells);
+  }
   if (!std::exchange(has_header_, true)) write_header(csv_, columns);
   write_rows(csv_, columns);
-  if (path_ && !file_) file_.emplace(*path_);
   file_ ? file_->append(csv_.take()) : print(csv_.take());
 }
 
 void CsvOutput::finish() && {
   std::move(csv_).finish();
+  if (parquet_ && file_) parquet_->finish();
   if (file_) file_->commit();
 }
 

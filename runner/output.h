@@ -7,6 +7,7 @@
 #include "arguments.h"
 #include "base/new_file.h"
 #include "base/value.h"
+#include "table/arrow/module.h"
 #include "table/csv/writer.h"
 
 namespace lamina {
@@ -17,7 +18,8 @@ struct OutputColumn;
 void print(const std::string& text);
 void print_json(const Value& value);
 
-/// Columns that come in pieces, as CSV in the file of --output or else on standard output.
+/// Columns that come in pieces, as CSV on standard output or in the file of --output. A name that ends in .parquet
+/// makes that a Parquet file.
 class CsvOutput {
  public:
   explicit CsvOutput(const Arguments& arguments);
@@ -29,6 +31,7 @@ class CsvOutput {
  private:
   std::optional<std::string> path_;
   std::optional<NewFile> file_;
+  std::unique_ptr<tables::ParquetWriter> parquet_;
   CsvWriter csv_;
   bool has_header_ = false;
 };

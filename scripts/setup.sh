@@ -8,8 +8,10 @@ build_packages=(
   meson
   ninja-build
   pkg-config
+  python3-venv
   libcli11-dev
   libdeflate-dev
+  libexpat1-dev
   libfmt-dev
   libkissfft-dev
   libonnx-dev
@@ -25,7 +27,7 @@ build_packages=(
   libzip-dev
   nlohmann-json3-dev
 )
-test_packages=(libgtest-dev make openmpi-bin python3-venv)
+test_packages=(libgtest-dev make openmpi-bin)
 
 say() { echo "$*" >&2; }
 
@@ -62,11 +64,20 @@ install_python_packages() {
   if cmp -s "$1" "$installed"; then return; fi
   say "Installing into .venv with pip: $(grep -v '^#' "$1" | xargs)"
   [[ -x $root/.venv/bin/pip ]] || python3 -m venv "$root/.venv"
-  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check -r "$1" >&2
+  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check -r "$1" >&2 || return
   cp "$1" "$installed"
 }
 
+# Debian has no Apache Arrow, so the build takes it from Arrow's own wheel. Without it, only Parquet and Arrow are lost.
+install_arrow() {
+  local wanted=$root/scripts/arrow-requirements.txt
+  if cmp -s "$wanted" "$root/.venv/arrow-requirements.txt" || pkg-config --atleast-version=21 parquet; then return; fi
+  install_python_packages "$wanted" || { say "pyarrow could not be installed, so Parquet cannot be read." && return; }
+  [[ ! -f $root/build/build.ninja ]] || meson setup --reconfigure "$root/build" "$root" >&2
+}
+
 build() {
+  install_arrow
   [[ -f $root/build/build.ninja ]] || meson setup "$root/build" "$root" >&2
   [[ $(ninja -C "$root/build" -n) == *"no work to do"* ]] || ninja -C "$root/build" >&2
 }

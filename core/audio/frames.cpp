@@ -59,10 +59,18 @@ std::vector<Target> fit_bins(std::span<const double> sums, std::int64_t bins, st
   return targets;
 }
 
+bool is_digital_silence(std::span<const float> frame) {
+  return std::ranges::adjacent_find(frame, std::not_equal_to()) == frame.end();
+}
+
 void estimate_noise(const Spectra& noisy, const AudioSettings& settings, float* noise) {
-  const std::int64_t bins = settings.bins;
-  const std::int64_t frames = std::min<std::int64_t>(settings.noise_frames, std::ssize(noisy) / bins);
-  for (std::int64_t frame = 0; frame < frames; ++frame) {
+  const std::int64_t bins = settings.bins, all = std::ssize(noisy) / bins;
+  const std::int64_t frames = std::min<std::int64_t>(settings.noise_frames, all);
+  std::int64_t first = 0;
+  while (first < all && is_digital_silence(std::span(noisy).subspan(first * bins, bins))) ++first;
+  // The next few frames still overlap the silence.
+  first = first == 0 || first == all ? 0 : std::min(first + (settings.frame - 1) / settings.hop + 1, all - frames);
+  for (std::int64_t frame = first; frame < first + frames; ++frame) {
     for (std::int64_t i = 0; i < bins; ++i) noise[i] += noisy[frame * bins + i] / static_cast<float>(frames);
   }
 }

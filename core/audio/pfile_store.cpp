@@ -101,7 +101,9 @@ void PfileStore::write_frames(const StoredCorpus::Sentence& sentence, RowRange f
   Spectra noise(settings_.noise_frames > 0 ? bins : 0);
   if (!noise.empty()) {
     const RowRange start{0, std::min<std::int64_t>(settings_.noise_frames, last + 1)};
-    estimate_noise(sentence.noisy->read(sentence.index, start), settings_, noise.data());
+    Spectra frames = sentence.noisy->read(sentence.index, start);
+    if (is_digital_silence(std::span(frames).first(bins))) frames = sentence.noisy->read(sentence.index, {0, last + 1});
+    estimate_noise(frames, settings_, noise.data());
     scaler_.apply(noise);
   }
   auto* next = reinterpret_cast<float*>(to.inputs);

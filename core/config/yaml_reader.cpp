@@ -237,8 +237,44 @@ std::string syntax_hint(const std::string& text, const std::string& complaint) {
   return is_of_blocks ? " Indent the keys of one section alike, and put text with a colon in quotes." : "";
 }
 
+/// Text that is pasted from a page or a chat brings these along, and the parser would complain of another place.
+void refuse_pasted_marks(const std::string& text, const std::string& source) {
+  constexpr std::string_view no_break_space = "\u00A0";
+  std::istringstream lines(text);
+  int number = 0, brackets = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    if (line.starts_with("```")) {
+      throw InputError({source, number}, "This line is a Markdown fence, which is not YAML. Remove both fences.");
+    }
+    char quote = 0, before = 0;
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      const char letter = line[i];
+      const bool starts_word = before == 0 || before == ':' || before == '-' ||
+                               (brackets > 0 && (before == ',' || before == '[' || before == '{'));
+      if (quote != 0) {
+        quote = letter == quote ? '\0' : quote;
+      } else if (letter == '#' && (i == 0 || line[i - 1] == ' ')) {
+        break;
+      } else if (starts_word && line.compare(i, no_break_space.size(), no_break_space) == 0) {
+        throw InputError({source, number, static_cast<int>(i) + 1},
+                         "This is a no-break space (U+00A0), which YAML does not take for a space. Replace each with a "
+                         "plain one.");
+      } else if (starts_word && (letter == '"' || letter == '\'')) {
+        quote = letter;
+      } else if (letter == '[' || letter == '{') {
+        brackets += starts_word ? 1 : 0;
+      } else if ((letter == ']' || letter == '}') && brackets > 0) {
+        --brackets;
+      }
+      if (letter != ' ') before = letter;
+    }
+  }
+}
+
 Value parse(std::string text, const std::string& source, bool has_lines) {
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  if (has_lines) refuse_pasted_marks(text, source);
   std::istringstream stream(text);
   TreeBuilder builder(source, has_lines);
   try {

@@ -30,6 +30,7 @@ tables::FootprintEstimate estimate_for(const DataSettings& settings, bool fp64) 
 std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs) {
   DataSettings settings = settings_of(data, needs);
   audio::check_budget(settings);
+  settings.reading.options.keeps_sparse = settings.chunk_rows != 0 && settings.window.is_null();
   const std::optional<tables::Streaming> streaming =
       tables::choose_streaming(settings, estimate_for(settings, needs.fp64));
   if (audio::is_audio(settings)) return audio::read_audio(std::move(settings), needs, streaming);

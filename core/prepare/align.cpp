@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/log.h"
 #include "base/options.h"
@@ -20,16 +22,22 @@ using Matches = std::vector<int>;
 Matches match_by_name(const Table& raw, const Preprocessing& preprocessing) {
   std::unordered_map<std::string_view, int> exact;
   for (int i = 0; i < std::ssize(raw.columns); ++i) exact.emplace(raw.columns[i].name, i);
+  std::unordered_set<std::string_view> trained;
+  if (!raw.sparse) trained.insert(preprocessing.columns.begin(), preprocessing.columns.end());
+  // Another letter case will do, unless that is the name of another training column, or several match.
+  std::unordered_map<std::string, int> loose;
+  for (int i = 0; !raw.sparse && i < std::ssize(raw.columns); ++i) {
+    const auto [entry, is_new] = loose.try_emplace(fold_name(raw.columns[i].name), i);
+    if (!is_new || trained.contains(raw.columns[i].name)) entry->second = -1;
+  }
   Matches matches;
   for (const std::string& name : preprocessing.columns) {
-    const auto found = exact.find(name);
-    if (found != exact.end() || raw.sparse) {
-      matches.push_back(found == exact.end() ? -1 : found->second);
-      continue;
+    if (const auto found = exact.find(name); found != exact.end()) {
+      matches.push_back(found->second);
+    } else {
+      const auto like = loose.find(fold_name(name));
+      matches.push_back(like == loose.end() ? -1 : like->second);
     }
-    // Another letter case will do, unless that is the name of another training column.
-    const auto loose = find_column(raw, name);
-    matches.push_back(loose && std::ranges::count(preprocessing.columns, raw.columns[*loose].name) == 0 ? *loose : -1);
   }
   return matches;
 }
@@ -63,6 +71,39 @@ Matches match_columns(const Table& raw, const Preprocessing& preprocessing) {
   int next = static_cast<int>(raw.columns.size()) - raw.appended_targets;
   for (const int target : preprocessing.target_columns) matches[target] = next++;
   return matches;
+}
+
+bool is_index(std::string_view name) { return !name.empty() && std::ranges::all_of(name, is_digit); }
+
+/// LIBSVM leaves out what is 0, so a file that has nothing to do with the model would pass for rows of zeros.
+void require_indexed_model(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features) {
+  const auto is_named = [&](const Feature& feature) { return !is_index(preprocessing.columns[feature.column]); };
+  const auto named = std::ranges::find_if(features, is_named);
+  if (named == features.end() && (preprocessing.has_header || preprocessing.target_columns == std::vector{0})) return;
+  throw InputError({raw.file},
+                   fmt::format("This file is LIBSVM, but the model was trained on a table {}. Give it a "
+                               "table with the same columns.",
+                               named == features.end()
+                                   ? "whose first column is not its target"
+                                   : "of named columns, such as " + in_quotes(preprocessing.columns[named->column])));
+}
+
+void tell_of_unknown_indices(const Table& raw, const Preprocessing& preprocessing, const Matches& matches) {
+  std::vector<std::string> unknown = raw.names();
+  for (const int match : matches) {
+    if (match >= 0) unknown[match].clear();
+  }
+  std::erase_if(unknown, [](const std::string& name) { return !is_index(name); });
+  if (unknown.empty()) return;
+  const bool model_has_0 = std::ranges::count(preprocessing.columns, "0") > 0;
+  const bool file_has_0 = std::ranges::count(raw.columns, "0", &Column::name) > 0;
+  const std::string fact = fmt::format("{}: The training file has no index {}, so the model ignores {}.", raw.file,
+                                       some_of(unknown, 3), unknown.size() > 1 ? "them" : "it");
+  if (model_has_0 == file_has_0) return notice(fact);
+  warn(fmt::format(
+      "{} This file may count from {} where that counted from {}. Then every value goes to the wrong input, "
+      "and the predictions are wrong.",
+      fact, file_has_0 ? 0 : 1, file_has_0 ? 1 : 0));
 }
 
 void require_matches(const Table& raw, const Matches& matches, const std::vector<int>& columns,
@@ -105,7 +146,9 @@ ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessin
 
 Matches find_columns(const Table& raw, const Preprocessing& preprocessing, const std::vector<Feature>& features,
                      bool labelled) {
+  if (raw.sparse) require_indexed_model(raw, preprocessing, features);
   Matches matches = match_columns(raw, preprocessing);
+  if (raw.sparse && preprocessing.has_header) tell_of_unknown_indices(raw, preprocessing, matches);
   std::vector<int> inputs(features.size());
   std::ranges::transform(features, inputs.begin(), &Feature::column);
   if (!raw.sparse) require_matches(raw, matches, inputs, preprocessing, "which the model takes as input");
@@ -126,7 +169,11 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
   const CellRules rules(preprocessing.reading);
   Table table = raw;
   table.columns.assign(matches.size(), {});
-  const Table zeros{raw.file, raw.rows, {{"", std::make_shared<const Numbers>(std::vector{0.0}), 0, 0}}};
+  const Column absent{.name = "",
+                      .numbers = std::make_shared<const Numbers>(std::vector{0.0}),
+                      .stride = 0,
+                      .nonzeros = std::make_shared<const Nonzeros>()};
+  const Table zeros{raw.file, raw.rows, {absent}};
   parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
     const int match = matches[features[i].column];
     table.columns[features[i].column] =
@@ -156,6 +203,10 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     const Feature& feature = preprocessing.features[i];
     const Column& column = aligned.columns[feature.column];
     if (column.holds_bytes()) continue;
+    bool has_gap = !column.nonzeros;
+    if (column.nonzeros)
+      column.for_each_stored(aligned.rows, [&](std::int64_t, double x) { has_gap |= std::isnan(x); });
+    if (!has_gap) continue;
     const auto count = [&](Kind& kind, const auto& is_novel, const auto& describe) {
       const auto first = std::ranges::find_if(rows, is_novel);
       if (first == rows.end()) return;

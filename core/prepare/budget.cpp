@@ -13,6 +13,7 @@
 #include "table/disk.h"
 #include "table/files/open.h"
 #include "table/files/shards.h"
+#include "table/libsvm/reader.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -77,8 +78,10 @@ Footprint footprint_of_file(const Value& path, const ReadOptions& options, std::
     if (find_array(FileBytes(name, path.location), options)) return whole(bytes, "is a gzipped array. Unpack it");
   }
   const std::unique_ptr<TableReader> reader = open_path(path, options);
-  if (const char* obstacle = reader->obstacle()) return whole(bytes, obstacle);
-  return footprint_of_table(*reader, options, are_targets);
+  if (reader->obstacle() == nullptr) return footprint_of_table(*reader, options, are_targets);
+  Footprint footprint = whole(bytes, reader->obstacle());
+  footprint.has_libsvm = std::string_view(reader->obstacle()) == libsvm_obstacle;
+  return footprint;
 }
 
 Footprint footprint_of_shards(const Value& named, const ReadOptions& options, std::int64_t limit, bool are_targets) {
@@ -125,6 +128,7 @@ void Footprint::add(const Footprint& other) {
   sample_bytes += other.sample_bytes;
   rows += other.rows;
   has_shards |= other.has_shards;
+  has_libsvm |= other.has_libsvm;
   if (obstacle.empty()) obstacle = other.obstacle;
 }
 
@@ -174,6 +178,7 @@ std::optional<Streaming> choose_streaming(DataSettings& settings, const Footprin
       : footprint.has_shards ? "it comes in shards"
                              : "data.chunk_rows is set";
   const std::string obstacle = settings.chunk_rows == 0 ? "data.chunk_rows is 0." : footprint.obstacle;
+  if (is_forced && footprint.has_libsvm && !footprint.has_shards && !(stated && is_large)) return std::nullopt;
   const bool must = is_forced || footprint.has_shards || (stated && is_large);
   if ((must || is_large) && obstacle.empty()) return Streaming{budget, reason};
   if (must) {

@@ -20,6 +20,8 @@ struct Footprint {
   bool has_shards = false;
   /// Why they cannot be streamed, as a sentence. Empty if they can.
   std::string obstacle = {};
+  /// A LIBSVM file is loaded whole, but its samples can still be made a chunk at a time.
+  bool has_libsvm = false;
 
   void add(const Footprint& other);
 };
@@ -52,7 +54,8 @@ inline constexpr std::int64_t dictionary_entry_bytes = 250;
 using FootprintEstimate = std::function<Footprint(std::int64_t limit)>;
 
 /// Decides from the files, the settings and the machine's total memory, never from what is free. Data that is to be
-/// loaded whole gets `chunk_rows` 0. Refuses what must be streamed and cannot be.
+/// loaded whole gets `chunk_rows` 0. LIBSVM keeps a `chunk_rows` that was given. Refuses what must be streamed and
+/// cannot be.
 std::optional<Streaming> choose_streaming(DataSettings& settings, const FootprintEstimate& estimate);
 
 /// The work of `budget_for_gpu`, for any kind of data.

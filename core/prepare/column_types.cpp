@@ -76,8 +76,9 @@ Column numbers_from_words(const Table& table, int index, ColumnType type, const 
 Column without_sentinels(const Column& column, std::int64_t rows, const CellRules& rules) {
   if (rules.missing_numbers.empty() || column.holds_days) return column;
   bool has_sentinel = false;
-  column.for_each(rows, [&](std::int64_t, double value) { has_sentinel |= rules.means_missing(value); });
-  if (!has_sentinel) return column;
+  const std::int64_t zeros =
+      column.for_each_stored(rows, [&](std::int64_t, double value) { has_sentinel |= rules.means_missing(value); });
+  if (!has_sentinel && (zeros == 0 || !rules.means_missing(0.0))) return column;
   std::vector<double> values(rows);
   column.for_each(
       rows, [&](std::int64_t row, double value) { values[row] = rules.means_missing(value) ? missing_value : value; });
@@ -88,7 +89,7 @@ void check_numbers(const Table& table, int index, const Column& column, ColumnTy
   if (column.holds_bytes() && type == ColumnType::number) return;
   const auto require = [&](auto holds, const char* otherwise) {
     std::int64_t fault = -1;
-    column.for_each(table.rows, [&](std::int64_t row, double value) {
+    column.for_each_stored(table.rows, [&](std::int64_t row, double value) {
       if (!holds(value) && !std::isnan(value) && fault < 0) fault = row;
     });
     if (fault < 0) return;
@@ -116,6 +117,15 @@ std::optional<std::string> canonical(std::string_view word) {
   return parse_boolean(word) ? std::optional(fold_case(word)) : std::nullopt;
 }
 
+/// NA is also Namibia and North America. It is a label where the training file had that class, or where the source has
+/// its own mark for a missing cell and the labels are words.
+bool takes_na_as_label(const Column& column, const CellRules& rules) {
+  if (!column.words || std::ranges::count(rules.missing_words, "NA") > 0) return false;
+  if (!rules.known_words.empty()) return std::ranges::count(rules.known_words, "NA") > 0;
+  const auto is_word = [](const std::string& word) { return !is_missing(word) && !is_typed(word); };
+  return column.has_literal_text && std::ranges::any_of(column.words->distinct, is_word);
+}
+
 Column categories_of(const Table& table, int index, const CellRules& rules, bool are_labels) {
   require_usable(table, index);
   const Column& column = table.columns[index];
@@ -127,6 +137,7 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
     std::size_t code;
   };
   std::vector<Key> keys;
+  const bool keeps_na = are_labels && takes_na_as_label(column, rules);
   for (std::size_t code = 0; code < words.distinct.size(); ++code) {
     std::string word = plain_spaces(trim(words.distinct[code]));
     auto mapped = rules.label_map.find(word);
@@ -134,7 +145,8 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
       mapped = rules.label_map.find(canonical(word).value_or(word));
     if (are_labels && mapped != rules.label_map.end()) word = mapped->second;
     const double number = short_number(word, decimal).value_or(missing_value);
-    if (!rules.means_missing(word) && !rules.means_missing(number)) keys.push_back({number, std::move(word), code});
+    const bool is_gap = rules.means_missing(word) || rules.means_missing(number);
+    if (!is_gap || (keeps_na && word == "NA")) keys.push_back({number, std::move(word), code});
   }
   if (std::ranges::none_of(keys, [](const Key& key) { return std::isnan(key.number); })) {
     // A label such as 007 is a code, and is predicted as it was written.
@@ -247,6 +259,11 @@ ColumnType infer_type(const Table& table, int index, const CellRules& rules) {
   for (const std::int32_t code : column.words->codes) ++counts[code];
   for (const ColumnType type : {ColumnType::number, ColumnType::date, ColumnType::boolean}) {
     const Tally found = tally(column, type, counts, rules);
+    // One date throughout is constant whichever way it is read, so there is no need to ask for its order.
+    if (type == ColumnType::date && found.cells > 0 && counts.size() == 1 && !rules.day_first) {
+      const std::string& only = column.words->distinct.front();
+      if (!shows_day_first(column) && parse_date(only, true) != parse_date(only, false)) return ColumnType::category;
+    }
     if (found.cells > 0 && found.other_cells == 0) return type == ColumnType::number ? of_numbers : type;
     if (type == ColumnType::boolean || found.cells == 0 || column.is_categorical) continue;
     const bool few_words = found.cells >= 9 * found.other_cells;

@@ -14,6 +14,8 @@ namespace {
 
 /// Longer runs of columns that differ only in name and detail share a line.
 constexpr std::size_t longest_listed_run = 16;
+/// Past this size, the list of columns tells more as a count.
+constexpr std::size_t most_listed_bytes = 16'000;
 
 bool is_like(const Value& a, const Value& b) {
   return a.at("type") == b.at("type") && a.at("role") == b.at("role") && a.at("missing") == b.at("missing");
@@ -51,11 +53,12 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type, c
   ColumnFacts facts;
   double low = INFINITY;
   double high = -low;
-  column.for_each(rows, [&](std::int64_t, double value) {
+  const auto add = [&](std::int64_t, double value) {
     facts.missing += std::isnan(value);
     low = std::min(low, value);
     high = std::max(high, value);
-  });
+  };
+  if (column.for_each_stored(rows, add) > 0) add(0, 0);
   if (whole != nullptr) std::tie(facts.missing, low, high) = std::tie(whole->missing, whole->low, whole->high);
   if (low <= high && type == ColumnType::number) facts.detail = fmt::format("{:g} to {:g}", low, high);
   if (low <= high && type == ColumnType::date) facts.detail = fmt::format("over {:g} days", high - low);
@@ -99,6 +102,11 @@ std::string describe(const Dataset& dataset) {
                                  fitted.classes.empty() ? tables::counted(std::ssize(fitted.targets), "target")
                                                         : fmt::format("{} classes", fitted.classes.size()));
   for (std::span<const Value> rest = dataset.columns.items(); !rest.empty();) {
+    if (text.size() > most_listed_bytes) {
+      const auto is_feature = [](const Value& column) { return column.at("role").text() == "feature"; };
+      return text + fmt::format("  and {} more, of which {} are features\n", rest.size(),
+                                std::ranges::count_if(rest, is_feature));
+    }
     std::size_t run = 1;
     while (run < rest.size() && is_like(rest[0], rest[run])) ++run;
     if (run > longest_listed_run) {

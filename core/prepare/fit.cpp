@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "base/log.h"
 #include "prepare/scaler.h"
@@ -32,6 +33,26 @@ struct Cells {
   std::vector<double> values = {};
 };
 
+/// Its time follows the cells that are not 0. The values are evenly spaced among all in their order.
+Cells sparse_cells_of(const Column& column, std::int64_t table_rows, const Rows& rows) {
+  std::vector<double> stored;
+  std::int64_t missing = 0;
+  column.for_each_stored(table_rows, [&](std::int64_t row, double value) {
+    if (std::ranges::binary_search(rows, row)) std::isnan(value) ? void(++missing) : stored.push_back(value);
+  });
+  Cells cells{Summary::of(stored, missing)};
+  const std::int64_t zeros = std::ssize(rows) - std::ssize(stored) - missing;
+  cells.summary.merge({.count = zeros, .low = 0, .high = 0});
+  std::ranges::sort(stored);
+  const std::int64_t negatives = std::ranges::lower_bound(stored, 0) - stored.begin();
+  const std::int64_t count = cells.summary.count, kept = std::min<std::int64_t>(count, 256);
+  for (std::int64_t i = 0; i < kept; ++i) {
+    const std::int64_t rank = i * (count - 1) / std::max<std::int64_t>(kept - 1, 1);
+    cells.values.push_back(rank < negatives ? stored[rank] : rank < negatives + zeros ? 0 : stored[rank - zeros]);
+  }
+  return cells;
+}
+
 Cells cells_of(const Table& table, int index, const Rows& rows, std::span<const Summary> whole) {
   const Column& column = table.columns[index];
   if (column.words && !whole.empty()) return {whole[index]};
@@ -40,6 +61,7 @@ Cells cells_of(const Table& table, int index, const Rows& rows, std::span<const 
     for (const std::int64_t row : rows) summary.add_category(column.words->codes[row]);
     return {std::move(summary)};
   }
+  if (column.nonzeros) return sparse_cells_of(column, table.rows, rows);
   std::vector<double> values = present_values(column, rows);
   Summary summary = whole.empty() ? Summary::of(values, std::ssize(rows) - std::ssize(values)) : whole[index];
   if (summary.count > std::ssize(values)) values.insert(values.end(), {summary.low, summary.high});
@@ -58,9 +80,25 @@ std::vector<double> periods_of(const std::vector<double>& days) {
   return periods;
 }
 
+/// Whether the values differ only in their last bits, as 0.3 and 0.1 + 0.2 do, or sums of floats that should be 1.
+bool is_constant_but_for_rounding(const Cells& cells) {
+  const double spread = cells.summary.high - cells.summary.low, size = std::abs(cells.summary.high);
+  // A float's rounding is wider, but leaves only a few different values, where a fine measurement has many.
+  if (!(spread > 0 && spread < 0.5 && spread <= 1e-6 * size)) return false;
+  if (spread <= 1e-13 * size) return true;
+  std::set<double> distinct;
+  for (std::size_t i = 0; i < cells.values.size() && distinct.size() <= 16; ++i) distinct.insert(cells.values[i]);
+  return spread < 1e-3 && distinct.size() <= 16;
+}
+
 /// Each of these returns whether the column varies.
 bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer) {
   auto& [summary, values] = cells;
+  if (feature.type == ColumnType::number && is_constant_but_for_rounding(cells)) {
+    summary.high = summary.low;
+    summary.squares = 0;
+    values = {summary.low};
+  }
   feature.flags_missing = summary.missing > 0;
   feature.fill = summary.mean;
   if (feature.type == ColumnType::date) {

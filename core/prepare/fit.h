@@ -6,7 +6,7 @@
 
 namespace lamina::tables {
 
-/// Completes `schema.unfitted` from these rows alone. Features that are constant in them are left out.
+/// Completes `schema.unfitted` from these rising rows alone. Features that are constant in them are left out.
 /// `settings` has its normalizers and `max_categories` filled in. Where `rows` are only a sample of the training rows,
 /// `whole` has a summary of all of those for each column, and the sample gives only quantiles and periods.
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows,

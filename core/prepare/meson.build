@@ -15,6 +15,7 @@ core_sources += files(
   'schema.cpp',
   'scoring.cpp',
   'settings.cpp',
+  'sparse_store.cpp',
   'split.cpp',
   'table_data.cpp',
   'table_scorer.cpp',

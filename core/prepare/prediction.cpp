@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -15,6 +16,7 @@
 #include "prepare/encode.h"
 #include "prepare/part_store.h"
 #include "prepare/scoring.h"
+#include "table/cells.h"
 #include "table/csv/writer.h"
 #include "table/files/pair.h"
 #include "table/text.h"
@@ -59,6 +61,8 @@ OutputColumn kept_column(const Table& table, const std::string& name) {
   for (std::int64_t row = 0; row < table.rows; ++row) {
     if (column.words) {
       kept.texts.push_back(column.words->distinct[column.words->codes[row]]);
+    } else if (column.holds_days) {
+      kept.texts.push_back(std::isnan(column.number(row)) ? "" : date_text(column.number(row)));
     } else {
       kept.numbers.push_back(column.number(row));
     }
@@ -87,6 +91,7 @@ struct Spreader {
 struct InputFile::Progress {
   /// Turns the model's columns of dates into days, in one order of day and month throughout the file.
   void read_dates(Table& raw, const Preprocessing& preprocessing, const Value& reading) {
+    if (std::ranges::count(preprocessing.features, ColumnType::date, &Feature::type) == 0) return;
     const Silence silence;
     const std::vector<int> matches = find_columns(raw, preprocessing, preprocessing.features, false);
     for (const Feature& feature : preprocessing.features) {
@@ -113,6 +118,7 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   add_rules(rules_, reading.cell_rules);
   ReadOptions options = reading.options;
   options.memory = request_.tables;
+  options.keeps_sparse = options.keeps_empty_rows = preprocessing.kind->needs_all_rows() == nullptr;
   options.missing = CellRules(rules_).missing_words;
   for (const std::string& name : request_.keep) {
     options.text_columns.emplace_back(name);
@@ -136,6 +142,13 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   }
   if (is_streamed_) limit_ = {piece_rows, batch_bytes};
   reader_ = std::move(open_files({request_.files}, options.memory).front()).open(options);
+  read_batch();
+  if (!raw_.columns.back().nonzeros || raw_.rows <= piece_rows) return;
+  // A sparse table is small, but the model's inputs are dense, so those are made a piece at a time.
+  is_streamed_ = true;
+  limit_ = {std::max<std::int64_t>(budget / 4 / std::ssize(preprocessing.features) / 4, piece_rows)};
+  reader_ = whole_table_reader(raw_.file, nullptr, [whole = raw_] { return whole; });
+  raw_ = {};
   read_batch();
 }
 

@@ -20,23 +20,28 @@ bool is_named_like_id(const Table& table, int column) {
   const bool camel_case =
       written.size() > 2 && (written.ends_with("Id") || written.ends_with("ID")) && written[written.size() - 3] >= 'a';
   return name == "id" || name == "index" || name.ends_with("_id") || name.ends_with(" id") || camel_case ||
-         name.starts_with("unnamed: ") || (table.has_header && name == "0" && column == 0);
+         name.starts_with("unnamed: ") || name.starts_with("__index_level_") ||
+         (table.has_header && name == "0" && column == 0);
 }
 
-/// Whole numbers that never repeat, and that either count the rows or have the name of an id.
+/// Whole numbers that hardly ever repeat, and that either count the rows or have the name of an id.
 bool is_numeric_id(const Table& table, int index) {
   const Column& column = table.columns[index];
   const bool named = is_named_like_id(table, index);
-  if (table.rows < (named ? 3 : 20)) return false;
+  if (column.nonzeros || table.rows < (named ? 3 : 20)) return false;
   std::vector<double> values;
   for (std::int64_t row = 0; row < table.rows; ++row) {
     const double value = column.number(row);
+    if (named && std::isnan(value)) continue;
     if (value != std::floor(value) || (!named && (value < 0 || value > static_cast<double>(table.all_rows()))))
       return false;
     values.push_back(value);
   }
   std::ranges::sort(values);
-  return std::ranges::adjacent_find(values) == values.end();
+  const std::int64_t repeats = table.rows - (std::unique(values.begin(), values.end()) - values.begin());
+  // Numbers that are drawn from a range as wide as the table repeat in a third of its rows. Those of a sample repeat
+  // less, by the share of the table that it is.
+  return repeats * (named ? 10 : 20) * (table.all_rows() / table.rows) <= table.rows - (named ? 0 : 20);
 }
 
 std::string reason_for_words(const Table& table, const Words& words) {
@@ -73,7 +78,7 @@ bool is_named(const Column& column, std::initializer_list<std::string_view> want
 }
 
 /// Dates and codes that were saved as numbers train without an error, but less well.
-void warn_of_numbers_in_disguise(const Table& table, int index) {
+void warn_of_numbers_in_disguise(const Table& table, int index, bool is_padded) {
   const Column& column = table.columns[index];
   const auto all_within = [&](double low, double high) {
     bool within = true;
@@ -90,6 +95,11 @@ void warn_of_numbers_in_disguise(const Table& table, int index) {
     warn(
         fmt::format("{}: Column {} looks like postal codes, and is read as numbers. To train on them as categories, "
                     "list it in data.categorical.",
+                    table.file, table.label(index)));
+  } else if (is_padded) {
+    warn(
+        fmt::format("{}: Column {} has leading zeros, as codes do, but is read as numbers. To train on them as "
+                    "categories, list it in data.categorical.",
                     table.file, table.label(index)));
   }
 }
@@ -170,7 +180,7 @@ class RoleAssigner {
   std::vector<const char*> claimed_by_;
 };
 
-void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& categorical) {
+void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& categorical, const DataNeeds& needs) {
   Value& reading = schema.unfitted.reading;
   const CellRules inferring(reading);
   std::vector<int> columns;
@@ -182,6 +192,10 @@ void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& ca
       use.type = ColumnType::category;
     } else if (use.role != Role::weight) {
       use.type = infer_type(table, i, inferring);
+      // A model of the user's own has the inputs that it had in earlier releases, and gets a warning.
+      use.holds_codes = needs.is_automatic_model && use.role == Role::feature && !use.required &&
+                        use.type == ColumnType::number && table.columns[i].has_padded_numbers;
+      if (use.holds_codes) use.type = ColumnType::category;
     }
     if (use.type != ColumnType::date || reading.find("date_order") != nullptr) continue;
     if (const auto day_first = shows_day_first(table.columns[i])) reading.set("date_order", *day_first ? "dmy" : "mdy");
@@ -210,13 +224,20 @@ Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds&
     categorical[column] = true;
     schema.uses[column].type = ColumnType::category;
   }
+  std::vector<bool> is_padded;
+  for (const Column& column : table.columns) is_padded.push_back(column.has_padded_numbers);
   choose_task(table, schema, settings, needs);
-  interpret_columns(table, schema, categorical);
+  interpret_columns(table, schema, categorical, needs);
   for (const int column : std::vector(schema.features)) {
     const ColumnUse& use = schema.uses[column];
     if (use.reason.empty()) {
+      if (use.holds_codes)
+        notice(
+            fmt::format("Column {} is read as categories, since it has leading zeros, as codes do. To keep it as "
+                        "numbers, list it in data.features.",
+                        table.label(column)));
       if (use.type == ColumnType::category) warn_of_like_words(table, column, "spell them alike");
-      if (use.type == ColumnType::number) warn_of_numbers_in_disguise(table, column);
+      if (use.type == ColumnType::number) warn_of_numbers_in_disguise(table, column, is_padded[column]);
       continue;
     }
     leave_out(table, schema, column);

@@ -21,6 +21,8 @@ struct ColumnUse {
   bool required = false;
   /// Why it is left out.
   std::string reason = {};
+  /// Its numbers are taken for categories, since they have leading zeros.
+  bool holds_codes = false;
 };
 
 /// What each column of the training file is for, whichever rows are later trained on.

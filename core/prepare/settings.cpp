@@ -168,12 +168,15 @@ ReadOptions DataSettings::train_options(bool fp64) const {
   ReadOptions options = reading.options;
   options.all_exact = fp64;
   options.exact_columns = exact_columns(columns);
+  options.label_columns = columns.target;
   options.text_columns = columns.categorical;
   append(options.text_columns, one_or_many(columns.group));
   std::vector<Value> named = columns.used();
   append(named, columns.ignore);
   for (const Value& column : named) {
     if (column.is_text()) options.known_names.push_back(column.text());
+    // YAML reads a year as a number, but few tables have so many columns.
+    if (!column.is_text() && column.integer() >= 1700) options.known_names.push_back(std::to_string(column.integer()));
   }
   return options;
 }
@@ -192,6 +195,8 @@ Value to_value(const DataSettings& settings) {
   if (settings.normalize_target) section.set("normalize_target", settings.normalize_target->written());
   if (settings.columns.ignore.size() > one_or_many(section.at("ignore")).size())
     section.set("ignore", Value::list(settings.columns.ignore));
+  if (settings.columns.categorical.size() > one_or_many(section.at("categorical")).size())
+    section.set("categorical", Value::list(settings.columns.categorical));
   section.set("window", settings.window);
   section.set("audio", settings.audio);
   return section;

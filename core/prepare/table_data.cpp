@@ -11,6 +11,7 @@
 #include "prepare/describe.h"
 #include "prepare/encode.h"
 #include "prepare/fit.h"
+#include "prepare/sparse_store.h"
 #include "prepare/split.h"
 #include "prepare/table_setup.h"
 #include "table/files/pair.h"
@@ -51,6 +52,9 @@ std::string fingerprint_of(const Table& table, const Schema& schema) {
     if (column.words) {
       for (const std::string& word : column.words->distinct) add_to_checksum(sum, word + '\n');
       add_to_checksum(sum, column.words->codes);
+    } else if (column.nonzeros) {
+      add_to_checksum(sum, column.nonzeros->rows);
+      add_to_checksum(sum, column.nonzeros->values);
     } else if (const Numbers* owned = column.numbers.owned().get(); owned != nullptr && owned != previous) {
       std::visit([&](const auto& values) { add_to_checksum(sum, values); }, *owned);
       previous = owned;
@@ -68,6 +72,8 @@ class LoadedTable : public DataSource {
     std::vector<TableFiles> files =
         open_files({settings_.train, settings_.validation.files, settings_.test.files}, needs.tables);
     train_.table = std::move(files[0]).open(settings_.train_options(needs.fp64))->read();
+    is_chunked_ = settings_.chunk_rows > 0 ||
+                  (settings_.reading.options.keeps_sparse && train_.table.columns.back().nonzeros != nullptr);
     schema_ = apply_schema(train_.table, settings_, needs);
     Rows rows = labelled_rows(train_.table, schema_.unfitted);
     check_time_column(schema_, settings_);
@@ -112,20 +118,28 @@ class LoadedTable : public DataSource {
     train_.layout->fit(dataset.preprocessing, train_.table, split.train);
     const bool tell = !fold || fold->index == 0;
     conclude_fit(dataset.preprocessing, train_.table, schema_, settings_, needs_, tell);
-    const SampleLayout::PartMaker of_train_file = train_.layout->labelled(train_.table, fitted, needs_.fp64);
+    DataSettings chosen = settings_;
+    if (is_chunked_ && !fold) choose_sparse_chunks(chosen, RowEncoder(train_.table, fitted, needs_.fp64).form());
+    const auto part_maker = [&](const LabelledTable& file) -> SampleLayout::PartMaker {
+      if (!is_chunked_ || fold) return file.layout->labelled(file.table, fitted, needs_.fp64);
+      return [&](Rows rows, const std::string& /*what*/) {
+        return sparse_part(file.table, std::move(rows), fitted, needs_.fp64, chosen);
+      };
+    };
+    const SampleLayout::PartMaker of_train_file = part_maker(train_);
     const auto encode = [&](Rows rows, const LabelledTable* file, const char* what) {
       if (file == nullptr) return of_train_file(std::move(rows), what);
       Novelties novelties;
       if (tell) novelties.add(file->table, file->layout->rows(), fitted);
       novelties.report();
-      return file->layout->labelled(file->table, fitted, needs_.fp64)(file->layout->rows(), what);
+      return part_maker(*file)(file->layout->rows(), what);
     };
     dataset.test = encode(std::move(split.test), test_ ? &*test_ : nullptr, "test rows");
     dataset.validation =
         encode(std::move(split.validation), validation_ && !fold ? &*validation_ : nullptr, "validation rows");
     dataset.train = encode(std::move(split.train), nullptr, "training rows");
     dataset.shape = fitted.shape();
-    dataset.config = to_value(settings_);
+    dataset.config = to_value(chosen);
     dataset.columns = summarize_columns(train_.table, schema_, fitted);
     dataset.fingerprint = fingerprint_;
     return dataset;
@@ -138,6 +152,8 @@ class LoadedTable : public DataSource {
   std::optional<LabelledTable> validation_;
   std::optional<LabelledTable> test_;
   std::string fingerprint_;
+  /// The table is sparse, and its samples are made a chunk at a time.
+  bool is_chunked_ = false;
 };
 
 }  // namespace

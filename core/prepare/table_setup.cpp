@@ -14,11 +14,13 @@ namespace {
 constexpr int default_one_hot_categories = 128;
 constexpr int default_embedded_categories = 100'000;
 
-/// So that a run's config.yaml leaves out the same columns, whatever a later release takes for an id.
-void pin_left_out_columns(std::vector<Value>& ignored, const Table& table, const Schema& schema) {
+/// So that a run's config.yaml reads the columns alike, whatever a later release takes for an id or a code.
+void pin_columns(ColumnSettings& columns, const Table& table, const Schema& schema) {
   for (int i = 0; i < std::ssize(schema.uses); ++i) {
-    if (schema.uses[i].role != Role::left_out) continue;
-    ignored.push_back(table.has_header ? Value(table.columns[i].name) : Value(i));
+    const ColumnUse& use = schema.uses[i];
+    if (use.role != Role::left_out && !use.holds_codes) continue;
+    (use.role == Role::left_out ? columns.ignore : columns.categorical)
+        .push_back(table.has_header ? Value(table.columns[i].name) : Value(i));
   }
 }
 
@@ -53,7 +55,7 @@ void check_time_column(const Schema& schema, const DataSettings& settings) {
 }
 
 void fill_in_choices(DataSettings& settings, const Table& table, const Schema& schema, const DataNeeds& needs) {
-  pin_left_out_columns(settings.columns.ignore, table, schema);
+  pin_columns(settings.columns, table, schema);
   const Task task = schema.unfitted.task;
   settings.classifies = task != Task::regression;
   if (!settings.split_seed) settings.split_seed = needs.seed;

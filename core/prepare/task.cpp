@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <set>
 
@@ -66,12 +67,35 @@ Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const C
   return {false, "the target has fractions or more than 20 values"};
 }
 
+/// Warns of labels that will not each become a class.
+void warn_of_lost_labels(const Table& table, int index, const Column& labels, const CellRules& rules) {
+  const Column& raw = table.columns[index];
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    if (!raw.words && std::abs(raw.number(row)) > 0x1p53) {
+      return warn(
+          fmt::format("{} holds a label of so many digits that it may merge with others. Save the labels as text.",
+                      table.place(row, index)));
+    }
+    if (!raw.words || labels.words->codes[row] >= 0) continue;
+    const std::string word(trim(raw.words->distinct[raw.words->codes[row]]));
+    if (word.empty() || std::isalpha(static_cast<unsigned char>(word[0])) == 0 ||
+        std::ranges::count(rules.missing_words, word) > 0 || rules.label_map.contains(word))
+      continue;
+    return warn(
+        fmt::format("{} holds {}, which is read as a missing value. If it is a class, give it another name with "
+                    "data.label_map, as in {{'{}': NAME}}.",
+                    table.place(row, index), in_quotes(word), printable(word)));
+  }
+}
+
 void find_classes(Table& table, Schema& schema, const CellRules& rules, const DataNeeds& needs, bool guessed) {
   const int column = schema.unfitted.target_columns.front();
   if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers) {
     table.columns[column] = interpret(table, column, ColumnType::number, rules);
   }
-  table.columns[column] = interpret_labels(table, column, rules);
+  Column labels = interpret_labels(table, column, rules);
+  warn_of_lost_labels(table, column, labels, rules);
+  table.columns[column] = std::move(labels);
   schema.uses[column].type = ColumnType::category;
   const std::vector<std::string>& classes = table.columns[column].words->distinct;
   if (classes.size() < 2 || classes.size() > max_classes) {

@@ -111,6 +111,11 @@ bool is_zero_padded(std::string_view cell) {
   return cell.size() > 1 && cell[0] == '0' && std::ranges::all_of(cell, is_digit);
 }
 
+bool is_long_integer(std::string_view cell) {
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  return cell.size() > 15 && std::ranges::all_of(cell, is_digit);
+}
+
 std::string number_text(double number) { return fmt::format("{}", number == 0 ? 0.0 : number); }
 
 std::optional<bool> parse_boolean(std::string_view cell) {

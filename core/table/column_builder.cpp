@@ -1,5 +1,6 @@
 #include "table/column_builder.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -49,6 +50,7 @@ void ColumnBuilder::finish(Column& column) && {
   column.holds_days = holds_ == Holds::days;
   column.has_literal_text = true;
   if (holds_ == Holds::words) {
+    column.has_padded_numbers = std::ranges::any_of(words_.distinct, is_padded_code);
     column.words = std::make_shared<const Words>(std::move(words_));
   } else {
     column.numbers = std::make_shared<const Numbers>(std::move(numbers_));

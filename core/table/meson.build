@@ -1,4 +1,4 @@
-core_dependencies += [dependency('libdeflate'), dependency('libzip'), dependency('libutf8proc')]
+core_dependencies += [dependency('expat'), dependency('libdeflate'), dependency('libzip'), dependency('libutf8proc')]
 
 core_sources += files(
   'cells.cpp',
@@ -10,19 +10,30 @@ core_sources += files(
   'table.cpp',
   'text.cpp',
   'zip_archive.cpp',
+  'arff/reader.cpp',
   'array/reader.cpp',
+  'arrow/files.cpp',
   'csv/dialect.cpp',
+  'csv/header.cpp',
   'csv/layout.cpp',
+  'csv/notes.cpp',
   'csv/reader.cpp',
   'csv/records.cpp',
   'csv/writer.cpp',
   'files/open.cpp',
+  'files/other_formats.cpp',
   'files/pair.cpp',
   'files/shards.cpp',
   'files/zip.cpp',
+  'json/reader.cpp',
   'libsvm/reader.cpp',
   'memory/arrow_columns.cpp',
   'memory/arrow_reader.cpp',
   'memory/joined.cpp',
   'memory/strided.cpp',
+  'workbook/reader.cpp',
+  'workbook/workbook.cpp',
+  'workbook/xml.cpp',
 )
+
+subdir('arrow')

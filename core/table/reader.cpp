@@ -44,7 +44,7 @@ class WholeTableReader : public TableReader {
     if (batch.rows == table_.rows) return batch;
     if (lines_.empty()) batch.origin = array_origins(batch.file, first);
     for (Column& column : batch.columns) {
-      column.offset += first * column.stride;
+      column.offset += first * (column.nonzeros ? 1 : column.stride);
       if (column.words) column.words = std::make_shared<const Words>(slice_of(*column.words, first, batch.rows));
     }
     return batch;

@@ -37,6 +37,10 @@ struct ReadOptions {
   /// A large text table holds floats, except in these columns and those that a float would blur.
   std::vector<Value> exact_columns = {};
   bool all_exact = false;
+  /// Columns that may hold labels. They are kept as text if a double would merge some of their numbers.
+  std::vector<Value> label_columns = {};
+  /// A large LIBSVM file gives columns of Nonzeros, and only those that it mentions.
+  bool keeps_sparse = false;
   /// A row of empty cells is a row, as it must be where each gets a prediction.
   bool keeps_empty_rows = false;
   MemoryTables memory = {};

@@ -16,6 +16,19 @@
 
 namespace lamina::tables {
 
+double Nonzeros::Cursor::seek(std::int64_t row) {
+  const std::size_t next = std::ranges::lower_bound(cells.rows, offset + row) - cells.rows.begin();
+  zeros_begin = row;
+  zeros_end = next < cells.rows.size() ? cells.rows[next] - offset : max_rows;
+  return zeros_end == row ? cells.values[next] : 0;
+}
+
+std::pair<std::int64_t, std::int64_t> Column::nonzeros_within(std::int64_t rows) const {
+  const std::vector<std::int32_t>& held = nonzeros->rows;
+  return {std::ranges::lower_bound(held, offset) - held.begin(),
+          std::ranges::lower_bound(held, offset + rows) - held.begin()};
+}
+
 double Column::number(std::int64_t row) const {
   double value = 0;
   gather({&row, 1}, &value);
@@ -56,7 +69,8 @@ std::optional<int> find_column(const Table& table, const Value& name_or_position
   const auto count = std::ssize(table.columns);
   if (!name_or_position.is_text()) {
     const std::int64_t position = name_or_position.integer();
-    if (position < -count || position >= count) return std::nullopt;
+    if (position < -count || position >= count)
+      return table.has_header ? find_column(table, std::to_string(position)) : std::nullopt;
     return static_cast<int>(position < 0 ? position + count : position);
   }
   const std::string& name = name_or_position.text();

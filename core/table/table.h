@@ -70,6 +70,22 @@ class NumberBuffer {
   std::shared_ptr<const void> lender_;
 };
 
+/// The cells of a sparse column that are not 0, by rising row.
+struct Nonzeros {
+  std::vector<std::int32_t> rows;
+  std::vector<double> values;
+
+  /// Gives the cell of any row. It is quick while the rows stay within one run of zeros.
+  struct Cursor {
+    const Nonzeros& cells;
+    std::int64_t offset;
+    std::int64_t zeros_begin = 0, zeros_end = 0;
+
+    double operator()(std::int64_t row) { return row >= zeros_begin && row < zeros_end ? 0 : seek(row); }
+    double seek(std::int64_t row);
+  };
+};
+
 /// Numbers, with NaN for a missing one, or else words. Copies share the cells.
 struct Column {
   std::string name;
@@ -91,6 +107,10 @@ struct Column {
   /// What the source holds where that is nothing to train on, such as "lists". Every cell is then missing, and it is
   /// an error to use the column.
   std::string unusable = {};
+  /// Some of the numbers were written with leading zeros, as codes are.
+  bool has_padded_numbers = false;
+  /// Where it is set, it has row i as its row offset + i, and `numbers` is a single 0.
+  std::shared_ptr<const Nonzeros> nonzeros = {};
 
   bool holds_bytes() const { return std::get_if<Bytes>(numbers.owned().get()) != nullptr; }
   double number(std::int64_t row) const;
@@ -98,21 +118,34 @@ struct Column {
 
   /// Calls `visit(row, number)` for each of these rows, several times faster than `number` could.
   template <class Visit> void for_each(std::span<const std::int64_t> rows, Visit visit) const {
-    with_cells([&](const auto* cells) {
-      for (const std::int64_t row : rows) visit(row, static_cast<double>(cells[row * stride]));
+    with_cells([&](auto cell) {
+      for (const std::int64_t row : rows) visit(row, cell(row));
     });
   }
 
   /// The same for the first `rows` rows.
   template <class Visit> void for_each(std::int64_t rows, Visit visit) const {
-    with_cells([&](const auto* cells) {
-      for (std::int64_t row = 0; row < rows; ++row) visit(row, static_cast<double>(cells[row * stride]));
+    with_cells([&](auto cell) {
+      for (std::int64_t row = 0; row < rows; ++row) visit(row, cell(row));
     });
   }
 
+  /// The same, but it may pass over the zeros of a sparse column. Returns how many it has passed over.
+  template <class Visit> std::int64_t for_each_stored(std::int64_t rows, Visit visit) const {
+    if (!nonzeros) return for_each(rows, visit), 0;
+    const auto [first, end] = nonzeros_within(rows);
+    for (std::int64_t i = first; i < end; ++i) visit(nonzeros->rows[i] - offset, nonzeros->values[i]);
+    return rows - (end - first);
+  }
+
  private:
+  std::pair<std::int64_t, std::int64_t> nonzeros_within(std::int64_t rows) const;
+
   template <class Use> void with_cells(Use use) const {
-    numbers.visit([&](const auto* cells) { use(cells + offset); });
+    if (nonzeros) return use(Nonzeros::Cursor{*nonzeros, offset});
+    numbers.visit([&](const auto* cells) {
+      use([first = cells + offset, step = stride](std::int64_t row) { return static_cast<double>(first[row * step]); });
+    });
   }
 };
 
@@ -152,7 +185,8 @@ std::string array_origin(const std::string& file, std::int64_t row);
 /// `Table::origin` for a batch that starts at this row of a source without lines.
 std::function<std::string(std::int64_t)> array_origins(const std::string& file, std::int64_t first_row);
 
-/// The column at this position or of this name; failing that, the only one whose `fold_name` is the same.
+/// The column at this position or of this name; failing that, the only one whose `fold_name` is the same. A number that
+/// is no position, such as 2021, is a name.
 std::optional<int> find_column(const Table& table, const Value& name_or_position);
 
 /// Like `find_column`, but explains what the file holds where there is no such column.

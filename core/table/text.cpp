@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 
 #include "base/error.h"
 
@@ -34,17 +35,30 @@ std::string compose(std::string_view text, int more_options) {
   return length < 0 ? std::string(text) : std::string(reinterpret_cast<const char*>(mapped), length);
 }
 
-/// Windows-1252 is Latin-1 but for these bytes, from 0x80 on.
-constexpr std::u16string_view windows_1252 = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
-
-std::string from_windows_1252(std::string_view text) {
-  std::string result;
-  for (const unsigned char byte : text) {
-    utf8proc_uint8_t encoded[4];
-    const auto length = utf8proc_encode_char(byte >= 0x80 && byte < 0xA0 ? windows_1252[byte - 0x80] : byte, encoded);
-    result.append(reinterpret_cast<const char*>(encoded), length);
+/// Appends `bytes` to `text` as UTF-8, up to the first that is not valid in `encoding`. Returns those that are left, or
+/// nothing for an unknown encoding.
+template <class Text> std::optional<std::string_view> decode(std::string_view bytes, const char* encoding, Text& text) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+  const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, iconv_close);
+  char* in = const_cast<char*>(bytes.data());
+  std::size_t unread = bytes.size();
+  for (bool is_valid = true; is_valid && unread > 0;) {
+    char buffer[1 << 14];
+    char* out = buffer;
+    std::size_t room = sizeof buffer;
+    is_valid = iconv(converter, &in, &unread, &out, &room) != static_cast<std::size_t>(-1) || errno == E2BIG;
+    text.insert(text.end(), buffer, out);
   }
-  return result;
+  return std::string_view(in, unread);
+}
+
+/// Windows and browsers read the five bytes that this encoding leaves undefined as Latin-1 does. iconv stops at them.
+std::string from_windows_1252(std::string_view bytes) {
+  std::string text;
+  for (; !(bytes = decode(bytes, "CP1252", text).value_or(bytes)).empty(); bytes.remove_prefix(1))
+    decode(bytes.substr(0, 1), "LATIN1", text);
+  return text;
 }
 
 }  // namespace
@@ -122,30 +136,18 @@ std::string clean_text(std::string_view cell) {
 
 std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::string& encoding,
                                           const std::string& file) {
-  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+  std::vector<std::uint8_t> text;
+  const std::optional<std::string_view> invalid = decode(bytes, encoding.c_str(), text);
+  if (!invalid) {
     throw InputError({file}, fmt::format("The encoding {} is unknown. `iconv -l` lists those that data.encoding takes.",
                                          in_quotes(encoding)));
   }
-  const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, iconv_close);
-  std::vector<std::uint8_t> result;
-  char* in = const_cast<char*>(bytes.data());
-  for (std::size_t unread = bytes.size(); unread > 0;) {
-    char buffer[1 << 14];
-    char* out = buffer;
-    std::size_t room = sizeof buffer;
-    const bool failed = iconv(converter, &in, &unread, &out, &room) == static_cast<std::size_t>(-1) && errno != E2BIG;
-    result.insert(result.end(), buffer, out);
-    if (failed) {
-      throw InputError({file, static_cast<int>(std::ranges::count(result, '\n')) + 1},
-                       fmt::format("This line is not valid {}. Set data.encoding to the file's encoding.", encoding));
-    }
-  }
-  return result;
+  if (invalid->empty()) return text;
+  throw InputError({file, static_cast<int>(std::ranges::count(text, '\n')) + 1},
+                   fmt::format("This line is not valid {}. Set data.encoding to the file's encoding.", encoding));
 }
 
-std::string printable(std::string_view text) {
-  constexpr std::size_t longest = 60;
+std::string printable(std::string_view text, std::size_t longest) {
   std::size_t length = std::min(text.size(), longest);
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
   std::string result;

@@ -37,7 +37,7 @@ std::string clean_text(std::string_view cell);
 std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::string& encoding, const std::string& file);
 
 /// A user's text for a terminal: cut short, and with no control character.
-std::string printable(std::string_view text);
+std::string printable(std::string_view text, std::size_t longest = 60);
 std::string in_quotes(std::string_view text);
 
 /// "'a', 'b' and 3 more".

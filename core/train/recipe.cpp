@@ -89,7 +89,8 @@ DataNeeds data_needs(const Registry& registry, const Value& config) {
           .binary_targets = needs.binary_targets,
           .category_indices = needs.category_indices,
           .fp64 = config.at("train").at("precision").text() == precision_name(Precision::fp64),
-          .seed = config.at("seed").integer()};
+          .seed = config.at("seed").integer(),
+          .is_automatic_model = config.at("model").is_null()};
 }
 
 Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, Precision automatic) {

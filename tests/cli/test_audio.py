@@ -256,3 +256,19 @@ def test_mistakes_are_explained(runner, pairs, mixing):
     assert "must be aligned" in refusal(pairs)
     (pairs["clean"] / "1.wav").unlink()
     assert "no file '1'" in refusal(pairs)
+
+
+@pytest.mark.parametrize("zeros", [4 * HOP, 16 * HOP])
+def test_digital_silence_is_no_noise_estimate(runner, pairs, zeros):
+    """The model passes its noise estimate on, so the loudness of its output shows that estimate."""
+    model = [PASS_THROUGH[0], {"type": "InputSkip", "first_column": 11 * BINS}]
+    run = runner.train(
+        {"data": {"train": pairs, "validation": 0}, "model": model, "train": {"epochs": 1}}, "optimizer.lr=1e-30"
+    )
+    loudness = []
+    for wave in [hiss(1), np.concatenate([np.zeros(zeros), hiss(1)])]:
+        runner(
+            "predict", "--model", run.folder, "--input", write(runner.folder / "in.wav", wave), "--output", "out.wav"
+        )
+        loudness.append(read(runner.folder / "out.wav")[-2000:].std())
+    assert loudness[1] == pytest.approx(loudness[0], rel=0.2)

@@ -1,6 +1,7 @@
 // Data files, from their bytes to the samples of a model.
 
 #include <fmt/core.h>
+#include <zip.h>
 
 #include <charconv>
 
@@ -98,6 +99,20 @@ void try_table(std::string_view bytes) {
   const Preprocessing preprocessing = stored_and_read(dataset.preprocessing);
   const int lags = series::window_of(preprocessing) ? series::window_of(preprocessing)->lags : 0;
   InputFile({.files = data.at("train"), .keep = {"0"}, .lags = lags}, preprocessing).encode(preprocessing, false);
+}
+
+/// A changed archive would fail its checksums, so the input is the parts' XML, with a zero byte between them.
+void try_workbook(std::string_view bytes) {
+  const std::string path = scratch() / "workbook";
+  zip_t* archive = zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
+  for (const char* name :
+       {"_rels/.rels", "_rels/book.rels", "book", "styles", "strings", "sheet", "[Content_Types].xml"}) {
+    const std::string_view part = bytes.substr(0, bytes.find('\0'));
+    bytes.remove_prefix(std::min(part.size() + 1, bytes.size()));
+    zip_file_add(archive, name, zip_source_buffer(archive, part.data(), part.size(), 0), 0);
+  }
+  require(zip_close(archive) == 0, "the workbook was written");
+  describe(load_data(Value::map({{"train", path}, {"target", -1}}), {}));
 }
 
 void try_pfile(std::string_view bytes) {

@@ -23,12 +23,15 @@ struct Target {
   std::string (*mutate)(std::string_view, unsigned) = nullptr;
 };
 
-// Text and arrays take the same way in, and differ in their seeds.
+// Text, arrays, JSON and ARFF take the same way in, and differ in their seeds.
 constexpr Target targets[] = {{"config", try_config, mutate_yaml},
                               {"model", try_model, mutate_safetensors},
                               {"checkpoint", try_checkpoint, mutate_safetensors},
                               {"text", try_table},
                               {"arrays", try_table},
+                              {"json", try_table},
+                              {"arff", try_table},
+                              {"workbook", try_workbook},
                               {"pfile", try_pfile},
                               {"cache", try_cache, mutate_cache}};
 

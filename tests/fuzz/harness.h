@@ -14,6 +14,7 @@ void try_config(std::string_view bytes);
 void try_model(std::string_view bytes);
 void try_checkpoint(std::string_view bytes);
 void try_table(std::string_view bytes);
+void try_workbook(std::string_view bytes);
 void try_pfile(std::string_view bytes);
 void try_cache(std::string_view bytes);
 

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import json
 import os
 import re
 import struct
@@ -63,9 +64,45 @@ def texts():
         re.sub(r"2024-02-2(\d)", r"202\1-03", table).replace("red", '"r,""e""\nd"').replace("blue", "blå"),
         "# A comment\n" + "".join(f"{1700 + i}  {i * i}e-2   NA {i % 3} {i}%  $1,{i:03}\n" for i in range(12)),
         "".join(f"{i % 2 * 2 - 1} qid:{i} 1:{i}.5 {2 + i % 3}:-1e{i % 4} 7:1 # note\n" for i in range(12)),
+        "".join(f"{i % 3},{3 + i % 2} 1:{i}.5 {1_000_000 + i % 3}:2\n" for i in range(12)),
+        'Price,a,b\nTicker,"x\\"",y\nid,,\n' + "".join(f"0{i},{i * i},{i % 2}\n" for i in range(12)) + "\nSource: us\n",
     ]
     files = [text.encode() for text in tables]
     return with_each_reading([*files, table.encode("utf-16"), tables[3].encode("cp1252"), b"\xef\xbb\xbf" + files[0]])
+
+
+def json_files():
+    rows = [{"day": f"2024-02-{i + 1:02}", "c": "ab"[i % 2], "in": {"x": i / 4}, "y": i % 3} for i in range(12)]
+    lines = [json.dumps(row) for row in [*rows, {"y": float("nan"), "list": [1, {}]}]]
+    return with_each_reading(["\n".join(lines).encode(), json.dumps(rows, indent=1).encode()])
+
+
+def arff_files():
+    header = "% c\n@relation r\n@attribute d date 'dd/MM/yyyy'\n@attribute 'c c' {a,'b\\'s'}\n@attribute s string\n"
+    header += "@attribute x real\n@attribute y integer\n@data\n"
+    dense = "".join(f"{i + 1}/02/2024,a,'t {i % 2}',{i / 4 or '?'},{i % 3}\n" for i in range(12))
+    return with_each_reading([(header + dense + "{1 'b\\'s', 4 1}\n").encode()])
+
+
+def workbooks():
+    """The parts that `try_workbook` packs."""
+
+    def links(**parts):
+        return "<a>" + "".join(f'<Relationship Id="{p}" Type="x/{t}" Target="{p}"/>' for t, p in parts.items()) + "</a>"
+
+    cells = '<c s="1"><v>4500{0}.5</v></c><c t="s"><v>{1}</v></c><c t="b"><v>{1}</v></c><c r="D1"><f/><v>{0}</v></c>'
+    header = "".join(f'<c t="inlineStr"><is><t>{name}</t></is></c>' for name in "dcby")
+    rows = "".join(f'<row r="{i + 3}">{cells.format(i, i % 2)}</row>' for i in range(8))
+    parts = [
+        links(officeDocument="book"),
+        links(worksheet="sheet", styles="styles", sharedStrings="strings"),
+        '<a><workbookPr date1904="0"/><sheet name="s" r:id="sheet"/></a>',
+        '<a><numFmts><numFmt numFmtId="9" formatCode="[Red]d\\-m"/></numFmts>'
+        '<cellXfs><xf/><xf numFmtId="9"/></cellXfs></a>',
+        "<a><si><t>a_x000D_</t></si><si><r><t>b</t></r><rPh><t>c</t></rPh></si></a>",
+        f"<a><row>{header}</row>{rows}</a>",
+    ]
+    return ["\0".join(parts).encode()]
 
 
 def saved(save, *arguments, **arrays):
@@ -110,6 +147,9 @@ def seeds(runner):
         "checkpoint": runs["sweep"][1] + train(runner, SAMPLES / "single.yaml", "train.epochs=2")[1],
         "text": texts(),
         "arrays": arrays(),
+        "json": json_files(),
+        "arff": arff_files(),
+        "workbook": workbooks(),
         "pfile": [pfile([3, 2, 4], 3, 1), pfile([2] * 12, 1, 0)],
         "cache": [cache(runner)],
     }

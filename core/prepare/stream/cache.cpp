@@ -54,10 +54,11 @@ class ConversionLock {
 /// All that decides the cache's content, but for the content of the files.
 std::string key_of(const std::vector<Value>& paths, const ReadOptions& options, const Value& reading) {
   const auto number = [](const auto& option) { return option ? Value(std::int64_t{*option}) : Value(); };
-  return to_json(Value::list(
-      {Value::list(paths), options.format, options.encoding, number(options.delimiter), number(options.decimal),
-       number(options.header), number(options.skip_rows), options.expects_header, Value::list(options.text_columns),
-       Value::list(options.exact_columns), options.all_exact, reading, std::endian::native == std::endian::big}));
+  return to_json(Value::list({Value::list(paths), options.format, options.encoding, number(options.delimiter),
+                              number(options.decimal), number(options.header), number(options.skip_rows),
+                              options.expects_header, Value::list(options.text_columns),
+                              Value::list(options.exact_columns), Value::list(options.label_columns), options.all_exact,
+                              reading, std::endian::native == std::endian::big}));
 }
 
 Value to_value(const StoredColumn& column) {
@@ -68,6 +69,7 @@ Value to_value(const StoredColumn& column) {
                              {"holds_days", column.holds_days},
                              {"is_categorical", column.is_categorical},
                              {"has_literal_text", column.has_literal_text},
+                             {"has_padded_numbers", column.has_padded_numbers},
                              {"failure", column.failure},
                              {"rarely_repeats", column.rarely_repeats}});
   if (const auto& dictionary = column.dictionary) {
@@ -85,6 +87,7 @@ StoredColumn column_from(const Value& stored) {
                       .holds_days = stored.at("holds_days").boolean(),
                       .is_categorical = stored.at("is_categorical").boolean(),
                       .has_literal_text = stored.at("has_literal_text").boolean(),
+                      .has_padded_numbers = stored.at("has_padded_numbers").boolean(),
                       .failure = stored.at("failure").text(),
                       .rarely_repeats = stored.at("rarely_repeats").boolean()};
   if (stored.find("words") == nullptr) return column;

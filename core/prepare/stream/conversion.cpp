@@ -104,7 +104,9 @@ bool Conversion::keeps_words(int column) const { return keeps_words_.contains(co
 
 bool Conversion::needs_words(const Table& piece, int column) const {
   const Column& cells = piece.columns[column];
+  const bool may_be_labels = cells.words && is_among(options_.label_columns, piece, column);
   const auto is_label = [&](const std::string& word) {
+    if (may_be_labels && is_long_integer(word)) return true;
     return !rules_.means_missing(word) && (is_zero_padded(word) || !parse_number(word, cells.decimal));
   };
   return first_boolean(cells) || (cells.words && is_among(options_.exact_columns, piece, column) &&
@@ -121,7 +123,8 @@ void Conversion::choose_kinds(const Table& piece, TableReader& reader, ReadOptio
     StoredColumn column{.name = cells.name,
                         .decimal = cells.decimal,
                         .is_categorical = cells.is_categorical,
-                        .has_literal_text = cells.has_literal_text};
+                        .has_literal_text = cells.has_literal_text,
+                        .has_padded_numbers = cells.has_padded_numbers};
     ColumnType& type = progress_[i].type;
     try {
       type = kind_of(piece, i, options);

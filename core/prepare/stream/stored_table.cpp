@@ -133,8 +133,13 @@ CellReader::CellReader(const StoredTable& stored, const std::vector<int>& column
       cells = std::make_shared<Numbers>(numbers_for(matrix, rules == nullptr));
       width += matrix.columns();
     }
-    table_.columns[i] = {column.name, cells,          column.place,      matrix.columns(),
-                         {},          column.decimal, column.holds_days, column.is_categorical};
+    table_.columns[i] = {.name = column.name,
+                         .numbers = cells,
+                         .offset = column.place,
+                         .stride = matrix.columns(),
+                         .decimal = column.decimal,
+                         .holds_days = column.holds_days,
+                         .is_categorical = column.is_categorical};
   }
   rows_at_once_ = std::clamp<std::int64_t>(cells_at_once / width, 1, most_rows_at_once);
 }

@@ -42,9 +42,10 @@ struct StoredColumn {
   std::shared_ptr<const Dictionary> dictionary = {};
   char decimal = '.';
   bool holds_days = false;
-  /// These two are as in Column.
+  /// These three are as in Column.
   bool is_categorical = false;
   bool has_literal_text = false;
+  bool has_padded_numbers = false;
   /// Why the column could not be converted. That is an error only if it is used.
   std::string failure = {};
   /// It failed for having too many distinct cells, and most of its cells differ.

@@ -97,6 +97,7 @@ Table sample_of(const StoredTable& stored, Rows also) {
                 .is_categorical = column.is_categorical,
                 .has_literal_text = stored.columns[i].has_literal_text};
     }
+    column.has_padded_numbers = stored.columns[i].has_padded_numbers;
   }
   return sample;
 }

@@ -25,7 +25,15 @@ struct DelimiterScore {
   double numeric = 0;
   /// Every comma in a cell stands within a number.
   bool commas_in_numbers = true;
+  /// Some cell is several numbers with spaces between them.
+  bool has_runs_of_numbers = false;
 };
+
+bool is_run_of_numbers(const std::string& file, std::string_view cell) {
+  if (cell.find(' ') == std::string_view::npos || cell.find('"') != std::string_view::npos) return false;
+  const auto is_value = [](const Cell& part) { return parse_number(part.text, '.') || is_missing(part.text); };
+  return std::ranges::all_of(RecordReader(file, cell, ' ').read(), is_value);
+}
 
 DelimiterScore try_delimiter(const std::string& file, std::string_view text, char delimiter) {
   std::vector<Record> records;
@@ -45,12 +53,16 @@ DelimiterScore try_delimiter(const std::string& file, std::string_view text, cha
   if (score.width < 2) return score;
   for (const Record& record : records) score.regular += record.cells.size() == score.width;
   score.regular /= static_cast<double>(records.size());
-  for (const Cell& cell : records.back().cells) {
+  // The very last record may be a note.
+  const Record& last = *std::find_if(records.rbegin(), records.rend(),
+                                     [&](const Record& record) { return record.cells.size() == score.width; });
+  for (const Cell& cell : last.cells) {
     const bool is_number = parse_number(cell.text, '.') || parse_number(cell.text, ',');
     score.numeric += is_number;
+    score.has_runs_of_numbers |= !is_number && is_run_of_numbers(file, cell.text);
     if (cell.text.find(',') != std::string_view::npos) score.commas_in_numbers &= is_number && cell.text.back() != ',';
   }
-  score.numeric /= static_cast<double>(records.back().cells.size());
+  score.numeric /= static_cast<double>(score.width);
   return score;
 }
 
@@ -116,10 +128,11 @@ char guess_delimiter(const std::string& file, std::string_view text) {
   const DelimiterScore spaces = try_delimiter(file, text, ' ');
   const bool nothing_else = best.regular < 0.5 && spaces.regular > std::max(0.5, best.regular) && spaces.numeric > 0;
   const bool uneven_tabs = best.delimiter == '\t' && spaces.width == best.width && spaces.regular > best.regular;
+  const bool stray_tab = best.delimiter == '\t' && best.has_runs_of_numbers && spaces.regular >= best.regular;
   const bool decimal_commas = best.delimiter == ',' && spaces.regular >= best.regular &&
                               spaces.numeric > best.numeric && spaces.commas_in_numbers;
   const bool only_words = best.regular == 0 && spaces.regular == 1;
-  return nothing_else || uneven_tabs || decimal_commas || only_words ? ' ' : best.delimiter;
+  return nothing_else || uneven_tabs || stray_tab || decimal_commas || only_words ? ' ' : best.delimiter;
 }
 
 std::vector<char> guess_decimal_marks(const Table& table, const CsvLayout& layout) {

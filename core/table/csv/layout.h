@@ -15,6 +15,9 @@ struct Record {
   std::string_view from;
   int line = 0;
 
+  /// The number of cells, less the empty ones at the end.
+  std::size_t used_width() const;
+  std::size_t filled_cells() const;
   /// Empty past the last cell.
   std::string_view cell(std::size_t column) const { return column < cells.size() ? cells[column].text : ""; }
 };
@@ -29,12 +32,19 @@ struct CsvLayout {
   std::size_t required = 0;
   /// The first rows of data.
   std::vector<Record> sample;
+  /// The text of all rows, with any empty ones before the first, and the line on which it starts.
+  std::string_view body;
+  int body_line = 0;
 };
 
 CsvLayout find_layout(const std::string& file, std::string_view text, const ReadOptions& options);
 
 /// The first records of `text`, enough to guess from.
 std::vector<Record> sample_records(const std::string& file, std::string_view text, char delimiter, int line);
+
+/// `text` up to the notes under its table, such as a source or a count of the rows. `records` are its first.
+std::string_view without_notes(const std::string& file, std::string_view text, const std::vector<Record>& records,
+                               char delimiter, const ReadOptions& options);
 
 /// The most frequent number of cells.
 std::size_t usual_width(const std::vector<Record>& records);

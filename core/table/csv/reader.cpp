@@ -52,6 +52,8 @@ struct NumberSink {
   double* doubles = nullptr;
   /// Set by a cell that is no number, or one that a float cannot hold. The column is then read again as words.
   std::atomic<bool> is_text = false;
+  /// Likewise for a number past this size.
+  double largest = std::numeric_limits<double>::infinity();
 
   void allocate(std::int64_t rows, bool exact) {
     if (exact) {
@@ -64,6 +66,7 @@ struct NumberSink {
   void put(std::int64_t row, double value) {
     if (doubles != nullptr) {
       doubles[row] = value;
+      if (std::abs(value) > largest) is_text = true;
     } else if (std::abs(value) > std::numeric_limits<float>::max()) {
       is_text = true;
     } else {
@@ -92,9 +95,14 @@ class CsvReader : public TableReader {
     const std::vector<char> marks =
         options.decimal ? std::vector(layout_.width, *options.decimal) : guess_decimal_marks(table_, layout_);
     for (std::size_t i = 0; i < marks.size(); ++i) table_.columns[i].decimal = marks[i];
+    for (std::size_t i = 0; i < marks.size(); ++i) {
+      table_.columns[i].has_padded_numbers =
+          std::ranges::any_of(layout_.sample, [&](const Record& record) { return is_padded_code(record.cell(i)); });
+    }
     outline_ = table_;
-    rest_ = layout_.sample.front().from;
-    line_ = layout_.sample.front().line;
+    rest_ = layout_.body;
+    line_ = layout_.body_line;
+    if (options.keeps_empty_rows) empty_rows_ = layout_.width == 1 ? EmptyRows::all : EmptyRows::delimited;
   }
 
   bool is_done() const override { return rest_.empty(); }
@@ -149,7 +157,7 @@ class CsvReader : public TableReader {
     };
     blocks_.clear();
     RecordReader reader(table_.file, rest_, layout_.delimiter, line_);
-    while (reader.find_record()) {
+    while (reader.find_record(empty_rows_)) {
       if (is_totals_row(reader)) {
         notice(fmt::format("{}:{}: Skipped a row of totals under the table.", table_.file, reader.line()));
         reader.skip();
@@ -175,6 +183,7 @@ class CsvReader : public TableReader {
     std::size_t used = cells.size();
     while (used > layout_.width && cells[used - 1].text.empty()) --used;
     if (used >= layout_.required && used <= layout_.width) return cells;
+    if (std::ranges::all_of(cells, &std::string_view::empty, &Cell::text)) return cells;
     const std::string cause = used < layout_.required
                                   ? fmt::format("It ends before column {}.", table_.label(static_cast<int>(used)))
                                   : fmt::format("Its last cell is {}. A cell that holds the delimiter needs quotes.",
@@ -191,7 +200,8 @@ class CsvReader : public TableReader {
       if (block.rows == 0) return;
       RecordReader reader(table_.file, block.text, layout_.delimiter, table_.lines[block.first_row]);
       for (std::int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
-        reader.find_record();
+        // Where blank lines are rows, a block has nothing to pass over.
+        if (empty_rows_ != EmptyRows::all) reader.find_record(empty_rows_);
         visit(index, row, reader);
       }
       file_.release(block.text);
@@ -223,6 +233,7 @@ class CsvReader : public TableReader {
   void read_numbers() {
     const std::vector<bool> as_text = chosen(options().text_columns);
     const std::vector<bool> exact = chosen(options().exact_columns);
+    const std::vector<bool> labels = chosen(options().label_columns);
     const bool all_exact = options().all_exact || table_.rows * std::ssize(table_.columns) <= small_table_cells;
     std::vector<NumberSink> sinks(layout_.width);
     parallel_for_ordered(std::ssize(sinks), [&](std::int64_t i) {
@@ -230,6 +241,7 @@ class CsvReader : public TableReader {
       const auto is_code = [&](const Record& record) { return is_zero_padded(record.cell(i)); };
       sinks[i].is_text = as_text[i] || (exact[i] && std::ranges::any_of(layout_.sample, is_code)) ||
                          (!is_missing(first) && !parse_number(first, table_.columns[i].decimal));
+      if (labels[i]) sinks[i].largest = 0x1p53 - 1;
       if (!sinks[i].is_text) sinks[i].allocate(table_.rows, all_exact || exact[i] || needs_double(i));
     });
     const bool may_be_bare = std::ranges::none_of(sinks, [](const NumberSink& sink) { return sink.is_text.load(); }) &&
@@ -302,6 +314,7 @@ class CsvReader : public TableReader {
   Table outline_;
   std::string_view rest_;
   int line_ = 1;
+  EmptyRows empty_rows_ = EmptyRows::none;
   std::size_t kept_columns_ = 1;
   bool has_told_encoding_ = false;
   // Of the rows that are being read.

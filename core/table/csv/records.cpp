@@ -47,17 +47,21 @@ const char* scan_number(const char* at, const char* end, double& value) {
 }  // namespace
 
 std::string Cell::str() const {
-  if (!escaped) return clean_text(text);
+  if (escape == 0) return clean_text(text);
   std::string plain;
-  for (std::size_t i = 0; i < text.size(); i += text[i] == '"' ? 2 : 1) plain += text[i];
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == escape && text.substr(i + 1).starts_with('"')) ++i;
+    plain += text[i];
+  }
   return clean_text(plain);
 }
 
-bool RecordReader::find_record() {
+bool RecordReader::find_record(EmptyRows kept) {
   // NUL and Ctrl-Z pad the end of some exports.
   const auto is_filler = [&](char letter) {
     return letter == delimiter_ || letter == ' ' || letter == '\t' || letter == '\0' || letter == '\x1A';
   };
+  const auto is_content = [&](char letter) { return !is_filler(letter) && letter != '\n' && letter != '\r'; };
   for (; at_ != end_; ++line_) {
     const char* next = at_;
     bool several_cells = false;
@@ -68,6 +72,8 @@ bool RecordReader::find_record() {
     // A lone "" is how a table of one column writes a missing value.
     const bool blank = (next == end_ || *next == '\n' || *next == '\r') && (several_cells || *at_ != '"');
     if (!blank && !rest().starts_with("```")) return true;
+    if (blank && kept != EmptyRows::none && several_cells && delimiter_ != ' ') return true;
+    if (blank && kept == EmptyRows::all && std::find_if(next, end_, is_content) != end_) return true;
     at_ += first_line(rest()).size();
   }
   return false;
@@ -130,11 +136,32 @@ Cell RecordReader::plain_cell() {
   return {{begin, end}};
 }
 
+const char* RecordReader::end_after(const char* quote) const {
+  const char* after = quote + 1;
+  while (after != end_ && !ends_cell(*after) && is_padding(*after)) ++after;
+  return after == end_ || ends_cell(*after) ? after : nullptr;
+}
+
+const char* RecordReader::backslashed_close(std::string_view inside) const {
+  const std::string_view line = first_line(inside);
+  std::size_t close = line.find('"');
+  while (close != npos && line[close - 1] == '\\') close = line.find('"', close + 1);
+  return close != npos && end_after(&line[close]) != nullptr ? &line[close] : nullptr;
+}
+
 Cell RecordReader::quoted_cell() {
   const std::string_view inside = rest().substr(1, max_cell_bytes + 2);
-  std::size_t close = inside.find('"');
-  bool escaped = false;
-  for (; close != npos && inside.substr(close, 2) == "\"\""; close = inside.find('"', close + 2)) escaped = true;
+  const std::size_t first = inside.find('"');
+  std::size_t close = first;
+  while (close != npos && inside.substr(close, 2) == "\"\"") close = inside.find('"', close + 2);
+  if (first != npos && first > 0 && inside[first - 1] == '\\') {
+    // Doubled quotes win where they make a whole cell. A path that ends in a backslash makes no cell the other way.
+    const bool is_doubled = close != first && close < first_line(inside).size() && end_after(&inside[close]) != nullptr;
+    if (const char* quote = is_doubled ? nullptr : backslashed_close(inside)) {
+      at_ = end_after(quote);
+      return {{inside.data(), quote}, '\\'};
+    }
+  }
   if (close > max_cell_bytes) {
     refuse(fmt::format("The quote that opens column {} is not closed within {} bytes, the limit for a cell.",
                        cells_.size(), max_cell_bytes));
@@ -142,16 +169,15 @@ Cell RecordReader::quoted_cell() {
   const std::string_view text = inside.substr(0, close);
   int line_ends = 0;
   for (std::size_t i = 0; i < close; ++i) line_ends += text[i] == '\n' || (text[i] == '\r' && inside[i + 1] != '\n');
-  const char* after = inside.data() + close + 1;
-  while (after != end_ && !ends_cell(*after) && is_padding(*after)) ++after;
-  if (after != end_ && !ends_cell(*after)) {
+  const char* after = end_after(&inside[close]);
+  if (after == nullptr) {
     // Text that merely starts with a quoted word.
     if (line_ends == 0) return plain_cell();
     refuse(fmt::format("The quote that opens column {} is not closed at the end of its cell.", cells_.size()));
   }
   at_ = after;
   line_ += line_ends;
-  return {text, escaped};
+  return {text, close == first ? '\0' : '"'};
 }
 
 void RecordReader::refuse(const std::string& cause) const { throw InputError({file_, line_}, cause); }

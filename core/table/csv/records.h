@@ -10,11 +10,20 @@ namespace lamina::tables {
 /// A cell without its quotes or the spaces around it.
 struct Cell {
   std::string_view text;
-  /// It still holds doubled quotes.
-  bool escaped = false;
+  /// The letter that still stands before each quote within it: a quote or a backslash. 0 if it holds no quote.
+  char escape = 0;
 
-  /// As UTF-8, with single quotes for doubled ones.
+  /// As UTF-8, without the escapes.
   std::string str() const;
+};
+
+/// Which lines without any value count as records.
+enum class EmptyRows {
+  none,
+  /// Those that have a delimiter.
+  delimited,
+  /// Blank lines too, as in a table of one column, except at the end of the text.
+  all,
 };
 
 /// Cuts delimited text into records, which are lines unless a quoted cell holds a line end.
@@ -25,7 +34,7 @@ class RecordReader {
       : file_(file), at_(text.data()), end_(text.data() + text.size()), delimiter_(delimiter), line_(line) {}
 
   /// Moves past lines that hold no cell. False at the end of the text.
-  bool find_record();
+  bool find_record(EmptyRows kept = EmptyRows::none);
   /// The next record's cells, valid until the next call.
   const std::vector<Cell>& read();
   /// Like `read`, but several times faster.
@@ -45,6 +54,10 @@ class RecordReader {
   void skip_padding();
   Cell plain_cell();
   Cell quoted_cell();
+  /// Where the cell ends if the quote at `quote` closes it. Null if more text follows that quote.
+  const char* end_after(const char* quote) const;
+  /// The closing quote of a cell on one line whose quotes have a backslash before them, as R writes them. Or null.
+  const char* backslashed_close(std::string_view inside) const;
   [[noreturn]] void refuse(const std::string& cause) const;
 
   const std::string& file_;

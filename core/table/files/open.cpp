@@ -5,8 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "table/arff/reader.h"
 #include "table/array/reader.h"
+#include "table/arrow/files.h"
 #include "table/csv/reader.h"
+#include "table/files/other_formats.h"
+#include "table/json/reader.h"
 #include "table/libsvm/reader.h"
 #include "table/text.h"
 #include "table/zip_archive.h"
@@ -29,40 +33,6 @@ std::string guess_encoding(std::string_view bytes) {
   return "";
 }
 
-void refuse_other_formats(const std::string& file, std::string_view bytes) {
-  constexpr std::pair<std::string_view, std::string_view> formats[] = {
-      {"\x80\x02", "a Python pickle, which could run code when read"},
-      {"\x80\x03", "a Python pickle, which could run code when read"},
-      {"\x80\x04", "a Python pickle, which could run code when read"},
-      {"\x80\x05", "a Python pickle, which could run code when read"},
-      {"PAR1\x15", "a Parquet file"},
-      {"\x89HDF", "an HDF5 file"},
-      {"\xD0\xCF\x11\xE0", "an Excel workbook"},
-      {"BZh91AY", "compressed with bzip2"},
-      {"\xFD\x37zXZ", "compressed with xz"},
-      {"\x28\xB5\x2F\xFD", "compressed with Zstandard"},
-      {"{\"", "JSON"},
-      {"[{", "JSON"},
-      {"[\n", "JSON"},
-      {"{\n", "JSON"},
-      {"<!DOCTYPE", "a web page"},
-      {"<!doctype", "a web page"},
-      {"<html", "a web page"},
-      {"<?xml", "XML"},
-      {"version https://git-lfs", "a Git LFS pointer, not the data that it points to"}};
-  const auto refuse = [&](std::string_view what) {
-    throw InputError({file}, fmt::format("This file is {}. Lamina reads delimited text, LIBSVM, IDX, .npy and .npz, "
-                                         "plain or gzipped.",
-                                         what));
-  };
-  for (const auto& [magic, what] : formats) {
-    if (bytes.starts_with(magic)) refuse(what);
-  }
-  bytes = bytes.substr(0, sniffed_bytes);
-  const auto is_control = [](unsigned char byte) { return byte > 0 && byte < '\t'; };
-  if (std::ranges::count_if(bytes, is_control) > std::ssize(bytes) / 100) refuse("not text");
-}
-
 /// Text that the user has declared to be UTF-8 is read in place, so it is checked without being converted.
 void require_utf8(const FileBytes& file) {
   std::string_view rest = file.view();
@@ -80,10 +50,19 @@ void require_utf8(const FileBytes& file) {
 std::unique_ptr<TableReader> open_text(FileBytes file, const ReadOptions& options) {
   std::string_view text = file.view();
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (options.takes_as("json", looks_like_json(text))) {
+    return whole_table_reader(file.name(),
+                              "is JSON, whose columns are known only at its end. Save it as Parquet or CSV",
+                              [file, text, options] { return read_json(file.name(), text, options); });
+  }
+  if (options.takes_as("arff", looks_like_arff(text))) {
+    return whole_table_reader(file.name(), "is ARFF, which is read whole. Save it as Parquet or CSV",
+                              [file, text] { return read_arff(file.name(), text); });
+  }
   if (options.format == "auto") refuse_other_formats(file.name(), text);
   if (options.takes_as("libsvm", looks_like_libsvm(text))) {
-    return whole_table_reader(file.name(), "is LIBSVM, whose width is known only at its end. Save it as .npy or CSV",
-                              [file, text] { return read_libsvm(file.name(), text); });
+    return whole_table_reader(file.name(), libsvm_obstacle,
+                              [file, text, options] { return read_libsvm(file.name(), text, options); });
   }
   return open_csv(std::move(file), text, options);
 }
@@ -96,11 +75,12 @@ std::unique_ptr<TableReader> open_table(FileBytes file, const ReadOptions& optio
   const std::string_view bytes = file.view();
   if (bytes.empty()) throw InputError({file.name()}, "The file is empty.");
   if (is_zip(bytes))
-    return whole_table_reader(file.name(), "is an archive. Unpack it",
+    return whole_table_reader(file.name(), "is an archive or a workbook. Unpack it, or save it as CSV",
                               [file, options] { return read_zip(file, options); });
   if (!file.member().empty()) {
     throw InputError({file.name()}, fmt::format("It is no archive, so it has no member {}.", in_quotes(file.member())));
   }
+  if (const auto format = arrow_format_of(bytes)) return open_arrow_file(std::move(file), *format, options);
   if (find_array(file, options)) return open_array(std::move(file), options);
   const std::string encoding = options.encoding.empty() ? guess_encoding(bytes) : options.encoding;
   if (encoding.empty()) return open_text(std::move(file), options);

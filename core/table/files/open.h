@@ -20,7 +20,8 @@ inline Table read_table(FileBytes file, const ReadOptions& options) {
   return open_table(std::move(file), options)->read();
 }
 
-/// The one file of a zip archive, the member that `file` names, or the arrays of an .npz side by side.
+/// The one file of a zip archive, the member that `file` names, a workbook's sheet, or the arrays of an .npz side by
+/// side.
 Table read_zip(const FileBytes& file, const ReadOptions& options);
 
 /// What one path names: a file that has been mapped or inflated, standard input, or a table in memory.

@@ -69,7 +69,7 @@ std::vector<TableFiles> open_files(const std::vector<Value>& named, const Memory
 
 ReadOptions options_for_targets(ReadOptions options) {
   options.text_columns.clear();
-  options.exact_columns = {Value(0)};
+  options.exact_columns = options.label_columns = {Value(0)};
   options.all_exact = true;
   return options;
 }

@@ -4,6 +4,7 @@
 
 #include "table/files/open.h"
 #include "table/text.h"
+#include "table/workbook/reader.h"
 #include "table/zip_archive.h"
 
 namespace lamina::tables {
@@ -45,9 +46,10 @@ Table read_zip(const FileBytes& file, const ReadOptions& options) {
   const ZipArchive archive(file);
   const std::vector<std::string> members = archive.members();
   if (members.empty()) throw InputError({file.name()}, "The archive is empty.");
-  if (std::ranges::count(members, "[Content_Types].xml") + std::ranges::count(members, "content.xml") > 0) {
-    throw InputError({file.name()}, "This file is a spreadsheet workbook. Save its sheet as CSV.");
-  }
+  const auto has = [&](const char* member) { return std::ranges::count(members, member) > 0; };
+  if (has("content.xml")) throw InputError({file.name()}, "This is an OpenDocument workbook. Save it as .xlsx or CSV.");
+  if (has("xl/workbook.bin")) throw InputError({file.name()}, "This is a binary workbook. Save it as .xlsx or CSV.");
+  if (has("[Content_Types].xml")) return read_workbook(file, archive, options);
   if (!file.member().empty()) {
     for (const std::string& member : members) {
       if (member == file.member() || short_name(member) == file.member()) {

@@ -241,7 +241,7 @@ void read_arrow_column(Table& table, int column, const ArrowSchema& schema, std:
     return;
   }
   cells.is_categorical = schema.dictionary != nullptr;
-  ColumnBuilder builder(as_text && decoder->holds == Holds::days ? Holds::words : decoder->holds);
+  ColumnBuilder builder(as_text ? Holds::words : decoder->holds);
   for (const ArrowSlice& slice : slices) {
     for (std::int64_t i = slice.first; i < slice.first + slice.count; ++i)
       is_null_at(*slice.array, i) ? builder.add_missing() : decoder->add(builder, *slice.array, i);

@@ -19,7 +19,7 @@ struct ArrowSlice {
 };
 
 /// Sets the cells of one column of `table` to these slices, end to end. Floats in one slice without nulls are borrowed.
-/// With `as_text`, dates are spelt out.
+/// With `as_text`, dates and whole numbers are spelt out.
 void read_arrow_column(Table& table, int column, const ArrowSchema& schema, std::span<const ArrowSlice> slices,
                        bool as_text);
 

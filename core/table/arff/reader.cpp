@@ -1,0 +1,203 @@
+#include "table/arff/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "table/cells.h"
+#include "table/column_builder.h"
+#include "table/limits.h"
+#include "table/text.h"
+
+namespace lamina::tables {
+namespace {
+
+struct Word {
+  std::string text;
+  bool is_quoted = false;
+};
+
+/// Cuts one line into words, which may be in either kind of quotes.
+class Line {
+ public:
+  Line(std::string_view text, const std::string& file, int number) : rest_(trim(text)), file_(file), number_(number) {}
+
+  /// A percent sign starts a comment.
+  bool is_done() const { return rest_.empty() || rest_[0] == '%'; }
+  bool has(char letter) const { return rest_.find(letter) != std::string_view::npos; }
+
+  bool skip(char letter) {
+    if (!rest_.starts_with(letter)) return false;
+    rest_ = trim(rest_.substr(1));
+    return true;
+  }
+
+  /// A word without quotes ends at one of `ends`, or at a comment.
+  Word take(std::string_view ends) {
+    if (rest_.starts_with('\'') || rest_.starts_with('"')) return take_quoted();
+    const std::string_view bare = rest_.substr(0, rest_.find_first_of(ends));
+    const std::string_view word = bare.substr(0, bare.find(" %"));
+    rest_ = trim(rest_.substr(word.size()));
+    return {std::string(trim(word))};
+  }
+
+  [[noreturn]] void refuse(const std::string& cause) const { throw InputError({file_, number_}, cause); }
+
+ private:
+  Word take_quoted() {
+    Word word{"", true};
+    std::size_t i = 1;
+    for (; i < rest_.size() && rest_[i] != rest_[0]; ++i) {
+      const bool is_escape = rest_[i] == '\\' && i + 1 < rest_.size();
+      const char letter = rest_[is_escape ? ++i : i];
+      const std::size_t control = is_escape ? std::string_view("nrt").find(letter) : std::string_view::npos;
+      word.text += control == std::string_view::npos ? letter : "\n\r\t"[control];
+    }
+    if (i == rest_.size()) refuse(fmt::format("The quote that opens {} is not closed.", in_quotes(word.text)));
+    rest_ = trim(rest_.substr(i + 1));
+    return word;
+  }
+
+  std::string_view rest_;
+  const std::string& file_;
+  int number_;
+};
+
+struct Attribute {
+  enum class Type { numeric, nominal, string, date };
+
+  std::string name;
+  Type type = Type::numeric;
+  /// What a sparse row means by leaving the attribute out: 0, or the first nominal value.
+  Word implied = {"0"};
+  bool day_first = false;
+  ColumnBuilder cells = ColumnBuilder();
+
+  void add(const Word& word, const Line& line) {
+    if (std::ssize(word.text) > max_cell_bytes)
+      line.refuse(fmt::format("Column {} is past the limit of {} bytes for a cell.", in_quotes(name), max_cell_bytes));
+    if (!word.is_quoted && (word.text == "?" || word.text.empty())) return cells.add_missing();
+    const std::optional<double> value = type == Type::numeric ? parse_number(word.text, '.')
+                                        : type == Type::date  ? parse_date(word.text, day_first)
+                                                              : std::nullopt;
+    // A word among numbers is left to the rules for any table, so that data.missing can name it.
+    if (!value || is_long_integer(word.text)) return cells.add_text(word.text);
+    type == Type::date ? cells.add_day(*value) : cells.add_number(*value);
+  }
+};
+
+Attribute read_attribute(Line& line) {
+  using Type = Attribute::Type;
+  Attribute attribute{clean_text(trim(line.take(" \t{").text))};
+  if (line.skip('{')) {
+    attribute.type = Type::nominal;
+    attribute.implied = line.take(",}");
+    return attribute;
+  }
+  const std::string type = fold_case(line.take(" \t[").text);
+  if (type == "string") {
+    attribute.type = Type::string;
+    attribute.implied = {"?"};
+  } else if (type == "date") {
+    const std::string format = line.take("\n").text;
+    attribute = {attribute.name,
+                 Type::date,
+                 {"1970-01-01"},
+                 format.find('d') < format.find('M'),
+                 ColumnBuilder(ColumnBuilder::Holds::days)};
+  } else if (type != "numeric" && type != "real" && type != "integer") {
+    line.refuse(fmt::format("Column {} has the ARFF type {}, and Lamina takes only numeric, nominal, string and date.",
+                            in_quotes(attribute.name), in_quotes(type)));
+  }
+  return attribute;
+}
+
+void read_dense_row(Line& line, std::vector<Attribute>& attributes) {
+  const std::string_view ends = line.has(',') ? ",\t" : " \t";
+  for (Attribute& attribute : attributes) {
+    const bool follows_comma = &attribute != attributes.data() && line.skip(',');
+    if (line.is_done() && !follows_comma)
+      line.refuse(fmt::format("This row ends before column {}.", in_quotes(attribute.name)));
+    attribute.add(line.take(ends), line);
+  }
+}
+
+/// As in `{1 x, 3 'a b'}`, with rising indices from 0.
+void read_sparse_row(Line& line, std::vector<Attribute>& attributes) {
+  std::size_t next = 0;
+  const auto imply_up_to = [&](std::size_t end) {
+    for (; next < end; ++next) attributes[next].add(attributes[next].implied, line);
+  };
+  while (!line.skip('}')) {
+    const std::string written = line.take(" \t").text;
+    std::size_t index = attributes.size();
+    const char* end = std::from_chars(written.data(), written.data() + written.size(), index).ptr;
+    if (*end != '\0' || index < next || index >= attributes.size()) {
+      line.refuse(fmt::format("A sparse row is {{INDEX VALUE, ...}}, with rising indices below {}, but this has {}.",
+                              attributes.size(), written.empty() ? "no end" : in_quotes(written)));
+    }
+    imply_up_to(index);
+    attributes[next++].add(line.take(",}"), line);
+    line.skip(',');
+  }
+  imply_up_to(attributes.size());
+}
+
+void read_row(Line& line, std::vector<Attribute>& attributes) {
+  line.skip('{') ? read_sparse_row(line, attributes) : read_dense_row(line, attributes);
+  line.skip(',');
+  if (line.skip('{')) line.refuse("This row has a weight in braces. Make it a column, and name that in data.weight.");
+  if (line.is_done()) return;
+  line.refuse(fmt::format("This row has more cells than the {} that the header declares, from {} on.",
+                          attributes.size(), in_quotes(line.take(",").text)));
+}
+
+}  // namespace
+
+bool looks_like_arff(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = trim(first_line(text));
+    if (!line.empty() && line[0] != '%') return equals_lower(line.substr(0, line.find_first_of(" \t'\"")), "@relation");
+    text.remove_prefix(first_line(text).size());
+  }
+  return false;
+}
+
+Table read_arff(const std::string& file, std::string_view text) {
+  Table table{.file = file, .has_header = true};
+  std::vector<Attribute> attributes;
+  bool is_in_data = false;
+  for (int number = 1; !text.empty(); ++number) {
+    Line line(first_line(text), file, number);
+    text.remove_prefix(first_line(text).size());
+    if (line.is_done()) continue;
+    if (is_in_data) {
+      if (++table.rows * std::ssize(attributes) > max_implied_cells)
+        line.refuse(fmt::format("The table is past the limit of {} cells.", max_implied_cells));
+      read_row(line, attributes);
+      table.lines.push_back(number);
+      continue;
+    }
+    const std::string keyword = line.take(" \t'\"").text;
+    if (equals_lower(keyword, "@attribute")) {
+      attributes.push_back(read_attribute(line));
+      check_size(file, 0, static_cast<double>(attributes.size()), 0);
+    } else if (equals_lower(keyword, "@data")) {
+      is_in_data = true;
+    } else if (!equals_lower(keyword, "@relation")) {
+      line.refuse(fmt::format("An ARFF header has only @relation, @attribute and @data, but this line starts with {}.",
+                              in_quotes(keyword)));
+    }
+  }
+  std::vector<std::string> names;
+  for (const Attribute& attribute : attributes) names.push_back(attribute.name);
+  name_columns(table, names);
+  for (std::size_t i = 0; i < attributes.size(); ++i) {
+    std::move(attributes[i].cells).finish(table.columns[i]);
+    table.columns[i].is_categorical = attributes[i].type == Attribute::Type::nominal;
+  }
+  return table;
+}
+
+}  // namespace lamina::tables

@@ -1,0 +1,222 @@
+#include "table/arrow/module.h"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/c/bridge.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/writer.h>
+
+#include <cmath>
+#include <stdexcept>
+
+namespace lamina::tables {
+namespace {
+
+void check(const arrow::Status& status) {
+  if (status.IsOutOfMemory()) throw std::bad_alloc();
+  if (!status.ok()) throw std::runtime_error(status.message());
+}
+
+template <class T> T checked(arrow::Result<T> result) {
+  check(result.status());
+  return std::move(result).ValueUnsafe();
+}
+
+class BorrowedBuffer : public arrow::Buffer {
+ public:
+  BorrowedBuffer(std::string_view bytes, std::shared_ptr<const void> owner)
+      : arrow::Buffer(bytes), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<const void> owner_;
+};
+
+class BatchFile : public ArrowFile {
+ public:
+  std::int64_t rows() const override { return rows_; }
+  void export_schema(ArrowSchema& schema) const override { check(arrow::ExportSchema(*schema_, &schema)); }
+
+  bool export_next(std::int64_t rows, ArrowArray& exported) override {
+    const std::shared_ptr<arrow::RecordBatch> batch = next(rows);
+    if (!batch) return false;
+    // Arrow leaves the offsets and indices of a damaged file unchecked unless it is asked.
+    check(batch->ValidateFull());
+    if (!batch->schema()->Equals(*schema_)) throw std::runtime_error("A batch does not match the schema");
+    check(arrow::ExportRecordBatch(*batch, &exported));
+    return true;
+  }
+
+ protected:
+  std::shared_ptr<arrow::Schema> schema_;
+  std::int64_t rows_ = 0;
+
+ private:
+  virtual std::shared_ptr<arrow::RecordBatch> next(std::int64_t rows) = 0;
+};
+
+class ParquetFile : public BatchFile {
+ public:
+  ParquetFile(const std::shared_ptr<arrow::Buffer>& bytes, bool uses_threads) {
+    parquet::ReaderProperties properties;
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties(uses_threads);
+    arrow_properties.set_pre_buffer(false);
+    parquet::arrow::FileReaderBuilder builder;
+    check(builder.Open(std::make_shared<arrow::io::BufferReader>(bytes), properties));
+    file_ = checked(builder.properties(arrow_properties)->Build());
+    check(file_->GetSchema(&schema_));
+    rows_ = file_->parquet_reader()->metadata()->num_rows();
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatch> next(std::int64_t rows) override {
+    if (!batches_) {
+      // A batch spans row groups, so a whole table arrives as one array for each column, which needs no copy.
+      file_->set_batch_size(rows);
+      batches_ = checked(file_->GetRecordBatchReader());
+    }
+    return checked(batches_->Next());
+  }
+
+  std::unique_ptr<parquet::arrow::FileReader> file_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+};
+
+arrow::ipc::IpcReadOptions ipc_options(bool uses_threads) {
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.use_threads = uses_threads;
+  return options;
+}
+
+class IpcFile : public BatchFile {
+ public:
+  IpcFile(const std::shared_ptr<arrow::Buffer>& bytes, bool uses_threads)
+      : file_(checked(arrow::ipc::RecordBatchFileReader::Open(std::make_shared<arrow::io::BufferReader>(bytes),
+                                                              ipc_options(uses_threads)))) {
+    schema_ = file_->schema();
+    rows_ = checked(file_->CountRows());
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatch> next(std::int64_t /*rows*/) override {
+    return next_ < file_->num_record_batches() ? checked(file_->ReadRecordBatch(next_++)) : nullptr;
+  }
+
+  std::shared_ptr<arrow::ipc::RecordBatchFileReader> file_;
+  int next_ = 0;
+};
+
+class IpcStream : public BatchFile {
+ public:
+  IpcStream(const std::shared_ptr<arrow::Buffer>& bytes, bool uses_threads) {
+    const auto open = [&] {
+      return checked(arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<arrow::io::BufferReader>(bytes),
+                                                               ipc_options(uses_threads)));
+    };
+    // A stream does not declare its rows.
+    for (const auto counted = open(); const auto batch = checked(counted->Next());) rows_ += batch->num_rows();
+    batches_ = open();
+    schema_ = batches_->schema();
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatch> next(std::int64_t /*rows*/) override { return checked(batches_->Next()); }
+
+  std::shared_ptr<arrow::RecordBatchReader> batches_;
+};
+
+std::shared_ptr<arrow::Array> array_of(const ColumnCells& column) {
+  if (column.numbers.empty()) {
+    arrow::StringBuilder texts;
+    for (const std::string& text : column.texts) check(text.empty() ? texts.AppendNull() : texts.Append(text));
+    return checked(texts.Finish());
+  }
+  arrow::DoubleBuilder numbers;
+  for (const double number : column.numbers) check(std::isnan(number) ? numbers.AppendNull() : numbers.Append(number));
+  return checked(numbers.Finish());
+}
+
+/// Arrow writes into a buffer, which is handed on after each row group. So no error of the sink passes through Arrow.
+class PendingBytes : public arrow::io::OutputStream {
+ public:
+  arrow::Status Close() override {
+    is_closed_ = true;
+    return arrow::Status::OK();
+  }
+  bool closed() const override { return is_closed_; }
+  arrow::Result<std::int64_t> Tell() const override { return taken_ + std::ssize(bytes_); }
+  arrow::Status Write(const void* data, std::int64_t count) override {
+    bytes_.append(static_cast<const char*>(data), count);
+    return arrow::Status::OK();
+  }
+
+  std::string take() {
+    taken_ += std::ssize(bytes_);
+    return std::exchange(bytes_, {});
+  }
+
+ private:
+  std::string bytes_;
+  std::int64_t taken_ = 0;
+  bool is_closed_ = false;
+};
+
+class Writer : public ParquetWriter {
+ public:
+  explicit Writer(Sink sink) : sink_(std::move(sink)) {}
+
+  void add(std::span<const ColumnCells> columns) override {
+    arrow::FieldVector fields;
+    arrow::ArrayVector arrays;
+    for (const ColumnCells& column : columns) {
+      arrays.push_back(array_of(column));
+      fields.push_back(arrow::field(std::string(column.name), arrays.back()->type()));
+    }
+    const auto batch = arrow::RecordBatch::Make(arrow::schema(fields), arrays.front()->length(), arrays);
+    if (!file_) {
+      const auto properties = parquet::WriterProperties::Builder().compression(arrow::Compression::SNAPPY)->build();
+      file_ = checked(
+          parquet::arrow::FileWriter::Open(*batch->schema(), arrow::default_memory_pool(), pending_, properties));
+    }
+    if (!batch->schema()->Equals(*file_->schema())) throw std::runtime_error("A column has changed its type");
+    check(file_->NewBufferedRowGroup());
+    check(file_->WriteRecordBatch(*batch));
+    sink_(pending_->take());
+  }
+
+  void finish() override {
+    check(file_->Close());
+    sink_(pending_->take());
+  }
+
+ private:
+  Sink sink_;
+  std::shared_ptr<PendingBytes> pending_ = std::make_shared<PendingBytes>();
+  std::unique_ptr<parquet::arrow::FileWriter> file_;
+};
+
+class Module : public ArrowModule {
+ public:
+  std::unique_ptr<ArrowFile> open(ArrowFormat format, std::string_view bytes, std::shared_ptr<const void> owner,
+                                  bool uses_threads) const override {
+    const auto buffer = std::make_shared<BorrowedBuffer>(bytes, std::move(owner));
+    if (format == ArrowFormat::parquet) return std::make_unique<ParquetFile>(buffer, uses_threads);
+    if (format == ArrowFormat::ipc_file) return std::make_unique<IpcFile>(buffer, uses_threads);
+    return std::make_unique<IpcStream>(buffer, uses_threads);
+  }
+
+  std::unique_ptr<ParquetWriter> parquet_writer(ParquetWriter::Sink sink) const override {
+    return std::make_unique<Writer>(std::move(sink));
+  }
+};
+
+}  // namespace
+}  // namespace lamina::tables
+
+extern "C" __attribute__((visibility("default"))) const lamina::tables::ArrowModule* lamina_arrow_module() {
+  static const lamina::tables::Module module;
+  return &module;
+}

@@ -1,0 +1,83 @@
+"""LIBSVM files, as scikit-learn writes them."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+from test_streaming import assert_close, config_of
+
+RANDOM = np.random.default_rng(0)
+X = sparse.random(150, 12, density=0.3, format="csr", random_state=0, data_rvs=lambda n: RANDOM.normal(size=n))
+Y = X @ np.arange(12)
+
+
+def dump(runner, name, x=X, y=Y, zero_based=False, **options):
+    dump_svmlight_file(x, y, str(runner.folder / name), zero_based=zero_based, **options)
+    return runner.folder / name
+
+
+def spread_out(x):
+    """The same columns, at indices up to two million."""
+    return sparse.csr_matrix((x.data, x.indices * 180_000, x.indptr), shape=(x.shape[0], 2_000_000))
+
+
+def predict(runner, run, path):
+    return runner("predict", "--model", run.folder, "--input", path)
+
+
+@pytest.mark.parametrize("y", [Y, Y > 0], ids=["values", "labels"])
+def test_a_sparse_table_trains_and_predicts_as_its_dense_form_does(runner, y):
+    dense = runner.train(config_of(dump(runner, "dense", y=y), test=dump(runner, "dense-test", X[:40], y[:40])))
+    wide = dump(runner, "wide", spread_out(X), y)
+    run = runner.train(config_of(wide, test=dump(runner, "wide-test", spread_out(X[:40]), y[:40])))
+    assert "since it is sparse" in run.stderr
+    assert_close(run.summary["test"], dense.summary["test"])
+    assert run.weights["0.weight"] == pytest.approx(dense.weights["0.weight"])
+    ours, theirs = (
+        np.loadtxt(predict(runner, *pair).stdout.splitlines()[1:], delimiter=",")
+        for pair in [(run, wide), (dense, "dense")]
+    )
+    assert ours == pytest.approx(theirs)
+    assert runner.train(run.folder / "config.yaml").model_bytes == run.model_bytes
+
+
+def test_a_sparse_file_is_predicted_in_pieces(runner):
+    x = sparse.random(900, 5000, density=0.004, format="csr", random_state=1)
+    wide = sparse.csr_matrix((x.data, x.indices * 100, x.indptr), shape=(900, 500_000))
+    run = runner.train(config_of(dump(runner, "wide", wide, np.arange(900) / 7), precision="fp32"))
+    arguments = ["predict", "--model", run.folder, "--set=data.memory=10MB", "--input"]
+    all_rows = np.loadtxt(runner(*arguments, "wide").stdout.splitlines()[1:])
+    last_rows = np.loadtxt(runner(*arguments, dump(runner, "last", wide[-5:], np.zeros(5))).stdout.splitlines()[1:])
+    assert len(all_rows) == 900
+    assert all_rows[-5:] == pytest.approx(last_rows, rel=1e-4)
+
+
+def test_several_labels_to_a_row(runner):
+    flags = (X[:, :3].toarray() > 0).astype(int)
+    # A row with neither a label nor a value would be a blank line.
+    flags[X.getnnz(axis=1) == 0, 0] = 1
+    run = runner.train(config_of(dump(runner, "several", y=flags, multilabel=True)))
+    np.savetxt(runner.folder / "t.csv", np.column_stack([flags, X.toarray()]), delimiter=",")
+    expected = runner.train(config_of("t.csv", target=[0, 1, 2]))
+    assert run.summary["test"]["loss"] == pytest.approx(expected.summary["test"]["loss"])
+    lone = runner.write("lone", "2 1:0.5 3:1\n0 2:1 3:1\n")
+    assert runner.json("evaluate", "--model", run.folder, "--input", lone)["rows"] == 2
+
+
+@pytest.mark.parametrize("trained_from", [0, 1])
+def test_a_file_that_counts_from_another_index_gets_a_warning(runner, trained_from):
+    run = runner.train(config_of(dump(runner, "train", zero_based=trained_from == 0)))
+    assert "index" not in predict(runner, run, "train").stderr
+    stderr = predict(runner, run, dump(runner, "new", zero_based=trained_from == 1)).stderr
+    assert f"may count from {1 - trained_from} where that counted from {trained_from}" in stderr
+
+
+@pytest.mark.parametrize("header", ["a,b,y", ""])
+def test_a_model_of_a_plain_table_refuses_libsvm(runner, header):
+    np.savetxt(
+        runner.folder / "t.csv", np.column_stack([X[:, :2].toarray(), Y]), delimiter=",", header=header, comments=""
+    )
+    run = runner.train(config_of("t.csv", target=-1))
+    assert "This file is LIBSVM" in runner.error(
+        "predict", "--model", run.folder, "--input", dump(runner, "new", X[:, :2])
+    )

@@ -1,0 +1,69 @@
+// What JSON, ARFF and LIBSVM allow and forbid. The files that other programs write are tested through the command line.
+
+#include "reading.h"
+
+namespace lamina::tables {
+namespace {
+
+TEST(Json, ReadsObjectsByTheirKeys) {
+  const std::string first = R"({"x": 1.5, "c": "\u00e9 NaN", "in": {"a": true}})";
+  const std::string second = R"({"c": null, "late": 12345678901234567890123, "x": NaN})";
+  for (const std::string& text : {first + "\n" + second, "\xEF\xBB\xBF" + first + "\r\n\r\n " + second + "\r\n",
+                                  "[\n " + first + ",\n " + second + "\n]\n"}) {
+    EXPECT_EQ(show(read(text)), "x=1.5|nan c=é NaN| in.a=true| late=|12345678901234567890123") << text;
+  }
+}
+
+TEST(Json, NamesWhatItCannotUse) {
+  EXPECT_TRUE(refuses([] { require_usable(read(R"({"x": 1, "v": [1, {"a": [2]}]})"), 1); }, {"'v' holds lists"}));
+  EXPECT_TRUE(refuses([] { read("{\"x\": 1}\n{\"x\": 1,}\n"); }, {"f:2", "not valid JSON"}));
+  EXPECT_TRUE(refuses([] { read("{\"x\": 1}\n{\"x\": "); }, {"f:2", "not complete"}));
+  EXPECT_TRUE(refuses([] { read("{\"x\": 1}\n[1]\n"); }, {"f:2", "not a JSON object"}));
+  EXPECT_TRUE(refuses([] { read(R"({"x": 1, "x": 2})"); }, {"f:1", "'x' twice"}));
+  EXPECT_TRUE(refuses([] { read(R"({"x": {"0": 1, "1": 2}, "y": [3, 4]})"); }, {"orient='records'"}));
+  EXPECT_TRUE(refuses([] { read(repeat("{\"a\":", 100'000)); }, {"limit of 32 levels"}));
+  EXPECT_TRUE(refuses([] { read("{\"a\":" + repeat("[", 100'000)); }, {"limit of 32 levels"}));
+}
+
+const std::string arff_header = R"(% A comment
+@RELATION 'a b'
+@attribute "the size" REAL
+@attribute kind{'it\'s', b}
+@attribute n {0,1}
+@attribute day date "dd/MM/yyyy"
+@attribute note string
+@data
+)";
+
+TEST(Arff, ReadsDenseAndSparseRows) {
+  const Table table = read(arff_header + R"(1.5, 'it\'s', 1, 02/01/1970, 'a, b' % So far so good.
+?,b,0,?,'?'
+
+{0 -2, 2 1, 4 "x y"}
+)");
+  EXPECT_EQ(show(table), "the size=1.5|nan|-2 kind=it's|b|it's n=1|0|1 day=1|nan|0 note=a, b|?|x y");
+  EXPECT_TRUE(table.columns[2].is_categorical && table.columns[3].holds_days);
+  EXPECT_EQ(table.lines, (std::vector{9, 10, 12}));
+}
+
+TEST(Arff, NamesTheLineOfAFault) {
+  EXPECT_TRUE(refuses([] { read(arff_header + "1,b\n"); }, {"f:9", "before column 'n'"}));
+  EXPECT_TRUE(refuses([] { read(arff_header + "1,b,0,?,a,more\n"); }, {"f:9", "'more'"}));
+  EXPECT_TRUE(refuses([] { read(arff_header + "1,b,0,?,a,{5}\n"); }, {"f:9", "data.weight"}));
+  EXPECT_TRUE(refuses([] { read(arff_header + "1,'b,0,?,a\n"); }, {"f:9", "not closed"}));
+  EXPECT_TRUE(refuses([] { read(arff_header + "{2 1, 0 1}\n"); }, {"f:9", "rising"}));
+  EXPECT_TRUE(refuses([] { read("@relation r\n@attribute bag relational\n"); }, {"f:2", "'bag'", "'relational'"}));
+}
+
+TEST(Libsvm, GivesEachOfSeveralLabelsAColumn) {
+  EXPECT_EQ(show(read("1,10 1:1 2:2\n2 1:3\n 2:4\n")), "label_1=1|0|0 label_2=0|1|0 label_10=1|0|0 1=1|3|0 2=2|0|4");
+  EXPECT_EQ(show(read("2 1:3 2:1\n", {.known_names = {"label_1", "label_2", "1"}})), "label_1=0 label_2=1 1=3 2=1");
+}
+
+TEST(Libsvm, TakesIndicesUpToItsLimitWithoutColumnsForTheRest) {
+  EXPECT_EQ(show(read("1 1:1 200000:2\n0 2000000:3\n")), "label=1|0 1=1|0 200000=2|0 2000000=0|3");
+  EXPECT_TRUE(refuses([] { read("1 1:1 2000001:1\n"); }, {"f:1", "limit of 2000000"}));
+}
+
+}  // namespace
+}  // namespace lamina::tables
