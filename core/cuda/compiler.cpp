@@ -11,11 +11,13 @@
 #include <fstream>
 #include <mutex>
 #include <optional>
+#include <semaphore>
 #include <sstream>
 
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/parallel.h"
 #include "base/shared_library.h"
 
 namespace lamina {
@@ -85,6 +87,11 @@ std::string errors_in(const std::string& log) {
 
 Cubin run_nvrtc(const Compilation& compilation) {
   static const Nvrtc nvrtc;
+  // Each compilation takes some hundred MB, so no more run at once than there are cores.
+  static std::counting_semaphore<> cores(thread_count());
+  cores.acquire();
+  const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> turn(
+      &cores, [](std::counting_semaphore<>* taken) { taken->release(); });
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const EmbeddedHeader& header : embedded_headers()) {

@@ -145,10 +145,12 @@ class CudaEngine : public Engine {
 
   void start_weights(const Samples& train) {
     model_.draw_starting_weights(job_);
+    Weights fitted;
     for (int trial = 0; trial < model_.trials() && needs_fit(job_.model()); ++trial) {
       Weights weights = model_.read(model_.weights(), trial);
-      fit_statistics(*job_.trials[trial].model, train, weights);
+      fit_statistics(*job_.trials[trial].model, train, weights, fitted);
       model_.write(model_.weights(), trial, weights);
+      fitted = std::move(weights);
     }
   }
 
@@ -287,14 +289,10 @@ std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobProg
   // With a cold cache, the two programs compile side by side.
   std::future<void> compiling;
   if (programs.validation) {
-    compiling = std::async(
-        std::launch::async,
-        in_this_context([&gpu,
-                         compilation = Compilation{programs.validation->source, job.precision, gpu.traits.architecture},
-                         kernel = programs.validation->launches.front().kernel] {
-          gpu.select();
-          load_kernel(compilation, kernel);
-        }));
+    compiling = std::async(std::launch::async, in_this_context([&, program = *programs.validation] {
+      gpu.select();
+      load_kernels(program, job.precision, gpu.traits);
+    }));
   }
   return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, std::move(validation));
 }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
+#include "base/context.h"
 #include "base/parallel.h"
-
 #include "cuda/codegen/plugin_source.h"
 #include "cuda/device_work.h"
 #include "cuda/matrix_map.h"
@@ -24,22 +25,34 @@ bool is_product(const Launch& launch) {
 
 }  // namespace
 
+std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precision, const GpuTraits& gpu) {
+  int device = 0;
+  check(cudaGetDevice(&device), "be selected");
+  // The pool may be busy with another program's kernels. The last kernel, the update, takes the longest to compile.
+  std::vector<std::future<cudaKernel_t>> loading(program.launches.size());
+  for (std::size_t i = loading.size(); i-- > 0;) {
+    if (program.launches[i].kind != Kind::kernel) continue;
+    loading[i] = std::async(std::launch::async, in_this_context([&, i] {
+      check(cudaSetDevice(device), "be selected");
+      return load_kernel({source_of_launch(program, i), precision, gpu.architecture}, program.launches[i].kernel);
+    }));
+  }
+  std::vector<cudaKernel_t> kernels;
+  kernels.reserve(loading.size());
+  for (std::future<cudaKernel_t>& kernel : loading) kernels.push_back(kernel.valid() ? kernel.get() : nullptr);
+  return kernels;
+}
+
 Executor::Executor(const Job& job, const GpuTraits& gpu, Program program, const Stream& stream)
     : job_(job),
       gpu_(gpu),
       program_(std::move(program)),
       stream_(stream),
-      side_streams_(program_.lanes - 1),
       arena_(program_.arena_bytes * std::ssize(job.trials), stream),
       no_step_(sizeof(Index), stream) {
   PluginSurvey survey(job, program_, gpu.architecture);
-  const Compilation generated{program_.source, job.precision, gpu.architecture};
-  if (!survey.kernels.empty()) {
-    survey.kernels.insert(survey.kernels.begin(), generated);
-    parallel_for(std::ssize(survey.kernels), [&](std::int64_t i) { compile(survey.kernels[i]); });
-  }
-  for (const Launch& launch : program_.launches)
-    kernels_.push_back(launch.kind == Kind::kernel ? load_kernel(generated, launch.kernel) : nullptr);
+  parallel_for(std::ssize(survey.kernels), [&](std::int64_t i) { compile(survey.kernels[i]); });
+  kernels_ = load_kernels(program_, job.precision, gpu);
 
   if (survey.multiplies || std::ranges::any_of(program_.launches, is_product)) matmul_.emplace(stream);
   if (program_.plan.training && job.ranks != nullptr) sums_.emplace(*job.ranks, program_.plan.real, stream);
@@ -58,24 +71,8 @@ bool Executor::capturable() const {
                       [](const Layer& layer) { return layer.has(LAMINA_TRAIT_NOT_CAPTURABLE); });
 }
 
-void Executor::enqueue_steps(Run run, int steps) {
-  const int lanes = program_.lanes;
-  if (lanes > 1) fork_.record(stream_);
-  for (int i = 0; i < lanes; ++i) {
-    const int first = trials() * i / lanes;
-    const Lane lane{first, trials() * (i + 1) / lanes - first, i == 0 ? stream_ : side_streams_[i - 1]};
-    if (i > 0) fork_.hold_back(lane.stream);
-    for (run.step_offset = 0; run.step_offset < steps; ++run.step_offset) enqueue_lane(run, lane);
-    if (i == 0) continue;
-    join_.record(lane.stream);
-    join_.hold_back(stream_);
-  }
-}
-
-void Executor::enqueue_lane(Run run, const Lane& lane) {
+void Executor::enqueue(Run run) {
   run.arena = arena_.as();
-  run.trials = trials();
-  run.first_trial = lane.first_trial;
   run.total_rows = run.rows;
   if (sums_) {
     const RankShare& share = share_.emplace(job_, run.rows);
@@ -87,7 +84,7 @@ void Executor::enqueue_lane(Run run, const Lane& lane) {
     const Launch& launch = program_.launches[i];
 
     if (launch.kind == Kind::kernel) {
-      launch_generated(i, run, lane);
+      launch_generated(i, run);
     } else if (is_product(launch)) {
       launch_product(launch, run);
     } else if (launch.kind == Kind::gradient_sum) {
@@ -110,13 +107,13 @@ void Executor::infer(Run run) {
   }
 }
 
-void Executor::launch_generated(std::size_t index, Run run, const Lane& lane) {
+void Executor::launch_generated(std::size_t index, Run run) {
   const Launch& launch = program_.launches[index];
   run.rows *= launch.members;
   run.total_rows *= launch.members;
   run.first_batch_row *= launch.members;
   const auto blocks = launch.rows_per_block > 0 ? ceil_div(run.rows, launch.rows_per_block) : launch.blocks;
-  const dim3 grid(blocks, launch.once_for_all_trials ? 1 : lane.trials, launch.depth);
+  const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
   // What NCCL puts in a graph need not be a kernel, so nothing starts early after a launch that may end in a sum.
@@ -126,7 +123,7 @@ void Executor::launch_generated(std::size_t index, Run run, const Lane& lane) {
   ProductMaps maps = launch.stage < 0 ? ProductMaps{} : product_maps(launch, run);
   std::array<void*, 2> arguments{&run, &maps};
   launch_kernel(kernels_[index], {grid, dim3(launch.threads), launch.shared_bytes, starts_early, launch.cluster},
-                arguments.data(), lane.stream);
+                arguments.data(), stream_);
 }
 
 ProductMaps Executor::product_maps(const Launch& launch, const Run& run) const {

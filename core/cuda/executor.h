@@ -11,6 +11,9 @@
 
 namespace lamina {
 
+/// The kernel of each of a program's launches, or null where it has none. They compile side by side.
+std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precision, const GpuTraits& gpu);
+
 /// A Program with its kernels loaded and its arena allocated. It puts the program's launches on a stream.
 class Executor {
  public:
@@ -24,10 +27,7 @@ class Executor {
 
   /// One step, or one pass of inference. It waits only for a sum through the host. It sets the run's arena, and takes
   /// this rank's share of its rows.
-  void enqueue(const Run& run) { enqueue_lane(run, {0, trials(), stream_}); }
-
-  /// So many steps, from the cursor's on.
-  void enqueue_steps(Run run, int steps);
+  void enqueue(Run run);
 
   /// Inference over all of `run.samples`, in as many passes as it takes.
   void infer(Run run);
@@ -38,18 +38,9 @@ class Executor {
   void sum_across_ranks(LaminaView values, std::int64_t count);
 
  private:
-  /// Some of the trials, and the stream that they train on.
-  struct Lane {
-    int first_trial;
-    int trials;
-    cudaStream_t stream;
-  };
-
-  int trials() const { return static_cast<int>(job_.trials.size()); }
-  void enqueue_lane(Run run, const Lane& lane);
   LaminaView buffer_view(int buffer) const;
   LaminaView tensor_view(void* array, Element element, int tensor) const;
-  void launch_generated(std::size_t index, Run run, const Lane& lane);
+  void launch_generated(std::size_t index, Run run);
   ProductMaps product_maps(const Launch& launch, const Run& run) const;
   void launch_product(const Launch& launch, const Run& run);
   void launch_general(const Launch& launch, const Run& run);
@@ -58,10 +49,6 @@ class Executor {
   GpuTraits gpu_;
   Program program_;
   const Stream& stream_;
-
-  /// For each lane but the first.
-  std::vector<Stream> side_streams_;
-  Event fork_, join_;
 
   std::optional<Matmul> matmul_;
   /// Only in training, where ranks share the batch. `share_` is of the step that is being enqueued.

@@ -47,7 +47,7 @@ void StepGraphs::enqueue(std::int64_t first_step, int steps, bool more_follow) {
 void StepGraphs::enqueue_directly(int steps, int rows) {
   Run run = run_;
   run.rows = rows;
-  executor_.enqueue_steps(run, steps);
+  for (run.step_offset = 0; run.step_offset < steps; ++run.step_offset) executor_.enqueue(run);
   advance_cursor(const_cast<Cursor*>(run.cursor), steps, stream_);
 }
 

@@ -121,8 +121,14 @@ bool needs_fit(const Model& model) {
                      [](const Layer& layer) { return layer.plugin.abi->fit != nullptr || is_fitted_embedding(layer); });
 }
 
-void fit_statistics(const Model& model, const Samples& train, Weights& weights) {
+void fit_statistics(const Model& model, const Samples& train, Weights& weights, const Weights& twin) {
   if (!needs_fit(model)) return;
+  if (!twin.empty() && std::ranges::none_of(model.layers, [](const Layer& layer) { return layer.plugin.abi->fit; })) {
+    for (const Layer& layer : model.layers) {
+      if (is_fitted_embedding(layer)) fit_embedding_like(layer, twin, weights);
+    }
+    return;
+  }
   const int width = model.input_width();
   const std::int64_t rows = std::min<std::int64_t>(train.count, 65536);
   if (train.store) {

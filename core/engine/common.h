@@ -57,7 +57,8 @@ template <class S> void read_inputs(const Samples& samples, std::int64_t sample,
 /// A trial's seeded starting weights, before `fit_statistics`.
 Weights starting_weights(const Trial& trial);
 bool needs_fit(const Model& model);
-void fit_statistics(const Model& model, const Samples& train, Weights& weights);
+/// `twin` may be the fitted weights of another trial of the job, whose bins then need not be found again.
+void fit_statistics(const Model& model, const Samples& train, Weights& weights, const Weights& twin = {});
 
 /// Between unpadded tensors and a trial's flat array.
 template <class S> std::vector<S> pack(const TensorLayout& layout, const Weights& weights);

@@ -154,6 +154,14 @@ void fit_edges(const Embedding& embedding, std::span<const double> inputs, int w
   });
 }
 
+/// Training may never meet an unknown category, whose vector would then stay random.
+void clear_unknown_rows(const Layer& layer, Weights& weights) {
+  const Embedding& embedding = layer.embedding.value();
+  for (std::size_t i = 0; i + 1 < embedding.table_starts.size(); ++i)
+    std::fill_n(&weights[layer.tensors[Embedding::weight]][embedding.table_starts[i] * embedding.width],
+                embedding.width, 0);
+}
+
 }  // namespace
 
 bool keeps_other_columns(Layer layer) {
@@ -182,10 +190,13 @@ void fit_embedding(const Layer& layer, std::span<const double> inputs, int width
   const Embedding& embedding = layer.embedding.value();
   if (const auto edge = std::ranges::find_if(layer.operands, is_edge); edge != layer.operands.end())
     fit_edges(embedding, inputs, width, weights[edge->index]);
-  // Training may never meet an unknown category, whose vector would then stay random.
-  for (std::size_t i = 0; i + 1 < embedding.table_starts.size(); ++i)
-    std::fill_n(&weights[layer.tensors[Embedding::weight]][embedding.table_starts[i] * embedding.width],
-                embedding.width, 0);
+  clear_unknown_rows(layer, weights);
+}
+
+void fit_embedding_like(const Layer& layer, const Weights& fitted, Weights& weights) {
+  if (const auto edge = std::ranges::find_if(layer.operands, is_edge); edge != layer.operands.end())
+    weights[edge->index] = fitted[edge->index];
+  clear_unknown_rows(layer, weights);
 }
 
 }  // namespace lamina

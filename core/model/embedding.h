@@ -22,5 +22,7 @@ bool is_fitted_embedding(const Layer& layer);
 /// Fits the edges of bins, and clears each table's first row. `inputs` are training rows of `width` numbers, as the
 /// model's first layer takes them.
 void fit_embedding(const Layer& layer, std::span<const double> inputs, int width, Weights& weights);
+/// The same, with the edges that another trial has `fitted` to those rows.
+void fit_embedding_like(const Layer& layer, const Weights& fitted, Weights& weights);
 
 }  // namespace lamina

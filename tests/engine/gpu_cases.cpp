@@ -338,11 +338,11 @@ std::vector<PlantedBug> planted_bugs() {
       {"overlapped_terms_left_out", "layered_overlapped", "512, true, 3", "448, true, 3"},
       {"slope_of_the_wrong_layer", "layered_small_batch", "ThenBackward<Chain<Stage5>>", "ThenBackward<Chain<Stage3>>"},
       {"rows_left_out", "layered_fused_update", "TaskRows<128, false, 1>", "TaskRows<124, true, 1>"},
-      {"lookups_left_out", "layered_long_tables", "Rows = TaskRows<600, false, 1>", "Rows = TaskRows<590, true, 1>"},
+      {"table_shifted", "layered_long_tables", "Starts = Listed<0, ", "Starts = Listed<1, "},
       {"edge_of_the_wrong_bin", "layered_piecewise", "1>, 1, false>", "1>, 0, false>"},
       {"frequencies_not_trained", "tiled_periodic", "0, true>>;", "0, false>>;"},
       {"projection_of_the_wrong_column", "layered_fourier", "Counting<0>", "Counting<1>"},
-      {"running_variance_of_the_mean", "layered_statistics", "Statistic<1, ", "Statistic<0, "},
+      {"variance_for_the_mean", "layered_statistics", "Statistic<0, ", "Statistic<1, "},
       {"parts_swapped", "tiled_parts", "PartOf<InShared<Real, 0, 0>, 1, 2>", "PartOf<InShared<Real, 0, 0>, 0, 2>"},
       {"one_head_for_all_members", "layered_members", ", 80, 1280>", ", 80, 0>"},
   };

@@ -133,7 +133,7 @@ std::vector<PathCase> table_cases() {
        {"Project", "shared_product"}},
       {"layered_statistics_large_batch",
        "layered",
-       {.layers = "['BatchNorm', " + normed + ", " + normed + ", 'PReLU', 'Linear']",
+       {.layers = "['BatchNorm', 'Tanh', " + normed + ", " + normed + ", 'PReLU', 'Linear']",
         .inputs = 9,
         .rows = 1700,
         .batch = 1500,

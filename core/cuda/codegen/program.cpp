@@ -53,6 +53,13 @@ std::int64_t tiled_limit(const Job& job, const GpuTraits& gpu, bool training, st
   return few_tiles ? max_bytes_for_few_tiles : max_tiled_bytes;
 }
 
+/// Tiles that come in several waves, with more weights than a block can keep, are slower than warpgroups' products.
+bool rereads_weights(const Program& tiled, const Job& job, const GpuTraits& gpu) {
+  if (!tiled.plan.training || !tiled.plan.bf16_products || !gpu.has_warpgroups() || job.trials.size() == 1) return false;
+  const std::int64_t tiles = tiled.order_stride / tiled.plan.rows * std::ssize(job.trials);
+  return !tiled.transposed.empty() && tiles > gpu.multiprocessors;
+}
+
 std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int rows, std::int64_t weights) {
   const bool is_bf16 = job.precision == Precision::bf16;
   const std::int64_t trials = std::ssize(job.trials);
@@ -75,6 +82,10 @@ std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int
 
 void assume_plain_samples(Program& program) { program.source.insert(0, "#define LAMINA_PLAIN_SAMPLES\n#line 1\n"); }
 
+std::string source_of_launch(const Program& program, std::size_t launch) {
+  return fmt::format("#define LAMINA_LAUNCH {}\n#line 1\n{}", launch, program.source);
+}
+
 Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows) {
   // A power of two, so that data of about one size finds the same kernels in the cache.
   const int pass = training ? static_cast<int>(rows)
@@ -95,9 +106,10 @@ Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::i
     if (rows > max_tiled_rows) return layered(fmt::format("the batch has more than {} rows", max_tiled_rows));
   }
   const int weight_bytes = job.precision == Precision::bf16 ? 2 : job.precision == Precision::fp32 ? 4 : 8;
-  const std::int64_t limit = knob("LIMIT", tiled_limit(job, gpu, training, rows));
+  const std::int64_t limit = tiled_limit(job, gpu, training, rows);
   if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
   if (auto program = tiled_program(job, gpu, training, pass)) {
+    if (!knob("TILED", 0) && rereads_weights(*program, job, gpu)) return layered("the trials' tiles would each read their weights from memory");
     return because(*program,
                    fmt::format("the weights take at most {} KiB, so each block can read them all", limit / 1024));
   }

@@ -84,8 +84,6 @@ struct Program {
   bool counts_rows = false;
   /// The most rows that one pass of inference takes, or 0 for any number.
   int pass_rows = 0;
-  /// The trials are divided among this many streams, each of which trains its own at its own pace.
-  int lanes = 1;
   /// One launch runs any number of steps.
   bool runs_many_steps = false;
   /// The matrices that are also read as transposed bf16 copies.
@@ -98,6 +96,9 @@ struct Program {
 
 /// Picks the path. `rows` is the batch size in training, and the number of samples at inference.
 Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::int64_t rows);
+
+/// The source with only the kernel of one launch, which can then compile beside the others.
+std::string source_of_launch(const Program& program, std::size_t launch);
 
 /// The program will only be given samples whose inputs and targets are each one matrix.
 void assume_plain_samples(Program& program);

@@ -187,10 +187,8 @@ std::optional<Program> tiled_program(const Job& job, const GpuTraits& gpu, bool 
   while (tile_rows < most && ceil_div(rows, tile_rows) * std::ssize(job.trials) > gpu.multiprocessors &&
          tile_rows < rows)
     tile_rows *= 2;
-  tile_rows = knob("TILE", tile_rows);
   for (; tile_rows >= least; tile_rows /= 2) {
     Program program;
-    if (training) program.lanes = std::min<int>(knob("LANES", 1), job.trials.size());
     program.path = "tiled";
     program.plan = make_plan(job, {.training = training, .rows = tile_rows, .storage = gpu_storage});
     program.layout = lay_out_tensors(job.model(), gpu_storage);

@@ -54,9 +54,6 @@ struct Run {
   const Seed* seeds;
   SampleViews samples;
   int rows;
-  /// The grid's y counts some of the job's trials, from the first on.
-  int trials;
-  int first_trial;
 
   // Training.
   int step_offset;

@@ -140,7 +140,7 @@ struct WeightState {
 };
 
 LAMINA_INLINE UpdateScalars<Real> step_scalars(const Context& c) {
-  return static_cast<const UpdateScalars<Real>*>(c.run.scalars)[c.slot * c.run.trials + c.trial];
+  return static_cast<const UpdateScalars<Real>*>(c.run.scalars)[c.slot * gridDim.y + c.trial];
 }
 
 /// Updates the weights. `Norm`, if there is one, holds the gradient's squared norm.
@@ -291,7 +291,7 @@ template <class Partials, int Count, class Total = None> struct AddUp {
     if constexpr (exists<Total>) {
       *Total::row(c, 0) = sum;
     } else {
-      static_cast<Real*>(c.run.losses)[c.slot * c.run.trials + c.trial] = sum;
+      static_cast<Real*>(c.run.losses)[c.slot * gridDim.y + c.trial] = sum;
     }
   }
 };
