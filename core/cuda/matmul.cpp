@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
+#include <mutex>
 
 #include "base/shared_library.h"
 
@@ -37,6 +39,19 @@ void check_blas(cublasStatus_t status) {
     throw RunError(fmt::format("cuBLASLt failed: {}.", lt().cublasLtGetStatusString(status)));
 }
 
+/// The present GPU's. It is never destroyed, since that waits for the whole GPU, and so spoils any graph that another
+/// thread is recording.
+cublasLtHandle_t shared_handle() {
+  static std::mutex mutex;
+  static std::map<int, cublasLtHandle_t> handles;
+  int device = 0;
+  check(cudaGetDevice(&device), "be selected");
+  const std::lock_guard lock(mutex);
+  cublasLtHandle_t& handle = handles[device];
+  if (handle == nullptr) check_blas(lt().cublasLtCreate(&handle));
+  return handle;
+}
+
 cudaDataType_t type_of(Element element) {
   return element == Element::f64 ? CUDA_R_64F : element == Element::f32 ? CUDA_R_32F : CUDA_R_16BF;
 }
@@ -64,16 +79,7 @@ std::uint32_t alignment_of(const LaminaView& view, Element element) {
 
 }  // namespace
 
-struct Matmul::State {
-  cublasLtHandle_t handle = nullptr;
-
-  State() { check_blas(lt().cublasLtCreate(&handle)); }
-  ~State() { lt().cublasLtDestroy(handle); }
-};
-
-Matmul::Matmul(cudaStream_t stream)
-    : stream_(stream), workspace_(workspace_bytes, stream), state_(std::make_unique<State>()) {}
-Matmul::~Matmul() = default;
+Matmul::Matmul(cudaStream_t stream) : stream_(stream), workspace_(workspace_bytes, stream), handle_(shared_handle()) {}
 
 void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element result) {
   // cuBLAS is column-major, so it computes c' = b' a'.
@@ -106,13 +112,13 @@ void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element r
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
   check_blas(
-      lt().cublasLtMatmulAlgoGetHeuristic(state_->handle, &operation, &b, &a, &c, &c, &preference, 1, &best, &found));
+      lt().cublasLtMatmulAlgoGetHeuristic(handle_, &operation, &b, &a, &c, &c, &preference, 1, &best, &found));
   if (found == 0) throw RunError(fmt::format("cuBLASLt has no kernel for a product of {} by {} by {}.", p.m, p.k, p.n));
 
   const std::array<double, 2> doubles{1, 0};
   const std::array<float, 2> floats{1, 0};
   const auto factor = [&](int i) { return is_double ? static_cast<const void*>(&doubles[i]) : &floats[i]; };
-  check_blas(lt().cublasLtMatmul(state_->handle, &operation, factor(0), p.b.data, &b, p.a.data, &a, factor(1), p.c.data,
+  check_blas(lt().cublasLtMatmul(handle_, &operation, factor(0), p.b.data, &b, p.a.data, &a, factor(1), p.c.data,
                                  &c, p.c.data, &c, &best.algo, workspace_.as(), workspace_bytes, stream_));
 }
 

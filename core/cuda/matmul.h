@@ -7,6 +7,8 @@
 #include "cuda/runtime.h"
 #include "plan/plan.h"
 
+struct cublasLtContext;
+
 namespace lamina {
 
 /// Matrix products on one stream, by cuBLASLt, which the first Matmul loads. Their results repeat only if each
@@ -16,16 +18,14 @@ class Matmul {
   static constexpr std::int64_t workspace_bytes = 32 << 20;
 
   explicit Matmul(cudaStream_t stream);
-  ~Matmul();
 
   /// The sums are fp32, or fp64 for fp64 operands.
   void run(const LaminaProduct& product, int trials, Element operands, Element result);
 
  private:
-  struct State;
   cudaStream_t stream_;
   DeviceMemory workspace_;
-  std::unique_ptr<State> state_;
+  cublasLtContext* handle_;
 };
 
 }  // namespace lamina

@@ -342,7 +342,7 @@ std::vector<PlantedBug> planted_bugs() {
       {"edge_of_the_wrong_bin", "layered_piecewise", "1>, 1, false>", "1>, 0, false>"},
       {"frequencies_not_trained", "tiled_periodic", "0, true>>;", "0, false>>;"},
       {"projection_of_the_wrong_column", "layered_fourier", "Counting<0>", "Counting<1>"},
-      {"variance_for_the_mean", "layered_statistics", "Statistic<0, ", "Statistic<1, "},
+      {"statistics_not_differentiated", "layered_statistics", "backward<0, 1>", "backward<1, 1>"},
       {"parts_swapped", "tiled_parts", "PartOf<InShared<Real, 0, 0>, 1, 2>", "PartOf<InShared<Real, 0, 0>, 0, 2>"},
       {"one_head_for_all_members", "layered_members", ", 80, 1280>", ", 80, 0>"},
   };

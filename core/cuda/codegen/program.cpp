@@ -29,7 +29,6 @@ constexpr std::int64_t inference_values = 1 << 26;
 /// Why only the layered path can run the model, or nothing.
 std::string needs_layers(const Job& job, const Plan& plan) {
   if (!job.fusion) return "train.fusion is false";
-  if (knob("LAYERED", 0)) return "knob";
   for (const Stage& stage : plan.stages) {
     if (stage.layer < 0 && stage.links.empty()) continue;
     const std::string label = layer_at(job.model(), stage.layer >= 0 ? stage.layer : stage.links.front().layer).label();
@@ -109,7 +108,7 @@ Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::i
   const std::int64_t limit = tiled_limit(job, gpu, training, rows);
   if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
   if (auto program = tiled_program(job, gpu, training, pass)) {
-    if (!knob("TILED", 0) && rereads_weights(*program, job, gpu)) return layered("the trials' tiles would each read their weights from memory");
+    if (rereads_weights(*program, job, gpu)) return layered("the trials' tiles would each read their weights from memory");
     return because(*program,
                    fmt::format("the weights take at most {} KiB, so each block can read them all", limit / 1024));
   }

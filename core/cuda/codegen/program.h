@@ -27,12 +27,6 @@ struct GpuTraits {
 
 inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
 
-// KNOB
-inline int knob(const char* name, int usual) {
-  const char* v = std::getenv((std::string("K_") + name).c_str());
-  return v ? std::atoi(v) : usual;
-}
-
 struct Launch {
   enum class Kind {
     kernel,
