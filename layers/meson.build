@@ -13,6 +13,7 @@ built_in_layers = [
   'linear',
   'maxout',
   'members',
+  'mixed_embedding',
   'numeric_embeddings',
   'prelu',
   'relu',

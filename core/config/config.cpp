@@ -101,10 +101,25 @@ void check_optimizer(Value& optimizer) {
 void check_train(Value& train) {
   train = resolve_section(train, train_specs(), "'train'");
   make_list(*train.find("freeze"));
+  if (!train.at("epoch_factor").is_null() && !train.at("epochs").is_null())
+    throw InputError(train.at("epoch_factor").location, "'epoch_factor' is for automatic epochs, and 'epochs' is set.");
   if (Value* file = train.find("init_from"); !file->is_null()) make_absolute(*file);
 }
 
+void check_model(const Value& config) {
+  const Value& effort = config.at("effort");
+  if (is_automatic_model(config.at("model"))) {
+    resolve_options(config.at("model"), automatic_model_specs(), "'model', which is not a list of layers");
+  } else if (!effort.is_null() && effort != "normal") {
+    throw InputError(effort.location, "'effort' chooses the layers, and the config lists its own. Leave one out.");
+  }
+}
+
 }  // namespace
+
+bool is_automatic_model(const Value& model) {
+  return model.is_null() || (model.is_map() && model.find("type") == nullptr && model.find("layers") == nullptr);
+}
 
 void make_absolute(Value& path) {
   const Location place = path.location;
@@ -141,6 +156,7 @@ Value check_config(const Value& given) {
   }
   for_each_data_path(data, make_absolute);
 
+  check_model(config);
   check_optimizer(*config.find("optimizer"));
   if (Value* schedule = config.find("schedule"); !schedule->is_null()) {
     *schedule = resolve_component(*schedule, schedule_specs(), "schedule");
@@ -153,6 +169,8 @@ Value check_config(const Value& given) {
     config.erase("sweep");
   } else {
     *sweep = resolve_section(*sweep, sweep_specs(), "'sweep'");
+    if (const Value& refit = config.at("train").at("refit"); refit == true)
+      throw InputError(refit.location, "A sweep does not refit. With sweep.folds every row trains some of its models.");
   }
   return config;
 }

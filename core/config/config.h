@@ -12,6 +12,11 @@ namespace lamina {
 /// The top-level keys of a config.
 std::span<const OptionSpec> config_specs();
 
+/// The keys of a `model` that is a map, and changes the automatic model.
+std::span<const OptionSpec> automatic_model_specs();
+/// Whether a config's `model` leaves the layers to Lamina.
+bool is_automatic_model(const Value& model);
+
 /// The keys of its `train` section.
 std::span<const OptionSpec> train_specs();
 

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
+#include "config/config.h"
 #include "config/yaml.h"
 
 namespace lamina {
@@ -46,11 +47,13 @@ Value& item_of(Value& list, std::string_view part, std::string_view parent, cons
 
 Value& child_of(Value& node, std::string_view part, std::string_view parent, const Location& where) {
   if (node.is_list()) return item_of(node, part, parent, where);
-  if (node.is_null() && parent == "model") {
-    throw InputError(where,
-                     fmt::format("The config has no 'model', so there is no layer '{}' to change. List the layers "
-                                 "under 'model': a run's config.yaml has the automatic ones to start from.",
-                                 part));
+  const std::span<const OptionSpec> knobs = automatic_model_specs();
+  if (node.is_null() && parent == "model" && std::ranges::find(knobs, part, &OptionSpec::name) == knobs.end()) {
+    throw InputError(
+        where, fmt::format("The config has no 'model', so there is no layer '{}' to change. List the layers "
+                           "under 'model': a run's config.yaml has the automatic ones to start from. The automatic "
+                           "model has the keys width, depth, dropout, members, activation and embedding.",
+                           part));
   }
   if (node.is_null() && is_position(part)) {
     throw InputError(where, fmt::format("The config has no '{}', so there is no item {} to change.", parent, part));

@@ -51,6 +51,7 @@ class SchemaWriter {
     }
     const Value name_or_position = any_of({typed("string"), typed("integer")});
     definitions_ = Value::map({{"layers", list_of(reference("layer"))},
+                               {"portfolio", list_of(typed("object"))},
                                {"paths", one_or_list(typed("string"))},
                                {"column", name_or_position},
                                {"columns", one_or_list(name_or_position)},
@@ -59,6 +60,8 @@ class SchemaWriter {
     definitions_.set("initializer", components(initializer_specs()));
     definitions_.set("normalizer", components(normalizer_specs()));
     definitions_.set("layer", components(layers));
+    definitions_.set("model", any_of({reference("layers"), object(automatic_model_specs())}));
+    definitions_.set("ensemble", any_of({number_schema({.name = "", .min = 1}, "integer"), names_schema({"greedy"})}));
     definitions_.set("loss", components(losses));
     definitions_.set("optimizer", components(optimizer_specs(), false));
     definitions_.set("schedule", components(schedule_specs()));

@@ -68,14 +68,31 @@ std::span<const OptionSpec> config_specs() {
       {"seed", OptionType::integer, 0, "Decides the starting weights, the batch order and all noise", 0},
       section("plugins", "paths", "Plugin libraries to load"),
       section("data", "data", "The files, the target and the splits", true),
-      section("model", "layers", "The layers, in order. Automatic if left out"),
+      {.name = "effort",
+       .type = OptionType::choice,
+       .help = "How much work goes into an automatic model: a plain one, the usual one (the default), or a search",
+       .choices = {"quick", "normal", "best"}},
+      section("model", "model", "The layers, in order; or changes to the automatic model. Automatic if left out"),
       section("loss", "loss", "The loss. Automatic if left out"),
       section("optimizer", "optimizer", "The optimizer. Automatic if left out"),
       section("schedule", "schedule",
               "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),
       section("pretrain", "pretrain", "Layer-wise pre-training of sigmoid layers as restricted Boltzmann machines"),
       section("train", "train", "Epochs, batches, stopping and precision"),
+      {"calibrate", OptionType::boolean, {}, "Fit the probabilities to the validation rows. An automatic model does"},
       section("sweep", "sweep", "A search over other keys. Without it, one model is trained"),
+  };
+  return specs;
+}
+
+std::span<const OptionSpec> automatic_model_specs() {
+  static const std::vector<OptionSpec> specs = {
+      count("width", {}, "The units of each hidden layer"),
+      {"depth", OptionType::integer, {}, "The hidden layers", 0, 1000},
+      below_one("dropout", {}, "The dropout after each hidden layer"),
+      count("members", {}, "Networks that share their hidden weights, and whose predictions are averaged"),
+      section("activation", "layer", "The layer after each hidden Linear"),
+      section("embedding", "", "Options for the numbers' MixedEmbedding; or another layer in its place; or false"),
   };
   return specs;
 }
@@ -83,9 +100,11 @@ std::span<const OptionSpec> config_specs() {
 std::span<const OptionSpec> train_specs() {
   static const std::vector<OptionSpec> specs = {
       count("epochs", {}, "Passes over the training rows. Automatic if left out"),
+      positive("epoch_factor", {}, "Multiplies the automatic epochs"),
       count("batch_size", {}, "Rows in each step. Automatic if left out"),
       flag("shuffle", true, "Draw a new order of the rows for each epoch"),
       count("patience", {}, "Epochs without a better validation loss before stopping"),
+      {"refit", OptionType::boolean, {}, "Then train again with the validation rows too, for as long as was best"},
       count("validate_every", 1, "Epochs between two validations. The last epoch is always validated"),
       choice("precision", {"auto", "fp64", "fp32", "bf16"}, "auto is bf16 on a GPU that has it, otherwise fp32"),
       {"init_from", OptionType::text, {}, "A safetensors file or a run folder with starting weights"},
@@ -119,11 +138,17 @@ std::span<const OptionSpec> sweep_specs() {
        .choices = {"grid", "random", "tpe"}},
       count("trials", {}, "The points to try; 64 if left out. Not for a grid"),
       section("space", "space", "Each dotted key to vary, with a list of choices or a range"),
+      section("portfolio", "portfolio", "A list of settings to try, each of which gives values to several dotted keys"),
       count("seeds", 1, "Repeats of each trial, with seeds counted up from the top-level one"),
       count("folds", 1, "Above 1, cross-validation"),
       {"metric", OptionType::text, {}, "Ranks the trials. By default validation.rmse or validation.log_loss"},
       choice("prune", {"none", "halving"}, "halving stops the worse trials early"),
-      count("ensemble", 1, "How many of the best models the saved model averages"),
+      {.name = "ensemble",
+       .type = OptionType::any,
+       .default_value = 1,
+       .help = "How many of the best models the saved model averages; or greedy, to choose and weigh them",
+       .holds = "ensemble"},
+      from_zero("max_seconds", {}, "No new round starts after this time. A resumed sweep goes on from there"),
       count("round_size", {}, "Trials that are chosen and trained together. Automatic if left out"),
   };
   return specs;

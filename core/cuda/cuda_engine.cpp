@@ -18,6 +18,8 @@ constexpr std::int64_t max_order_entries = 1 << 24;
 // The resident path reads this far ahead in the order.
 constexpr int spare_slots = 2;
 constexpr std::int64_t max_trial_steps = 1 << 17;
+// One size for all passes, so that a row's prediction does not depend on how many rows came with it.
+constexpr int prediction_rows = 4096;
 
 int orders_of(const Job& job) { return shares_batches(job) ? 1 : static_cast<int>(job.trials.size()); }
 
@@ -35,11 +37,31 @@ std::vector<double> shares_of(const Model& model, const Samples& samples) {
   return shares;
 }
 
+/// With a cold cache, compiling takes longer than training a table does. So the kernels that validate the trials, and
+/// those that later score them together and alone, compile beside those that train them.
+std::vector<std::future<void>> compile_ahead(const Gpu& gpu, const Job& job, const Program& validation) {
+  std::vector<std::future<void>> compiling;
+  const auto start = [&](Program program, Precision precision) {
+    compiling.push_back(std::async(std::launch::async, in_this_context([gpu, precision, own = std::move(program)] {
+                                     gpu.select();
+                                     load_kernels(own, precision, gpu.traits);
+                                   })));
+  };
+  start(validation, job.precision);
+  Job scored = job;
+  if (job.precision == Precision::bf16) scored.precision = Precision::fp32;
+  start(make_program(scored, gpu.traits, false, prediction_rows), scored.precision);
+  scored.trials.resize(1);
+  if (job.trials.size() > 1) start(make_program(scored, gpu.traits, false, prediction_rows), scored.precision);
+  return compiling;
+}
+
 class CudaEngine : public Engine {
  public:
   CudaEngine(const Gpu& gpu, Job job, JobPrograms programs, const Samples& train,
-             std::shared_ptr<const Samples> validation)
-      : gpu_(gpu),
+             std::shared_ptr<const Samples> validation, std::vector<std::future<void>> compiling)
+      : compiling_(std::move(compiling)),
+        gpu_(gpu),
         job_(std::move(job)),
         batches_(job_, train),
         chunk_order_(train, job_.batch_size, job_.shuffle),
@@ -201,6 +223,8 @@ class CudaEngine : public Engine {
                   {{scales_.as() + slot * orders * size_of(program.plan.real), 0, 0}, program.plan.real}, stream_);
   }
 
+  /// Whoever needs those kernels meets any error of theirs again.
+  std::vector<std::future<void>> compiling_;
   Gpu gpu_;
   Job job_;
   Batches batches_;
@@ -229,9 +253,8 @@ class CudaPredictor : public Predictor {
 
   Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) override {
     gpu_.select();
-    // One size for all calls, so that a row's result does not depend on how many rows came with it.
-    constexpr int pass_rows = 4096;
-    if (!executor_) executor_.emplace(job_, gpu_.traits, make_program(job_, gpu_.traits, false, pass_rows), stream_);
+    if (!executor_)
+      executor_.emplace(job_, gpu_.traits, make_program(job_, gpu_.traits, false, prediction_rows), stream_);
     const Plan& plan = executor_->program().plan;
     const std::int64_t rows = model_.trials() * count;
     const std::int64_t values = rows * job_.model().output_width();
@@ -286,15 +309,10 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
 std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobPrograms programs, const Samples& train,
                                          std::shared_ptr<const Samples> validation) {
   gpu.select();
-  // With a cold cache, the two programs compile side by side.
-  std::future<void> compiling;
-  if (programs.validation) {
-    compiling = std::async(std::launch::async, in_this_context([&, program = *programs.validation] {
-      gpu.select();
-      load_kernels(program, job.precision, gpu.traits);
-    }));
-  }
-  return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, std::move(validation));
+  std::vector<std::future<void>> compiling;
+  if (programs.validation) compiling = compile_ahead(gpu, job, *programs.validation);
+  return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, std::move(validation),
+                                      std::move(compiling));
 }
 
 std::unique_ptr<Predictor> make_cuda_predictor(const Gpu& gpu, const Job& job, std::span<const Weights> weights) {

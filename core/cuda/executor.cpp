@@ -32,11 +32,13 @@ std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precisi
   std::vector<std::future<cudaKernel_t>> loading(program.launches.size());
   for (std::size_t i = loading.size(); i-- > 0;) {
     if (program.launches[i].kind != Kind::kernel) continue;
-    loading[i] = std::async(std::launch::async, in_this_context([&, i] {
-      check(cudaSetDevice(device), "be selected");
-      return load_kernel({source_of_launch(program, i), precision, gpu.architecture}, program.launches[i].kernel);
-    }));
+    loading[i] = std::async(
+        std::launch::async, in_this_context([&, i] {
+          check(cudaSetDevice(device), "be selected");
+          return load_kernel({source_of_launch(program, i), precision, gpu.architecture}, program.launches[i].kernel);
+        }));
   }
+  if (std::ranges::any_of(program.launches, is_product)) Matmul::load();
   std::vector<cudaKernel_t> kernels;
   kernels.reserve(loading.size());
   for (std::future<cudaKernel_t>& kernel : loading) kernels.push_back(kernel.valid() ? kernel.get() : nullptr);

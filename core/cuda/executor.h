@@ -11,7 +11,8 @@
 
 namespace lamina {
 
-/// The kernel of each of a program's launches, or null where it has none. They compile side by side.
+/// The kernel of each of a program's launches, or null where it has none. They compile side by side, and
+/// cuBLASLt loads meanwhile if the program needs it.
 std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precision, const GpuTraits& gpu);
 
 /// A Program with its kernels loaded and its arena allocated. It puts the program's launches on a stream.

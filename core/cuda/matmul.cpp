@@ -81,6 +81,8 @@ std::uint32_t alignment_of(const LaminaView& view, Element element) {
 
 Matmul::Matmul(cudaStream_t stream) : stream_(stream), workspace_(workspace_bytes, stream), handle_(shared_handle()) {}
 
+void Matmul::load() { shared_handle(); }
+
 void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element result) {
   // cuBLAS is column-major, so it computes c' = b' a'.
   auto b = layout_of(p.b, p.k, p.n, p.transpose_b != 0, operands, trials);
@@ -111,15 +113,14 @@ void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element r
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(p.c, result));
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
-  check_blas(
-      lt().cublasLtMatmulAlgoGetHeuristic(handle_, &operation, &b, &a, &c, &c, &preference, 1, &best, &found));
+  check_blas(lt().cublasLtMatmulAlgoGetHeuristic(handle_, &operation, &b, &a, &c, &c, &preference, 1, &best, &found));
   if (found == 0) throw RunError(fmt::format("cuBLASLt has no kernel for a product of {} by {} by {}.", p.m, p.k, p.n));
 
   const std::array<double, 2> doubles{1, 0};
   const std::array<float, 2> floats{1, 0};
   const auto factor = [&](int i) { return is_double ? static_cast<const void*>(&doubles[i]) : &floats[i]; };
-  check_blas(lt().cublasLtMatmul(handle_, &operation, factor(0), p.b.data, &b, p.a.data, &a, factor(1), p.c.data,
-                                 &c, p.c.data, &c, &best.algo, workspace_.as(), workspace_bytes, stream_));
+  check_blas(lt().cublasLtMatmul(handle_, &operation, factor(0), p.b.data, &b, p.a.data, &a, factor(1), p.c.data, &c,
+                                 p.c.data, &c, &best.algo, workspace_.as(), workspace_bytes, stream_));
 }
 
 }  // namespace lamina

@@ -19,6 +19,9 @@ class Matmul {
 
   explicit Matmul(cudaStream_t stream);
 
+  /// Opens the library for the present GPU ahead of its first use, since that takes a good part of a second.
+  static void load();
+
   /// The sums are fp32, or fp64 for fp64 operands.
   void run(const LaminaProduct& product, int trials, Element operands, Element result);
 

@@ -13,7 +13,10 @@ int decode(Graph& graph, int outputs, const TrainedModel& member) {
   const Preprocessing& preprocessing = member.preprocessing;
   const int width = member.model->output_width();
   if (preprocessing.task == Task::classification) {
-    return width > 1 ? outputs : graph.side_by_side({graph.op("Sub", {graph.vector({1}), outputs}), outputs});
+    if (width == 1) outputs = graph.side_by_side({graph.op("Sub", {graph.vector({1}), outputs}), outputs});
+    if (preprocessing.temperature == 1) return outputs;
+    const int powers = graph.op("Pow", {outputs, graph.vector({1 / preprocessing.temperature})});
+    return graph.op("Div", {powers, graph.op("ReduceSum", {powers, graph.vector({1}, Graph::Type::int64)})});
   }
   std::vector<Scaler> scalers;
   for (const Target& target : preprocessing.targets)

@@ -51,7 +51,9 @@ int Graph::side_by_side(const std::vector<int>& matrices) {
 }
 
 int Graph::look_up(int value, Attribute keys, std::vector<std::int64_t> codes) {
-  const char* keys_name = std::holds_alternative<std::vector<float>>(keys) ? "keys_floats" : "keys_strings";
+  const char* keys_name = std::holds_alternative<std::vector<float>>(keys)         ? "keys_floats"
+                          : std::holds_alternative<std::vector<std::string>>(keys) ? "keys_strings"
+                                                                                   : "keys_int64s";
   nodes_.push_back(
       {values_,
        "LabelEncoder",

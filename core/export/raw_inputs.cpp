@@ -9,6 +9,7 @@
 
 #include "export/scaling.h"
 #include "prepare/column_types.h"
+#include "prepare/target_statistics.h"
 
 namespace lamina {
 namespace {
@@ -42,6 +43,35 @@ std::vector<std::string> missing_spellings(const Preprocessing& preprocessing) {
 }
 
 std::vector<std::int64_t> whole(const std::vector<double>& numbers) { return {numbers.begin(), numbers.end()}; }
+
+/// As `TargetStatistics::complete` does.
+int with_statistics(Graph& graph, int inputs, const TargetStatistics& statistics) {
+  std::vector<int> parts = {inputs};
+  std::vector<double> order = counting(0, statistics.first_input);
+  std::vector<int> indices;
+  for (std::size_t i = 0; i < statistics.sources.size(); ++i) {
+    const std::vector<std::int32_t>& kept = statistics.sources[i].kept;
+    indices.push_back(graph.cast(graph.columns(inputs, counting(statistics.inputs[i], 1)), Type::int64));
+    parts.push_back(graph.op("Gather", {graph.vector({kept.begin(), kept.end()}), indices.back()}));
+    order[statistics.inputs[i]] = static_cast<double>(statistics.first_input + i);
+  }
+  for (const TargetStatistics::Lookup& lookup : statistics.lookups) {
+    int key = indices[lookup.first];
+    if (lookup.second >= 0) {
+      const int count = graph.vector({static_cast<double>(statistics.sources[lookup.second].kept.size())}, Type::int64);
+      key = graph.op("Add", {graph.op("Mul", {key, count}), indices[lookup.second]});
+    }
+    const int place = graph.look_up(key, lookup.keys, whole(counting(1, lookup.keys.size())));
+    for (int channel = 0; channel < statistics.channels; ++channel) {
+      std::vector<double> values;
+      for (std::size_t i = channel; i < lookup.values.size(); i += statistics.channels)
+        values.push_back(statistics.unit * static_cast<double>(lookup.values[i]));
+      order.push_back(static_cast<double>(statistics.first_input + parts.size() - 1));
+      parts.push_back(graph.op("Gather", {graph.vector(values), place}));
+    }
+  }
+  return graph.columns(graph.side_by_side(parts), order);
+}
 
 }  // namespace
 
@@ -161,7 +191,8 @@ int RawInputs::encode(const Preprocessing& preprocessing) {
     for (const int place : block.places) order[place] = source++;
   }
   const int joined = graph_.side_by_side(matrices);
-  return std::ranges::is_sorted(order) ? joined : graph_.columns(joined, order);
+  const int inputs = std::ranges::is_sorted(order) ? joined : graph_.columns(joined, order);
+  return preprocessing.statistics ? with_statistics(graph_, inputs, *preprocessing.statistics) : inputs;
 }
 
 }  // namespace lamina

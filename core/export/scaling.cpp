@@ -46,14 +46,33 @@ int affine(Graph& graph, int matrix, std::span<const Scaler> scalers, bool inver
   return matrix;
 }
 
+/// For scalers that have no knots, and all the same curve.
+int curved(Graph& graph, int matrix, std::span<const Scaler> scalers, bool inverts) {
+  const auto with = [&](const char* op, int value, double Scaler::*field) {
+    std::vector<double> operands;
+    for (const Scaler& scaler : scalers) operands.push_back(scaler.*field);
+    return graph.op(op, {value, graph.vector(operands)});
+  };
+  if (scalers.front().curve == Scaler::Curve::logarithm) {
+    if (inverts) return with("Sub", graph.op("Exp", {affine(graph, matrix, scalers, true)}), &Scaler::shift);
+    matrix = graph.op("Log", {with("Max", with("Add", matrix, &Scaler::shift), &Scaler::least)});
+  }
+  const int scaled = affine(graph, matrix, scalers, inverts);
+  if (scalers.front().curve != Scaler::Curve::smooth_clip) return scaled;
+  const int z = graph.op("Min", {graph.op("Max", {scaled, graph.vector({-1e9})}), graph.vector({1e9})});
+  const int share = graph.op("Div", {z, graph.vector({Scaler::bound})});
+  return graph.op("Div",
+                  {z, graph.op("Sqrt", {graph.op("Add", {graph.op("Mul", {share, share}), graph.vector({1})})})});
+}
+
 int trace(Graph& graph, int matrix, std::span<const Scaler> scalers, bool inverts) {
-  if (std::ranges::all_of(scalers, [](const Scaler& scaler) { return scaler.knots.empty(); }))
-    return affine(graph, matrix, scalers, inverts);
+  const auto is_alike = [&](const Scaler& scaler) { return scaler.knots.empty() && scaler.curve == scalers[0].curve; };
+  if (std::ranges::all_of(scalers, is_alike)) return curved(graph, matrix, scalers, inverts);
   std::vector<int> columns;
   for (const Scaler& scaler : scalers) {
     const int column = graph.columns(matrix, {static_cast<double>(columns.size())});
     if (scaler.knots.empty()) {
-      columns.push_back(affine(graph, column, std::span(&scaler, 1), inverts));
+      columns.push_back(curved(graph, column, std::span(&scaler, 1), inverts));
     } else {
       columns.push_back(
           piecewise(graph, column, inverts ? scaler.levels : scaler.knots, inverts ? scaler.knots : scaler.levels));

@@ -59,6 +59,6 @@ class Run {
 
 /// These two read the data. `saved` is the identity in the checkpoint of a resumed run, or null.
 std::unique_ptr<Run> read_single_run(Setup& setup, const Value& saved);
-std::unique_ptr<Run> read_sweep_run(Setup& setup);
+std::unique_ptr<Run> read_sweep_run(Setup& setup, const Value& saved);
 
 }  // namespace lamina

@@ -5,6 +5,7 @@
 #include "config/key_path.h"
 #include "config/yaml.h"
 #include "data/load.h"
+#include "sweep/portfolio.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
 
@@ -33,7 +34,7 @@ Value given_config(const SetupRequest& request) {
 Setup::Setup(const SetupRequest& request)
     : group(request.group),
       device(request.device),
-      given(given_config(request)),
+      given(with_portfolio(with_effort_of_starting_weights(given_config(request)))),
       config(check_config(given)),
       registry(plugin_libraries(config)),
       needs_(data_needs(registry, config)) {
@@ -49,6 +50,10 @@ Dataset Setup::load_data(const Value& saved) {
     throw InputError(saved.location, "Cannot resume as a single run, since this is a sweep.");
   }
   saved.is_null() ? add_starting_needs(config, needs_) : keep_saved_choices(saved, config, needs_);
+  // A resumed run's automatic model has been pinned, and the data must suit that one.
+  const DataNeeds of_config = data_needs(registry, config);
+  needs_.category_indices = of_config.category_indices;
+  needs_.is_automatic_model = of_config.is_automatic_model;
   return lamina::load_data(config.at("data"), needs_);
 }
 

@@ -12,8 +12,10 @@
 #include "learner/run.h"
 #include "report/report.h"
 #include "report/tables.h"
+#include "train/calibration.h"
 #include "train/epoch_log.h"
 #include "train/evaluation.h"
+#include "train/refit.h"
 #include "train/resume.h"
 #include "train/state_check.h"
 #include "train/trainer.h"
@@ -59,12 +61,18 @@ class SingleRun : public Run {
     trainer_ = std::make_unique<Trainer>(device(), std::vector{*recipe_}, data_, states);
     if (recipe_->patience > 0 && data_.validation.count() == 0)
       warn("train.patience does nothing without validation rows.");
+    if (data_.validation.count() == 0 && setup_.config.at("train").at("epochs").is_null()) {
+      warn(
+          "Without validation rows the automatic epochs may overfit. To train on every row and still stop in time, "
+          "keep them and set train.refit: true.");
+    }
     return identity;
   }
 
   void follow() override {
     while (advance()) continue;
-    if (progress().status == TrialStatus::diverged) trainer_->explain_divergence();
+    if (progress().status == TrialStatus::diverged) return void(trainer_->explain_divergence());
+    refit();
   }
 
   Value config() const override { return recipe_->config; }
@@ -84,7 +92,7 @@ class SingleRun : public Run {
       if (context.observer().wants_progress()) context.observer().on_progress(progress_of(*recipe_, progress()));
     }
     update_log();
-    if (progress().status != TrialStatus::diverged) return true;
+    if (progress().status != TrialStatus::diverged) return refit(save);
     context.observer().on_unsaved_work(false);
     throw RunError(trainer_->explain_divergence());
   }
@@ -96,7 +104,13 @@ class SingleRun : public Run {
     require_finite(recipe_->model(), weights_, progress().steps);
     // The engine is read on this thread, and not on the one that saves.
     if (log_) final_state_ = trainer_->state(0);
-    return {{trained_model(device(), recipe_->job, weights_, data_)}, recipe_->job.precision == Precision::fp64};
+    if (recipe_->config.at("calibrate") == true) {
+      const Samples& rows = *data_.validation.scored().samples;
+      const Predictions held_out = Evaluator(device(), recipe_->job, {&weights_, 1}).decoded(rows, data_.preprocessing);
+      data_.preprocessing.temperature = fit_temperature(held_out.outputs, rows.labels);
+    }
+    return {{trained_model(device(), recipe_->job, refitted_.value_or(weights_), data_)},
+            recipe_->job.precision == Precision::fp64};
   }
 
   /// The log follows the checkpoint, so an epoch that has its line is never trained again.
@@ -110,6 +124,7 @@ class SingleRun : public Run {
 
   Value& summarise() override {
     results_ = lamina::summarise(device(), *recipe_, data_, progress(), weights_);
+    if (refitted_) take_refit_results(lamina::summarise(device(), *recipe_, data_, progress(), *refitted_));
     const StepTiming& timing = trainer_->timing();
     results_.summary.set("us_per_step", timing.steps > 0 ? timing.microseconds_per_step() : Value());
     return results_.summary;
@@ -124,6 +139,29 @@ class SingleRun : public Run {
   Device& device() { return setup_.device.get(); }
   const TrialProgress& progress() const { return trainer_->progress(0); }
   bool advance() { return trainer_->advance(recipe_->epochs, std::min(slice_seconds, recipe_->checkpoint_seconds)); }
+
+  /// Returns false where it was cancelled. The checkpoint holds only the first run, so a refit is resumed from its
+  /// start.
+  bool refit(const std::function<void()>& save = {}) {
+    if (recipe_->config.at("train").at("refit") != true) return true;
+    if (save) save();
+    notice(fmt::format("Training again with the validation rows too, up to epoch {}.", progress().best_epoch));
+    const std::unique_ptr<Trainer> again = make_refit(device(), *recipe_, data_);
+    while (again->advance(progress().best_epoch, slice_seconds)) {
+      if (save && current_context().is_cancelled()) return false;
+    }
+    if (again->progress(0).status == TrialStatus::diverged) throw RunError(again->explain_divergence());
+    refitted_ = again->result(0);
+    require_finite(recipe_->model(), *refitted_, again->progress(0).steps);
+    return true;
+  }
+
+  /// The validation figures stay those of the first model, which did not train on those rows.
+  void take_refit_results(Results refitted) {
+    for (const char* part : {"train", "test"}) results_.summary.set(part, refitted.summary.at(part));
+    if (data_.test.count() > 0) results_.outputs = std::move(refitted.outputs);
+    results_.summary.set("refit", true);
+  }
 
   void update_log() {
     if (log_) log_->update(progress());
@@ -157,6 +195,7 @@ class SingleRun : public Run {
   std::unique_ptr<EpochLog> log_;
   Weights weights_;
   std::optional<TrialState> final_state_;
+  std::optional<Weights> refitted_;
   Results results_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/stopwatch.h"
 #include "config/yaml.h"
 #include "learner/run.h"
@@ -11,9 +12,11 @@
 #include "report/sweep.h"
 #include "report/tables.h"
 #include "sweep/ensemble.h"
+#include "sweep/members.h"
 #include "sweep/search_file.h"
 #include "sweep/trials_table.h"
 #include "train/epoch_log.h"
+#include "train/resume.h"
 
 namespace lamina {
 namespace {
@@ -23,6 +26,11 @@ constexpr std::size_t printed_trials = 5;
 /// Finished trials are saved at once, unless that would take more than about a tenth of the time.
 constexpr double work_per_saving = 10;
 constexpr double saved_bytes_per_second = 200e6;
+
+/// What the built-in portfolio reaches on a recent core and on an H100, and the time that its kernels take to compile.
+constexpr double core_operations_per_second = 60e9;
+constexpr double gpu_operations_per_second = 60e12;
+constexpr double gpu_start_seconds = 5;
 
 class SweepRun : public Run {
  public:
@@ -49,6 +57,8 @@ class SweepRun : public Run {
   bool train(const std::function<void()>& save) override {
     notice(lamina::describe(*study_->sample().data));
     notice(fmt::format("Sweeping {}{}.", sweep_text(*study_), ranks_text(setup_.group.size())));
+    if (setup_.config.at("effort") == "best")
+      notice(fmt::format("This should take about {}.", seconds_text(expected_seconds())));
     Context& context = current_context();
     std::int64_t saved_changes = 0;
     const auto watch = [&](const std::map<std::int64_t, LiveFit>& live, std::int64_t changes) {
@@ -63,7 +73,7 @@ class SweepRun : public Run {
     try {
       if (!search.run(watch)) return false;
       work_ = search.work();
-      members_ = choose_members(state_.kept_fits, state_.records, settings());
+      members_ = settle_members(device(), choose_members(state_.kept_fits, state_.records, settings()), settings());
       report_failures();
     } catch (const std::exception&) {
       save();
@@ -119,6 +129,13 @@ class SweepRun : public Run {
   Device& device() { return setup_.device.get(); }
   const SweepSettings& settings() const { return study_->settings(); }
 
+  double expected_seconds() {
+    const auto fits_left = static_cast<double>(settings().fits() - state_.fits_done(settings()));
+    const double operations = fits_left * study_->operations_per_fit() / setup_.group.size();
+    if (device().id() == "cpu") return operations / (core_operations_per_second * thread_count());
+    return gpu_start_seconds + operations / gpu_operations_per_second;
+  }
+
   bool is_saving_cheap() const {
     const double estimate = static_cast<double>(saved_bytes(state_)) / saved_bytes_per_second;
     return since_saving_.seconds() >= work_per_saving * std::max(estimate, saving_seconds_);
@@ -134,7 +151,7 @@ class SweepRun : public Run {
     }
     if (members_.empty()) throw RunError("No trial finished, so there is no model. " + first);
     if (failed > 0) warn(fmt::format("{} of {} models failed. {}", failed, settings().fits(), first));
-    if (std::ssize(members_) < settings().ensemble) {
+    if (!settings().is_greedy && std::ssize(members_) < settings().ensemble) {
       warn(fmt::format("Only {} models finished, and sweep.ensemble asks for {}.", members_.size(),
                        settings().ensemble));
     }
@@ -156,6 +173,11 @@ class SweepRun : public Run {
 
 }  // namespace
 
-std::unique_ptr<Run> read_sweep_run(Setup& setup) { return std::make_unique<SweepRun>(setup); }
+std::unique_ptr<Run> read_sweep_run(Setup& setup, const Value& saved) {
+  if (!saved.is_null()) keep_saved_sweep_choices(saved, setup.given);
+  // Only rank 0 has the checkpoint.
+  setup.group.share_from_leader(setup.given);
+  return std::make_unique<SweepRun>(setup);
+}
 
 }  // namespace lamina

@@ -51,7 +51,7 @@ class LifeCycle {
     if (request_.resume)
       checkpoint = open_checkpoint(folder_ ? &*folder_ : nullptr, setup_.is_sweep() ? RankGroup() : setup_.group);
     const Value saved = checkpoint ? checkpoint->about() : Value();
-    run_ = setup_.is_sweep() ? read_sweep_run(setup_) : read_single_run(setup_, saved);
+    run_ = setup_.is_sweep() ? read_sweep_run(setup_, saved) : read_single_run(setup_, saved);
     end_stage("read");
     stop_if_cancelled();
     identity_ = run_->prepare(checkpoint.get());

@@ -13,8 +13,8 @@ namespace lamina {
 namespace {
 
 constexpr const char* format_name = "lamina-model";
-/// Version 2 has the members' weights, which a reader of version 1 would take to be equal. A file that needs none is
-/// written as version 1.
+/// Version 2 has the members' weights and further steps of preprocessing, which a reader of version 1 would pass over.
+/// A file that needs neither is written as version 1.
 constexpr int format_version = 2;
 
 /// A lone model has no prefix, so that its tensors have PyTorch's names.
@@ -55,9 +55,31 @@ void check_plugins(const TensorFile& file, const Registry& registry) {
   }
 }
 
-TrainedModel load_member(const TensorFile& file, const std::string& prefix, const Registry& registry) {
+/// Target statistics are large, so a member that shares those of an earlier one names that member and has no copy.
+std::string stored_preprocessing_of(const ModelFile& content, std::int64_t member) {
+  const Preprocessing& own = content.members[member].preprocessing;
+  const auto earlier = std::span(content.members).first(member);
+  const auto twin = std::ranges::find(earlier, own.statistics,
+                                      [](const TrainedModel& each) { return each.preprocessing.statistics; });
+  if (!own.statistics || twin == earlier.end()) return to_json(to_value(own));
+  return to_json(Value::map({{"like_member", twin - earlier.begin()}, {"temperature", own.temperature}}));
+}
+
+Preprocessing load_preprocessing(const Value& stored, std::span<const TrainedModel> earlier) {
+  const Value* twin = stored.find("like_member");
+  if (twin == nullptr) return preprocessing_from_value(stored);
+  const double temperature = stored.at("temperature").number();
+  require_valid(twin->integer() >= 0 && twin->integer() < std::ssize(earlier) && temperature > 0, stored,
+                "a member's number or temperature");
+  Preprocessing preprocessing = earlier[twin->integer()].preprocessing;
+  preprocessing.temperature = temperature;
+  return preprocessing;
+}
+
+TrainedModel load_member(const TensorFile& file, const std::string& prefix, const Registry& registry,
+                         std::span<const TrainedModel> earlier) {
   TrainedModel member;
-  member.preprocessing = preprocessing_from_value(file.json(prefix + "preprocessing"));
+  member.preprocessing = load_preprocessing(file.json(prefix + "preprocessing"), earlier);
   member.model = std::make_shared<Model>(
       build_model(registry, file.json(prefix + "layers"), file.json(prefix + "loss"), member.preprocessing.shape()));
   for (const TensorInfo& tensor : member.model->tensors)
@@ -82,7 +104,10 @@ std::string serialize(const ModelFile& content) {
   const std::int64_t members = std::ssize(content.members);
   TensorWriter writer;
   writer.set_metadata("format", format_name);
-  writer.set_metadata("format_version", std::to_string(content.is_weighted() ? format_version : 1));
+  const bool is_version_2 =
+      content.is_weighted() ||
+      std::ranges::any_of(content.members, &Preprocessing::needs_version_2, &TrainedModel::preprocessing);
+  writer.set_metadata("format_version", std::to_string(is_version_2 ? format_version : 1));
   writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");
   writer.set_metadata("members", std::to_string(members));
   writer.set_metadata("plugins", to_json(plugins_of(content)));
@@ -92,7 +117,7 @@ std::string serialize(const ModelFile& content) {
     if (content.is_weighted()) writer.set_metadata(prefix + "ensemble_weight", to_json(ensemble_weight));
     writer.set_metadata(prefix + "layers", to_json(model->layers_config));
     writer.set_metadata(prefix + "loss", to_json(model->loss_config));
-    writer.set_metadata(prefix + "preprocessing", to_json(to_value(preprocessing)));
+    writer.set_metadata(prefix + "preprocessing", stored_preprocessing_of(content, m));
     if (!forecast_errors.is_null()) writer.set_metadata(prefix + "forecast_errors", to_json(forecast_errors));
     for (std::size_t t = 0; t < weights.size(); ++t) {
       writer.add(prefix + model->tensors[t].name, model->tensors[t].shape, weights[t], content.fp64);
@@ -128,7 +153,7 @@ ModelFile load_model(const TensorFile& file, const Registry& registry) {
   ModelFile content;
   content.fp64 = file.metadata().at("precision").text() == "fp64";
   for (std::int64_t m = 0; m < members; ++m)
-    content.members.push_back(load_member(file, member_prefix(m, members), registry));
+    content.members.push_back(load_member(file, member_prefix(m, members), registry, content.members));
   return content;
 }
 

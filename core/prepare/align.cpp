@@ -12,6 +12,7 @@
 #include "prepare/column_types.h"
 #include "prepare/data_kind.h"
 #include "prepare/encode.h"
+#include "prepare/wild_values.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -218,7 +219,15 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
           kinds_[2 * i], [&](std::int64_t row) { return is_missing_at(column, row); },
           [](std::int64_t) { return "is empty, which it never was in training, and is imputed"; });
     }
-    if (!column.words) continue;
+    if (!column.words) {
+      count(
+          kinds_[2 * i + 1], [&](std::int64_t row) { return is_far_outside(feature, column.number(row)); },
+          [&](std::int64_t row) {
+            return fmt::format("holds {:g}, far outside the training range of {:g} to {:g}", column.number(row),
+                               feature.low, feature.high);
+          });
+      continue;
+    }
     const std::vector<std::int32_t>& codes = column.words->codes;
     const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
     count(

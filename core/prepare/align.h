@@ -37,7 +37,7 @@ class Novelties {
     std::int64_t rows = 0;
   };
 
-  /// For each feature, missing cells and then unseen categories.
+  /// For each feature, missing cells, and then unseen categories or numbers far outside the training range.
   std::vector<Kind> kinds_;
 };
 

@@ -38,7 +38,8 @@ std::vector<OptionSpec> make_specs() {
       holding("column", "weight", "Each row's weight in the loss"),
       holding("values", "missing", "Further spellings of a missing value"),
       holding("mapping", "label_map", "Class labels to read as others: {written: meant}"),
-      holding("normalizer", "normalize", "How numbers are scaled; Standard, or division by 255 for 8-bit images"),
+      holding("normalizer", "normalize",
+              "How numbers are scaled; Standard, Robust for an automatic model, or division by 255 for 8-bit images"),
       holding("normalizer", "normalize_target", "How a regression's targets are scaled; Standard by default"),
       {"max_categories",
        OptionType::integer,
@@ -46,6 +47,10 @@ std::vector<OptionSpec> make_specs() {
        "A column's most frequent categories to keep; 128 as one-hot inputs, 100,000 for an embedding",
        1,
        tables::max_categories},
+      {"target_statistics",
+       OptionType::boolean,
+       {},
+       "Adds each category's count and mean target, in columns of over 20 categories"},
       holding("size", "memory", "The memory for the data, such as 2GB. Data that needs more is streamed"),
       {"chunk_rows",
        OptionType::integer,
@@ -83,6 +88,10 @@ std::span<const ComponentSpec> normalizer_specs() {
        "Divides by a constant",
        {{.name = "divide_by", .help = "The constant", .min = 0, .excludes_min = true, .required = true}}},
       {"None", "Leaves the numbers as they are", {}},
+      {"Robust", "Subtracts the median, divides by the spread of the middle half, and clips smoothly at 3", {}},
+      {"Log",
+       "Standardises the logarithms, after adding 1 if any value is 0. For skewed values that are not negative",
+       {}},
   };
   return specs;
 }

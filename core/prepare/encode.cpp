@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "prepare/column_types.h"
 #include "prepare/feature_encoding.h"
+#include "prepare/target_statistics.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -45,7 +46,7 @@ template <class T>
 }
 
 bool is_plain(const Feature& feature, const Column& column) {
-  return column.numbers.holds_floats() && feature.width() == 1 && feature.scaler.knots.empty();
+  return column.numbers.holds_floats() && feature.width() == 1 && feature.scaler.is_affine();
 }
 
 template <class T> void write_dense(const Table& table, RowSpan rows, const Preprocessing& preprocessing, T* out) {
@@ -66,7 +67,7 @@ bool is_byte_matrix(const Table& table, const std::vector<Feature>& features) {
   return first.holds_bytes() && std::ranges::all_of(features, [&](const Feature& feature) {
            const Column& column = table.columns[feature.column];
            return column.numbers == first.numbers && column.offset == offset++ && feature.width() == 1 &&
-                  feature.scaler.knots.empty() && feature.scaler.offset == 0 &&
+                  feature.scaler.is_affine() && feature.scaler.offset == 0 &&
                   feature.scaler.divisor == features.front().scaler.divisor;
          });
 }
@@ -123,6 +124,7 @@ RowEncoder::RowEncoder(const Table& layout, const Preprocessing& preprocessing, 
     divisors_.push_back(feature.scaler.divisor);
     width += feature.width();
   }
+  if (preprocessing.statistics) width += preprocessing.statistics->width();
   check_size(layout.file + ", once preprocessed", 0, static_cast<double>(width), 0);
   for (std::size_t i = features.size(); i-- > 0;) {
     const Column& column = layout.columns[features[i].column];
@@ -141,6 +143,7 @@ RowEncoder::RowEncoder(const Table& layout, const Preprocessing& preprocessing, 
 
 template <class T> void RowEncoder::write_block(const Table& table, RowSpan rows, T* out) const {
   const std::vector<Feature>& features = preprocessing_.features;
+  T* const first_row = out;
   for (std::size_t i = 0; i < features.size();) {
     const Column& column = table.columns[features[i].column];
     if (const int run = plain_run_[i]; run >= lanes) {
@@ -165,6 +168,8 @@ template <class T> void RowEncoder::write_block(const Table& table, RowSpan rows
     }
     out += features[i++].width();
   }
+  for (std::size_t row = 0; preprocessing_.statistics && row < rows.size(); ++row)
+    preprocessing_.statistics->complete(first_row + row * form_.inputs);
 }
 
 void RowEncoder::write_inputs(const Table& table, RowSpan rows, std::byte* inputs) const {

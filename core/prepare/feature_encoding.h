@@ -15,6 +15,7 @@ namespace lamina::tables {
 /// so predicts alike from a small table, a large one (which holds floats) and an exported graph's input.
 inline bool suits_float(const Feature& feature) {
   constexpr double most_spreads_from_zero = 1000;
+  if (feature.scaler.curve == Scaler::Curve::logarithm) return feature.type == ColumnType::number;
   const std::vector<double>& knots = feature.scaler.knots;
   const double size = std::abs(knots.empty() ? feature.scaler.offset : knots.front());
   const double spread = knots.empty() ? feature.scaler.divisor : knots.back() - knots.front();

@@ -106,7 +106,10 @@ bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer) 
     feature.scaler = Normalizer("Standard").fit(summary, values);
   } else if (feature.type == ColumnType::number) {
     feature.scaler = normalizer.fit(summary, values);
+    // One wild value would spoil the mean.
+    if (feature.scaler.curve == Scaler::Curve::smooth_clip) feature.fill = feature.scaler.offset;
   }
+  if (summary.count > 0) std::tie(feature.low, feature.high) = std::pair(summary.low, summary.high);
   return summary.low < summary.high || (feature.flags_missing && summary.count > 0);
 }
 
@@ -133,6 +136,12 @@ bool needs_constant_columns(const std::vector<Feature>& features, const std::vec
     useful += is_useful[i] != 0 ? features[i].width() : 0;
   }
   return std::ranges::count(widths, useful) == 0 && std::ranges::count(widths, all) > 0;
+}
+
+Cells checked_for(const Normalizer& normalizer, Cells cells, const Table& table, int column) {
+  if (normalizer.type() != Normalizer::Type::log || cells.summary.low >= 0) return cells;
+  throw InputError({table.file}, fmt::format("Column {} holds {:g}, and the normalizer Log takes no value below 0.",
+                                             table.label(column), cells.summary.low));
 }
 
 void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Normalizer& normalizer) {
@@ -168,7 +177,8 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
     } else if (column.holds_bytes() && use.required && !normalizer.needs_values()) {
       feature.scaler = normalizer.fit({}, {});
     } else {
-      varies = fit_numbers(feature, cells_in(feature.column), normalizer);
+      varies =
+          fit_numbers(feature, checked_for(normalizer, cells_in(feature.column), table, feature.column), normalizer);
     }
     is_useful[i] = varies || use.required ? 1 : 0;
     features[i] = std::move(feature);
@@ -186,8 +196,21 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
   if (fitted.features.empty()) {
     throw InputError({table.file}, "No column is left to predict from: each is a target, ignored, an id or constant.");
   }
-  fit_targets(fitted, cells_in, settings.normalize_target.value());
+  const Normalizer& of_targets = settings.normalize_target.value();
+  fit_targets(
+      fitted, [&](int column) { return checked_for(of_targets, cells_in(column), table, column); }, of_targets);
   return fitted;
+}
+
+void share_inputs(Preprocessing& fitted, Preprocessing wider) {
+  for (Feature& feature : wider.features) {
+    const auto own = std::ranges::lower_bound(fitted.features, feature.column, {}, &Feature::column);
+    if (own == fitted.features.end() || own->column != feature.column) continue;
+    feature.scaler = own->scaler;
+    feature.fill = own->fill;
+  }
+  fitted.features = std::move(wider.features);
+  fitted.constant_columns = std::move(wider.constant_columns);
 }
 
 }  // namespace lamina::tables

@@ -13,4 +13,7 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
                                 const DataSettings& settings, const DataNeeds& needs,
                                 std::span<const Summary> whole = {});
 
+/// Takes the columns and the categories of `wider`, which was fitted on more rows, and keeps its own scaling.
+void share_inputs(Preprocessing& fitted, Preprocessing wider);
+
 }  // namespace lamina::tables

@@ -22,7 +22,7 @@ std::map<std::string, Offer> offers_of(const Preprocessing& preprocessing) {
 }
 
 bool is_scaled(const Target& target) {
-  return target.scaler.offset != 0 || target.scaler.divisor != 1 || !target.scaler.knots.empty();
+  return target.scaler.offset != 0 || target.scaler.divisor != 1 || !target.scaler.is_affine();
 }
 
 }  // namespace
@@ -43,6 +43,7 @@ bool inherit_preprocessing(Preprocessing& fitted, const Preprocessing& earlier, 
   if (!std::ranges::all_of(offers, [&](const auto& offer) { return known.contains(offer.first); })) return false;
 
   fitted.features = std::move(features);
+  fitted.statistics = earlier.statistics;
   fitted.constant_columns.clear();
   for (const auto& [name, offer] : offers) fitted.constant_columns.push_back(offer.column);
   if (!std::ranges::equal(fitted.targets, earlier.targets, {}, &Target::name, &Target::name)) return true;

@@ -5,11 +5,13 @@
 #include <functional>
 
 #include "prepare/data_kind.h"
+#include "prepare/target_statistics.h"
 
 namespace lamina {
 namespace {
 
 constexpr std::array type_names = {"number", "boolean", "date", "category"};
+constexpr std::array curve_names = {"none", "smooth_clip", "logarithm"};
 constexpr std::array task_names = {"classification", "multi-label classification", "regression"};
 
 template <class T> Value list_of(const std::vector<T>& items) { return Value::list({items.begin(), items.end()}); }
@@ -37,12 +39,21 @@ void store(Value& into, const Scaler& scaler) {
     into.set("knots", list_of(scaler.knots));
     into.set("levels", list_of(scaler.levels));
   }
+  if (scaler.curve != Scaler::Curve::none) into.set("curve", curve_names.at(static_cast<int>(scaler.curve)));
+  if (scaler.curve != Scaler::Curve::logarithm) return;
+  into.set("shift", scaler.shift);
+  into.set("least", scaler.least);
 }
 
 Scaler read_scaler(const Value& stored) {
   if (stored.find("knots") == nullptr) {
     require_valid(stored.at("divisor").number() > 0, stored, "a divisor");
-    return {stored.at("offset").number(), stored.at("divisor").number()};
+    Scaler scaler{stored.at("offset").number(), stored.at("divisor").number()};
+    if (const Value* curve = stored.find("curve")) scaler.curve = read_name<Scaler::Curve>(*curve, curve_names);
+    if (scaler.curve != Scaler::Curve::logarithm) return scaler;
+    scaler.shift = stored.at("shift").number();
+    scaler.least = stored.at("least").number();
+    return scaler;
   }
   Scaler scaler{.knots = read_list(stored, "knots", &Value::number),
                 .levels = read_list(stored, "levels", &Value::number)};
@@ -62,6 +73,8 @@ Value stored_feature(const Feature& feature) {
     stored.set("fill", feature.fill);
     store(stored, feature.scaler);
     if (!feature.periods.empty()) stored.set("periods", list_of(feature.periods));
+    if (std::isfinite(feature.low)) stored.set("low", feature.low);
+    if (std::isfinite(feature.high)) stored.set("high", feature.high);
   }
   return stored;
 }
@@ -76,6 +89,8 @@ Feature read_feature(const Value& stored, int column) {
     feature.fill = stored.at("fill").number();
     feature.scaler = read_scaler(stored);
     feature.periods = read_list(stored, "periods", &Value::number);
+    if (const Value* low = stored.find("low")) feature.low = low->number();
+    if (const Value* high = stored.find("high")) feature.high = high->number();
   }
   return feature;
 }
@@ -104,8 +119,19 @@ DataShape Preprocessing::shape() const {
     shape.inputs.insert(shape.inputs.end(), feature.width(), input);
     if (feature.flags_missing) shape.inputs.back() = {Kind::flag};
   }
+  if (statistics) {
+    for (std::size_t i = 0; i < statistics->sources.size(); ++i)
+      shape.inputs[statistics->inputs[i]].categories = std::ranges::max(statistics->sources[i].kept) + 1;
+    shape.inputs.resize(shape.inputs.size() + statistics->width());
+  }
   shape.inputs = kind->inputs(std::move(shape.inputs));
   return shape;
+}
+
+bool Preprocessing::needs_version_2() const {
+  const auto is_curved = [](const auto& each) { return each.scaler.curve != Scaler::Curve::none; };
+  return statistics || temperature != 1 || std::ranges::any_of(features, is_curved) ||
+         std::ranges::any_of(targets, is_curved);
 }
 
 Value to_value(const Preprocessing& preprocessing) {
@@ -128,6 +154,8 @@ Value to_value(const Preprocessing& preprocessing) {
                              {"classes", list_of(preprocessing.classes)},
                              {"class_counts", list_of(preprocessing.class_counts)},
                              {"targets", std::move(targets)}});
+  if (preprocessing.statistics) stored.set("statistics", to_value(*preprocessing.statistics));
+  if (preprocessing.temperature != 1) stored.set("temperature", preprocessing.temperature);
   return preprocessing.kind->stored(std::move(stored));
 }
 
@@ -159,6 +187,12 @@ Preprocessing table_preprocessing_from_value(const Value& stored, int steps) {
   result.task = read_name<Task>(stored.at("task"), task_names);
   result.classes = read_list(stored, "classes", &Value::text);
   result.class_counts = read_list(stored, "class_counts", &Value::integer);
+  if (const Value* statistics = stored.find("statistics")) {
+    result.statistics =
+        std::make_shared<const TargetStatistics>(target_statistics_from_value(*statistics, result.features));
+  }
+  if (const Value* temperature = stored.find("temperature")) result.temperature = temperature->number();
+  require_valid(result.temperature > 0, stored, "the temperature");
   const bool labels = result.task == Task::classification;
   require_valid(!result.features.empty(), stored, "the list of features");
   require_valid(result.classes.size() == result.class_counts.size() && labels == (result.classes.size() > 1) &&

@@ -11,19 +11,33 @@
 
 namespace lamina {
 
-/// A fitted map of one number. Without knots it is (x - offset) / divisor. With them it is piecewise linear, from
-/// the rising `knots` to the rising `levels`, and flat beyond the ends.
+/// A fitted map of one number. Without knots it is z = (x - offset) / divisor, with a curve before or after. With them
+/// it is piecewise linear, from the rising `knots` to the rising `levels`, and flat beyond the ends.
 struct Scaler {
+  enum class Curve {
+    none,
+    /// Then z / sqrt(1 + (z / bound)^2). Only inputs are clipped, so this is never inverted.
+    smooth_clip,
+    /// First log(max(x + shift, least)).
+    logarithm,
+  };
+  static constexpr double bound = 3;
+
   double offset = 0;
   double divisor = 1;
   std::vector<double> knots = {};
   std::vector<double> levels = {};
+  Curve curve = Curve::none;
+  double shift = 0;
+  double least = 0;
 
-  double apply(double x) const { return knots.empty() ? (x - offset) / divisor : interpolate(knots, levels, x); }
-  double invert(double y) const { return knots.empty() ? y * divisor + offset : interpolate(levels, knots, y); }
+  bool is_affine() const { return knots.empty() && curve == Curve::none; }
+  double apply(double x) const { return is_affine() ? (x - offset) / divisor : apply_curve(x); }
+  double invert(double y) const { return is_affine() ? y * divisor + offset : invert_curve(y); }
 
  private:
-  static double interpolate(const std::vector<double>& from, const std::vector<double>& to, double x);
+  double apply_curve(double x) const;
+  double invert_curve(double y) const;
 };
 
 enum class ColumnType { number, boolean, date, category };
@@ -66,6 +80,7 @@ enum class Task { classification, multi_label, regression };
 
 const char* task_name(Task task);
 
+struct TargetStatistics;
 class DataKind;
 std::shared_ptr<const DataKind> plain_table_kind();
 
@@ -83,11 +98,15 @@ struct Preprocessing {
   std::vector<Feature> features;
   /// Numeric columns that would be features, were they not constant. An exported graph still has a place for them.
   std::vector<int> constant_columns;
+  /// Further inputs after those of the features, or null.
+  std::shared_ptr<const TargetStatistics> statistics;
 
   Task task = Task::regression;
   /// Classification: the names of the classes in order, and the training rows of each.
   std::vector<std::string> classes;
   std::vector<std::int64_t> class_counts;
+  /// Calibration: the model's probabilities are raised to the power of 1 / temperature, and made to add up again.
+  double temperature = 1;
   /// Regression and multi-label classification.
   std::vector<Target> targets;
 
@@ -95,6 +114,8 @@ struct Preprocessing {
   std::shared_ptr<const DataKind> kind = plain_table_kind();
 
   DataShape shape() const;
+  /// Whether it has a step that readers of version 1 of the model file would pass over.
+  bool needs_version_2() const;
 };
 
 /// The stored form. Its `source` key, "table", "series" or "audio", keeps a reader from taking one for another.

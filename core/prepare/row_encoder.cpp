@@ -6,6 +6,7 @@
 
 #include "prepare/data_kind.h"
 #include "prepare/feature_encoding.h"
+#include "prepare/target_statistics.h"
 #include "table/cells.h"
 #include "table/text.h"
 
@@ -14,7 +15,7 @@ namespace lamina {
 using namespace tables;
 
 RawRowEncoder::RawRowEncoder(const Preprocessing& preprocessing)
-    : features_(preprocessing.features), rules_(preprocessing.reading) {
+    : features_(preprocessing.features), statistics_(preprocessing.statistics.get()), rules_(preprocessing.reading) {
   if (const char* reason = preprocessing.kind->needs_all_rows())
     throw InputError(fmt::format("This model cannot predict from one row. {}", reason));
   for (const Feature& feature : features_) {
@@ -22,6 +23,7 @@ RawRowEncoder::RawRowEncoder(const Preprocessing& preprocessing)
     categories_.emplace_back(feature.categories);
     width_ += feature.width();
   }
+  if (statistics_ != nullptr) width_ += statistics_->width();
 }
 
 void RawRowEncoder::refuse(std::size_t column, const RawCell& cell, const char* cause) const {
@@ -86,6 +88,7 @@ template <class T> void RawRowEncoder::write(std::span<const RawCell> row, T* in
     }
     inputs += feature.width();
   }
+  if (statistics_ != nullptr) statistics_->complete(inputs - statistics_->first_input);
 }
 
 template void RawRowEncoder::write(std::span<const RawCell>, float*) const;

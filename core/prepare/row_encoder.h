@@ -43,6 +43,7 @@ class RawRowEncoder {
   [[noreturn]] void refuse(std::size_t column, const RawCell& cell, const char* cause) const;
 
   const std::vector<Feature>& features_;
+  const TargetStatistics* statistics_;
   tables::CellRules rules_;
   std::vector<std::string> columns_;
   std::vector<tables::CategoryIndex> categories_;

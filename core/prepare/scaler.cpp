@@ -54,14 +54,59 @@ Scaler fit_quantiles(std::span<double> values) {
   return scaler;
 }
 
-}  // namespace
+double quantile(std::span<double> values, double share) {
+  const auto place = values.begin() + std::llround(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
 
-double Scaler::interpolate(const std::vector<double>& from, const std::vector<double>& to, double x) {
+/// Where the middle half is one value, as among counts that are mostly 0, the others' usual distance is the spread.
+Scaler fit_robust(std::span<double> values) {
+  Scaler scaler{.offset = quantile(values, 0.5), .curve = Scaler::Curve::smooth_clip};
+  scaler.divisor = quantile(values, 0.75) - quantile(values, 0.25);
+  if (scaler.divisor > 1e-12 * std::abs(scaler.offset)) return scaler;
+  std::vector<double> distances;
+  for (const double value : values) {
+    if (const double distance = std::abs(value - scaler.offset); distance > scaler.divisor)
+      distances.push_back(distance);
+  }
+  scaler.divisor = distances.empty() ? 1 : quantile(distances, 0.5);
+  return scaler;
+}
+
+/// A later value may be below the least in training, and has no logarithm at all if it is 0.
+Scaler fit_logarithm(const Summary& summary, std::span<double> values) {
+  const double shift = summary.low > 0 ? 0 : 1;
+  std::vector<double> logarithms;
+  logarithms.reserve(values.size());
+  for (const double value : values) logarithms.push_back(std::log(value + shift));
+  Scaler scaler = fit_standard(Summary::of(logarithms));
+  scaler.curve = Scaler::Curve::logarithm;
+  scaler.shift = shift;
+  scaler.least = (summary.low + shift) / 100;
+  return scaler;
+}
+
+double interpolate(const std::vector<double>& from, const std::vector<double>& to, double x) {
   if (std::isnan(x)) return x;
   if (x <= from.front()) return to.front();
   if (x >= from.back()) return to.back();
   const auto i = std::ranges::upper_bound(from, x) - from.begin();
   return std::lerp(to[i - 1], to[i], (x - from[i - 1]) / (from[i] - from[i - 1]));
+}
+
+}  // namespace
+
+double Scaler::apply_curve(double x) const {
+  if (!knots.empty()) return interpolate(knots, levels, x);
+  if (curve == Curve::logarithm) return (std::log(std::max(x + shift, least)) - offset) / divisor;
+  // The square of a still larger number could overflow, and the result no longer changes.
+  const double z = std::clamp((x - offset) / divisor, -1e9, 1e9);
+  return z / std::sqrt(1 + z * z / (bound * bound));
+}
+
+double Scaler::invert_curve(double y) const {
+  return knots.empty() ? std::exp(y * divisor + offset) - shift : interpolate(levels, knots, y);
 }
 
 Normalizer::Normalizer(const Value& given)
@@ -76,6 +121,8 @@ Scaler Normalizer::fit(const Summary& summary, std::span<double> some) const {
   if (!needs_values() || summary.count == 0) return {0, divide_by_};
   if (type_ == Type::standard) return fit_standard(summary);
   if (type_ == Type::quantile) return fit_quantiles(some);
+  if (type_ == Type::robust) return fit_robust(some);
+  if (type_ == Type::log) return fit_logarithm(summary, some);
   const auto [low, high] = bounds_.value_or(Ends(summary.low, summary.high));
   const auto [bottom, top] = range_;
   const double divisor = (high > low ? high - low : 1) / (top - bottom);

@@ -14,7 +14,7 @@ namespace lamina {
 class Normalizer {
  public:
   /// In the order of `normalizer_specs`.
-  enum class Type { standard, min_max, quantile, scale, none };
+  enum class Type { standard, min_max, quantile, scale, none, robust, log };
 
   /// Checks `T` or `{type: T, ...}`.
   explicit Normalizer(const Value& given);
@@ -26,8 +26,8 @@ class Normalizer {
   /// Whether it looks at the values at all.
   bool needs_values() const { return type_ != Type::scale && type_ != Type::none; }
 
-  /// `some` of the values are needed only for quantiles. They have no NaN, and may be reordered. Constant values never
-  /// give a divisor of 0.
+  /// `some` of the values are needed only for quantiles and logarithms. They have no NaN, and may be reordered.
+  /// Constant values never give a divisor of 0.
   Scaler fit(const Summary& summary, std::span<double> some) const;
 
  private:

@@ -155,6 +155,11 @@ DataSettings::DataSettings(const Value& given)
   if (const Value& value = section.at("task"); !value.is_null()) classifies = value.text() != "regression";
   if (const Value& value = section.at("normalize"); !value.is_null()) normalize.emplace(value);
   if (const Value& value = section.at("normalize_target"); !value.is_null()) normalize_target.emplace(value);
+  if (const Value& value = section.at("target_statistics"); !value.is_null()) target_statistics = value.boolean();
+  if (normalize_target && normalize_target->type() == Normalizer::Type::robust) {
+    throw InputError(location_of("normalize_target"),
+                     "Robust clips, so it cannot scale targets. For outlying targets, use the loss Huber or MAE.");
+  }
 }
 
 std::vector<Value::Entry> DataSettings::files() const {
@@ -191,6 +196,7 @@ Value to_value(const DataSettings& settings) {
   if (settings.max_categories) fill_in("max_categories", *settings.max_categories);
   if (settings.chunk_rows) fill_in("chunk_rows", *settings.chunk_rows);
   if (settings.classifies) fill_in("task", *settings.classifies ? "classification" : "regression");
+  if (settings.target_statistics) fill_in("target_statistics", *settings.target_statistics);
   if (settings.normalize) section.set("normalize", settings.normalize->written());
   if (settings.normalize_target) section.set("normalize_target", settings.normalize_target->written());
   if (settings.columns.ignore.size() > one_or_many(section.at("ignore")).size())

@@ -74,6 +74,7 @@ struct DataSettings {
   std::optional<std::int64_t> split_seed, max_categories, chunk_rows;
   /// `data.task` is classification, and not regression.
   std::optional<bool> classifies;
+  std::optional<bool> target_statistics;
   std::optional<Normalizer> normalize, normalize_target;
   /// These are null for a plain table. Each kind of data reads its own, and writes it back with its defaults.
   Value window, audio;

@@ -14,6 +14,8 @@
 #include "prepare/sparse_store.h"
 #include "prepare/split.h"
 #include "prepare/table_setup.h"
+#include "prepare/target_statistics.h"
+#include "prepare/wild_values.h"
 #include "table/files/pair.h"
 
 namespace lamina::tables {
@@ -80,6 +82,7 @@ class LoadedTable : public DataSource {
     if (adapt) adapt(schema_, train_.table, rows);
     train_.layout = lay_out(train_.table, std::move(rows));
     fill_in_choices(settings_, train_.table, schema_, needs);
+    choose_target_statistics();
     fingerprint_ = fingerprint_of(train_.table, schema_);
     validation_ = read_held_out(std::move(files[1]));
     test_ = read_held_out(std::move(files[2]));
@@ -89,6 +92,28 @@ class LoadedTable : public DataSource {
   Dataset prepare_fold(int fold, int folds) const override { return make(Fold{fold, folds}); }
 
  private:
+  void choose_target_statistics() {
+    const bool is_possible = needs_.category_indices && !is_chunked_ && settings_.window.is_null();
+    if (!settings_.target_statistics && needs_.is_automatic_model && is_possible) settings_.target_statistics = true;
+    if (settings_.target_statistics != true || is_possible) return;
+    throw InputError(settings_.location_of("target_statistics"),
+                     "data.target_statistics needs a plain table in memory, and a model that starts with Embedding.");
+  }
+
+  /// Folds that share their columns and categories have one shape, so their models can share compiled kernels.
+  Preprocessing fit(const Split& split, bool is_fold) const {
+    Preprocessing fitted = fit_preprocessing(train_.table, schema_, split.train, settings_, needs_);
+    if (settings_.target_statistics != true) return fitted;
+    Rows rows = split.train;
+    if (is_fold) {
+      rows.insert(rows.end(), split.validation.begin(), split.validation.end());
+      std::ranges::sort(rows);
+      share_inputs(fitted, fit_preprocessing(train_.table, schema_, rows, settings_, needs_));
+    }
+    fitted.statistics = choose_statistics(train_.table, rows, fitted);
+    return fitted;
+  }
+
   std::unique_ptr<const SampleLayout> lay_out(const Table& table, Rows rows) const {
     return schema_.unfitted.kind->lay_out(table, std::move(rows), schema_.unfitted, 0);
   }
@@ -113,11 +138,14 @@ class LoadedTable : public DataSource {
   Dataset make(std::optional<Fold> fold) const {
     Split split = split_rows(train_.table, schema_, train_.layout->rows(), settings_, fold);
     Dataset dataset;
-    dataset.preprocessing = fit_preprocessing(train_.table, schema_, split.train, settings_, needs_);
+    dataset.preprocessing = fit(split, fold.has_value());
     const Preprocessing& fitted = dataset.preprocessing;
     train_.layout->fit(dataset.preprocessing, train_.table, split.train);
     const bool tell = !fold || fold->index == 0;
     conclude_fit(dataset.preprocessing, train_.table, schema_, settings_, needs_, tell);
+    if (tell) warn_of_wild_values(train_.table, fitted, true);
+    const std::vector<float> own_statistics =
+        fitted.statistics ? fit_statistics(train_.table, split.train, dataset.preprocessing) : std::vector<float>();
     DataSettings chosen = settings_;
     if (is_chunked_ && !fold) choose_sparse_chunks(chosen, RowEncoder(train_.table, fitted, needs_.fp64).form());
     const auto part_maker = [&](const LabelledTable& file) -> SampleLayout::PartMaker {
@@ -138,6 +166,9 @@ class LoadedTable : public DataSource {
     dataset.validation =
         encode(std::move(split.validation), validation_ && !fold ? &*validation_ : nullptr, "validation rows");
     dataset.train = encode(std::move(split.train), nullptr, "training rows");
+    if (fitted.statistics)
+      dataset.train.samples =
+          std::make_shared<const Samples>(with_own_statistics(*dataset.train.samples, own_statistics));
     dataset.shape = fitted.shape();
     dataset.config = to_value(chosen);
     dataset.columns = summarize_columns(train_.table, schema_, fitted);

@@ -63,8 +63,9 @@ void fill_in_choices(DataSettings& settings, const Table& table, const Schema& s
     settings.max_categories = needs.category_indices ? default_embedded_categories : default_one_hot_categories;
   const auto holds_bytes = [&](int column) { return table.columns[column].holds_bytes(); };
   const bool images = table.appended_targets > 0 && std::ranges::all_of(schema.features, holds_bytes);
-  if (!settings.normalize)
-    settings.normalize.emplace(images ? Value::map({{"type", "Scale"}, {"divide_by", pixel_scale}}) : "Standard");
+  if (!settings.normalize && images)
+    settings.normalize.emplace(Value::map({{"type", "Scale"}, {"divide_by", pixel_scale}}));
+  if (!settings.normalize) settings.normalize.emplace(needs.is_automatic_model ? "Robust" : "Standard");
   const bool raw = task != Task::regression || needs.raw_targets;
   if (!settings.normalize_target) settings.normalize_target.emplace(raw ? "None" : "Standard");
   if (raw && settings.normalize_target->type() != Normalizer::Type::none) {

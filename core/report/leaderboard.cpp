@@ -23,7 +23,12 @@ std::string brief(const Value& value) {
     for (const Value& item : value.items()) parts.push_back(brief(item));
     return join(parts, " ");
   }
-  if (!value.is_map() || value.find("type") == nullptr) return to_yaml_line(value);
+  if (!value.is_map()) return to_yaml_line(value);
+  if (value.find("type") == nullptr) {
+    for (const Value::Entry& entry : value.entries())
+      parts.push_back(entry.key.substr(entry.key.rfind('.') + 1) + " " + brief(entry.value));
+    return join(parts);
+  }
   for (const Value::Entry& entry : value.entries()) {
     if (entry.key != "type" && entry.key != "name") parts.push_back(brief(entry.value));
   }

@@ -68,6 +68,12 @@ std::string outcome_text(const Value& summary) {
       count_text(epochs), epochs == 1 ? "" : "s", seconds_text(summary.at("seconds").number()),
       summary.at("device").text(), summary.at("precision").text());
   if (summary.at("validation").is_null()) return text;
+  if (summary.find("refit") != nullptr) {
+    return text + fmt::format(
+                      " The model was trained again up to epoch {}, with the validation rows too. Their figures are "
+                      "those of the first run.",
+                      count_text(summary.at("best_epoch").integer()));
+  }
   return text + fmt::format(" The model is that of epoch {}, the best on the validation rows.",
                             count_text(summary.at("best_epoch").integer()));
 }

@@ -45,6 +45,7 @@ Value best_trial(const SweepSettings& settings, const TrialRecords& records, con
 
 Value sweep_object(const Study& study, const TrialRecords& records, const SearchWork& work, const SweepResults& sweep) {
   const SweepSettings& settings = study.settings();
+  const std::int64_t models = std::ssize(sweep.ranking) * settings.fits_per_trial();
   std::int64_t pruned = 0;
   std::int64_t failed = 0;
   std::int64_t steps = 0;
@@ -53,17 +54,20 @@ Value sweep_object(const Study& study, const TrialRecords& records, const Search
     failed += standing.failed;
   }
   for (std::int64_t fit = 0; fit < settings.fits(); ++fit) steps += records.record(fit).steps;
+  double total_weight = 0;
+  for (const KeptFit& member : sweep.members) total_weight += member.ensemble_weight;
   Value members = Value::list();
   for (const KeptFit& member : sweep.members) {
     members.push_back(Value::map({{"trial", settings.trial_of(member.fit->index)},
                                   {"seed", member.fit->recipe.config.at("seed")},
                                   {"fold", member.fit->index % settings.folds}}));
+    if (settings.is_greedy) members.items().back().set("weight", member.ensemble_weight / total_weight);
   }
   return Value::map({{"method", study.config().at("sweep").at("method")},
                      {"metric", settings.metrics[settings.goal].key()},
-                     {"trials", settings.trials},
-                     {"models", settings.fits()},
-                     {"finished", settings.fits() - pruned - failed},
+                     {"trials", std::ssize(sweep.ranking)},
+                     {"models", models},
+                     {"finished", models - pruned - failed},
                      {"pruned", pruned},
                      {"failed", failed},
                      {"steps", steps},
@@ -78,8 +82,10 @@ Value sweep_object(const Study& study, const TrialRecords& records, const Search
 SweepResults summarise_sweep(Device& device, const Study& study, const SearchState& state, const SearchWork& work,
                              std::vector<KeptFit> members) {
   const KeptFit best = members.front();
-  SweepResults sweep{summarise(device, best.fit->recipe, *best.fit->data, best.state->progress, best.weights()),
-                     *best.fit->data, state.records.ranking(study.settings().trials), std::move(members)};
+  Dataset data = *best.fit->data;
+  data.preprocessing = best.preprocessing();
+  Results results = summarise(device, best.fit->recipe, data, best.state->progress, best.weights());
+  SweepResults sweep{std::move(results), std::move(data), state.records.ranking(state.chosen), std::move(members)};
   if (sweep.members.size() > 1) score_ensemble(device, sweep);
   Value& summary = sweep.results.summary;
   if (work.timed_fits > 0) summary.set("path", work.path);
@@ -98,6 +104,8 @@ std::string sweep_outcome_text(const Value& summary) {
       text += fmt::format(", {} {}", count_text(count), status);
   }
   const std::vector<Value>& members = sweep.at("members").items();
+  if (members.size() > 1 && members.front().find("weight") != nullptr)
+    return text + fmt::format(". The saved model is a weighted mean of {} of them.", members.size());
   if (members.size() > 1) return text + fmt::format(". The saved model averages the best {}.", members.size());
   text += fmt::format(". The saved model is that of trial {}", members.front().at("trial").integer());
   if (models == sweep.at("trials").integer()) return text + ".";

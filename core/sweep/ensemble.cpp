@@ -68,7 +68,7 @@ Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
   Evaluation evaluation = std::move(
       Evaluator(device, fit.recipe.job, std::span(&member.weights(), 1)).evaluate(part, fit.data->preprocessing)[0]);
   evaluation.outputs = decode_outputs({evaluation.outputs, fit.recipe.model().outputs_per_target}, *part.samples,
-                                      fit.data->preprocessing);
+                                      member.preprocessing());
   return evaluation;
 }
 
@@ -91,7 +91,7 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
     for (std::size_t i = 0; i < members.size(); ++i) {
       const PlannedFit& fit = *members[i].fit;
       if (i == 0 || fit.data != members[i - 1].fit->data) piece = store_of(part_named(*fit.data, name))->read(range);
-      const Predictions own = evaluators[i].decoded(*piece.samples, fit.data->preprocessing);
+      const Predictions own = evaluators[i].decoded(*piece.samples, members[i].preprocessing());
       predictions.add(own.outputs, members[i].ensemble_weight);
       losses[i].add(fit.recipe.model(), *piece.samples, own.losses);
     }
@@ -143,6 +143,7 @@ ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
     const Job& job = member.fit->recipe.job;
     file.members.push_back(trained_model(device, job, member.weights(), *member.fit->data));
     file.members.back().ensemble_weight = member.ensemble_weight;
+    file.members.back().preprocessing.temperature = member.temperature;
     file.fp64 = file.fp64 || job.precision == Precision::fp64;
   }
   return file;

@@ -9,6 +9,12 @@ constexpr std::int64_t trials_with_curves = 10;
 
 }  // namespace
 
+Preprocessing KeptFit::preprocessing() const {
+  Preprocessing calibrated = fit->data->preprocessing;
+  calibrated.temperature = temperature;
+  return calibrated;
+}
+
 std::vector<Standing> leaders(const KeptFits& kept_fits, const TrialRecords& records, const SweepSettings& settings) {
   std::vector<Standing> standings;
   for (const auto& [index, kept] : kept_fits) {

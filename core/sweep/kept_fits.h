@@ -17,6 +17,10 @@ struct KeptFit {
   std::shared_ptr<const TrialState> state;
   /// As a member of the saved model: its `TrainedModel::ensemble_weight`.
   double ensemble_weight = 1;
+  double temperature = 1;
+
+  /// That of its data, with its own temperature.
+  Preprocessing preprocessing() const;
 
   /// Of a finished fit.
   const Weights& weights() const { return state->slots.at(Slot::weights); }

@@ -4,6 +4,8 @@ core_sources += files(
   'ensemble.cpp',
   'groups.cpp',
   'kept_fits.cpp',
+  'members.cpp',
+  'portfolio.cpp',
   'remote.cpp',
   'sampler.cpp',
   'scoring.cpp',
@@ -17,3 +19,7 @@ core_sources += files(
   'trial_records.cpp',
   'trials_table.cpp',
 )
+
+configure_file(input: 'portfolio_text.h.in', output: 'portfolio_text.h', configuration: {
+  'text': import('fs').read('../../configs/portfolio.yaml'),
+})

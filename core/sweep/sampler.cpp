@@ -45,4 +45,31 @@ Coordinates grid_point(const Space& space, std::int64_t trial) {
   return point;
 }
 
+UntriedPoints::UntriedPoints(const Space& space, std::uint64_t seed) : space_(space), seed_(seed) {
+  for (const Dimension& dimension : space) size_ *= dimension.size();
+}
+
+bool UntriedPoints::take(std::span<const double> point) {
+  if (size_ == 0) return true;
+  Coordinates indices(point.begin(), point.end());
+  for (std::size_t d = 0; d < indices.size(); ++d) {
+    if (!space_[d].is_choice()) indices[d] = space_[d].value_at(point[d]).number();
+  }
+  return tried_.insert(std::move(indices)).second;
+}
+
+std::optional<Coordinates> UntriedPoints::near(Coordinates point, std::int64_t trial) {
+  constexpr int most_changes = 200;
+  Draws draws(~seed_, trial);
+  for (int change = 0; change < most_changes && (size_ == 0 || static_cast<double>(tried_.size()) < size_); ++change) {
+    if (take(point)) return point;
+    const auto d = static_cast<std::size_t>(draws.uniform() * static_cast<double>(space_.size()));
+    point[d] = draws.coordinate(space_[d]);
+  }
+  while (static_cast<double>(tried_.size()) < size_) {
+    if (point = grid_point(space_, next_of_grid_++); take(point)) return point;
+  }
+  return std::nullopt;
+}
+
 }  // namespace lamina

@@ -1,9 +1,12 @@
 #include "sweep/search.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>
 
+#include "base/log.h"
 #include "base/parallel.h"
 #include "base/stopwatch.h"
 #include "sweep/halving.h"
@@ -15,9 +18,8 @@ namespace {
 
 constexpr double watch_seconds = 0.1;
 
-}  // namespace
-
-std::vector<Coordinates> round_points(const SweepSettings& settings, const TrialRecords& records, std::int64_t first) {
+std::vector<Coordinates> proposed_points(const SweepSettings& settings, const TrialRecords& records,
+                                         std::int64_t first) {
   const std::int64_t count = std::min(settings.round_size, settings.trials - first);
   if (settings.method == SweepSettings::Method::tpe) {
     std::vector<std::span<const double>> ranked;
@@ -29,6 +31,20 @@ std::vector<Coordinates> round_points(const SweepSettings& settings, const Trial
     points.push_back(settings.method == SweepSettings::Method::grid
                          ? grid_point(settings.space, trial)
                          : random_point(settings.space, settings.seed, trial));
+  }
+  return points;
+}
+
+}  // namespace
+
+std::vector<Coordinates> round_points(const SweepSettings& settings, const TrialRecords& records, std::int64_t first) {
+  std::vector<Coordinates> points = proposed_points(settings, records, first);
+  if (settings.method == SweepSettings::Method::grid) return points;
+  UntriedPoints untried(settings.space, settings.seed);
+  for (std::int64_t trial = 0; trial < first; ++trial) untried.take(records.point(trial));
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const std::optional<Coordinates> fresh = untried.near(points[i], first + static_cast<std::int64_t>(i));
+    fresh ? void(points[i] = *fresh) : points.resize(i);
   }
   return points;
 }
@@ -49,8 +65,19 @@ Search::Search(Study& study, Device& device, SearchState& state, Ranks* ranks)
                 [this](GroupUpdate update) { take(std::move(update)); }}) {}
 
 bool Search::run(const Watcher& watch) {
-  while (state_.round_start < settings().trials) {
+  const Stopwatch clock;
+  for (bool is_first = true; state_.round_start < settings().trials; is_first = false) {
+    if (!is_first && clock.seconds() >= settings().max_seconds) {
+      notice(fmt::format("sweep.max_seconds ends the sweep after {} of {} trials. Resuming it goes on from there.",
+                         state_.chosen, settings().trials));
+      break;
+    }
     if (state_.chosen == state_.round_start) choose_points();
+    if (state_.chosen == state_.round_start) {
+      notice(
+          fmt::format("The sweep ends after {} trials, since it has tried every point of its space.", state_.chosen));
+      break;
+    }
     prepare_round();
     while (state_.rungs < rung_count(settings())) {
       train_groups(waiting_groups(), watch);

@@ -68,7 +68,8 @@ class Search {
   GroupTrainer trainer_;
 };
 
-/// The points of the trials from `first` on, one round's worth. `records` holds the trials before them.
+/// The points of the trials from `first` on, one round's worth. `records` holds the trials before them. None
+/// repeats an earlier one, so there are fewer where the space runs out.
 std::vector<Coordinates> round_points(const SweepSettings& settings, const TrialRecords& records, std::int64_t first);
 
 }  // namespace lamina

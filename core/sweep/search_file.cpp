@@ -64,9 +64,15 @@ void load_search(const Checkpoint& checkpoint, const Value& identity, Study& stu
   state.round_start = search->at("round_start").integer();
   state.chosen = search->at("chosen").integer();
   state.rungs = search->at("rungs").integer();
-  state.records.restore(checkpoint.table(std::ssize(state.records.table())), search->at("errors"));
-
   const SweepSettings& settings = study.settings();
+  const Value& saved_trials = about.at("config").at("sweep").at("trials");
+  const std::int64_t trials = saved_trials.is_null() ? settings.trials : saved_trials.integer();
+  if (trials < 1 || trials > settings.trials) {
+    throw InputError(checkpoint.place(),
+                     fmt::format("Cannot resume, since sweep.trials was {}, and is now {}. It can only be raised.",
+                                 trials, settings.trials));
+  }
+  state.records.restore(checkpoint.table(state.records.table_size(trials)), trials, search->at("errors"));
   check_records(state, settings, checkpoint.place());
   std::vector<PlannedFit> fits;
   for (const Value& item : search->at("shelf").items()) {

@@ -20,6 +20,10 @@ constexpr std::int64_t round_parameters = 1 << 27;
 /// Where a range of a `data` key gives each trial a data set of its own.
 constexpr std::int64_t round_data_sets = 32;
 
+/// A greedy ensemble chooses among the best trials, which all keep their weights until then.
+constexpr std::int64_t greedy_trials = 32;
+constexpr std::int64_t greedy_fits = 512;
+
 constexpr std::int64_t tpe_rounds = 12;
 constexpr std::int64_t smallest_tpe_round = 4;
 constexpr std::int64_t largest_tpe_round = 64;
@@ -49,6 +53,25 @@ double drawn_trials(const Space& space, Value& section) {
   return trials.number();
 }
 
+void read_ensemble(const Value& given, SweepSettings& settings) {
+  settings.is_greedy = given.is_text() && same_name(given.text(), "greedy");
+  if (settings.is_greedy) {
+    const std::int64_t trials = std::clamp<std::int64_t>(greedy_fits / settings.fits_per_trial(), 1, greedy_trials);
+    settings.ensemble = static_cast<int>(trials * settings.fits_per_trial());
+    return;
+  }
+  if (given.kind() != Value::Kind::integer || given.integer() < 1) {
+    throw InputError(
+        given.location,
+        fmt::format("'ensemble' must be a whole number of at least 1, or greedy, but is {}.", given.describe()));
+  }
+  if (given.integer() > settings.fits()) {
+    throw InputError(given.location, fmt::format("The ensemble is to have {} models, and the sweep trains only {}.",
+                                                 given.integer(), settings.fits()));
+  }
+  settings.ensemble = static_cast<int>(given.integer());
+}
+
 std::string default_metric(const SweepSettings& settings, const Dataset& data) {
   const std::string name = data.preprocessing.task == Task::regression ? "rmse" : "log_loss";
   if (data.validation.count() > 0 || settings.trials > 1) return "validation." + name;
@@ -61,7 +84,7 @@ std::string default_metric(const SweepSettings& settings, const Dataset& data) {
 SweepSettings read_settings(Value& section, std::int64_t seed) {
   using Method = SweepSettings::Method;
   SweepSettings settings;
-  settings.space = read_space(section.at("space"));
+  settings.space = read_space(section);
   settings.seed = static_cast<std::uint64_t>(seed);
   if (section.at("method").is_null()) {
     const bool is_grid = section.at("trials").is_null() && std::ranges::all_of(settings.space, &Dimension::is_choice);
@@ -71,7 +94,7 @@ SweepSettings read_settings(Value& section, std::int64_t seed) {
   settings.method = method == "grid" ? Method::grid : method == "tpe" ? Method::tpe : Method::random;
   settings.seeds = static_cast<int>(section.at("seeds").integer());
   settings.folds = static_cast<int>(section.at("folds").integer());
-  settings.ensemble = static_cast<int>(section.at("ensemble").integer());
+  if (!section.at("max_seconds").is_null()) settings.max_seconds = section.at("max_seconds").number();
   settings.halving = section.at("prune").text() == "halving";
 
   const double trials = settings.method == Method::grid ? grid_size(settings.space, section.at("trials"))
@@ -81,11 +104,7 @@ SweepSettings read_settings(Value& section, std::int64_t seed) {
                      fmt::format("The sweep has {:.3g} models to train, and the limit is {:.0f}.", fits, max_fits));
   }
   settings.trials = static_cast<std::int64_t>(trials);
-  if (settings.ensemble > settings.fits()) {
-    throw InputError(section.at("ensemble").location,
-                     fmt::format("The ensemble is to have {} models, and the sweep trains only {}.", settings.ensemble,
-                                 settings.fits()));
-  }
+  read_ensemble(section.at("ensemble"), settings);
   if (const Value& metric = section.at("metric"); metric.is_text() && metric.text().starts_with("test.")) {
     throw InputError(metric.location,
                      "The test rows must not choose the winner, or they would no longer say how good it is. Use a "
@@ -97,7 +116,7 @@ SweepSettings read_settings(Value& section, std::int64_t seed) {
 void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data) {
   if (section.at("metric").is_null()) section.set("metric", default_metric(settings, data)).location = section.location;
   const Value& goal = section.at("metric");
-  if (goal.text().starts_with("validation.") && data.validation.count() == 0) {
+  if ((goal.text().starts_with("validation.") || settings.is_greedy) && data.validation.count() == 0) {
     throw InputError(goal.location,
                      "The sweep needs validation rows to compare its trials. Set data.validation or "
                      "sweep.folds.");
@@ -133,7 +152,8 @@ void choose_round_size(SweepSettings& settings, Value& section, std::int64_t par
     for (const Dimension& dimension : settings.space) {
       if (!dimension.is_choice() && dimension.key.starts_with("data.")) size = std::min(size, round_data_sets);
     }
-    if (settings.method == SweepSettings::Method::tpe) {
+    // Both TPE and a limit on the time act only between rounds.
+    if (settings.method == SweepSettings::Method::tpe || std::isfinite(settings.max_seconds)) {
       size = std::min(size, std::clamp(settings.trials / tpe_rounds, smallest_tpe_round, largest_tpe_round));
     }
     size = std::max<std::int64_t>(size, settings.halving ? smallest_halving_round : 1);

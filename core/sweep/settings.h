@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -27,7 +28,10 @@ struct SweepSettings {
   std::int64_t trials = 1;
   int seeds = 1;
   int folds = 1;
+  /// The best models that the saved one averages or, where `is_greedy`, that it chooses among.
   int ensemble = 1;
+  bool is_greedy = false;
+  double max_seconds = HUGE_VAL;
   bool halving = false;
   /// The trials that are chosen, and then trained, together.
   std::int64_t round_size = 1;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <iterator>
 
 #include "config/config.h"
 #include "config/key_path.h"
@@ -13,7 +13,8 @@
 namespace lamina {
 namespace {
 
-constexpr std::array fixed_keys = {"version", "plugins", "sweep"};
+constexpr std::string_view portfolio_key = "portfolio";
+constexpr std::array fixed_keys = {"version", "plugins", "sweep", "portfolio"};
 constexpr std::array keys_of_rows = {"data.train",      "data.test",           "data.validation", "data.target",
                                      "data.split_seed", "data.group",          "data.time",       "data.task",
                                      "data.audio",      "data.window.horizon", "data.window.gaps"};
@@ -69,6 +70,21 @@ void read_range(const Value& given, Dimension& dimension) {
   for (const Value& end : given.at(name).items()) end.integer();
 }
 
+Dimension read_portfolio(const Value& given) {
+  if (!given.is_list() || given.items().empty() || !std::ranges::all_of(given.items(), &Value::is_map)) {
+    throw InputError(given.location,
+                     "'portfolio' needs a list of settings, such as [{optimizer.lr: 0.01, train.epochs: 20}].");
+  }
+  for (const Value& settings : given.items()) std::ranges::for_each(settings.entries(), refuse_fixed_key);
+  return {std::string(portfolio_key), given.location, Dimension::Kind::choice, given.items()};
+}
+
+/// The keys that one value of a dimension sets, with their values.
+std::vector<Value::Entry> settings_of(const Dimension& dimension, Value value) {
+  if (dimension.key == portfolio_key) return value.entries();
+  return {{dimension.key, std::move(value), dimension.place}};
+}
+
 }  // namespace
 
 Value Dimension::value_at(double coordinate) const {
@@ -90,8 +106,10 @@ double Dimension::size() const {
   return kind == Kind::int_uniform ? high - low + 1 : 0;
 }
 
-Space read_space(const Value& section) {
+Space read_space(const Value& sweep) {
   Space space;
+  if (const Value& portfolio = sweep.at("portfolio"); !portfolio.is_null()) space.push_back(read_portfolio(portfolio));
+  const Value& section = sweep.at("space");
   if (section.is_null()) return space;
   for (Value::Entry entry : section.entries()) {
     if (entry.key_location.file.empty()) entry.key_location = entry.value.location;
@@ -111,14 +129,20 @@ Space read_space(const Value& section) {
 }
 
 bool touches(const Space& space, std::string_view path) {
-  return std::ranges::any_of(space, [&](const Dimension& dimension) { return overlap(dimension.key, path); });
+  const auto is_hit = [&](const Value::Entry& setting) { return overlap(setting.key, path); };
+  return std::ranges::any_of(space, [&](const Dimension& dimension) {
+    if (!dimension.is_choice()) return overlap(dimension.key, path);
+    return std::ranges::any_of(
+        dimension.choices, [&](const Value& choice) { return std::ranges::any_of(settings_of(dimension, choice), is_hit); });
+  });
 }
 
 Value config_at(Value config, const Space& space, std::span<const double> point) {
-  std::vector<std::size_t> order(space.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return std::ranges::count(space[i].key, '.'); });
-  for (const std::size_t i : order) set_path(config, space[i].key, space[i].value_at(point[i]), space[i].place);
+  std::vector<Value::Entry> settings;
+  for (std::size_t i = 0; i < space.size(); ++i)
+    std::ranges::move(settings_of(space[i], space[i].value_at(point[i])), std::back_inserter(settings));
+  std::ranges::stable_sort(settings, {}, [](const Value::Entry& each) { return std::ranges::count(each.key, '.'); });
+  for (Value::Entry& each : settings) set_path(config, each.key, std::move(each.value), each.key_location);
   return config;
 }
 

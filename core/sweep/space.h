@@ -31,8 +31,9 @@ using Space = std::vector<Dimension>;
 /// A coordinate for each dimension.
 using Coordinates = std::vector<double>;
 
-/// Checks `sweep.space`, which may be null, and refuses the keys that a sweep must hold fixed.
-Space read_space(const Value& section);
+/// Checks `portfolio` and `space` of a `sweep` section, and refuses the keys that a sweep must hold fixed. A portfolio
+/// is the first dimension, and each of its choices sets several keys.
+Space read_space(const Value& sweep);
 
 /// Whether a swept key is `path`, lies within it, or holds it.
 bool touches(const Space& space, std::string_view path);

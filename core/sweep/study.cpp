@@ -1,6 +1,7 @@
 #include "sweep/study.h"
 
 #include <fmt/core.h>
+#include <lamina/abi.h>
 
 #include <algorithm>
 #include <exception>
@@ -9,6 +10,7 @@
 #include "base/parallel.h"
 #include "config/config.h"
 #include "sweep/sampler.h"
+#include "train/automatic_model.h"
 #include "train/starting_weights.h"
 
 namespace lamina {
@@ -42,6 +44,15 @@ Value base_config(Value given) {
   return given;
 }
 
+/// Each weight of a matrix takes a multiplication and an addition in each of three products.
+double operations_of(const PlannedFit& fit) {
+  double weights = 0;
+  for (const Layer& layer : fit.recipe.model().layers) {
+    if (layer.has(LAMINA_TRAIT_AFFINE)) weights += 1.0 * layer.input_width * layer.output_width * layer.members;
+  }
+  return 6 * weights * static_cast<double>(fit.recipe.epochs * fit.data->train.count());
+}
+
 /// The one kind of path that a space can hold.
 void make_paths_absolute(Space& space, Value& section) {
   for (Dimension& dimension : space) {
@@ -71,6 +82,7 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
   for (const PlannedFit& probe : probes) {
     const Model& model = probe.recipe.model();
     parameters = std::max(parameters, model.parameter_count());
+    operations_per_fit_ += operations_of(probe) / static_cast<double>(probes.size());
     for (const Value& component : {model.layers_config, model.loss_config}) {
       if (std::ranges::count(components_.items(), component) == 0) components_.push_back(component);
     }
@@ -199,8 +211,12 @@ void Study::pin_shared_choices(std::span<const PlannedFit> probes) {
     for (const Value::Entry& entry : sample_->recipe.config.at(section).entries()) pin(section, entry.key);
   }
   // An automatic loss depends on whether the model is automatic, and a schedule likewise on the optimizer.
-  if (pin("", "loss")) pin("", "model");
-  if (pin("", "schedule")) pin("", "optimizer");
+  // The embedded model has an optimizer of its own too, so it stays automatic wherever the optimizer does.
+  const bool is_embedded = wants_embedded_model(check_config(base_));
+  const bool has_optimizer = pin("", "schedule") && pin("", "optimizer");
+  if ((has_optimizer || !is_embedded) && pin("", "calibrate") && pin("", "loss") && pin("", "model"))
+    pinned_.erase("effort");
+  if (Value& train = *pinned_.find("train"); !train.at("epochs").is_null()) train.set("epoch_factor", {});
 }
 
 }  // namespace lamina

@@ -36,6 +36,9 @@ class Study {
   /// A list with the layers and the loss of every choice.
   const Value& components() const { return components_; }
 
+  /// A rough mean over the space of the floating-point operations that one model takes to train.
+  double operations_per_fit() const { return operations_per_fit_; }
+
   /// The trial's fits, in order. Options that make no valid model are an InputError. Threads may call this at once.
   std::vector<PlannedFit> prepare(std::int64_t trial, std::span<const double> point);
   /// The `seed` key of a trial's first repeat, even where the trial is not valid.
@@ -59,6 +62,7 @@ class Study {
   Value pinned_;
   DataPool pool_;
   std::optional<PlannedFit> sample_;
+  double operations_per_fit_ = 0;
   Value components_ = Value::list();
 };
 

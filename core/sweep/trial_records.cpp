@@ -107,8 +107,14 @@ std::vector<Standing> TrialRecords::ranking(std::int64_t count) const {
 
 Value TrialRecords::errors() const { return Value::list({errors_.begin(), errors_.end()}); }
 
-void TrialRecords::restore(std::vector<double> table, const Value& errors) {
-  table_ = std::move(table);
+std::int64_t TrialRecords::table_size(std::int64_t trials) const {
+  return std::ssize(table_) / settings_.trials * trials;
+}
+
+void TrialRecords::restore(std::span<const double> table, std::int64_t trials, const Value& errors) {
+  const std::size_t coordinates = trials * settings_.space.size();
+  std::ranges::copy(table.first(coordinates), table_.begin());
+  std::ranges::copy(table.subspan(coordinates), table_.begin() + static_cast<std::ptrdiff_t>(start_of(0)));
   errors_.clear();
   error_numbers_.clear();
   for (const Value& message : errors.items()) {

@@ -65,7 +65,10 @@ class TrialRecords {
   /// The stored form.
   std::span<const double> table() const { return table_; }
   Value errors() const;
-  void restore(std::vector<double> table, const Value& errors);
+  /// The size of the table of a sweep with so many trials.
+  std::int64_t table_size(std::int64_t trials) const;
+  /// `table` is of a sweep of `trials`, which are at most this one's.
+  void restore(std::span<const double> table, std::int64_t trials, const Value& errors);
   /// Whether a restored table holds only points of the space, and records that `record` can read.
   bool is_readable() const;
 

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "config/config.h"
+#include "train/automatic_model.h"
+
 namespace lamina {
 namespace {
 
 constexpr double few_rows = 1'000;
-constexpr double many_rows = 100'000;
 
 void fill(Value& section, const char* key, Value choice) {
   if (section.at(key).is_null()) section.set(key, std::move(choice));
@@ -19,24 +21,12 @@ double two_digits(double number) {
   return std::round(number * scale) / scale;
 }
 
-Value choose_model(double rows) {
-  Value layers = Value::list();
-  const int depth = rows < few_rows ? 1 : rows < many_rows ? 2 : 3;
-  for (int i = 0; i < depth; ++i) {
-    layers.push_back(Value::map({{"type", "Linear"}, {"units", rows < few_rows ? 128 : 256}}));
-    layers.push_back("ReLU");
-    if (rows < many_rows) layers.push_back(Value::map({{"type", "Dropout"}, {"p", 0.1}}));
-  }
-  layers.push_back("Linear");
-  return layers;
-}
-
 /// Among several classes, a few confident mistakes would soon raise the validation loss and end the training early.
-Value choose_loss(const Dataset& data, bool is_automatic_model) {
+Value choose_loss(const Dataset& data, bool is_automatic_model, bool is_embedded) {
   if (data.preprocessing.task == Task::regression) return "MSE";
   if (data.preprocessing.task == Task::multi_label) return "BinaryCrossEntropy";
-  const bool smooth = is_automatic_model && data.shape.classes > 2;
-  return Value::map({{"type", "CrossEntropy"}, {"label_smoothing", smooth ? 0.02 : 0.0}});
+  const double smoothing = is_embedded ? 0.01 : is_automatic_model && data.shape.classes > 2 ? 0.02 : 0.0;
+  return Value::map({{"type", "CrossEntropy"}, {"label_smoothing", smoothing}});
 }
 
 /// The power of two nearest to twice the root of the rows.
@@ -49,32 +39,50 @@ std::int64_t choose_epochs(double rows) { return std::clamp(std::lround(600 * st
 
 /// Adam moves every weight alike, so wide inputs take a lower rate. The decay shrinks an unused weight by about the
 /// same factor over a run of any length.
-Value choose_optimizer(double rows, double inputs, double steps) {
-  const double lr = two_digits(5e-3 * std::min(1.0, std::sqrt(128 / inputs)));
-  const double decay = std::min(1.0, (rows < few_rows ? 5 : 2) / (lr * steps));
-  return Value::map({{"type", "AdamW"}, {"lr", lr}, {"weight_decay", two_digits(decay)}});
+Value choose_optimizer(double rows, const ModelChoices& model, double steps) {
+  const bool embeds_numbers = model.is_embedded && !model.embedding.is_null();
+  const double lr = two_digits(embeds_numbers ? 7e-3 * std::min(1.0, std::sqrt(512 / model.inputs))
+                                              : 5e-3 * std::min(1.0, std::sqrt(128 / model.inputs)));
+  const double decay = std::min(1.0, (rows < few_rows ? 5 : model.is_embedded ? 1 : 2) / (lr * steps));
+  Value optimizer = Value::map({{"type", "AdamW"}, {"lr", lr}, {"weight_decay", two_digits(decay)}});
+  if (model.is_embedded) optimizer.set("betas", Value::list({0.9, 0.99}));
+  return optimizer;
+}
+
+/// Weights for rows or classes are meant to shift the probabilities, and calibration would shift them back.
+bool suits_calibration(const Value& config, const Dataset& data) {
+  return config.at("loss").is_null() && data.preprocessing.task == Task::classification &&
+         data.preprocessing.weight_column < 0 && data.validation.count() > 0;
 }
 
 }  // namespace
 
 void choose_defaults(Value& config, const Dataset& data) {
   const auto rows = static_cast<double>(data.train.count());
-  fill(config, "loss", choose_loss(data, config.at("model").is_null()));
-  fill(config, "model", choose_model(rows));
+  const ModelChoices model(config, data);
+  const bool is_automatic = is_automatic_model(config.at("model"));
+  if (model.is_embedded && suits_calibration(config, data)) fill(config, "calibrate", true);
+  fill(config, "loss", choose_loss(data, is_automatic, model.is_embedded));
+  if (is_automatic) config.set("model", model.layers());
+  config.set("effort", {});
 
   Value& train = *config.find("train");
   fill(train, "batch_size", choose_batch_size(rows));
   if (train.at("epochs").is_null()) {
-    train.set("epochs", choose_epochs(rows));
+    const double factor = train.at("epoch_factor").is_null() ? 1 : train.at("epoch_factor").number();
+    const std::int64_t epochs =
+        std::max<std::int64_t>(1, std::llround(factor * static_cast<double>(choose_epochs(rows))));
+    train.set("epochs", epochs);
+    train.set("epoch_factor", {});
     // Long, since most of the gain comes late, as the rate falls.
-    if (data.validation.count() > 0) fill(train, "patience", (choose_epochs(rows) + 1) / 2);
+    if (data.validation.count() > 0) fill(train, "patience", (epochs + 1) / 2);
   }
 
   const double epochs = train.at("epochs").number();
   const double steps = epochs * std::ceil(rows / train.at("batch_size").number());
   const Value cosine = Value::map({{"type", "Cosine"}, {"warmup_epochs", epochs / 20}});
   fill(config, "schedule", config.at("optimizer").is_null() ? cosine : "Constant");
-  fill(config, "optimizer", choose_optimizer(rows, static_cast<double>(data.shape.inputs.size()), steps));
+  fill(config, "optimizer", choose_optimizer(rows, model, steps));
 }
 
 }  // namespace lamina

@@ -1,10 +1,13 @@
 core_sources += files(
+  'automatic_model.cpp',
+  'calibration.cpp',
   'checkpoint.cpp',
   'defaults.cpp',
   'epoch_log.cpp',
   'evaluation.cpp',
   'pretraining.cpp',
   'recipe.cpp',
+  'refit.cpp',
   'resume.cpp',
   'run_folder.cpp',
   'schedule.cpp',

@@ -9,8 +9,10 @@
 #include "config/config.h"
 #include "model/instance.h"
 #include "prepare/part_store.h"
+#include "train/automatic_model.h"
 #include "train/defaults.h"
 #include "train/pretraining.h"
+#include "train/refit.h"
 
 namespace lamina {
 namespace {
@@ -79,18 +81,24 @@ void check_target_signs(const Layer& loss, const Dataset& data) {
   }
 }
 
+void check_calibration(const Value& calibrate, const Dataset& data) {
+  if (calibrate != true || (data.preprocessing.task == Task::classification && data.validation.count() > 0)) return;
+  throw InputError(calibrate.location, "'calibrate' needs a target of classes, and validation rows.");
+}
+
 }  // namespace
 
 DataNeeds data_needs(const Registry& registry, const Value& config) {
-  const ModelNeeds needs = inspect_model(registry, config.at("model"), config.at("loss"));
+  const bool is_automatic = is_automatic_model(config.at("model"));
+  const ModelNeeds needs = inspect_model(registry, is_automatic ? Value() : config.at("model"), config.at("loss"));
   return {.implies_classes = needs.implies_classes,
           .implies_values = needs.implies_values,
           .raw_targets = needs.raw_targets,
           .binary_targets = needs.binary_targets,
-          .category_indices = needs.category_indices,
+          .category_indices = needs.category_indices || wants_embedded_model(config),
           .fp64 = config.at("train").at("precision").text() == precision_name(Precision::fp64),
           .seed = config.at("seed").integer(),
-          .is_automatic_model = config.at("model").is_null()};
+          .is_automatic_model = is_automatic};
 }
 
 Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, Precision automatic) {
@@ -99,6 +107,8 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const auto model = std::make_shared<const Model>(
       build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
   check_target_signs(model->loss, data);
+  check_calibration(config.at("calibrate"), data);
+  check_refit(config, data);
   if (audio::settings_of(data.preprocessing) && !model->outputs_per_target.empty())
     throw InputError(config.at("loss").location,
                      "Sound needs one prediction for each bin, and this loss makes several.");

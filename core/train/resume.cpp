@@ -17,9 +17,9 @@ namespace lamina {
 namespace {
 
 /// Keys that leave the steps done so far valid. Plugin libraries and the starting weights may have moved.
-constexpr std::array free_keys = {"plugins",        "train.init_from",          "train.epochs",
-                                  "train.patience", "train.checkpoint_seconds", "train.tensorboard",
-                                  "data.memory"};
+constexpr std::array free_keys = {
+    "plugins",     "train.init_from", "train.epochs", "train.patience", "train.checkpoint_seconds", "train.tensorboard",
+    "data.memory", "train.refit",     "effort",       "sweep.trials",   "sweep.max_seconds"};
 /// Keys that change only how results are rounded.
 constexpr std::array rounding_keys = {"train.precision", "train.fusion"};
 
@@ -49,6 +49,22 @@ bool pin(const Value& saved, const Value& given, Value& present, const std::stri
   }
   present.set(key, std::move(choice));
   return true;
+}
+
+/// What follows from an automatic model is pinned with it. A change to what steers it is left to show as a new model.
+void pin_model(const Value& saved, Value& checked) {
+  const auto of = [](const Value& section, const char* key) {
+    return section.find(key) != nullptr ? section.at(key) : Value();
+  };
+  const Value& given = saved.at("checked");
+  if (given.at("model") != checked.at("model") || (of(given, "effort") == "quick") != (checked.at("effort") == "quick"))
+    return;
+  const Value& config = saved.at("config");
+  checked.set("model", config.at("model"));
+  if (checked.at("calibrate").is_null()) checked.set("calibrate", of(config, "calibrate"));
+  for (const char* key : {"normalize", "target_statistics"}) {
+    if (of(checked.at("data"), key).is_null()) checked.find("data")->set(key, of(config.at("data"), key));
+  }
 }
 
 /// The files may move, since their content is compared instead.
@@ -122,7 +138,8 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   const Value& config = saved.at("config");
   check_config(config);
   const Value& given = saved.at("checked");
-  for (const char* key : {"model", "loss", "optimizer", "schedule"}) pin(config, given, checked, key);
+  if (is_automatic_model(given.at("model")) && is_automatic_model(checked.at("model"))) pin_model(saved, checked);
+  for (const char* key : {"loss", "optimizer", "schedule"}) pin(config, given, checked, key);
   const auto pin_train = [&](const char* key) {
     return pin(config.at("train"), given.at("train"), *checked.find("train"), key);
   };
@@ -131,10 +148,29 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   if (chunk_rows == nullptr || chunk_rows->is_null())
     checked.find("data")->set("chunk_rows", with_chunk_rows(config).at("data").at("chunk_rows"));
   pin_train("batch_size");
-  if (pin_train("epochs")) pin_train("patience");
+  const Value* factor = given.at("train").find("epoch_factor");
+  if ((factor != nullptr ? *factor : Value()) == checked.at("train").at("epoch_factor") && pin_train("epochs")) {
+    checked.find("train")->set("epoch_factor", {});
+    pin_train("patience");
+  }
   if (const Value& preprocessing = saved.at("preprocessing"); !preprocessing.is_null()) {
     needs.inherited = std::make_shared<const Preprocessing>(preprocessing_from_value(preprocessing));
   }
+}
+
+void keep_saved_sweep_choices(const Value& saved, Value& given) {
+  const Value& config = saved.at("config");
+  const Value* sweep = config.find("sweep");
+  if (sweep == nullptr) return;
+  if (check_config(given).at("sweep").at("round_size").is_null())
+    given.find("sweep")->set("round_size", sweep->at("round_size"));
+  // Release 1.0.0 had no portfolios, and its only automatic model was the plain one on standard scaling.
+  if (sweep->find("portfolio") != nullptr || !is_automatic_model(check_config(given).at("model"))) return;
+  given.set("effort", "quick");
+  Value& data = *given.find("data");
+  const Value* normalize = config.at("data").find("normalize");
+  if (normalize != nullptr && (data.find("normalize") == nullptr || data.at("normalize").is_null()))
+    data.set("normalize", *normalize);
 }
 
 void check_same_run(const Value& saved, const Value& present, const Location& place) {

@@ -18,6 +18,8 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
 /// Gives the choices that were automatic, and still are, their saved values, since they might now fall otherwise: with
 /// more epochs, or in another release. For the same reason a fine-tuning run keeps its saved preprocessing.
 void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs);
+/// The same for a sweep, in the config as the user wrote it.
+void keep_saved_sweep_choices(const Value& saved, Value& given);
 
 /// Refuses to go on with other data or other settings, and says what changed. Warns of a change that only rounds
 /// otherwise, such as another device. `place` is the file that holds `saved`.

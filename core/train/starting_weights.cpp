@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "config/config.h"
 #include "model/model_file.h"
 #include "model/safetensors.h"
 
@@ -128,6 +129,15 @@ void add_starting_needs(const Value& config, DataNeeds& needs) {
   for (const TensorFile::Tensor& tensor : file.tensors()) {
     if (tensor.shape.size() == 2) needs.input_widths.push_back(tensor.shape.back());
   }
+}
+
+Value with_effort_of_starting_weights(Value given) {
+  const Value checked = check_config(given);
+  const Value& source = checked.at("train").at("init_from");
+  if (source.is_null() || !checked.at("model").is_null() || !checked.at("effort").is_null()) return given;
+  const TensorFile file(model_file_at(source.text()), source.location);
+  if (std::ranges::count(file.tensors(), "0.bias", &TensorFile::Tensor::name) > 0) given.set("effort", "quick");
+  return given;
 }
 
 StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing& preprocessing) {

@@ -17,4 +17,8 @@ void add_starting_needs(const Value& config, DataNeeds& needs);
 /// that the file holds start afresh, and so does a last layer that has another shape or predicts something else.
 StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing& preprocessing);
 
+/// A config as the user wrote it. Where it leaves the model and the effort open, and its starting weights begin with a
+/// Linear, it gets `effort: quick`, whose layers those weights can fit.
+Value with_effort_of_starting_weights(Value given);
+
 }  // namespace lamina

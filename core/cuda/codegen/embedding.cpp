@@ -129,7 +129,8 @@ EmbeddingWriter::Part EmbeddingWriter::encoding_part(const Layer& layer, const N
   const auto units = [&](int tiles) { return count * ceil_div(places_.rows.most(), 16 * tiles); };
   const std::int64_t most = std::int64_t{max_encoding_warps} * writer_.gpu().multiprocessors;
   int tiles = 1;
-  while (tiles < (embedding.width > 16 ? 2 : 4) && units(tiles) * std::ssize(writer_.job().trials) > most) tiles *= 2;
+  const int most_tiles = !writer_.plan().bf16_products ? 1 : embedding.width > 16 ? 2 : 4;
+  while (tiles < most_tiles && units(tiles) * std::ssize(writer_.job().trials) > most) tiles *= 2;
   // A warp first holds 32 rows of 17 values, and then its sums for the weights, the bias and the operands.
   const int sums = 16 * (17 * embedding.codes + 1 + static_cast<int>(layer.operands.size()));
   return {Task{.type = {"Encode", {type, tiles}}, .blocks = ceil_div(units(tiles), warps)},

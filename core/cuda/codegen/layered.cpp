@@ -24,7 +24,9 @@ using Kind = Stage::Kind;
 
 constexpr int threads = 256;
 // For each multiprocessor, of a kernel that sums over its rows.
-constexpr int summing_blocks_each = 2;
+constexpr int summing_blocks_each = 6;
+// Members' parameters take so many registers that more blocks would only come in further waves.
+constexpr int member_summing_blocks_each = 2;
 // Up to this width a warp takes a row, which needs no barrier.
 constexpr int max_warp_row = 512;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
@@ -165,7 +167,8 @@ class LayeredWriter {
                     .depth = static_cast<int>(ceil_div(padded(stage.width), shape.group * shape.chunk * shape.chunks)),
                     .threads = threads};
     const std::int64_t filling =
-        ceil_div(summing_blocks_each * gpu_.multiprocessors, plan_.trials * chain.launch.depth);
+        ceil_div((stage.members > 1 ? member_summing_blocks_each : summing_blocks_each) * gpu_.multiprocessors,
+                 plan_.trials * chain.launch.depth);
     chain.summing_blocks = members * static_cast<int>(std::clamp<std::int64_t>(filling / members, 1, passes));
     if (chain.overlapped[1]) chain.summing_blocks = chain.overlapped[1]->launch.blocks;
     if (stage.statistics >= 0) chain.summing_blocks = 1;

@@ -181,7 +181,8 @@ template <class E, int Tiles> struct Encode {
     }
     for (int first = 0; first < E::width; first += 8 * eights) {
       Sums sums = biases(c, column, first);
-#pragma unroll 3
+      // Exact sines and sums without tensor cores are long, and copies of them would take seconds to compile.
+#pragma unroll(job::bf16_products ? 2 : 1)
       for (int term = 0; term < E::terms; term += 16) add_terms(c, column, first, term, x, sums);
       for_each_row([&](int tile, int half, int row) {
 #pragma unroll

@@ -11,6 +11,7 @@
 #include "prepare/stream/survey.h"
 #include "prepare/stream/table_store.h"
 #include "prepare/table_setup.h"
+#include "prepare/wild_values.h"
 #include "table/limits.h"
 
 namespace lamina::tables {
@@ -179,6 +180,11 @@ class StreamedTable : public DataSource {
     Preprocessing fitted =
         fit_preprocessing(some, schema_, rows_of({0, some.rows}), settings_, needs_, train_.survey.columns);
     conclude_fit(fitted, some, schema_, settings_, needs_, true);
+    if (settings_.target_statistics == true || fitted.statistics) {
+      throw InputError(settings_.location_of("target_statistics"),
+                       "A table that is streamed cannot have data.target_statistics. Raise data.memory.");
+    }
+    warn_of_wild_values(some, fitted, false);
     return fitted;
   }
 
