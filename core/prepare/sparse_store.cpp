@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/machine.h"
+#include "base/sparse_samples.h"
 #include "prepare/budget.h"
 #include "prepare/column_types.h"
 #include "prepare/encode.h"
@@ -15,7 +16,7 @@ namespace {
 /// Chunks are shuffled row by row from memory, so larger ones would mix no better.
 constexpr std::int64_t default_budget = 64 << 20;
 
-template <class T> class SparseStore : public PartStore {
+template <class T> class SparseStore : public PartStore, public SparseSamples {
  public:
   SparseStore(const Table& table, Rows rows, const Preprocessing& preprocessing)
       : rows_(std::move(rows)), cells_(rows_.size()), targets_(make_targets(table, preprocessing)) {

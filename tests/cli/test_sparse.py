@@ -52,6 +52,13 @@ def test_a_sparse_file_is_predicted_in_pieces(runner):
     assert all_rows[-5:] == pytest.approx(last_rows, rel=1e-4)
 
 
+def test_a_batch_may_be_larger_than_a_chunk(runner):
+    x = sparse.random(1500, 6000, density=0.002, format="csr", random_state=1)
+    wide = sparse.csr_matrix((x.data, x.indices * 100, x.indptr), shape=(1500, 600_000))
+    run = runner.train(config_of(dump(runner, "wide", wide, np.arange(1500) / 7), shuffle=True), "train.batch_size=512")
+    assert run.config["data"]["chunk_rows"] < 512 and len(run.epochs) == 2
+
+
 def test_several_labels_to_a_row(runner):
     flags = (X[:, :3].toarray() > 0).astype(int)
     # A row with neither a label nor a value would be a blank line.
