@@ -32,6 +32,13 @@ std::int64_t first_row_of(const Words& words, std::size_t code) {
 [[noreturn]] void refuse_cell(const Table& table, int column, std::size_t code, ColumnType type) {
   const Words& words = *table.columns[column].words;
   const std::int64_t row = first_row_of(words, code);
+  if (const char other = table.columns[column].decimal == '.' ? ',' : '.';
+      type == ColumnType::number && parse_number(words.distinct[code], other)) {
+    throw InputError(
+        fmt::format("{} holds {}, which is not a number with the decimal mark '{}'. Mend the cell, or set "
+                    "data.decimal to '{}'.",
+                    table.place(row, column), in_quotes(words.distinct[code]), table.columns[column].decimal, other));
+  }
   const char* wanted = type == ColumnType::date ? "a date" : type == ColumnType::boolean ? "true or false" : "a number";
   throw InputError(fmt::format(
       "{} holds {}, which is not {}. Mend the cell, or list it in data.missing if it means that there is no value. "

@@ -216,12 +216,13 @@ def test_a_dash_is_standard_input(runner, name):
 
 def test_a_sheet_is_named_after_a_colon(runner):
     with pd.ExcelWriter(runner.folder / "book.xlsx") as book:
+        pd.DataFrame({"About": ["The price is in euros"]}).to_excel(book, sheet_name="Read me")
         for name, rows in [("Old", 30), ("New data", 50)]:
             make_frame().head(rows).to_excel(book, sheet_name=name)
     run = runner.train(config_of("book.xlsx", target="price", test="book.xlsx:new data", validation=0))
     assert run.summary["rows"] == {"train": 30, "validation": 0, "test": 50}
-    assert "Read the sheet 'Old', of 'Old', 'New data'" in run.stderr
-    assert "no sheet 'Other'. Its sheets are 'Old', 'New data'" in check_error(runner, "book.xlsx:Other")
+    assert "Read the sheet 'Old', of 'Read me', 'Old', 'New data'" in run.stderr
+    assert "no sheet 'Other'. Its sheets are 'Read me', 'Old'" in check_error(runner, "book.xlsx:Other")
 
 
 @pytest.mark.parametrize(
@@ -229,6 +230,7 @@ def test_a_sheet_is_named_after_a_colon(runner):
     [
         ("A9", "=A8+1", "Cell A9 holds a formula that was never calculated"),
         ("A9", "#DIV/0!", "book.xlsx:9: Column 'x' holds '#DIV/0!'"),
+        ("A9", "1,75", "Mend the cell, or set data.decimal to ','"),
         ("XFD1048576", 1, "Cell XFD1048576 takes the sheet past the limit"),
     ],
 )

@@ -8,8 +8,9 @@ namespace {
 TEST(Json, ReadsObjectsByTheirKeys) {
   const std::string first = R"({"x": 1.5, "c": "\u00e9 NaN", "in": {"a": true}})";
   const std::string second = R"({"c": null, "late": 12345678901234567890123, "x": NaN})";
-  for (const std::string& text : {first + "\n" + second, "\xEF\xBB\xBF" + first + "\r\n\r\n " + second + "\r\n",
-                                  "[\n " + first + ",\n " + second + "\n]\n"}) {
+  for (const std::string& text :
+       {first + "\n" + second, "```jsonl\n// rows\n" + first + "\n# more\n" + second + "\n```",
+        "\xEF\xBB\xBF" + first + "\r\n\r\n " + second + "\r\n", "[\n " + first + ",\n " + second + "\n]\n"}) {
     EXPECT_EQ(show(read(text)), "x=1.5|nan c=é NaN| in.a=true| late=|12345678901234567890123") << text;
   }
 }

@@ -192,9 +192,16 @@ std::string_view without_leading_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
+/// A blank line, a comment, or a Markdown fence.
+bool holds_no_json(std::string_view line) {
+  line = trim(line);
+  return line.empty() || line.starts_with('#') || line.starts_with("//") || line.starts_with("```");
+}
+
 }  // namespace
 
 bool looks_like_json(std::string_view text) {
+  while (!text.empty() && holds_no_json(first_line(text))) text.remove_prefix(first_line(text).size());
   text = without_leading_blanks(text);
   if (!text.starts_with('{') && !text.starts_with('[')) return false;
   const std::string_view next = without_leading_blanks(text.substr(1));
@@ -210,7 +217,7 @@ Table read_json(const std::string& file, std::string_view text, const ReadOption
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = first_line(text);
     text.remove_prefix(line.size());
-    if (!trim(line).empty()) rows.parse(trim(line), number);
+    if (!holds_no_json(line)) rows.parse(trim(line), number);
   }
   return std::move(rows).finish(options);
 }

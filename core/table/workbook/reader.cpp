@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "base/log.h"
 #include "table/cells.h"
 #include "table/csv/reader.h"
+#include "table/csv/records.h"
 #include "table/text.h"
 #include "table/workbook/workbook.h"
 
@@ -168,6 +170,23 @@ class SheetText {
   RichText inline_text_;
 };
 
+/// Whether a cell near the top of a sheet is a column's name that the config or the model has.
+bool has_known_name(std::string_view text, const ReadOptions& options) {
+  const std::string file;
+  std::unordered_set<std::string> known;
+  for (const std::string& name : options.known_names) known.insert(fold_name(name));
+  RecordReader reader(file, text, ',');
+  try {
+    for (int row = 0; row < 100 && reader.find_record(); ++row) {
+      if (std::ranges::any_of(reader.read(), [&](const Cell& cell) { return known.contains(fold_name(cell.str())); }))
+        return true;
+    }
+  } catch (const InputError&) {
+    // The error comes again, with its place, if this sheet is read.
+  }
+  return false;
+}
+
 }  // namespace
 
 Table read_workbook(const FileBytes& file, const ZipArchive& archive, ReadOptions options) {
@@ -178,21 +197,26 @@ Table read_workbook(const FileBytes& file, const ZipArchive& archive, ReadOption
   const std::string& wanted = file.member();
   options.delimiter = ',';
   options.decimal = options.decimal.value_or('.');
+  std::optional<FileBytes> chosen;
   for (const Sheet& sheet : workbook.sheets) {
     if (wanted.empty() ? sheet.is_hidden : fold_case(sheet.name) != fold_case(wanted)) continue;
     const std::string name = names.size() > 1 ? file.name() + ":" + printable(sheet.name) : file.name();
-    std::vector<std::uint8_t> text = SheetText(name, workbook, *options.decimal).read(archive.extract(sheet.part));
-    if (text.empty() && wanted.empty()) continue;
-    if (names.size() > 1 && wanted.empty()) {
-      notice(fmt::format("{}: Read the sheet {}, of {}. A path such as '{}' names one.", file.name(),
-                         in_quotes(sheet.name), some_of(names, 10), name));
-    }
-    const FileBytes sheet_text(name, std::move(text));
-    return open_csv(sheet_text, sheet_text.view(), options)->read();
+    const FileBytes text(name, SheetText(name, workbook, *options.decimal).read(archive.extract(sheet.part)));
+    if (text.view().empty() && wanted.empty()) continue;
+    const bool suits = options.known_names.empty() || has_known_name(text.view(), options);
+    if (suits || !chosen) chosen = text;
+    if (suits) break;
   }
-  throw InputError({file.name()},
-                   fmt::format("It has no sheet {}. Its sheets are {}.",
-                               wanted.empty() ? "that is shown and has cells" : in_quotes(wanted), some_of(names, 20)));
+  if (!chosen) {
+    throw InputError({file.name()}, fmt::format("It has no sheet {}. Its sheets are {}.",
+                                                wanted.empty() ? "that is shown and has cells" : in_quotes(wanted),
+                                                some_of(names, 20)));
+  }
+  if (names.size() > 1 && wanted.empty()) {
+    notice(fmt::format("{}: Read the sheet '{}', of {}. A path such as '{}' names one.", file.name(),
+                       chosen->name().substr(file.name().size() + 1), some_of(names, 10), chosen->name()));
+  }
+  return open_csv(*chosen, chosen->view(), options)->read();
 }
 
 }  // namespace lamina::tables
