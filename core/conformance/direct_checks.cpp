@@ -11,7 +11,6 @@
 namespace lamina::conformance {
 namespace {
 
-// A width of 12 is for plugins that take only multiples of some number.
 std::vector<Shape> small_shapes() { return {{4, 3}, {1, 5}, {5, 1}, {3, 12}}; }
 std::vector<Shape> odd_shapes() { return {{1, 1}, {3, 2}, {1, 17}, {17, 3}, {5, 12}, {129, 5}, {3, 129}, {2, 1000}}; }
 

@@ -89,7 +89,7 @@ Bench make_bench(const Plugin& plugin, const Registry& registry) {
   };
   const Plugin& loss = plugin.is_loss() ? plugin : registry.loss(neighbour(registry, "plain loss", is_plain_loss));
   std::string refusal;
-  for (const int width : {17, 12}) {
+  for (const int width : {accepted_width(plugin, 17), 12}) {
     for (const Value& layers : arrangements(plugin, registry, width)) {
       try {
         return make_bench(plugin, registry, layers, loss, width);

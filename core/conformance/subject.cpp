@@ -15,6 +15,8 @@ constexpr int categories = 5;
 constexpr int fitted_rows = 64;
 /// For a layer that reads the model's input from some column on.
 constexpr int spare_model_inputs = 1024;
+/// The search for a width that a plugin accepts ends here.
+constexpr int widest_tried = 4096;
 
 double uniform(std::mt19937_64& generator) { return (static_cast<double>(generator() >> 41) + 0.5) * 0x1p-23; }
 double normal(std::mt19937_64& generator) { return std::normal_distribution<float>()(generator); }
@@ -122,23 +124,41 @@ std::string Subject::describe() const {
                      variation.empty() ? "" : ", with ", variation);
 }
 
+int accepted_width(const Plugin& plugin, int wanted, const OptionSpec* changed, const Value& value) {
+  for (int distance = 0; distance < widest_tried; ++distance) {
+    for (const int width : {wanted + distance, wanted - distance - 1}) {
+      try {
+        if (width < 1 || width > widest_tried) continue;
+        make_subject(plugin, {1, width}, changed, value);
+        return width;
+      } catch (const InputError&) {
+        continue;
+      }
+    }
+  }
+  return wanted;
+}
+
 std::vector<Subject> make_subjects(const Plugin& plugin, const std::vector<Shape>& shapes) {
   std::vector<Subject> subjects;
   std::string refusal;
   const auto offer = [&](Shape shape, const OptionSpec* changed, const Value& value) {
     try {
+      // A list has a value for each column, so it suits only the width that it was made for.
+      if (!value.is_list()) shape.width = accepted_width(plugin, shape.width, changed, value);
       subjects.push_back(make_subject(plugin, shape, changed, value));
     } catch (const InputError& error) {
       if (changed == nullptr) refusal = error.what();
     }
   };
-  for (const Shape shape : shapes) {
+  for (Shape shape : shapes) {
+    shape.width = accepted_width(plugin, shape.width);
     offer(shape, nullptr, {});
     for (const OptionSpec& option : plugin.spec.options) {
       for (const Value& value : other_values(option, shape.width)) offer(shape, &option, value);
     }
   }
-  if (subjects.empty()) throw RunError("It refuses every shape that was tried. " + refusal);
+  if (subjects.empty()) throw RunError(fmt::format("It refuses every width up to {}. {}", widest_tried, refusal));
   return subjects;
 }
 

@@ -54,8 +54,11 @@ struct Inputs {
   std::uint64_t seed = 0;
 };
 
+/// The nearest width to `wanted` that the plugin accepts, or `wanted` if it accepts none. `changed` takes `value`.
+int accepted_width(const Plugin& plugin, int wanted, const OptionSpec* changed = nullptr, const Value& value = {});
+
 /// At each shape, the plugin with its defaults and then with each option changed in turn, since a default of 0 or 1 can
-/// hide a mistake. Leaves out those that the plugin refuses, and throws if that is all of them.
+/// hide a mistake. Each has the nearest width that the plugin accepts. It throws if the plugin accepts none.
 std::vector<Subject> make_subjects(const Plugin& plugin, const std::vector<Shape>& shapes);
 
 Inputs make_inputs(const Subject& subject, std::uint64_t seed);

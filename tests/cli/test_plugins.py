@@ -93,6 +93,15 @@ def test_a_crash_names_the_plugin_and_the_check(runner):
     assert "ScaleShift crashed in the check of odd shapes" in message
 
 
+def test_a_layer_of_one_width_is_checked_at_that_width(runner):
+    refusal = 'width = setup.input_width();\n    if (width != 7) throw std::invalid_argument("It takes 7 columns.");'
+    source = (EXAMPLES / "scale_shift.cpp").read_text().replace("width = setup.input_width();", refusal)
+    assert_passes(runner, build(runner, "seven", source), "cpu")
+    never = check(runner, build(runner, "never", source.replace("width != 7", "width > 0")), code=1)["ScaleShift"]
+    assert "refuses every width up to 4096" in never["guard bands"]["detail"]
+    assert "It takes 7 columns." in never["guard bands"]["detail"]
+
+
 def test_a_false_trait_fails(runner):
     source = (ROOT / "layers" / "linear.cpp").read_text().replace("+= bias(", "-= bias(").replace("Linear", "Dense")
     assert check(runner, build(runner, "dense", source), code=1)["Dense"]["fused against unfused"]["status"] == "failed"

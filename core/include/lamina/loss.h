@@ -77,10 +77,21 @@ template <class Plugin> struct LossKind : FormulaKind<Plugin> {
                        [&](const std::vector<Traced>& values) { return link(Base::self(instance), values.at(0)); });
   }
 
+  static constexpr bool is_well_formed() {
+    if constexpr (!check_method<Plugin, CallFormula, 2>()) {
+      return false;
+    } else if constexpr (accepts<CallGradient, Plugin>(IndicesTo<2 + operand_count<Plugin>()>{})) {
+      return check_method<Plugin, CallGradient, 2>();
+    }
+    return true;
+  }
+
   static void bind(LaminaPlugin& plugin) {
     Base::bind(plugin, LAMINA_KIND_LOSS);
-    plugin.formula_forward = forward;
-    plugin.trace = trace;
+    if constexpr (is_well_formed()) {
+      plugin.formula_forward = forward;
+      plugin.trace = trace;
+    }
   }
 };
 

@@ -17,6 +17,17 @@ concept Number = requires {
 template <class... T>
 concept AnyNumber = (Number<T> || ...);
 
+namespace detail {
+
+// It does not depend on the type of number, so that the compiler reports the mistake once.
+template <class Never> LAMINA_INLINE void refuse_row_operation() {
+  static_assert(Number<Never>,
+                "Only a row layer, or a loss that also has `T gradient(T output, T target) const`, may use row_sum, "
+                "row_mean or row_max.");
+}
+
+}  // namespace detail
+
 /// The base of each such type, through which the compiler finds the operators below.
 template <class T> struct NumberBase {
   using IsNumber = void;
@@ -25,6 +36,14 @@ template <class T> struct NumberBase {
     static_assert(Number<Never>, "A formula cannot branch on its values. Write lamina::select(condition, a, b).");
     return false;
   }
+
+  /// The types that hold whole rows have their own.
+  template <class Never = void> LAMINA_INLINE T row_sum() const {
+    detail::refuse_row_operation<Never>();
+    return static_cast<const T&>(*this);
+  }
+  template <class Never = void> LAMINA_INLINE T row_mean() const { return row_sum<Never>(); }
+  template <class Never = void> LAMINA_INLINE T row_max() const { return row_sum<Never>(); }
 };
 
 namespace detail {
@@ -110,6 +129,18 @@ LAMINA_BINARY(Equal, ==, 0, 0)
 
 namespace op {
 
+struct Pow {
+  static constexpr const char* onnx = "Pow";
+  LAMINA_INLINE static float value(float base, float exponent) { return ::powf(base, exponent); }
+  LAMINA_INLINE static double value(double base, double exponent) { return ::pow(base, exponent); }
+
+  /// x^0 is flat in x, and 0^p is flat in p, although the usual formulas multiply 0 by infinity there.
+  template <class S> LAMINA_INLINE static Array<S, 2> partials(S y, S base, S exponent) {
+    return {exponent == 0 ? S(0) : exponent * value(base, exponent - 1),
+            base == 0 && exponent >= 0 ? S(0) : y * scalar::log(base)};
+  }
+};
+
 struct Select {
   template <class S> LAMINA_INLINE static S value(S condition, S a, S b) { return condition != 0 ? a : b; }
 };
@@ -142,6 +173,25 @@ template <Number T, class B> LAMINA_INLINE T min(const T& x, const B& bound) { r
 template <Number T, class Low, class High> LAMINA_INLINE T clamp(const T& x, const Low& low, const High& high) {
   return min(max(x, low), high);
 }
+
+namespace detail {
+
+struct Power {
+  template <class A, class B> LAMINA_INLINE auto operator()(const A& base, const B& exponent) const {
+    if constexpr (AnyNumber<A, B>) {
+      return evaluate(op::Pow{}, base, exponent);
+    } else {
+      using S = decltype(base + exponent + 0.0F);
+      return op::Pow::value(S(base), S(exponent));
+    }
+  }
+};
+
+}  // namespace detail
+
+/// `pow(base, exponent)`, where either may be a T. A negative base needs a whole exponent that does not train.
+/// It is an object so that argument-dependent lookup never sets it against a plugin's own function of that name.
+inline constexpr detail::Power pow{};
 
 /// The value of `shown` with the gradient of `surrogate`. The gradient check differentiates the surrogate.
 template <Number T> LAMINA_INLINE T straight_through(const T& shown, const T& surrogate) {

@@ -53,11 +53,22 @@ template <class Plugin> struct PointwiseKind : FormulaKind<Plugin> {
     return with_scalar_type(*call, [&]<class S>(S) { elements<Backward, S, false>(instance, *call); });
   }
 
+  static constexpr bool is_well_formed() {
+    if constexpr (!check_method<Plugin, CallFormula, 1>()) {
+      return false;
+    } else if constexpr ((traits_of<Plugin>() & (uniform_noise | normal_noise)) != 0) {
+      return check_method<Plugin, CallTraining, 2>();
+    }
+    return true;
+  }
+
   static void bind(LaminaPlugin& plugin) {
     Base::bind(plugin, LAMINA_KIND_POINTWISE);
-    plugin.formula_forward = run<false>;
-    plugin.formula_backward = run<true>;
-    plugin.trace = Base::trace;
+    if constexpr (is_well_formed()) {
+      plugin.formula_forward = run<false>;
+      plugin.formula_backward = run<true>;
+      plugin.trace = Base::trace;
+    }
   }
 };
 

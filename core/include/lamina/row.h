@@ -53,11 +53,25 @@ template <class Plugin> struct RowKind : FormulaKind<Plugin> {
     });
   }
 
+  static constexpr bool is_well_formed() {
+    if constexpr (!check_method<Plugin, CallFormula, 1>()) {
+      return false;
+    } else if constexpr (!accepts<CallBackward, Plugin>(IndicesTo<2>{}) &&
+                         !accepts<CallBackward, Plugin>(IndicesTo<2 + operand_count<Plugin>()>{})) {
+      static_assert(Number<Plugin>, "A row layer needs `backward(T dy, T x, operands...) const`.");
+      return false;
+    } else {
+      return check_method<Plugin, CallBackward, 2>();
+    }
+  }
+
   static void bind(LaminaPlugin& plugin) {
     Base::bind(plugin, LAMINA_KIND_ROW);
-    plugin.formula_forward = forward;
-    plugin.formula_backward = backward;
-    plugin.trace = Base::trace;
+    if constexpr (is_well_formed()) {
+      plugin.formula_forward = forward;
+      plugin.formula_backward = backward;
+      plugin.trace = Base::trace;
+    }
   }
 };
 

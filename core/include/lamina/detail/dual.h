@@ -37,6 +37,20 @@ template <class S, int N, bool UseSurrogates = false> struct Dual : NumberBase<D
     return result;
   }
 
+  /// One partial derivative may not be finite where the other is, as for a negative base. It must then reach only the
+  /// slopes that depend on its argument.
+  template <class A, class B> LAMINA_INLINE static Dual apply(op::Pow, const A& a, const B& b) {
+    const Dual base = lift(a);
+    const Dual exponent = lift(b);
+    Dual result(op::Pow::value(base.value, exponent.value), -1);
+    const auto partials = op::Pow::partials(result.value, base.value, exponent.value);
+    for (int k = 0; k < N; ++k) {
+      result.slopes[k] = (base.slopes[k] == 0 ? S(0) : partials[0] * base.slopes[k]) +
+                         (exponent.slopes[k] == 0 ? S(0) : partials[1] * exponent.slopes[k]);
+    }
+    return result;
+  }
+
   LAMINA_INLINE static Dual apply(op::StraightThrough, const Dual& shown, const Dual& surrogate) {
     Dual result = surrogate;
     if (!UseSurrogates) result.value = shown.value;

@@ -7,6 +7,7 @@
 #include <lamina/trace.h>
 
 #include <algorithm>
+#include <type_traits>
 
 namespace lamina::detail {
 
@@ -94,6 +95,36 @@ void for_each_tile(const LaminaFormulaCall& call, const Work& work, Indices<I...
     work(row * call.width, Tile<S>::of(call.arguments[I], row * call.width)...);
   }
 }
+
+/// Whether `call(plugin, values...)` compiles with one value for each index.
+template <class Call, class Plugin, int... I> constexpr bool accepts(Indices<I...>) {
+  return std::is_invocable_v<Call, Plugin&, std::conditional_t<(I >= 0), Tile<double>, void>...>;
+}
+
+/// Whether the method that `Call` calls is const, and takes `Leading` values and then the operands. Where it does not,
+/// one assertion says so, and the caller must instantiate nothing more, since each use would add an error of its own.
+template <class Plugin, class Call, int Leading> constexpr bool check_method() {
+  using Values = IndicesTo<Leading + operand_count<Plugin>()>;
+  constexpr bool fits = accepts<Call, Plugin>(Values{});
+  constexpr bool fits_as_const = accepts<Call, const Plugin>(Values{});
+  static_assert(fits, "Each method of a formula takes its usual arguments, and then a T for each of LAMINA_OPERANDS.");
+  static_assert(!fits || fits_as_const, "Each method of a formula must be const: `T operator()(T x) const`.");
+  return fits_as_const;
+}
+
+// The methods that formulas have, as types that `check_method` can try.
+struct CallFormula {
+  template <class Plugin, class... T> auto operator()(Plugin& plugin, T... x) -> decltype(plugin(x...));
+};
+struct CallTraining {
+  template <class Plugin, class... T> auto operator()(Plugin& plugin, T... x) -> decltype(plugin.training(x...));
+};
+struct CallBackward {
+  template <class Plugin, class... T> auto operator()(Plugin& plugin, T... x) -> decltype(plugin.backward(x...));
+};
+struct CallGradient {
+  template <class Plugin, class... T> auto operator()(Plugin& plugin, T... x) -> decltype(plugin.gradient(x...));
+};
 
 /// What the three kinds of formula share.
 template <class Plugin> struct FormulaKind {

@@ -1,0 +1,92 @@
+"""What the SDK makes of a formula: the compiler's words for a mistake, and `pow`."""
+
+import subprocess
+
+import numpy as np
+import pytest
+from support import ROOT
+from test_export import assert_onnx_predicts_alike
+from test_plugins import assert_passes, build
+
+PARAMETER = 'LAMINA_OPERANDS(lamina::parameter("a", 1));'
+CONSTANT = "LAMINA_OPERANDS(lamina::constant(1));"
+IDENTITY = "M operator()(T x) const { return x; }"
+# The kind, the struct's body with M for `template <class T> T`, and words of the one error.
+MISTAKES = {
+    "operand": ("pointwise", PARAMETER + IDENTITY, "for each of LAMINA_OPERANDS"),
+    "operand-in-backward": (
+        "row",
+        CONSTANT + "M operator()(T x, T) const { return x; } M backward(T dy, T) const { return dy; }",
+        "for each of LAMINA_OPERANDS",
+    ),
+    "operand-of-loss": ("loss", CONSTANT + "M operator()(T y, T) const { return y; }", "for each of LAMINA_OPERANDS"),
+    "const": ("pointwise", "M operator()(T x) { return x; }", "must be const"),
+    "const-in-training": (
+        "pointwise",
+        "LAMINA_TRAITS(lamina::normal_noise);" + IDENTITY + "M training(T x, T noise) { return x + noise; }",
+        "must be const",
+    ),
+    "backward": ("row", IDENTITY, "needs `backward("),
+    "gradient": ("loss", "M operator()(T y, T t) const { return lamina::row_sum(y * t); }", "`T gradient("),
+    "branch": ("pointwise", "M operator()(T x) const { return x > 0 ? x : -x; }", "lamina::select"),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_mistake_is_named_by_the_compiler(runner, name):
+    kind, body, expected = MISTAKES[name]
+    body = body.replace("M ", "template <class T> T ")
+    source = runner.write("p.cpp", f'#include <lamina/{kind}.h>\nstruct P {{ {body} }};\nLAMINA_{kind.upper()}(P, "");')
+    command = ["g++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/core/include", source]
+    output = subprocess.run(command, capture_output=True, text=True).stderr
+    errors = {line for line in output.splitlines() if " error: " in line}
+    assert len(errors) == 1, output
+    assert "static assertion failed" in min(errors) and expected in min(errors)
+
+
+POWERS = """#include <lamina/pointwise.h>
+#include <lamina/row.h>
+struct Powers {
+  LAMINA_OPTION(gain, 2.0, "Scales the cube", .above = 0);
+  LAMINA_OPERANDS(lamina::parameter("exponent", 1.5), lamina::constant(2));
+  template <class T> T operator()(T x, T exponent, T two) const {
+    const T trained = lamina::pow(lamina::abs(x), exponent + 1);
+    return trained + lamina::pow(x, two) + lamina::pow(x, 0) + lamina::pow(gain, -3) * lamina::pow(x, 3) +
+           lamina::pow(2, lamina::tanh(x));
+  }
+};
+LAMINA_POINTWISE(Powers, "");
+struct RowCubes {
+  template <class T> T operator()(T x) const { return x + lamina::row_mean(lamina::pow(x, 3)); }
+  template <class T> T backward(T dy, T x) const { return dy + 3 * lamina::pow(x, 2) * lamina::row_mean(dy); }
+};
+LAMINA_ROW(RowCubes, "");
+"""
+
+
+def test_pow_has_its_value_and_both_slopes(runner, device):
+    library = build(runner, "powers", POWERS)
+    assert_passes(runner, library, device)
+
+    x = np.array([-1.5, 0, 0.25, 2])
+    table = runner.write("x.csv", "x,y\n" + "".join(f"{value},{i}.5\n" for i, value in enumerate(x)))
+    config = {
+        "plugins": [library],
+        "data": {"train": table, "target": "y", "validation": 0, "normalize": "None", "normalize_target": "None"},
+        "model": ["Powers"],
+        "loss": "MSE",
+        "optimizer": {"type": "SGD", "lr": 0.01, "momentum": 0},
+        "train": {"epochs": 1, "batch_size": 4, "precision": "fp64"},
+    }
+    run = runner.train(config, "data.task=regression", device=device)
+    error = np.abs(x) ** 2.5 + x**2 + 1 + x**3 / 8 + 2 ** np.tanh(x) - (np.arange(4) + 0.5)
+    slope = np.abs(x) ** 2.5 * np.log(np.where(x == 0, 1, np.abs(x)))
+    assert run.weights["0.exponent"] == pytest.approx(1.5 - 0.01 * np.mean(2 * error * slope), abs=1e-12)
+    assert_onnx_predicts_alike(runner, run, table, "--plugin", library)
+
+
+def test_a_plugin_keeps_its_own_pow(runner):
+    own = "template <class T> T pow(T x, int) { return x * x; }\n"
+    formula = "struct Own { template <class T> T operator()(T x) const { return pow(x, 2); } };\n"
+    source = f'#include <lamina/pointwise.h>\n{own}{formula}LAMINA_POINTWISE(Own, "");'
+    assert_passes(runner, build(runner, "own", source), "cpu")
