@@ -20,6 +20,19 @@ STORE = ROOT / "tests" / "compatibility"
 # Run folders hold absolute paths, so the stored ones are made in a place that says nothing of their maker.
 WORKSHOP = Path("/tmp/lamina-release")
 
+
+def embedded(*layers):
+    """A regression on the table, whose model starts with these layers."""
+    return {
+        "data": {"train": "table.csv", "target": "size", "missing": [-200]},
+        "model": [*layers, {"type": "Linear", "units": 4, "bias": False}, "BatchNorm", "Tanh", "Dropout", "Linear"],
+        "loss": "MSE",
+        "optimizer": {"type": "AdamW", "lr": 0.02},
+        "train": {"epochs": 12, "batch_size": 8, "precision": "fp64"},
+    }
+
+
+CATEGORIES = {"type": "Embedding", "embedding_dim": 2}
 CONFIGS = {
     "table": {
         "data": {"train": "table.csv", "target": "label", "test": 0.2, "missing": [-200], "weight": "weight"},
@@ -84,6 +97,9 @@ CONFIGS = {
         "optimizer": {"type": "Adam", "lr": 0.01},
         "train": {"epochs": 12, "batch_size": 32, "precision": "fp32"},
     },
+    "periodic": embedded(CATEGORIES, {"type": "PeriodicEmbedding", "embedding_dim": 3, "frequencies": 2}),
+    "piecewise": embedded(CATEGORIES, {"type": "PiecewiseLinearEmbedding", "embedding_dim": 3, "bins": 4}),
+    "fourier": embedded({"type": "FourierFeatures", "frequencies": 3, "sigma": 0.1}),
 }
 # The input of each prediction, and the name of its output.
 PREDICTIONS = {
@@ -92,6 +108,7 @@ PREDICTIONS = {
     "series": (["--input", "series.csv", "--steps", "5"], "prediction.csv"),
     "sweep": (["--input", "new.csv"], "prediction.csv"),
     "sound": (["--input", "noisy.wav"], "prediction.wav"),
+    **dict.fromkeys(["periodic", "piecewise", "fourier"], (["--input", "new.csv"], "prediction.csv")),
 }
 # Commands whose --json output keeps its keys. They run in a copy of the release's folder.
 REPORTS = [
@@ -196,6 +213,17 @@ def stop_part_way(runner, name):
     assert log.read_text().count("\n") < whole.count("\n"), "It was not stopped in time. Run this again."
 
 
+def write_case(runner, name):
+    runner.write(f"{name}.yaml", yaml.safe_dump(CONFIGS[name], sort_keys=False, default_flow_style=None))
+    run = runner.train(f"{name}.yaml", out=f"{name}/finished")
+    stop_part_way(runner, name)
+    arguments, output = PREDICTIONS[name]
+    runner("predict", "--model", run.folder, *arguments, "--output", f"{name}/{output}", "--device", "cpu")
+    for unused in ("*/report.html", "*/.lock", "finished/checkpoint.safetensors"):
+        for file in (runner.folder / name).glob(unused):
+            file.unlink()
+
+
 def main():
     shutil.rmtree(WORKSHOP, ignore_errors=True)
     WORKSHOP.mkdir()
@@ -203,20 +231,13 @@ def main():
     target = STORE / runner("--version").stdout.split()[1]
     assert not target.exists(), f"{target} is released, and stays as it is."
     write_data(WORKSHOP)
-    for name, config in CONFIGS.items():
-        runner.write(f"{name}.yaml", yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
-        run = runner.train(f"{name}.yaml", out=f"{name}/finished")
-        stop_part_way(runner, name)
-        arguments, output = PREDICTIONS[name]
-        runner("predict", "--model", run.folder, *arguments, "--output", f"{name}/{output}", "--device", "cpu")
+    for name in CONFIGS:
+        write_case(runner, name)
     with tempfile.TemporaryDirectory() as scratch:
         copy = Runner(shutil.copytree(WORKSHOP, Path(scratch) / "copy"))
         interface = {command: report_keys(copy, command) for command in REPORTS}
     interface |= {"flags": flags(runner), "settings": settings(runner.json("schema"))}
     runner.write("interface.json", json.dumps(interface, indent=1, default=sorted) + "\n")
-    for unused in ("*/*/report.html", "*/*/.lock", "*/finished/checkpoint.safetensors"):
-        for file in WORKSHOP.glob(unused):
-            file.unlink()
     shutil.move(WORKSHOP, target)
 
 

@@ -16,8 +16,12 @@ each_case = pytest.mark.parametrize("case", released.CONFIGS)
 
 @pytest.fixture(params=RELEASES)
 def release(request, runner):
-    """Fills the test's folder with a copy of the release's, and gives its interface."""
-    shutil.copytree(released.STORE / request.param, runner.folder, dirs_exist_ok=True)
+    """Fills the test's folder with a copy of the release's, and gives its interface.
+
+    A folder VERSION-TOPIC holds further cases, which that release wrote later on.
+    """
+    for folder in (released.STORE / request.param, *released.STORE.glob(f"{request.param}-*")):
+        shutil.copytree(folder, runner.folder, dirs_exist_ok=True)
     for config in runner.folder.glob("*/*/config.yaml"):
         config.write_text(config.read_text().replace(str(released.WORKSHOP), str(runner.folder)))
     return json.loads((runner.folder / "interface.json").read_text())
