@@ -67,7 +67,8 @@ install_subdir(
 )
 install_data(
   'examples/Makefile', 'examples/digits.yaml', 'examples/log_cosh.cpp', 'examples/rms_norm.cpp',
-  'examples/scale_shift.cpp', 'examples/swish.cpp', 'examples/tables.ipynb',
+  'examples/bump_embedding.cpp', 'examples/scale_shift.cpp', 'examples/swiglu.cpp', 'examples/swish.cpp',
+  'examples/tables.ipynb',
   install_dir: install_root / 'share/lamina/examples',
 )
 install_subdir('examples/library', install_dir: install_root / 'share/lamina/examples')

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands.h"
+#include "cuda/cuda_device.h"
 #include "flags.h"
 #include "output.h"
 #include "report/leaderboard.h"
@@ -30,6 +31,33 @@ std::string plan_text(const Device& device, const Explanation& plan) {
   return text + fmt::format("Memory: {} of {} free\n", bytes_text(plan.bytes), bytes_text(device.free_bytes()));
 }
 
+/// What a GPU would make of a job that is being checked on the CPU.
+struct GpuPreview {
+  GpuPreview(const Setup& setup, const Device& device, Job job, const Dataset& data) {
+    if (setup.config.at("train").at("precision").text() == "auto") job.precision = Precision::bf16;
+    precision = precision_name(job.precision);
+    if (device.id() == "cpu") plan = preview_on_gpu(job, *data.train.samples, data.validation.samples.get());
+  }
+
+  std::string text() const {
+    if (!plan) return "";
+    return fmt::format("Path on an H100, in {}: {} ({}), with {} of memory\n", precision, plan->path, plan->reason,
+                       bytes_text(plan->bytes));
+  }
+
+  Value record() const {
+    if (!plan) return {};
+    return Value::map({{"precision", precision},
+                       {"path", plan->path},
+                       {"reason", plan->reason},
+                       {"stages", Value::list({plan->stages.begin(), plan->stages.end()})},
+                       {"bytes", plan->bytes}});
+  }
+
+  std::string precision;
+  std::optional<Explanation> plan;
+};
+
 int check(const Arguments& arguments) {
   Setup setup(setup_request(arguments));
   const std::unique_ptr<Study> study = setup.is_sweep() ? setup.make_study() : nullptr;
@@ -38,6 +66,7 @@ int check(const Arguments& arguments) {
   read_starting_weights(recipe, data.preprocessing);
   const Device& device = setup.device.get();
   const Explanation plan = device.explain(recipe.job, *data.train.samples, data.validation.samples.get());
+  const GpuPreview preview(setup, device, recipe.job, data);
 
   if (arguments.has("--json")) {
     print_json(Value::map({{"device", device.id()},
@@ -51,12 +80,13 @@ int check(const Arguments& arguments) {
                            {"stages", Value::list({plan.stages.begin(), plan.stages.end()})},
                            {"bytes", plan.bytes},
                            {"free_bytes", device.free_bytes()},
+                           {"gpu_preview", preview.record()},
                            {"config", study ? study->config() : recipe.config}}));
   } else {
     if (study) print(fmt::format("A sweep of {}. One model of its space follows.\n\n", sweep_text(*study)));
     print(fmt::format("{}\n{}Parameters: {}\n\n{}\n{}", describe(data), table_text(layer_table(recipe.model())),
                       count_text(recipe.model().parameter_count()), table_text(training_rows(recipe)),
-                      plan_text(device, plan)));
+                      plan_text(device, plan) + preview.text()));
   }
   if (plan.bytes > device.free_bytes()) {
     throw RunError(fmt::format("The job needs {} bytes on {}, and {} are free.", count_text(plan.bytes), device.id(),

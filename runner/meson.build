@@ -22,6 +22,7 @@ fs = import('fs')
 configure_file(input: 'plugin_templates.h.in', output: 'plugin_templates.h', configuration: {
   'pointwise': fs.read('../examples/swish.cpp'),
   'row': fs.read('../examples/rms_norm.cpp'),
+  'embedding': fs.read('../examples/bump_embedding.cpp'),
   'general': fs.read('../examples/scale_shift.cpp'),
   'loss': fs.read('../examples/log_cosh.cpp'),
   'makefile': fs.read('../examples/Makefile'),

@@ -21,7 +21,13 @@ void check_gradients(const Plugin& plugin);
 void check_extreme_inputs(const Plugin& plugin);
 void check_isolation(const Plugin& plugin);
 
+/// Whether the formula uses `straight_through`, so that its gradient is not that of its value.
+bool has_surrogates(const Plugin& plugin);
+
 // These put it in a small model.
+/// For a plugin to which Lamina adds a part of the gradient: that of an embedding's tensors, or the way through
+/// parts, statistics or members.
+void check_model_gradients(const Plugin& plugin, const Registry& registry);
 void check_fusion(const Plugin& plugin, const Registry& registry);
 void check_gpu_compilation(const Plugin& plugin, const Registry& registry);
 void check_gpu_against_cpu(const Plugin& plugin, const Registry& registry, Device* gpu);

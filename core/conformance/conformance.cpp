@@ -29,7 +29,10 @@ std::vector<CheckResult> check_plugin(const Plugin& plugin, const Registry& regi
 
   const auto guards = run("guard bands", {}, [&] { check_guard_bands(plugin); });
   const auto shapes = run("odd shapes", {guards}, [&] { check_odd_shapes(plugin); });
-  run("gradients", {guards, shapes}, [&] { check_gradients(plugin); });
+  run("gradients", {guards, shapes}, [&] {
+    check_gradients(plugin);
+    check_model_gradients(plugin, registry);
+  });
   run("extreme inputs", {guards, shapes}, [&] { check_extreme_inputs(plugin); });
   run("isolation between trials", {guards, shapes}, [&] { check_isolation(plugin); });
   run("fused against unfused", {guards, shapes}, [&] { check_fusion(plugin, registry); });

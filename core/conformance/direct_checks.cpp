@@ -156,13 +156,47 @@ Inputs with_round_values(const Subject& subject, Inputs inputs) {
 }
 
 /// With `everywhere` false, only every other input is set, so that rows and columns hold very different values.
+/// With it, the columns are constant, so that they have no variance and their bins no width.
 Inputs with_extreme(const Subject& subject, Inputs inputs, double value, bool everywhere) {
-  Matrix& x = inputs.arguments[0];
-  for (std::int64_t i = 0; i < std::ssize(x.values); ++i) {
-    const bool chosen = everywhere || (i / x.columns + i % x.columns) % 2 == 0;
-    if (chosen && subject.is_differentiable(0, i % x.columns)) x.values[i] = value;
+  const auto set = [&](std::size_t argument, int phase) {
+    Matrix& x = inputs.arguments[argument];
+    for (std::int64_t i = 0; i < std::ssize(x.values); ++i) {
+      const bool chosen = everywhere || (i / x.columns + i % x.columns + phase) % 2 == 0;
+      if (chosen && subject.is_differentiable(0, i % x.columns)) x.values[i] = value;
+    }
+  };
+  set(0, 0);
+  for (std::size_t i = 0; i < subject.operands().size(); ++i) {
+    using enum Operand::Kind;
+    const Operand& operand = subject.operands()[i];
+    std::vector<double>& values = inputs.arguments[i + 1].values;
+    if (operand.kind == part) set(i + 1, operand.index);
+    if (!everywhere) continue;
+    if (operand.kind == batch_mean || operand.kind == bin_start || operand.kind == bin_end)
+      std::ranges::fill(values, value);
+    if (operand.kind == batch_variance) std::ranges::fill(values, 0);
   }
   return inputs;
+}
+
+/// Lamina would take the nearest row of the table, and many categories would then share it unnoticed.
+void expect_rows_of_table(const Subject& subject, const Inputs& inputs, const Matrix& output) {
+  const std::optional<Embedding>& embedding = subject.layer().embedding;
+  if (!embedding || embedding->form != Embedding::Form::categories) return;
+  for (std::size_t i = 0; i < output.values.size(); ++i) {
+    if (output.values[i] >= 0 && output.values[i] < table_rows(*embedding)) continue;
+    throw RunError(fmt::format("For category {} it gives row {}, but the table's rows are 0 to {}.",
+                               inputs.arguments[0].values[i], output.values[i], table_rows(*embedding) - 1));
+  }
+}
+
+/// What to do about a result that is not finite at this input.
+std::string advice_on_extreme(const Subject& subject, bool everywhere) {
+  const auto has = [&](Operand::Kind kind) { return std::ranges::count(subject.operands(), kind, &Operand::kind) > 0; };
+  return fmt::format(
+      "Rewrite the formula, perhaps with lamina::sigmoid or lamina::softplus, or declare LAMINA_DOMAIN.{}{}",
+      everywhere && has(Operand::Kind::batch_variance) ? " The variance was 0, as for a constant column." : "",
+      everywhere && has(Operand::Kind::bin_end) ? " The bin's edges were equal, as where values tie." : "");
 }
 
 Inputs diverged(const Subject& subject, Inputs inputs) {
@@ -197,6 +231,7 @@ void check_odd_shapes(const Plugin& plugin) {
       if (const auto place = first_not_finite(results)) {
         throw RunError(fmt::format("On ordinary inputs in {}, {}. {}", describe(call), place->describe(), advice));
       }
+      expect_rows_of_table(subject, inputs, results.output);
       if (call.dtype == LAMINA_FLOAT32) {
         expect_same(results.output, run_directly(subject, inputs, {LAMINA_FLOAT64, call.mode, false}).output, 1e-3,
                     "In fp32, against fp64");
@@ -208,13 +243,20 @@ void check_odd_shapes(const Plugin& plugin) {
   });
 }
 
+bool has_surrogates(const Plugin& plugin) {
+  const Subject subject = make_subjects(plugin, {{16, 12}}).front();
+  const Inputs inputs = make_inputs(subject, 1);
+  const auto output = [&](int mode) { return run_directly(subject, inputs, {.mode = mode, .backward = false}).output; };
+  return output(LAMINA_MODE_SURROGATE).values != output(LAMINA_MODE_TRAINING).values;
+}
+
 void check_gradients(const Plugin& plugin) {
   for_each_subject(plugin, small_shapes(), [](const Subject& subject) {
     const Inputs inputs = make_inputs(subject, 1);
     GradientCheck(subject, inputs, LAMINA_MODE_SURROGATE).run("");
     if (subject.is_general())
       return GradientCheck(subject, inputs, LAMINA_MODE_INFERENCE).run(" A frozen layer runs this way.");
-    if (subject.abi().kind == LAMINA_KIND_ROW || !subject.variation.empty()) return;
+    if (subject.abi().kind == LAMINA_KIND_ROW || subject.is_activation || !subject.variation.empty()) return;
     GradientCheck(subject, with_round_values(subject, inputs), LAMINA_MODE_SURROGATE)
         .run(" If the slope jumps there, declare LAMINA_KINKS.");
   });
@@ -230,10 +272,9 @@ void check_extreme_inputs(const Plugin& plugin) {
           const Results results = run_directly(subject, with_extreme(subject, ordinary, value, everywhere), call);
           const auto place = first_not_finite(results);
           if (!place) continue;
-          throw RunError(fmt::format(
-              "{} at inputs of {:g}: in {}, {}. Rewrite the formula, perhaps with lamina::sigmoid or lamina::softplus, "
-              "or declare LAMINA_DOMAIN.",
-              std::abs(value) > 1 ? "Overflow" : "No finite result", value, describe(call), place->describe()));
+          throw RunError(fmt::format("{} at inputs of {:g}: in {}, {}. {}",
+                                     std::abs(value) > 1 ? "Overflow" : "No finite result", value, describe(call),
+                                     place->describe(), advice_on_extreme(subject, everywhere)));
         }
       }
     }

@@ -28,8 +28,9 @@ template <class S> class DirectRun {
       if (!is_state(i) || call.mode == LAMINA_MODE_INFERENCE) arguments_.back()->lock();
     }
     gradients_.resize(arguments_.size());
-    const std::int64_t output_stride = row_stride(layer_.output_width);
-    output_ = add("the output", subject.shape.rows, layer_.output_width, output_stride);
+    const Shape output = subject.output_shape();
+    const std::int64_t output_stride = row_stride(output.width);
+    output_ = add("the output", output.rows, output.width, output_stride);
     output_gradient_ =
         filled([](const Inputs& inputs) -> const Matrix& { return inputs.output_gradient; }, output_stride);
     output_gradient_->lock();
@@ -64,7 +65,7 @@ template <class S> class DirectRun {
   std::int64_t row_stride(int width) const { return subject_.is_general() ? round_up(width + 1, padding) : width; }
 
   std::int64_t stride(std::size_t argument) const {
-    if (argument == 0 || !subject_.is_general()) return row_stride(layer_.input_width);
+    if (argument == 0 || !subject_.is_general()) return row_stride(subject_.argument_width());
     return lay_out_tensors(*subject_.model, {.pads = true}).places[argument - 1].stride;
   }
 
@@ -106,7 +107,7 @@ template <class S> class DirectRun {
       const LaminaFormulaCall call{LAMINA_SIZE_THROUGH(LaminaFormulaCall, gradients),
                                    call_.dtype,
                                    mode,
-                                   layer_.input_width,
+                                   subject_.argument_width(),
                                    subject_.shape.rows,
                                    arguments.data(),
                                    given_->data(trial),
@@ -114,35 +115,42 @@ template <class S> class DirectRun {
                                    slope ? slope->data(trial) : nullptr,
                                    output_gradient_->data(trial),
                                    gradients.data()};
-      expect_success(
-          (backward ? subject_.abi().formula_backward : subject_.abi().formula_forward)(layer_.instance.get(), &call));
+      const LaminaPlugin& abi = subject_.abi();
+      const auto forward = subject_.is_activation ? abi.activate : abi.formula_forward;
+      expect_success((backward ? abi.formula_backward : forward)(layer_.instance.get(), &call));
     }
     finish(backward ? "Backward" : "Forward", backward ? gradients_ : std::vector{result, slope});
   }
 
   void run_formula() {
-    given_ = filled([](const Inputs& inputs) -> const Matrix& { return inputs.given; }, layer_.input_width);
+    given_ = filled([](const Inputs& inputs) -> const Matrix& { return inputs.given; }, subject_.argument_width());
     given_->lock();
     const bool is_loss = layer_.plugin.is_loss();
-    Array* slope =
-        call_.backward && subject_.abi().kind != LAMINA_KIND_ROW ? like_argument(0, "the gradient of ") : nullptr;
+    const auto [rows, width] = subject_.output_shape();
+    const bool has_slope = call_.backward && subject_.abi().kind != LAMINA_KIND_ROW;
+    Array* slope = has_slope ? add("the gradient of the input", rows, width, width) : nullptr;
     call_formula(false, call_.mode, output_, slope);
     if (!call_.backward) return;
+    if (is_loss || subject_.is_activation) gradients_[0] = slope;
+    // Nothing is differentiated on the way to a table's row.
+    if (subject_.is_activation || !subject_.is_differentiable(0, 0)) return;
     if (is_loss) {
-      gradients_[0] = slope;
       others_ = {like_argument(0, "the prediction from ")};
       return call_formula(false, LAMINA_MODE_PREDICT, others_.front(), nullptr);
     }
     if (slope != nullptr) others_ = {slope};
     for (std::size_t i = 0; i < gradients_.size(); ++i) gradients_[i] = like_argument(i, "the gradient of ");
     call_formula(true, call_.mode, nullptr, nullptr);
+    for (std::size_t i = 0; layer_.embedding && i < gradients_.size(); ++i) {
+      if (!subject_.is_differentiable(i, 0)) gradients_[i] = nullptr;
+    }
   }
 
   /// What both directions share.
   LaminaPass make_pass(const std::vector<std::uint64_t>& seeds) {
     static constexpr std::int64_t step = 3;
     LaminaPass pass{};
-    pass.size = LAMINA_SIZE_THROUGH(LaminaPass, sum_across_ranks);
+    pass.size = LAMINA_SIZE_THROUGH(LaminaPass, member_strides);
     pass.dtype = call_.dtype;
     pass.mode = call_.mode;
     pass.trials = count_;
@@ -166,13 +174,16 @@ template <class S> class DirectRun {
     std::vector<std::uint64_t> seeds;
     for (const Inputs& inputs : trials_) seeds.push_back(inputs.seed);
     std::vector<LaminaView> tensors;
+    std::vector<std::int64_t> member_strides;
     for (std::size_t i = 1; i < arguments_.size(); ++i) {
       tensors.push_back(arguments_[i]->view());
+      member_strides.push_back(trials_.front().arguments[i].rows() / layer_.members * stride(i));
       if (is_state(i)) others_.push_back(arguments_[i]);
     }
     std::vector<LaminaView> gradients(tensors.size());
     LaminaPass pass = make_pass(seeds);
     pass.tensors = tensors.data();
+    pass.member_strides = member_strides.data();
     pass.gradients = gradients.data();
     expect_success(subject_.abi().forward(layer_.instance.get(), &pass));
     finish("Forward", {output_});

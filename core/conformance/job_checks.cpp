@@ -17,6 +17,7 @@ constexpr int rows = 83;
 constexpr int batch_size = 33;
 constexpr int steps = 4;
 constexpr int outputs = 3;
+constexpr int members = 3;
 
 /// The plugin in a small model, with data to train on.
 struct Bench {
@@ -51,21 +52,34 @@ std::string neighbour(const Registry& registry, const char* role, bool (*suits)(
   throw Skipped(fmt::format("There is no {} to train it with.", role));
 }
 
+bool only_repeats_rows(const LaminaPlugin& abi) {
+  return abi.option_count == 1 && abi.options[0]->type == LAMINA_OPTION_MEMBERS && abi.operand_count == 0;
+}
+
+/// The plugin with its defaults, which shows what it asks of a model.
+Layer alone(const Plugin& plugin) { return make_subjects(plugin, {{1, 12}}).front().layer(); }
+
 /// Lists of layers to try in turn. The first also sends a gradient through the plugin, but a plugin may have to come
 /// first.
 std::vector<Value> arrangements(const Plugin& plugin, const Registry& registry, int width) {
-  const std::string affine = neighbour(registry, "affine layer",
-                                       [](const LaminaPlugin& abi) { return (abi.traits & LAMINA_TRAIT_AFFINE) != 0; });
+  const std::string affine = neighbour(registry, "affine layer", [](const LaminaPlugin& abi) {
+    return (abi.traits & (LAMINA_TRAIT_AFFINE | LAMINA_TRAIT_PER_MEMBER)) == LAMINA_TRAIT_AFFINE;
+  });
   const auto sized = [&](const Plugin& layer) {
     Value component = Value::map({{"type", layer.spec.type}});
     if (const char* option = option_of_type(layer, LAMINA_OPTION_WIDTH)) component.set(option, width);
     if (const char* option = option_of_type(layer, LAMINA_OPTION_LAYERS)) component.set(option, Value::list({affine}));
+    if (const char* option = option_of_type(layer, LAMINA_OPTION_MEMBERS)) component.set(option, members);
     return component;
   };
   if (plugin.is_loss()) return {Value::list({affine})};
-  const Value first = Value::list({sized(plugin), affine});
+  std::vector<Value> layers{sized(plugin), affine};
+  if (const Layer layer = alone(plugin); layer.members > 1 && !layer.repeats_rows())
+    layers.insert(layers.begin(), sized(registry.layer(neighbour(registry, "layer of members", only_repeats_rows))));
+  const Value first = Value::list(layers);
   if (plugin.abi->domain_min > -10 || plugin.abi->domain_max < 10) return {first};
-  return {Value::list({sized(registry.layer(affine)), sized(plugin), affine}), first};
+  layers.insert(layers.begin(), sized(registry.layer(affine)));
+  return {Value::list(layers), first};
 }
 
 Bench make_bench(const Plugin& plugin, const Registry& registry, const Value& layers, const Plugin& loss, int width) {
@@ -139,7 +153,70 @@ void expect_agreement(const std::vector<Matrix>& actual, const std::vector<Matri
   }
 }
 
+/// A step at a rate of 0 leaves the weights as they are, gives the loss, and puts the gradients in the momentum.
+class FirstStep {
+ public:
+  explicit FirstStep(const Bench& bench) {
+    Job job = with(bench.job, exact_fused);
+    job.trials.resize(1);
+    engine_ = cpu_->make_engine(job, bench.samples, nullptr);
+    weights_ = engine_->read(0, Slot::weights);
+    loss();
+    gradients_ = engine_->read(0, Slot::first_moment);
+  }
+
+  double gradient(std::size_t tensor, std::int64_t i) const { return gradients_[tensor][i]; }
+
+  double difference(std::size_t tensor, std::int64_t i, double step) {
+    double& weight = weights_[tensor][i];
+    const double middle = weight;
+    weight = middle + step;
+    const double above = loss();
+    weight = middle - step;
+    const double below = loss();
+    weight = middle;
+    return (above - below) / (2 * step);
+  }
+
+ private:
+  double loss() {
+    engine_->write(0, Slot::weights, weights_);
+    return engine_->train(0, std::vector<Rates>{{0, 0.5}}).front();
+  }
+
+  std::unique_ptr<Device> cpu_ = open_cpu();
+  std::unique_ptr<Engine> engine_;
+  Weights weights_;
+  Weights gradients_;
+};
+
 }  // namespace
+
+void check_model_gradients(const Plugin& plugin, const Registry& registry) {
+  constexpr std::int64_t max_probes = 12;
+  const Layer layer = alone(plugin);
+  const bool is_helped =
+      layer.embedding || layer.parts() > 1 || layer.takes_statistics() || layer.members > 1 || layer.repeats_rows();
+  if (!is_helped || has_surrogates(plugin)) return;
+  const Bench bench = make_bench(plugin, registry);
+  FirstStep first(bench);
+  for (std::size_t tensor = 0; tensor < bench.job.model().tensors.size(); ++tensor) {
+    const TensorInfo& info = bench.job.model().tensors[tensor];
+    for (std::int64_t probe = 0; info.trains() && probe < std::min(info.size(), max_probes); ++probe) {
+      const std::int64_t i = (info.size() - 1 + probe * 1'000'003) % info.size();
+      const double gradient = first.gradient(tensor, i);
+      // The small step gets past a kink that lies near, and the large one past rounding.
+      const auto agrees = [&](double step) {
+        return std::abs(first.difference(tensor, i, step) - gradient) <= 1e-5 * std::abs(gradient) + 1e-13 / step;
+      };
+      // The check of extreme inputs is the one to report a gradient that is not finite.
+      if (!std::isfinite(gradient) || agrees(1e-5) || agrees(1e-7)) continue;
+      throw RunError(fmt::format(
+          "Wrong gradient in a small model: value {} of '{}' has {:.9g}, but finite differences give {:.9g}.", i,
+          info.name, gradient, first.difference(tensor, i, 1e-5)));
+    }
+  }
+}
 
 void check_fusion(const Plugin& plugin, const Registry& registry) {
   const Bench bench = make_bench(plugin, registry);

@@ -6,12 +6,14 @@
 #include <cmath>
 
 #include "engine/common.h"
+#include "model/embedding.h"
 #include "model/instance.h"
 
 namespace lamina::conformance {
 namespace {
 
 constexpr int categories = 5;
+constexpr int members = 3;
 constexpr int fitted_rows = 64;
 /// For a layer that reads the model's input from some column on.
 constexpr int spare_model_inputs = 1024;
@@ -47,6 +49,11 @@ std::vector<Value> other_values(const OptionSpec& option, int width) {
   return {list};
 }
 
+bool has_tensors_for_members(const Layer& layer) {
+  return layer.has(LAMINA_TRAIT_PER_MEMBER) ||
+         std::ranges::count(declared_operands(layer), LAMINA_OPERAND_MEMBER_PARAMETER, &LaminaOperand::kind) > 0;
+}
+
 /// `changed` is the option that takes `value`, or null.
 Subject make_subject(const Plugin& plugin, Shape shape, const OptionSpec* changed, const Value& value) {
   Value component = Value::map({{"type", plugin.spec.type}});
@@ -63,8 +70,15 @@ Subject make_subject(const Plugin& plugin, Shape shape, const OptionSpec* change
   layer.name = "0";
   layer.input_width = shape.width;
   instantiate(layer);
+  if (has_tensors_for_members(layer)) {
+    layer.members = members;
+    subject.shape.rows *= members;
+  }
   if (subject.is_general()) {
     set_up_general(layer, model, model_columns(model.data));
+  } else if (plugin.abi->kind == LAMINA_KIND_EMBEDDING) {
+    set_up_embedding(layer, model, model_columns(model.data));
+    if (layer.embedding.value().is_idle()) refuse(layer, "It finds no column to embed.");
   } else {
     model.data.inputs.resize(shape.width + spare_model_inputs);
     bind_operands(layer, model, option_of_type(plugin, LAMINA_OPTION_LAYERS) != nullptr ? 0 : -1);
@@ -80,28 +94,62 @@ std::vector<Matrix> random_tensors(const Subject& subject, std::mt19937_64& gene
   const auto rows =
       std::make_shared<Numbers>(random_rows(subject.layer().plugin, model.data.inputs, fitted_rows, generator));
   fit_statistics(model, {fitted_rows, {{rows, subject.shape.width}}}, weights);
+  const TensorLayout layout = lay_out_tensors(model, {});
   std::vector<Matrix> tensors;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     const TensorInfo& info = model.tensors[i];
     const auto draw = [&](std::int64_t k) {
       return weights[i][k] + (info.is_parameter ? 0.4 * uniform(generator) - 0.2 : 0);
     };
-    tensors.push_back({fmt::format("'{}'", info.name.substr(info.name.find('.') + 1)),
-                       info.shape.size() > 1 ? info.size() / info.shape[0] : info.size(), drawn(info.size(), draw)});
+    tensors.push_back({fmt::format("'{}'", info.name.substr(info.name.find('.') + 1)), layout.places[i].columns,
+                       drawn(info.size(), draw)});
   }
   return tensors;
 }
 
-Matrix operand_values(const Subject& subject, const Operand& operand, const std::vector<Matrix>& tensors,
-                      std::mt19937_64& generator) {
-  const auto [rows, width] = subject.shape;
-  const auto repeated = [count = rows * width](const std::vector<double>& row) {
-    return drawn(count, [&](std::int64_t i) { return row[i % row.size()]; });
+/// Random values for the first argument, or for another part of the input.
+std::vector<double> input_values(const Subject& subject, std::mt19937_64& generator) {
+  const Layer& layer = subject.layer();
+  std::vector<InputColumn> columns = subject.model->data.inputs;
+  if (!subject.is_general()) {
+    const bool looks_up = !subject.is_differentiable(0, 0);
+    columns.assign(subject.argument_width(),
+                   looks_up ? InputColumn{InputColumn::Kind::category, categories} : InputColumn{});
+  }
+  return random_rows(layer.plugin, columns, subject.shape.rows, generator);
+}
+
+/// A formula gets each operand as a matrix like `x`. Statistics and bins are drawn, so that they are independent of x.
+Matrix operand_values(const Subject& subject, const Operand& operand, const Matrix& x,
+                      const std::vector<Matrix>& tensors, std::mt19937_64& generator) {
+  const auto each = [&](const std::string& name, const auto& draw) {
+    return Matrix{name, x.columns, drawn(std::ssize(x.values), draw)};
   };
-  if (operand.kind == Operand::Kind::constant) return {"a constant operand", width, repeated(operand.values)};
-  if (operand.kind == Operand::Kind::parameter)
-    return {tensors[operand.index].name, width, repeated(tensors[operand.index].values)};
-  return {"the skipped input", width, drawn(rows * width, [&](std::int64_t) { return normal(generator); })};
+  const auto repeated = [&](const std::string& name, const std::vector<double>& values) {
+    return each(name, [&](std::int64_t i) { return values[i % values.size()]; });
+  };
+  // Two bins in three hold their x, at no fixed place.
+  const auto bin_start = [&](std::int64_t i) { return x.values[i] + (i % 3 < 2 ? -0.3125 : i % 2 == 0 ? 0.25 : -2); };
+  switch (operand.kind) {
+    case Operand::Kind::constant:
+      return repeated("a constant operand", operand.values);
+    case Operand::Kind::parameter:
+      return repeated(tensors[operand.index].name, tensors[operand.index].values);
+    case Operand::Kind::part:
+      return {fmt::format("part {} of the input", operand.index + 1), x.columns, input_values(subject, generator)};
+    case Operand::Kind::batch_mean:
+      return {"the batch's mean", x.columns, input_values(subject, generator)};
+    case Operand::Kind::batch_variance:
+      return each("the batch's variance", [&](std::int64_t) { return 0.25 + 2 * uniform(generator); });
+    case Operand::Kind::bin_start:
+      return each("the bin's start", bin_start);
+    case Operand::Kind::bin_end:
+      return each("the bin's end", [&](std::int64_t i) { return bin_start(i) + 0.5 + uniform(generator); });
+    case Operand::Kind::table_rows:
+      return repeated("the table's rows", {static_cast<double>(table_rows(subject.layer().embedding.value()))});
+    default:
+      return each("the skipped input", [&](std::int64_t) { return normal(generator); });
+  }
 }
 
 }  // namespace
@@ -110,7 +158,25 @@ std::string Matrix::place(std::int64_t index) const {
   return fmt::format("row {}, column {} of {}", index / columns, index % columns, name);
 }
 
+int table_rows(const Embedding& embedding) { return static_cast<int>(embedding.table_starts.at(1)); }
+
+std::span<const Operand> Subject::operands() const {
+  return std::span(layer().operands).first(is_activation ? 0 : layer().operands.size());
+}
+
+int Subject::argument_width() const { return shape.width / layer().parts(); }
+
+Shape Subject::output_shape() const {
+  const std::optional<Embedding>& embedding = layer().embedding;
+  if (!embedding) return {shape.rows, layer().output_width};
+  return {shape.rows * (is_activation ? 1 : embedding->codes), shape.width};
+}
+
 bool Subject::is_differentiable(std::size_t argument, std::int64_t column) const {
+  if (const std::optional<Embedding>& embedding = layer().embedding) {
+    return argument == 0 ? embedding->form != Embedding::Form::categories
+                         : operands()[argument - 1].kind == Operand::Kind::parameter;
+  }
   if (argument == 0) return model->data.inputs[column].kind != InputColumn::Kind::category;
   if (is_general()) return model->tensors[argument - 1].is_parameter;
   return layer().operands[argument - 1].kind != Operand::Kind::constant;
@@ -120,8 +186,8 @@ std::string Subject::describe() const {
   const auto counted = [](int count, const char* noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
   };
-  return fmt::format("{} of {}{}{}", counted(shape.rows, "row"), counted(shape.width, "column"),
-                     variation.empty() ? "" : ", with ", variation);
+  return fmt::format("{}{} of {}{}{}", is_activation ? "`activate`, for " : "", counted(shape.rows, "row"),
+                     counted(shape.width, "column"), variation.empty() ? "" : ", with ", variation);
 }
 
 int accepted_width(const Plugin& plugin, int wanted, const OptionSpec* changed, const Value& value) {
@@ -146,7 +212,11 @@ std::vector<Subject> make_subjects(const Plugin& plugin, const std::vector<Shape
     try {
       // A list has a value for each column, so it suits only the width that it was made for.
       if (!value.is_list()) shape.width = accepted_width(plugin, shape.width, changed, value);
-      subjects.push_back(make_subject(plugin, shape, changed, value));
+      Subject subject = make_subject(plugin, shape, changed, value);
+      subjects.push_back(subject);
+      const std::optional<Embedding>& embedding = subject.layer().embedding;
+      subject.is_activation = embedding && embedding->form == Embedding::Form::numbers;
+      if (subject.is_activation) subjects.push_back(subject);
     } catch (const InputError& error) {
       if (changed == nullptr) refusal = error.what();
     }
@@ -165,33 +235,35 @@ std::vector<Subject> make_subjects(const Plugin& plugin, const std::vector<Shape
 Inputs make_inputs(const Subject& subject, std::uint64_t seed) {
   std::mt19937_64 generator(seed);
   const Layer& layer = subject.layer();
-  const auto [rows, width] = subject.shape;
+  const int rows = subject.shape.rows;
+  const int width = subject.argument_width();
   const auto draw_normal = [&](std::int64_t) { return normal(generator); };
   const auto draw_uniform = [&](std::int64_t) { return uniform(generator); };
 
   Inputs inputs;
   inputs.seed = seed;
-  inputs.arguments = {{"the input", width, random_rows(layer.plugin, subject.model->data.inputs, rows, generator)}};
+  inputs.arguments = {{"the input", width, input_values(subject, generator)}};
   const std::vector<Matrix> tensors = random_tensors(subject, generator);
   if (subject.is_general()) inputs.arguments.insert(inputs.arguments.end(), tensors.begin(), tensors.end());
-  for (const Operand& operand : layer.operands)
-    inputs.arguments.push_back(operand_values(subject, operand, tensors, generator));
+  for (const Operand& operand : subject.operands())
+    inputs.arguments.push_back(operand_values(subject, operand, inputs.arguments.front(), tensors, generator));
 
-  inputs.output_gradient = {"the output's gradient", layer.output_width, drawn(rows * layer.output_width, draw_normal)};
+  const Shape output = subject.output_shape();
+  inputs.output_gradient = {"the output's gradient", output.width, drawn(output.rows * output.width, draw_normal)};
   inputs.given = {
       "the noise", width,
       layer.has(LAMINA_TRAIT_NORMAL_NOISE) ? drawn(rows * width, draw_normal) : drawn(rows * width, draw_uniform)};
   if (layer.plugin.is_loss())
     inputs.given = {"the target", width, random_targets(layer.plugin, subject.shape, generator)};
   // Their authors never see the output's gradient, so messages may as well show the plain slope.
-  if (layer.plugin.is_loss() || subject.abi().kind == LAMINA_KIND_POINTWISE)
+  if (layer.plugin.is_loss() || subject.abi().kind == LAMINA_KIND_POINTWISE || subject.is_activation)
     std::ranges::fill(inputs.output_gradient.values, 1);
   return inputs;
 }
 
 std::vector<InputColumn> mixed_columns(const Plugin& plugin, int width) {
   std::vector<InputColumn> columns(width);
-  if (plugin.abi->kind != LAMINA_KIND_GENERAL) return columns;
+  if (plugin.abi->kind != LAMINA_KIND_GENERAL && plugin.abi->kind != LAMINA_KIND_EMBEDDING) return columns;
   for (int i = 0; i < width; ++i) {
     if (i % 4 == 1) columns[i].kind = InputColumn::Kind::flag;
     if (i % 3 == 0 && (plugin.abi->traits & LAMINA_TRAIT_CATEGORY_INDICES) != 0)

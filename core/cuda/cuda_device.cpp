@@ -18,6 +18,12 @@ constexpr int oldest_architecture = 75;
 constexpr int oldest_with_bf16 = 80;
 constexpr std::size_t max_trials = 65535;
 
+Explanation explain_on(const GpuTraits& gpu, const Job& job, const Samples& train, const Samples* validation) {
+  const JobPrograms programs(job, gpu, train, validation);
+  return {programs.training.path, programs.training.reason, describe_stages(programs.training.plan, job.model()),
+          programs.bytes};
+}
+
 class CudaDevice : public Device {
  public:
   CudaDevice(const Gpu& gpu, std::string name) : gpu_(gpu), name_(std::move(name)) {}
@@ -31,9 +37,7 @@ class CudaDevice : public Device {
 
   Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
     check_job(job);
-    const JobPrograms programs(job, gpu_.traits, train, validation);
-    return {programs.training.path, programs.training.reason, describe_stages(programs.training.plan, job.model()),
-            programs.bytes};
+    return explain_on(gpu_.traits, job, train, validation);
   }
 
   std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,
@@ -128,6 +132,10 @@ int count_gpus() {
 }
 
 bool has_cuda_compiler() { return true; }
+
+std::optional<Explanation> preview_on_gpu(const Job& job, const Samples& train, const Samples* validation) {
+  return explain_on(GpuTraits(), job, train, validation);
+}
 
 void check_device_code(const Job& job) {
   const GpuTraits gpu;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/engine.h"
@@ -21,6 +22,9 @@ int count_gpus();
 
 /// Whether this build can compile device code.
 bool has_cuda_compiler();
+
+/// How an H100 would run the job, which needs no GPU. It is empty in a build without CUDA.
+std::optional<Explanation> preview_on_gpu(const Job& job, const Samples& train, const Samples* validation);
 
 /// Compiles every kernel that the job would launch on an H100, which needs no GPU. Code that does not compile gives
 /// an InputError with the author's file and line.

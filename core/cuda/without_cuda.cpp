@@ -8,6 +8,10 @@ int count_gpus() { return 0; }
 
 bool has_cuda_compiler() { return false; }
 
+std::optional<Explanation> preview_on_gpu(const Job& /*job*/, const Samples& /*train*/, const Samples* /*validation*/) {
+  return std::nullopt;
+}
+
 void check_device_code(const Job& /*job*/) {
   throw RunError("This build has no CUDA back end, so it cannot compile device code.");
 }

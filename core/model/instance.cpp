@@ -34,7 +34,7 @@ std::vector<double> option_numbers(const Layer& layer, int index) {
 }
 
 void require_members(const Layer& layer, const Model& model) {
-  if (!layer.repeats_rows() && std::ranges::none_of(model.layers, &Layer::repeats_rows))
+  if (layer.members == 1 && !layer.repeats_rows() && std::ranges::none_of(model.layers, &Layer::repeats_rows))
     refuse(layer, "It has parameters for each member, so a layer such as Members must come before it.");
 }
 

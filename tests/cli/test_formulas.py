@@ -10,6 +10,7 @@ from test_plugins import assert_passes, build
 
 PARAMETER = 'LAMINA_OPERANDS(lamina::parameter("a", 1));'
 CONSTANT = "LAMINA_OPERANDS(lamina::constant(1));"
+EMBEDS = "LAMINA_EMBEDS(lamina::each_number(2, 3));"
 IDENTITY = "M operator()(T x) const { return x; }"
 # The kind, the struct's body with M for `template <class T> T`, and words of the one error.
 MISTAKES = {
@@ -28,6 +29,10 @@ MISTAKES = {
     ),
     "backward": ("row", IDENTITY, "needs `backward("),
     "gradient": ("loss", "M operator()(T y, T t) const { return lamina::row_sum(y * t); }", "`T gradient("),
+    "parameter-of-loss": ("loss", PARAMETER + "M operator()(T y, T, T) const { return y; }", "cannot have parameters"),
+    "embeds": ("embedding", IDENTITY, "LAMINA_EMBEDS"),
+    "operand-of-embedding": ("embedding", EMBEDS + PARAMETER + IDENTITY, "for each of LAMINA_OPERANDS"),
+    "const-in-activate": ("embedding", EMBEDS + IDENTITY + "M activate(T z) { return z; }", "must be const"),
     "branch": ("pointwise", "M operator()(T x) const { return x > 0 ? x : -x; }", "lamina::select"),
 }
 

@@ -27,7 +27,7 @@ enum Trait : std::uint64_t {
   backward_needs_output = LAMINA_TRAIT_BACKWARD_NEEDS_OUTPUT,
   /// General: its passes must not be recorded in a CUDA graph, for instance because they wait for the GPU.
   not_capturable = LAMINA_TRAIT_NOT_CAPTURABLE,
-  /// General: as the first layer it takes each categorical column as an index, not as a one-hot row.
+  /// General or embedding: at the start of a model it takes each categorical column as an index, not as a one-hot row.
   category_indices = LAMINA_TRAIT_CATEGORY_INDICES,
   /// Loss: it would be a mistake to feed it probabilities.
   takes_logits = LAMINA_TRAIT_TAKES_LOGITS,
@@ -48,22 +48,31 @@ inline LaminaOperand operand(int kind, const char* name = "", double value = 0, 
                              double deviation = 0) {
   return {0, kind, name, value, list, deviation};
 }
+
+/// A parameter has a type of its own, so that the compiler can refuse it in a loss.
+struct Parameter : LaminaOperand {};
+
+template <class... Each> struct Operands : Array<LaminaOperand, sizeof...(Each)> {
+  static constexpr bool has_parameter = (std::is_same_v<Each, Parameter> || ...);
+};
+
+template <class... Each> Operands<Each...> operands(Each... each) { return {{{each...}}}; }
 }  // namespace detail
 
 /// A trained value for each column, or for each term of an embedding, stored as `LAYER.name`. With a deviation it
 /// starts from a normal distribution around `start`.
-inline LaminaOperand parameter(const char* name, double start, double deviation = 0) {
-  return detail::operand(LAMINA_OPERAND_PARAMETER, name, start, {}, deviation);
+inline detail::Parameter parameter(const char* name, double start, double deviation = 0) {
+  return {detail::operand(LAMINA_OPERAND_PARAMETER, name, start, {}, deviation)};
 }
 
 /// One trained value that all columns share.
-inline LaminaOperand shared_parameter(const char* name, double start) {
-  return detail::operand(LAMINA_OPERAND_SHARED_PARAMETER, name, start);
+inline detail::Parameter shared_parameter(const char* name, double start) {
+  return {detail::operand(LAMINA_OPERAND_SHARED_PARAMETER, name, start)};
 }
 
 /// A trained value for each member and column. An earlier layer, or this one, must have LAMINA_MEMBERS.
-inline LaminaOperand member_parameter(const char* name, double start, double deviation = 0) {
-  return detail::operand(LAMINA_OPERAND_MEMBER_PARAMETER, name, start, {}, deviation);
+inline detail::Parameter member_parameter(const char* name, double start, double deviation = 0) {
+  return {detail::operand(LAMINA_OPERAND_MEMBER_PARAMETER, name, start, {}, deviation)};
 }
 
 /// The same fixed value in every column.
@@ -143,8 +152,8 @@ inline LaminaOperand batch_variance(const char* name, double momentum) {
 #define LAMINA_TRAITS(traits) static constexpr std::uint64_t lamina_traits = traits
 
 /// The formula's further arguments, in order. They may depend on options.
-#define LAMINA_OPERANDS(...)                                            \
-  auto lamina_operands() const { return ::lamina::Array{__VA_ARGS__}; } \
+#define LAMINA_OPERANDS(...)                                                       \
+  auto lamina_operands() const { return ::lamina::detail::operands(__VA_ARGS__); } \
   static_assert(true)
 
 /// Inputs at which the derivative jumps, which the gradient check steps around. For a loss, values of output - target.

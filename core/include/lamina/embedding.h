@@ -81,7 +81,8 @@ template <class Plugin> struct EmbeddingKind : FormulaKind<Plugin> {
     return as_codes(plugin(T(I)...));
   }
   using Value = Dual<double, 1>;
-  static constexpr int codes = sizeof(codes_of<Value>(std::declval<Plugin>(), Arguments{})) / sizeof(Value);
+  // A function, so that a formula with a mistake is not called before `is_well_formed` has named it.
+  static constexpr int codes() { return sizeof(codes_of<Value>(std::declval<Plugin>(), Arguments{})) / sizeof(Value); }
 
   // The plugin is a copy, so that the compiler can keep its options in registers.
   template <class S, bool Slopes, int... I, int... J>
@@ -115,14 +116,14 @@ template <class Plugin> struct EmbeddingKind : FormulaKind<Plugin> {
   static LaminaStatus forward(const void* instance, const LaminaFormulaCall* call) {
     return with_scalar_type(*call, [&]<class S>(S) {
       if (call->slope == nullptr)
-        return forward_codes<S, false>(Base::self(instance), *call, Arguments{}, IndicesTo<codes>{});
-      forward_codes<S, true>(Base::self(instance), *call, Arguments{}, IndicesTo<codes>{});
+        return forward_codes<S, false>(Base::self(instance), *call, Arguments{}, IndicesTo<codes()>{});
+      forward_codes<S, true>(Base::self(instance), *call, Arguments{}, IndicesTo<codes()>{});
     });
   }
 
   static LaminaStatus backward(const void* instance, const LaminaFormulaCall* call) {
     return with_scalar_type(
-        *call, [&]<class S>(S) { backward_codes<S>(Base::self(instance), *call, Arguments{}, IndicesTo<codes>{}); });
+        *call, [&]<class S>(S) { backward_codes<S>(Base::self(instance), *call, Arguments{}, IndicesTo<codes()>{}); });
   }
 
   static LaminaStatus activate(const void* instance, const LaminaFormulaCall* call) {
@@ -133,13 +134,10 @@ template <class Plugin> struct EmbeddingKind : FormulaKind<Plugin> {
   }
 
   static LaminaStatus describe(const void* instance, LaminaEmbedding* embedding) {
-    static_assert(
-        requires(Plugin plugin) { plugin.lamina_embedding(); },
-        "An embedding must say what it embeds, as in LAMINA_EMBEDS(lamina::each_number(8, 16)).");
     return guarded([&] {
       *embedding = Base::self(instance).lamina_embedding();
       embedding->size = LAMINA_SIZE_THROUGH(LaminaEmbedding, deviation);
-      embedding->codes = codes;
+      embedding->codes = codes();
     });
   }
 
@@ -149,13 +147,27 @@ template <class Plugin> struct EmbeddingKind : FormulaKind<Plugin> {
     // A code that does not depend on every argument would otherwise have too few values.
     const Traced shape = Traced::node("Shape", {values.at(0)});
     std::vector<Traced> parts;
-    parts.reserve(codes);
-    for (int j = 0; j < codes; ++j) parts.push_back(Traced::node("Expand", {each[j], shape}));
+    parts.reserve(codes());
+    for (int j = 0; j < codes(); ++j) parts.push_back(Traced::node("Expand", {each[j], shape}));
     return Traced::node("Concat", parts, {{"axis", -1}});
+  }
+
+  static constexpr bool is_well_formed() {
+    constexpr bool embeds = requires(Plugin plugin) { plugin.lamina_embedding(); };
+    static_assert(embeds, "An embedding must say what it embeds, as in LAMINA_EMBEDS(lamina::each_number(8, 16)).");
+    constexpr bool can_activate =
+        accepts<CallActivate, const Plugin>(IndicesTo<1>{}) ||
+        !(accepts<CallActivate, Plugin>(IndicesTo<1>{}) || accepts<CallActivate, Plugin>(Arguments{}));
+    static_assert(can_activate, "`T activate(T z) const` must be const, and takes no operands.");
+    return check_method<Plugin, CallFormula, 1>() && embeds && can_activate;
   }
 
   static void bind(LaminaPlugin& plugin) {
     Base::bind(plugin, LAMINA_KIND_EMBEDDING);
+    if constexpr (is_well_formed()) bind_callbacks(plugin);
+  }
+
+  static void bind_callbacks(LaminaPlugin& plugin) {
     plugin.formula_forward = forward;
     plugin.formula_backward = backward;
     plugin.embedding = describe;

@@ -78,6 +78,10 @@ template <class Plugin> struct LossKind : FormulaKind<Plugin> {
   }
 
   static constexpr bool is_well_formed() {
+    if constexpr (operand_count<Plugin>() > 0) {
+      static_assert(!decltype(std::declval<Plugin>().lamina_operands())::has_parameter,
+                    "A loss cannot have parameters. Put the trained value in the model's last layer.");
+    }
     if constexpr (!check_method<Plugin, CallFormula, 2>()) {
       return false;
     } else if constexpr (accepts<CallGradient, Plugin>(IndicesTo<2 + operand_count<Plugin>()>{})) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The CPU loops around a pointwise, row or loss formula.
+// The CPU loops around a formula of any kind.
 
 #include <lamina/detail/dual.h>
 #include <lamina/detail/tile.h>
@@ -23,7 +23,7 @@ LaminaStatus describe_operand(const void* instance, std::int32_t index, LaminaOp
   return guarded([&] {
     if constexpr (operand_count<Plugin>() > 0)
       *operand = static_cast<const Plugin*>(instance)->lamina_operands()[index];
-    operand->size = LAMINA_SIZE_THROUGH(LaminaOperand, list);
+    operand->size = LAMINA_SIZE_THROUGH(LaminaOperand, deviation);
   });
 }
 
@@ -125,8 +125,11 @@ struct CallBackward {
 struct CallGradient {
   template <class Plugin, class... T> auto operator()(Plugin& plugin, T... x) -> decltype(plugin.gradient(x...));
 };
+struct CallActivate {
+  template <class Plugin, class... T> auto operator()(Plugin& plugin, T... x) -> decltype(plugin.activate(x...));
+};
 
-/// What the three kinds of formula share.
+/// What all kinds of formula share.
 template <class Plugin> struct FormulaKind {
   using Arguments = IndicesTo<1 + operand_count<Plugin>()>;
 
