@@ -1,4 +1,4 @@
-# All four example plugins in one model. Build them first, with `make`.
+# Four of the example plugins in one model. Build them first, with `make`.
 plugins: [swish.so, rms_norm.so, scale_shift.so, log_cosh.so]
 data:
   train: ../configs/data/digits.csv

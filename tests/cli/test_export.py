@@ -8,12 +8,14 @@ import onnx
 import onnxruntime
 import pytest
 import samples
+import yaml
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from support import CONFIGS, DIGITS, ROOT
 
 HOUSING = ROOT.parent / "shared" / "data" / "housing.csv"
 LINEAR = {"type": "Linear", "units": 6}
+MEMBERS = {"type": "Members", "count": 3}
 
 READERS = {
     "features": lambda cell: np.float32(cell or "nan"),
@@ -78,6 +80,8 @@ def test_every_built_in_layer(runner):
     special = {
         "Linear": [LINEAR | {"bias": False}],
         "Residual": [LINEAR, {"type": "Residual", "layers": [LINEAR, "Tanh"]}],
+        **{name: [LINEAR, MEMBERS, name] for name in ("MemberScale", "MemberBias")},
+        "MemberLinear": [MEMBERS, {"type": "MemberLinear", "units": 4}],
         "FourierFeatures": [{"type": "FourierFeatures", "sigma": 0.1}],
     }
     layers = [plugin["name"] for plugin in runner.json("plugins")["plugins"] if plugin["kind"] != "loss"]
@@ -85,6 +89,9 @@ def test_every_built_in_layer(runner):
     stacks += [
         [LINEAR, {"type": "Dropout", "rescale": "inference"}],
         [LINEAR, {"type": "Binary", "inference": "mean"}],
+        [LINEAR, {"type": "Maxout", "pieces": 3}],
+        ["Embedding", "PeriodicEmbedding", "BatchNorm"],
+        [MEMBERS, LINEAR, "BatchNorm", {"type": "Residual", "layers": ["MemberLinear"]}, "SwiGLU", "InputSkip"],
         [LINEAR, {"type": "GELU", "approximate": "tanh"}],
     ]
     for stack in stacks:
@@ -159,6 +166,26 @@ def test_a_plugin_activation_exports_from_its_formula(runner):
     run = runner.train(config, f"plugins={library}", "model.1={type: Bent, beta: 0.7}")
     assert "'Bent', which is not loaded" in runner.error("export", "--model", run.folder, "--onnx", "model.onnx")
     assert_onnx_predicts_alike(runner, run, config["data"]["train"], "--plugin", library)
+
+
+def test_a_third_party_exports_every_kind_and_operand(runner):
+    library = build_plugin(runner, (ROOT / "tests" / "plugins" / "third_party.cpp").read_text())
+    config, _ = samples.regression(runner)
+    config |= {"data": messy_table(runner)[0], "plugins": [library]}
+    for stack in (["Hashed", "SoftBins", LINEAR, "Highway"], ["RandomTanh", "NoisyScale", "Fan"]):
+        run = runner.train(config | {"model": [*stack, "Linear"]}, "data.task=regression")
+        assert_onnx_predicts_alike(runner, run, config["data"]["train"], "--plugin", library)
+
+
+@pytest.mark.parametrize("target", ["y", "town"])
+def test_tabm_gives_the_mean_of_its_members(runner, target):
+    recipe = yaml.safe_load((CONFIGS / "recipes" / "tabm.yaml").read_text())
+    data, _ = messy_table(runner)
+    narrow = [
+        layer | {"units": 8} if isinstance(layer, dict) and "units" in layer else layer for layer in recipe["model"]
+    ]
+    run = runner.train({"data": data | {"target": target}, "model": narrow, "train": {"epochs": 3}})
+    assert_onnx_predicts_alike(runner, run, data["train"])
 
 
 def test_a_layer_without_a_rule_is_named(runner):

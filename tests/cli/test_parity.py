@@ -25,6 +25,12 @@ def assert_close(actual, expected, what):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-9, err_msg=what)
 
 
+def test_every_layer_without_noise_has_a_case(runner):
+    compared = json.dumps([case["config"] for case in CASES])
+    missing = {plugin["name"] for plugin in runner.json("plugins")["plugins"] if f'"{plugin["name"]}"' not in compared}
+    assert missing == {"Binary", "Dropout", "GaussianNoise"}
+
+
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
 def test_training_matches_pytorch(runner, device, case):
     save_file({name: np.array(values) for name, values in case["start"].items()}, runner.folder / "start.safetensors")

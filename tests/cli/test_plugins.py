@@ -65,6 +65,14 @@ PLANTED = {
     "WrongRowGradient": ("gradients", "Wrong gradient.*of the input"),
     "WrongLossGradient": ("gradients", "Wrong gradient.*of the input"),
     "WrongWeightGradient": ("gradients", "Wrong gradient.*of 'weight'"),
+    "ForgetsGate": ("gradients", "Wrong gradient.*of part 2 of the input"),
+    "ForgetsMean": ("gradients", "Wrong gradient.*of the batch's mean"),
+    "ForgetsMembers": ("gradients", "Wrong gradient.*of 'shift'"),
+    "WrongSecondCode": ("gradients", "Wrong gradient.*of 'phase'"),
+    "WrongActivation": ("gradients", "Wrong gradient.*Seen on `activate`"),
+    "NormWithoutEps": ("extreme inputs", "No finite result.*The variance was 0"),
+    "DividesByEmptyBin": ("extreme inputs", "No finite result.*edges were equal"),
+    "LeavesItsTable": ("odd shapes", "For category 4 it gives row 5, but the table's rows are 0 to 4"),
     "NaiveSoftplus": ("extreme inputs", "Overflow at inputs of 100: in fp32.*of the output is inf"),
     "NaiveSwish": ("extreme inputs", "Overflow at inputs of -100.*gradient of the input is nan"),
     "WritesExtraColumn": ("guard bands", "Forward writes out of bounds: to row 0, column 1 of the output"),
@@ -104,15 +112,53 @@ def test_a_layer_of_one_width_is_checked_at_that_width(runner):
 
 def test_a_false_trait_fails(runner):
     source = (ROOT / "layers" / "linear.cpp").read_text().replace("+= bias(", "-= bias(").replace("Linear", "Dense")
-    assert check(runner, build(runner, "dense", source), code=1)["Dense"]["fused against unfused"]["status"] == "failed"
+    report = check(runner, build(runner, "dense", source), code=1)
+    assert [report[name]["fused against unfused"]["status"] for name in ("Dense", "MemberDense")] == ["failed"] * 2
 
 
-@pytest.mark.parametrize("kind", ["pointwise", "row", "general", "loss"])
+@pytest.mark.parametrize("kind", ["pointwise", "row", "embedding", "general", "loss"])
 def test_a_new_project_builds_and_passes(runner, device, kind):
     assert "make -C my_own check" in runner("plugins", "new", "my_own", "--kind", kind).stdout
     run("make", "-C", "my_own", cwd=runner.folder)
     assert runner.json("plugins", "MyOwn", "--plugin", "my_own/my_own.so")["kind"] == kind
     assert_passes(runner, "my_own/my_own.so", device)
+
+
+def test_third_parties_combine_the_operands_freely(runner, device):
+    library = build(runner, "mine", (ROOT / "tests" / "plugins" / "third_party.cpp").read_text())
+    assert_passes(runner, library, device)
+
+
+@pytest.mark.parametrize(
+    ("name", "most_lines", "own", "built_in"),
+    [("swiglu", 15, "MySwiGLU", "SwiGLU"), ("bump_embedding", 30, "BumpEmbedding", "PeriodicEmbedding")],
+)
+def test_a_short_plugin_gets_the_plan_of_the_built_in(runner, device, name, most_lines, own, built_in):
+    source = (EXAMPLES / f"{name}.cpp").read_text()
+    assert len(source.splitlines()) <= most_lines and "backward" not in source
+    library = build(runner, name, source)
+    assert_passes(runner, library, device)
+
+    def plan(layer):
+        config = small_model(layer, plugins=[library])
+        if "Embedding" in layer:
+            config["model"] = [{"type": layer, "embedding_dim": 2}, {"type": "Linear", "units": 16}, "Linear"]
+        report = runner.json("check", "--config", runner.write("plan.yaml", config), "--device", device)
+        on_gpu = report["gpu_preview"] or report
+        return json.dumps([report["stages"], on_gpu["path"], on_gpu["stages"]])
+
+    assert own in plan(own) and "layered" not in plan(own)
+    assert plan(own) == plan(built_in).replace(built_in, own)
+
+
+def test_check_previews_the_path_of_a_gpu(runner):
+    arguments = ["check", "--device", "cpu", "--config"]
+    preview = runner.json(*arguments, CONFIGS / "mlp.yaml")["gpu_preview"]
+    if preview is None:
+        pytest.skip("This Lamina has no CUDA compiler.")
+    assert preview["precision"] == "bf16" and preview["path"] in ("tiled", "resident")
+    normed = runner.write("normed.yaml", small_model("BatchNorm", train={"precision": "fp32", "fusion": False}))
+    assert "Path on an H100, in fp32: layered (train.fusion is false)" in runner(*arguments, normed).stdout
 
 
 def test_new_refuses_what_it_cannot_write(runner):
@@ -235,9 +281,12 @@ def test_renamed_copies_get_the_same_plan(runner, device):
 @pytest.mark.parametrize(
     ("sections", "expected"),
     [
-        (small_model("Embedding"), "must be the first layer"),
+        (small_model("Embedding"), "no categorical column"),
         (small_model("PeriodicEmbedding"), "no numeric column"),
         (small_model({"type": "Residual", "layers": [{"type": "Linear", "units": 5}]}), "must keep the width"),
+        (small_model({"type": "Maxout", "pieces": 3}), "3 equal parts, but its input has 16 columns"),
+        (small_model("MemberScale"), "Members must come before it"),
+        (small_model("Members", "Members"), "has members already"),
         (small_model({"type": "InputSkip", "first_column": 60}), "columns 60 to 75"),
         (small_model(loss={"type": "Quantile", "quantiles": [0.5, 0.5]}), "0.5 twice"),
         (small_model(loss={"type": "Quantile", "quantiles": [0.5, 1]}), "below 1"),

@@ -7,7 +7,8 @@ import mpi
 import pytest
 import samples
 from mpi import assert_same_run, assert_same_sweep, hard_run
-from support import CONFIGS, PROGRAM, Run
+from support import CONFIGS, PROGRAM, ROOT, Run
+from test_plugins import build
 
 pytestmark = mpi.needs_mpi
 
@@ -21,6 +22,15 @@ def test_a_run_matches_one_rank(runner, launcher, ranks, rows):
     shared = launcher.train(config, ranks=ranks)
     assert shared.summary["ranks"] == ranks
     assert_same_run(shared, runner.train(config))
+
+
+def test_members_parts_and_a_general_layer_match_one_rank(runner, launcher):
+    config = hard_run(runner)
+    config["plugins"] = [build(runner, "centre", (ROOT / "tests" / "plugins" / "centre.cpp").read_text())]
+    members = [{"type": "Members", "count": 3}, {"type": "MemberScale", "deviation": 0.5}]
+    config["model"] = ["PeriodicEmbedding", *members, *config["model"][:-1], "SwiGLU", "Centre", "MemberLinear"]
+    config["train"]["epochs"] = 3
+    assert_same_run(launcher.train(config, ranks=2), runner.train(config))
 
 
 def test_a_streamed_run_and_sweep_match_one_rank(runner, launcher):

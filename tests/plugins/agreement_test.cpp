@@ -9,7 +9,7 @@
 namespace lamina::test {
 namespace {
 
-enum class Place { hidden, first, first_with_categories, loss, class_loss };
+enum class Place { hidden, among_members, first, first_with_categories, loss, class_loss };
 
 struct Component {
   const char* type;
@@ -17,6 +17,8 @@ struct Component {
   const char* options = "";
   Place place = Place::hidden;
   int min_width = 1;
+  /// It takes its input in so many parts.
+  int parts = 1;
 };
 
 const Component components[] = {
@@ -33,6 +35,11 @@ const Component components[] = {
     {"LayerNorm", ", 'eps': $P"},
     {"LeakyReLU", ", 'negative_slope': $P"},
     {"Linear", ", 'units': 7"},
+    {"Maxout", ", 'pieces': 3", Place::hidden, 1, 3},
+    {"MemberBias", "", Place::among_members},
+    {"MemberLinear", ", 'units': 7", Place::among_members},
+    {"MemberScale", ", 'deviation': $P", Place::among_members},
+    {"Members", ", 'count': 3"},
     {"PReLU", ", 'init': $P"},
     {"PReLU", ", 'per_column': true"},
     {"PeriodicEmbedding", ", 'embedding_dim': 3, 'frequencies': 5, 'sigma': $P", Place::first},
@@ -44,6 +51,7 @@ const Component components[] = {
     {"Sine", ", 'frequency': $P"},
     {"Softmax", "", Place::hidden, 2},
     {"Softplus", ", 'beta': $P"},
+    {"SwiGLU", "", Place::hidden, 1, 2},
     {"Tanh"},
     {"BinaryCrossEntropy", ", 'pos_weight': 1.5", Place::class_loss, 2},
     {"CrossEntropy", ", 'label_smoothing': $P", Place::class_loss, 2},
@@ -63,6 +71,8 @@ constexpr Size sizes[] = {{1, 1000}, {3, 129}, {17, 17}, {129, 3}, {1000, 1}};
 
 std::string layers_around(const std::string& component, Place place, int width) {
   if (place == Place::loss || place == Place::class_loss) return "['Linear']";
+  if (place == Place::among_members)
+    return layers_around("{'type': 'Members', 'count': 3}, " + component, Place::hidden, width);
   if (place != Place::hidden) return "[" + component + ", 'Linear']";
   // Before BatchNorm a bias has no gradient but rounding, which no two devices share.
   const std::string bias = component.find("BatchNorm") == std::string::npos ? "true" : "false";
@@ -76,7 +86,7 @@ Case make_case(int component_index, int size_index, bool fusion) {
   const int width = std::max(sizes[size_index].width, component.min_width);
   const int batch = sizes[size_index].batch;
   const std::string text = std::string("{'type': '") + component.type + "'" + component.options + "}";
-  Case c{.layers = layers_around(text, component.place, width),
+  Case c{.layers = layers_around(text, component.place, width * component.parts),
          .inputs = component.place == Place::hidden ? width + 4 : 5,
          .rows = 2 * batch + (batch + 2) / 3,
          .batch = batch,

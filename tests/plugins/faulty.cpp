@@ -1,5 +1,6 @@
 // Plugins with one planted bug each, which `runner plugins check` must find.
 
+#include <lamina/embedding.h>
 #include <lamina/general.h>
 #include <lamina/loss.h>
 #include <lamina/pointwise.h>
@@ -42,6 +43,69 @@ struct WrongLossGradient {
   template <class T> T gradient(T output, T target) const { return output - target; }
 };
 LAMINA_LOSS(WrongLossGradient, "");
+
+/// `with_slope` keeps the slope by the value, and loses that by the gate.
+struct ForgetsGate {
+  LAMINA_OPERANDS(lamina::next_part());
+
+  template <class T> T operator()(T value, T gate) const { return lamina::with_slope(value, value * gate, gate); }
+};
+LAMINA_POINTWISE(ForgetsGate, "");
+
+struct ForgetsMean {
+  LAMINA_OPERANDS(lamina::batch_mean("mean", 0.1));
+
+  template <class T> T operator()(T x, T mean) const { return lamina::with_slope(x, x - mean, T(1)); }
+};
+LAMINA_POINTWISE(ForgetsMean, "");
+
+struct NormWithoutEps {
+  LAMINA_OPERANDS(lamina::batch_variance("variance", 0.1));
+
+  template <class T> T operator()(T x, T variance) const { return x / lamina::sqrt(variance); }
+};
+LAMINA_POINTWISE(NormWithoutEps, "");
+
+struct ForgetsMembers {
+  LAMINA_OPERANDS(lamina::member_parameter("shift", 0));
+
+  template <class T> T operator()(T x, T shift) const { return lamina::with_slope(x, x + shift, T(1)); }
+};
+LAMINA_POINTWISE(ForgetsMembers, "");
+
+struct WrongSecondCode {
+  LAMINA_EMBEDS(lamina::each_number(2, 3));
+  LAMINA_OPERANDS(lamina::parameter("phase", 0, 1));
+
+  template <class T> lamina::Array<T, 2> operator()(T x, T phase) const {
+    return {lamina::sin(x + phase), lamina::with_slope(x, lamina::cos(x + phase), -lamina::sin(x + phase))};
+  }
+};
+LAMINA_EMBEDDING(WrongSecondCode, "");
+
+struct WrongActivation {
+  LAMINA_EMBEDS(lamina::each_number(2, 3));
+
+  template <class T> T operator()(T x) const { return lamina::tanh(x); }
+  template <class T> T activate(T z) const { return lamina::with_slope(z, lamina::tanh(z), T(1)); }
+};
+LAMINA_EMBEDDING(WrongActivation, "");
+
+struct DividesByEmptyBin {
+  LAMINA_EMBEDS(lamina::each_number(2, 3));
+  LAMINA_OPERANDS(lamina::bin_start("edges"), lamina::bin_end("edges"));
+
+  template <class T> T operator()(T x, T start, T end) const { return lamina::tanh((x - start) / (end - start)); }
+};
+LAMINA_EMBEDDING(DividesByEmptyBin, "");
+
+struct LeavesItsTable {
+  LAMINA_TRAITS(lamina::category_indices);
+  LAMINA_EMBEDS(lamina::each_category(2));
+
+  template <class T> T operator()(T category) const { return category + 1; }
+};
+LAMINA_EMBEDDING(LeavesItsTable, "");
 
 enum class Bug { weight_gradient, extra_column, extra_row, first_trial, adds, input_trait, writes_input, skips_row };
 

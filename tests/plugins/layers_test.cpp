@@ -1,12 +1,5 @@
 // What the built-in layers promise beyond their agreement with PyTorch.
 
-#include <lamina/abi.h>
-
-#include <barrier>
-#include <cmath>
-#include <numeric>
-#include <thread>
-
 #include "../engine/fixture.h"
 
 namespace lamina::test {
@@ -58,81 +51,16 @@ TEST(PeriodicEmbedding, TrialsThatDifferInSigmaTrainTogether) {
   EXPECT_NEAR(outcome.start[1][2][0] / outcome.start[0][2][0], 0.225 / 0.1, 1e-6);
 }
 
-/// One rank's share of a BatchNorm over a single column.
-struct Rank {
-  std::vector<double> x, dy;
-  std::vector<double> y = x, dx = x;
-  std::vector<double> tensors{0, 1, 1.5, 0.25}, gradients{0, 0, 0, 0};
-};
-
-/// Runs forward and backward on a thread for each rank.
-void run_ranks(std::vector<Rank>& ranks, int total_rows) {
-  const Job job = make_job({.layers = "['BatchNorm']", .inputs = 1, .targets = 1});
-  const Layer& layer = job.model().layers[0];
-  struct Exchange {
-    std::barrier<> barrier;
-    std::vector<std::vector<double>> offered;
-  } exchange{std::barrier<>(std::ssize(ranks)), std::vector<std::vector<double>>(ranks.size())};
-  using Context = std::pair<Exchange*, std::size_t>;
-  const auto sum = [](void* context, LaminaView view, std::int64_t count) -> LaminaStatus {
-    const auto [shared, rank] = *static_cast<Context*>(context);
-    auto* values = static_cast<double*>(view.data);
-    shared->offered[rank].assign(values, values + count);
-    shared->barrier.arrive_and_wait();
-    std::fill_n(values, count, 0);
-    for (const auto& part : shared->offered) std::transform(part.begin(), part.end(), values, values, std::plus<>());
-    shared->barrier.arrive_and_wait();
-    return nullptr;
+TEST(Embeddings, PassTheirInputOnWhereTheyFindNoColumnOfTheirKind) {
+  const Case plain{.layers = "[{'type': 'Linear', 'name': 'last'}]"};
+  Case idle = plain;
+  idle.layers = "['Embedding', {'type': 'Linear', 'name': 'last'}]";
+  const auto samples = make_samples(plain);
+  const Weights weights = cpu().make_engine(make_job(plain), samples, nullptr)->read(0, Slot::weights);
+  const auto outputs = [&](const Case& c) {
+    return cpu().make_predictor(make_job(c), {&weights, 1})->predict(*samples, 0, plain.rows).outputs;
   };
-  const auto run = [&](std::size_t index) {
-    Rank& rank = ranks[index];
-    Context context{&exchange, index};
-    const auto view = [](double* data) { return LaminaView{data, 0, 1}; };
-    std::vector<double> workspace(layer.workspace);
-    std::vector<LaminaView> tensors, gradients;
-    for (double& value : rank.tensors) tensors.push_back(view(&value));
-    for (double& value : rank.gradients) gradients.push_back(view(&value));
-    const LaminaPass pass{LAMINA_SIZE_THROUGH(LaminaPass, sum_across_ranks),
-                          LAMINA_FLOAT64,
-                          LAMINA_MODE_TRAINING,
-                          0,
-                          1,
-                          static_cast<int>(rank.x.size()),
-                          total_rows,
-                          0,
-                          view(rank.x.data()),
-                          view(rank.y.data()),
-                          view(rank.dy.data()),
-                          view(rank.dx.data()),
-                          view(workspace.data()),
-                          tensors.data(),
-                          gradients.data(),
-                          nullptr,
-                          nullptr,
-                          0,
-                          0,
-                          nullptr,
-                          &context,
-                          nullptr,
-                          nullptr,
-                          sum,
-                          nullptr};
-    EXPECT_EQ(layer.plugin.abi->forward(layer.instance.get(), &pass), nullptr);
-    EXPECT_EQ(layer.plugin.abi->backward(layer.instance.get(), &pass), nullptr);
-  };
-  std::vector<std::jthread> threads;
-  for (std::size_t index = 0; index < ranks.size(); ++index) threads.emplace_back(run, index);
-}
-
-TEST(BatchNorm, RanksThatShareABatchMatchOneRank) {
-  std::vector<Rank> whole{{{1, 4, -2, 0.5}, {0.3, -1, 2, 0.7}}};
-  std::vector<Rank> parts{{{1, 4, -2}, {0.3, -1, 2}}, {{0.5}, {0.7}}};
-  run_ranks(whole, 4);
-  run_ranks(parts, 4);
-  EXPECT_LT(distance(parts[1].tensors, whole[0].tensors), 1e-14);
-  EXPECT_NEAR(parts[1].y[0], whole[0].y[3], 1e-14);
-  EXPECT_NEAR(parts[1].dx[0], whole[0].dx[3], 1e-14);
-  for (const int i : {2, 3}) EXPECT_NEAR(parts[0].gradients[i] + parts[1].gradients[i], whole[0].gradients[i], 1e-14);
+  EXPECT_EQ(outputs(idle), outputs(plain));
 }
 
 }  // namespace

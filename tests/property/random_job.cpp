@@ -36,7 +36,15 @@ class Drawing {
     Case job{.layers = {}, .inputs = size(limits_.width), .targets = size(limits_.width), .precision = precision_};
     job.classes = dice_.one_in(2) ? dice_.pick({2, 1 + size(limits_.width)}) : 0;
     job.loss = loss(job.classes);
-    job.layers = "[" + first_layer(job) + layers(dice_.between(0, limits_.layers), 2) + "'Linear'" + last_layer() + "]";
+    job.layers = "[" + first_layer(job);
+    if (limits_.general_layers && dice_.one_in(6)) {
+      job.layers += layers(dice_.between(0, 1), 0);
+      job.layers += "{'type': 'Members', 'count': " + small() + "}, ";
+      has_members_ = true;
+    }
+    job.layers += layers(dice_.between(0, limits_.layers), 2);
+    job.layers += has_members_ && dice_.one_in(2) ? "'MemberLinear'" : "'Linear'";
+    job.layers += last_layer() + "]";
     job.batch = size(limits_.batch);
     // Three steps then reach a short batch, or the next epoch, or neither.
     job.rows = job.batch * dice_.between(1, 3) + dice_.pick({0, 1, dice_.between(0, job.batch)});
@@ -69,6 +77,15 @@ class Drawing {
   std::string layer(int nesting) {
     if (dice_.one_in(4))
       return "{'type': 'Linear', 'units': " + std::to_string(size(limits_.width)) + ", 'bias': " + flag() + "}";
+    if (has_members_ && dice_.one_in(3))
+      return one_of({"{'type': 'MemberScale', 'deviation': $P}", "'MemberBias'",
+                     "{'type': 'MemberLinear', 'units': " + std::to_string(size(limits_.width)) + "}"});
+    if (dice_.one_in(12)) {
+      const bool gates = !has_kinks_ || dice_.one_in(2);
+      const int parts = gates ? 2 : dice_.between(2, 6);
+      return "{'type': 'Linear', 'units': " + std::to_string(parts * size(std::max(1, limits_.width / parts))) + "}, " +
+             (gates ? "'SwiGLU'" : "{'type': 'Maxout', 'pieces': " + std::to_string(parts) + "}");
+    }
     if (nesting > 0 && dice_.one_in(7)) {
       const std::string inner = layers(dice_.between(0, 3), nesting - 1);
       return "{'type': 'Residual', 'layers': [" + inner + one_of({"'Linear'", "'Linear', 'Tanh'", "'SiLU'"}) + "]}";
@@ -120,6 +137,7 @@ class Drawing {
   Precision precision_;
   bool has_kinks_;
   Limits limits_;
+  bool has_members_ = false;
 };
 
 double norm(const std::vector<double>& values) {

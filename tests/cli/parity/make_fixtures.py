@@ -81,11 +81,11 @@ def periodic(chosen, **options):
     )
 
 
-def piecewise_linear():
+def piecewise_linear(chosen=3):
     def encode(self, x):
         return ((x - self.edges[:, :-1]) / self.edges.diff()).clamp(0, 1)
 
-    return numeric_embedding(encode, 3, 3, {"edges": torch.tensor([[-1.5, -0.25, 0.5, 1.25]]).repeat(3, 1)})
+    return numeric_embedding(encode, chosen, 3, {"edges": torch.tensor([[-1.5, -0.25, 0.5, 1.25]]).repeat(chosen, 1)})
 
 
 def pinball(output, target):
@@ -221,6 +221,7 @@ SHARED_LAYERS = [
     ("Sine", lambda frequency: Formula(lambda _, x: torch.sin(frequency * x)), {"frequency": 1.5}),
 ]
 HIDDEN = {"type": "Linear", "units": 4}
+CATEGORIES = {"data": {"features": ["a", "colour", "size"], "categorical": ["colour", "size"]}}
 
 
 def residual(*layers):
@@ -254,16 +255,15 @@ def whole_models():
 
     fourier = Formula(lambda self, x: waves(x @ self.frequencies.T), {"frequencies": torch.randn(3, 4) / 4})
     yield "FourierFeatures", [HIDDEN, {"type": "FourierFeatures", "frequencies": 3}], [nn.Linear(3, 4), fourier], {}
-    categories = {"data": {"features": ["a", "colour", "size"], "categorical": ["colour", "size"]}}
     small = {"embedding_dim": 2}
     periodic_layer = {"type": "PeriodicEmbedding", "frequencies": 2} | small
-    yield "Embedding", [{"type": "Embedding"} | small], [embedding()], categories
+    yield "Embedding", [{"type": "Embedding"} | small], [embedding()], CATEGORIES
     yield "PeriodicEmbedding", [periodic_layer], [periodic(3)], {}
     yield (
         "Embedding-PeriodicEmbedding",
         [{"type": "Embedding"} | small, periodic_layer | {"activation": False}],
         [embedding(), periodic(1, activation=False)],
-        categories,
+        CATEGORIES,
     )
     yield (
         "PiecewiseLinearEmbedding",
@@ -273,12 +273,93 @@ def whole_models():
     )
 
 
+def members(count):
+    """From here on a batch is [rows, members, width], as in TabM's own code."""
+    return Formula(lambda _, x: x[:, None].expand(-1, count, -1))
+
+
+def member_vector(count, width):
+    vector = parameter(count, width)
+    vector.is_vector = True
+    return vector
+
+
+def member_scale(count, width):
+    return Formula(lambda self, x: x * self.weight, weight=member_vector(count, width))
+
+
+def member_bias(count, width):
+    return Formula(lambda self, x: x + self.bias, bias=member_vector(count, width))
+
+
+def member_linear(count, inputs, outputs):
+    return Formula(
+        lambda self, x: torch.einsum("rmi,moi->rmo", x, self.weight) + self.bias,
+        weight=parameter(count, outputs, inputs),
+        bias=member_vector(count, outputs),
+    )
+
+
+def tabm(name, loss, **options):
+    """Three members around two shared matrices, on embeddings of both kinds of column."""
+    layers = [
+        {"type": "Embedding", "embedding_dim": 2},
+        {"type": "PiecewiseLinearEmbedding", "embedding_dim": 2, "bins": 3},
+        {"type": "Members", "count": 3},
+    ]
+    modules = [embedding(), piecewise_linear(1), members(3)]
+    for inputs in (6, 4):
+        layers += ["MemberScale", HIDDEN | {"bias": False}, "MemberScale", "MemberBias", "ReLU"]
+        shared = nn.Linear(inputs, 4, bias=False)
+        modules += [member_scale(3, inputs), shared, member_scale(3, 4), member_bias(3, 4), nn.ReLU()]
+    data = CATEGORIES["data"] | options.pop("data", {})
+    head = ("MemberLinear", lambda inputs, outputs: member_linear(3, inputs, outputs))
+    return train(name, layers, modules, loss, data=data, head=head, predicts=True, **options)
+
+
+def parts_and_members():
+    def swiglu(_, x):
+        value, gate = x.chunk(2, -1)
+        return value * functional.silu(gate)
+
+    wide = {"type": "Linear", "units": 6}
+    yield train("SwiGLU", [wide, "SwiGLU"], [nn.Linear(3, 6), Formula(swiglu)])
+    for pieces in (2, 3, 6):
+        maxout = Formula(lambda _, x, pieces=pieces: x.unflatten(-1, (pieces, -1)).amax(-2))
+        yield train(f"Maxout-{pieces}", [wide, {"type": "Maxout", "pieces": pieces}], [nn.Linear(3, 6), maxout])
+    two = {"type": "Members", "count": 2}
+    yield train("MemberScale", [two, "MemberScale", "Tanh"], [members(2), member_scale(2, 3), nn.Tanh()])
+    yield train(
+        "MemberBias", [HIDDEN, two, "MemberBias", "Tanh"], [nn.Linear(3, 4), members(2), member_bias(2, 4), nn.Tanh()]
+    )
+    yield train(
+        "MemberLinear-SwiGLU",
+        [two, wide | {"type": "MemberLinear"}, "SwiGLU"],
+        [members(2), member_linear(2, 3, 6), Formula(swiglu)],
+    )
+    yield train(
+        "PeriodicEmbedding-BatchNorm",
+        [{"type": "PeriodicEmbedding", "frequencies": 2, "embedding_dim": 2}, {"type": "BatchNorm", "eps": 0.01}],
+        [periodic(3), nn.BatchNorm1d(6, eps=0.01)],
+        batch=9,
+    )
+    yield tabm("TabM-MSE", LOSSES["MSE"])
+    yield tabm("TabM-CrossEntropy-AdamW", LOSSES["CrossEntropy"], optimizer="AdamW-decay-clipped")
+    yield tabm("TabM-BinaryCrossEntropy", LOSS_VARIANTS["BinaryCrossEntropy-two_classes"])
+    weighted = LOSS_VARIANTS["CrossEntropy-smoothed-class_weights"]
+    yield tabm("TabM-class_weights-sample_weights", weighted, data={"weight": "weight"})
+
+
 def make_optimizer(component, parameters):
-    """At a constant rate SGD's two forms are one. Lamina never decays a one-dimensional parameter."""
+    """At a constant rate SGD's two forms are one. Lamina never decays a vector, even if each member has its own."""
     options = {key: value for key, value in component.items() if key not in ("type", "form")}
+
+    def is_vector(p):
+        return p.ndim == 1 or hasattr(p, "is_vector")
+
     groups = [
-        {"params": [p for p in parameters if p.ndim > 1]},
-        {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0},
+        {"params": [p for p in parameters if not is_vector(p)]},
+        {"params": [p for p in parameters if is_vector(p)], "weight_decay": 0},
     ]
     return getattr(torch.optim, component["type"])(groups, **options)
 
@@ -298,14 +379,15 @@ def train(
     freeze=(),
     skip=None,
     predicts=False,
+    head=("Linear", nn.Linear),
 ):
-    """Appends a last Linear, which `skip` may follow with an InputSkip from that column, and returns the case."""
+    """Appends the `head`, which `skip` may follow with an InputSkip from that column, and returns the case."""
     data = {"features": ["a", "b", "c"], "target": loss["target"]} | (data or {})
     x, target = columns(data["features"]), columns(loss["target"])
     weights = columns(data["weight"])[:, 0] if "weight" in data else torch.ones(ROWS)
     shares = weights if loss["class_weights"] is None else weights * loss["class_weights"][target[:, 0].long()]
     model = nn.Sequential(*modules).eval()
-    model.append(nn.Linear(model(x).shape[1], loss["outputs"]))
+    model.append(head[1](model(x).shape[-1], loss["outputs"]))
     for value in model.state_dict().values():
         value.copy_(value.round(decimals=2) if value.ndim > 0 else value)
     start = tensors(model)
@@ -313,8 +395,14 @@ def train(
     def outputs(rows):
         return model(x[rows]) + (0 if skip is None else x[rows, skip : skip + loss["outputs"]])
 
+    def over_members(function, rows):
+        """The mean of what the function makes of each member's outputs."""
+        each = outputs(rows)
+        return torch.stack([function(own) for own in (each.unbind(1) if each.ndim == 3 else [each])]).mean(0)
+
     def mean_loss(rows):
-        return (loss["function"](outputs(rows), target[rows]).mean(1) * weights[rows]).sum() / shares[rows].sum()
+        losses = over_members(lambda own: loss["function"](own, target[rows]).mean(1), rows)
+        return (losses * weights[rows]).sum() / shares[rows].sum()
 
     component, clip_norm = OPTIMIZERS[optimizer]
     for index in freeze:
@@ -334,7 +422,7 @@ def train(
     model.eval()
     config = {
         "data": data,
-        "model": [*layers, "Linear"] + ([] if skip is None else [{"type": "InputSkip", "first_column": skip}]),
+        "model": [*layers, head[0]] + ([] if skip is None else [{"type": "InputSkip", "first_column": skip}]),
         "loss": loss["component"],
         "optimizer": component,
         "train": {
@@ -351,7 +439,7 @@ def train(
         "end": tensors(model),
         "loss": mean_loss(slice(None)).item(),
     }
-    return case | ({"predictions": loss["link"](outputs(slice(3))).tolist()} if predicts and loss["link"] else {})
+    return case | ({"predictions": over_members(loss["link"], slice(3)).tolist()} if predicts and loss["link"] else {})
 
 
 def cases():
@@ -375,6 +463,7 @@ def cases():
         )
     for name, layers, modules, options in whole_models():
         yield train(name, layers, modules, **options)
+    yield from parts_and_members()
 
 
 def main():
