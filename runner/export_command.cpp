@@ -37,11 +37,7 @@ void add_rows(TextTable& rows, const char* role, const std::vector<Graph::Port>&
 int export_model(const Arguments& arguments) {
   const Registry registry = load_plugins(arguments);
   const std::string target = arguments.text("--onnx");
-  std::error_code absent;
-  if (std::filesystem::equivalent(target, model_file_at(arguments.text("--model")), absent)) {
-    throw InputError({"--onnx " + target}, "That is the model file itself. Choose another name.");
-  }
-  require_folder_of(target);
+  check_output(target);
   const Graph graph = export_graph(load_model(arguments.text("--model"), registry));
   write_file(target, to_onnx(graph));
   if (arguments.has("--json")) {

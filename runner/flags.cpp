@@ -8,22 +8,11 @@
 #include "audio/sound_kind.h"
 #include "learner/sound_inference.h"
 #include "mpi_job.h"
+#include "table/file_bytes.h"
+#include "train/run_folder.h"
 
 namespace lamina {
 namespace {
-
-void refuse_to_overwrite_inputs(const Arguments& arguments) {
-  const std::string output = arguments.text("--output");
-  std::error_code absent;
-  if (std::filesystem::is_other(output, absent)) return;
-  const std::string model = model_file_at(arguments.text("--model"));
-  for (const std::string& input :
-       {arguments.text("--input"), arguments.text("--targets"), arguments.text("--noise"), model}) {
-    if (std::filesystem::equivalent(output, input, absent)) {
-      throw InputError(fmt::format("--output names {}, which this command reads. Choose another file.", input));
-    }
-  }
-}
 
 /// `model` completes "... is not for a model of".
 void refuse_flags(const Arguments& arguments, const std::vector<std::string>& flags, const std::string& model) {
@@ -76,10 +65,26 @@ std::vector<Flag> inference_flags(const std::string& output_help) {
           device_flag()};
 }
 
+std::vector<ProtectedFiles::File> files_to_keep(const Arguments& arguments) {
+  if (!arguments.has("--model")) return {};
+  const std::filesystem::path model = model_file_at(arguments.text("--model"));
+  std::vector<ProtectedFiles::File> files = {{model, "the model file itself, which this command reads"}};
+  // A model file that stands alone may have a report.html or a trials.csv of the user's own beside it.
+  if (std::error_code absent; std::filesystem::exists(RunFolder::config_in(model.parent_path()), absent)) {
+    for (const std::filesystem::path& file : RunFolder::files_in(model.parent_path()))
+      files.push_back({file, "a file of the model's run"});
+  }
+  for (const char* flag : {"--input", "--targets", "--noise", "--plugin"}) {
+    for (const std::string& name : arguments.all(flag))
+      files.push_back({tables::file_behind(name), fmt::format("the file of {}, which this command reads", flag)});
+  }
+  return files;
+}
+
 LoadedModel open_model(const Arguments& arguments) {
   DeviceChoice device(device_request(arguments));
   const auto file = std::make_shared<ModelFile>(load_model(arguments.text("--model"), load_plugins(arguments)));
-  refuse_to_overwrite_inputs(arguments);
+  if (arguments.has("--output")) ProtectedFiles::require_absent(arguments.text("--output"));
   if (const AudioSettings* sound = audio::settings_of(file->members.front().preprocessing)) {
     refuse_flags(arguments, {"--keep", "--verbatim", "--steps"}, "sound");
     if (audio::predicts_gain(*sound)) refuse_flags(arguments, {"--equalize"}, "gains");

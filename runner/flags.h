@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "arguments.h"
+#include "base/new_file.h"
 #include "learner/loaded_model.h"
 #include "learner/setup.h"
 #include "learner/table_inference.h"
@@ -29,5 +30,8 @@ std::vector<Flag> inference_flags(const std::string& output_help);
 /// The model of --model on the device of --device. Refuses the flags that are for another kind of model.
 LoadedModel open_model(const Arguments& arguments);
 TableRequest table_request(const Arguments& arguments);
+
+/// What a command on a trained model reads, and the rest of that model's run. Its outputs must not replace them.
+std::vector<ProtectedFiles::File> files_to_keep(const Arguments& arguments);
 
 }  // namespace lamina

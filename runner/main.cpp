@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "commands.h"
 #include "console.h"
+#include "flags.h"
 #include "interrupts.h"
 #include "mpi_job.h"
 #include "ranks/wire.h"
@@ -34,6 +35,7 @@ int run(int argc, char** argv) {
   if (invocation) {
     if (invocation->arguments.has("--quiet")) console().be_quiet();
     if (job_ranks().size() > 1 && !invocation->command->uses_ranks) notice("This command runs on rank 0 alone.");
+    const ProtectedFiles inputs(files_to_keep(invocation->arguments));
     code = invocation->command->run(invocation->arguments);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {

@@ -16,7 +16,7 @@ void print_json(const Value& value) { print(to_json(value, 2) + "\n"); }
 CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbatim")) {
   if (!arguments.has("--output")) return;
   path_ = arguments.text("--output");
-  require_folder_of(*path_);
+  check_output(*path_);
   if (tables::fold_case(*path_).ends_with(".parquet"))
     parquet_ = tables::parquet_writer(*path_, [this](std::string_view bytes) { file_.value().append(bytes); });
 }

@@ -100,7 +100,7 @@ LaminaCode lamina_model_load(LaminaContext* context, const char* path, LaminaMod
 
 LaminaCode lamina_model_save(const LaminaModel* model, const char* path) {
   return guarded([&] {
-    require_folder_of(required(path, "path"));
+    check_output(required(path, "path"));
     save_model(path, *required(model, "model")->file());
   });
 }
@@ -123,7 +123,7 @@ LaminaCode lamina_model_to_bytes(const LaminaModel* model, void** bytes, size_t*
 
 LaminaCode lamina_model_export_onnx(const LaminaModel* model, const char* path) {
   return guarded([&] {
-    require_folder_of(required(path, "path"));
+    check_output(required(path, "path"));
     write_file(path, to_onnx(export_graph(*required(model, "model")->file())));
   });
 }

@@ -9,46 +9,12 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/descriptor.h"
 #include "base/new_file.h"
 
 namespace lamina {
-namespace {
 
 namespace fs = std::filesystem;
-
-constexpr mode_t file_mode = 0666;
-
-struct Descriptor {
-  explicit Descriptor(int opened) : number(opened) {}
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int number;
-};
-
-[[noreturn]] void fail_to_write(const fs::path& path, int error = errno) {
-  throw RunError(fmt::format("Cannot write '{}': {}.", path.string(), std::strerror(error)));
-}
-
-bool write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return true;
-}
-
-/// A rename lasts only once its folder is synced. Some file systems cannot do that, which is no error.
-void sync_folder_of(const fs::path& path) {
-  const Descriptor folder(open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC));
-  if (folder.number >= 0) fsync(folder.number);
-}
-
-}  // namespace
 
 std::string read_file(const fs::path& path, const Location& named_at) {
   const auto fail = [&] {
@@ -69,43 +35,6 @@ std::string read_file(const fs::path& path, const Location& named_at) {
   }
   content.resize(filled);
   return content;
-}
-
-NewFile::NewFile(fs::path path) : path_(std::move(path)) {
-  struct stat status {};
-  if (stat(path_.c_str(), &status) == 0 && (!S_ISREG(status.st_mode) || path_.parent_path() == "/dev")) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  } else {
-    std::error_code not_a_link;
-    target_ = fs::is_symlink(path_, not_a_link) ? fs::weakly_canonical(path_, not_a_link) : path_;
-    partial_ = target_.string() + ".partial";
-    descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, file_mode);
-  }
-  if (descriptor_ < 0) fail_to_write(path_);
-}
-
-NewFile::~NewFile() {
-  close(descriptor_);
-  if (!partial_.empty()) unlink(partial_.c_str());
-}
-
-void NewFile::append(std::string_view bytes) {
-  if (!write_all(descriptor_, bytes)) fail_to_write(path_);
-  size_ += std::ssize(bytes);
-}
-
-void NewFile::commit() {
-  if (partial_.empty()) return;
-  if (fsync(descriptor_) != 0 || rename(partial_.c_str(), target_.c_str()) != 0) fail_to_write(path_);
-  partial_.clear();
-  sync_folder_of(target_);
-}
-
-void require_folder_of(const fs::path& file) {
-  std::error_code unknown;
-  if (!file.has_parent_path() || fs::is_directory(file.parent_path(), unknown)) return;
-  throw InputError(
-      fmt::format("Cannot write '{}': There is no folder '{}'.", file.string(), file.parent_path().string()));
 }
 
 void write_file(const fs::path& path, std::string_view content) {

@@ -12,8 +12,7 @@ namespace lamina {
 /// The whole content of a file or a pipe. A failure is an InputError at `named_at`, the place that names the file.
 std::string read_file(const std::filesystem::path& path, const Location& named_at = {});
 
-/// Replaces the file in one step, and syncs it, so that neither a crash nor a full disk harms the older content.
-/// A failure is a RunError. A device or a pipe, such as /dev/stdout, is written in place.
+/// A `NewFile` whose content comes all at once.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
 /// A file that grows at its end. A failure is a RunError.

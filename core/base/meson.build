@@ -8,6 +8,7 @@ core_sources += files(
   'json.cpp',
   'log.cpp',
   'machine.cpp',
+  'new_file.cpp',
   'options.cpp',
   'parallel.cpp',
   'sample_store.cpp',

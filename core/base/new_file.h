@@ -1,32 +1,72 @@
 #pragma once
 
+// The one way in which Lamina makes a file. Only the logs of a run, which grow line by line, are not made here.
+
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace lamina {
 
-/// `write_file` for content that comes a piece at a time. Without `commit`, the older file stays as it was.
+/// Content that takes a file's place in one step, at `commit`. Until then the older file stays as it was, and the
+/// content has no name, so neither an error nor a kill leaves anything behind. Of several writers the last one wins
+/// whole. The file keeps its mode, and a symbolic link keeps pointing to it.
+///
+/// A device or a pipe, such as /dev/stdout, is written in place. A failure is a RunError.
 class NewFile {
  public:
+  /// Throws an InputError for a file that is among the `ProtectedFiles`.
   explicit NewFile(std::filesystem::path path);
   ~NewFile();
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
 
   void append(std::string_view bytes);
+  /// For a header that is completed last. A file that is written in place does not allow it.
+  void write_at(std::int64_t offset, std::string_view bytes);
   std::int64_t size() const { return size_; }
+  bool is_in_place() const { return target_.empty(); }
   void commit();
 
  private:
+  void open_beside_target();
+  template <class Create> void claim_name(const Create& create);
+
   std::filesystem::path path_;
-  /// Both are empty for a device or a pipe.
-  std::filesystem::path target_, partial_;
-  int descriptor_;
+  /// The file to replace, with links followed.
+  std::filesystem::path target_;
+  /// The content's own name, while it has one.
+  std::filesystem::path partial_;
+  int descriptor_ = -1;
   std::int64_t size_ = 0;
 };
 
-/// For a file that the user names: a folder that is not there is a wrong argument, and not a failure to write.
-void require_folder_of(const std::filesystem::path& file);
+/// While this lives, no NewFile of its thread replaces one of these files, under whatever name.
+class ProtectedFiles {
+ public:
+  struct File {
+    std::filesystem::path path;
+    /// Completes "It is", as "the model file itself" does.
+    std::string role;
+  };
+
+  explicit ProtectedFiles(std::vector<File> files);
+  ~ProtectedFiles();
+  ProtectedFiles(const ProtectedFiles&) = delete;
+  ProtectedFiles& operator=(const ProtectedFiles&) = delete;
+
+  /// Throws an InputError if any that lives on this thread holds the file.
+  static void require_absent(const std::filesystem::path& path);
+
+ private:
+  std::vector<File> files_;
+  const ProtectedFiles* outer_;
+};
+
+/// For a file that the user names, before the work begins. A folder that is not there, a file that is read-only and
+/// one that is protected are wrong arguments, and not failures to write.
+void check_output(const std::filesystem::path& file);
 
 }  // namespace lamina

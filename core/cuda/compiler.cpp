@@ -3,7 +3,6 @@
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
 #include <nvrtc.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,6 +14,7 @@
 #include <sstream>
 
 #include "base/checksum.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/parallel.h"
@@ -144,18 +144,15 @@ std::optional<Cubin> read_cached(const fs::path& file) {
 }
 
 void write_cached(const fs::path& file, const Compilation& compilation, const Cubin& cubin) {
-  // Others may write the same entry at the same time, so each writes its own file and renames it.
-  fs::path own = file;
-  own += fmt::format(".{}.{}", getpid(), gettid());
   const std::string content = cubin.kernel + "\n" + cubin.image;
-  std::error_code failure;
-  fs::create_directories(file.parent_path(), failure);
-  std::ofstream(own, std::ios::binary) << checksum_line(content) << content;
-  fs::rename(own, file, failure);
-  // The source is kept for whoever wants to read what ran.
-  std::ofstream(fs::path(file).replace_extension(".cu")) << compilation.source;
-  static std::once_flag warned;
-  if (failure) {
+  std::error_code shows_in_writing;
+  fs::create_directories(file.parent_path(), shows_in_writing);
+  try {
+    write_file(file, checksum_line(content) + content);
+    // The source is kept for whoever wants to read what ran.
+    write_file(fs::path(file).replace_extension(".cu"), compilation.source);
+  } catch (const RunError&) {
+    static std::once_flag warned;
     std::call_once(warned, [&] {
       warn(
           fmt::format("Cannot keep compiled kernels in {}, so every run compiles them again. Set LAMINA_CACHE to a "

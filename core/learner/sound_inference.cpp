@@ -44,6 +44,8 @@ void create_folder_of(const fs::path& file) {
 
 /// Each channel is enhanced on its own, and returns to the file's rate and length.
 void enhance_file(LoadedModel& model, const AudioSettings& settings, const fs::path& input, const fs::path& output) {
+  const ProtectedFiles recording({{input, "the recording itself"}});
+  check_output(output);
   require_bins(settings.frame / 2 + 1, settings, {input.string()});
   Sound sound = read_sound(input);
   Stft stft(settings);
@@ -136,7 +138,7 @@ void change_sound_settings(ModelFile& file, const std::vector<std::string>& sett
 std::int64_t enhance_sound(LoadedModel& model, const std::string& input, const std::string& output) {
   if (std::error_code absent; fs::is_directory(input, absent))
     return enhance_folder(model, sound_settings(model), input, output);
-  require_folder_of(output);
+  check_output(output);
   (is_pfile(input) ? enhance_pfile : enhance_file)(model, sound_settings(model), input, output);
   return 1;
 }

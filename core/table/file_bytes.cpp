@@ -73,6 +73,13 @@ std::size_t declared_gzip_size(std::string_view packed) {
   return declared;
 }
 
+std::string file_behind(const std::string& path) {
+  if (path == standard_input) return "/dev/stdin";
+  std::error_code absent;
+  const std::string archive = path.substr(0, path.rfind(':'));
+  return !std::filesystem::exists(path, absent) && std::filesystem::is_regular_file(archive, absent) ? archive : path;
+}
+
 FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(path) {
   if (path == standard_input) {
     // A process can read it only once, but a sweep reads its data again and again.
@@ -82,13 +89,9 @@ FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(
     inflate_if_gzipped();
     return;
   }
+  name_ = file_behind(path);
+  if (name_ != path) member_ = path.substr(name_.size() + 1);
   std::error_code error;
-  const std::size_t colon = path.rfind(':');
-  if (colon != std::string::npos && !std::filesystem::exists(path, error) &&
-      std::filesystem::is_regular_file(path.substr(0, colon), error)) {
-    name_ = path.substr(0, colon);
-    member_ = path.substr(colon + 1);
-  }
   mapped_size_ = std::filesystem::file_size(name_, error);
   if (!error) mapping_ = map_file(name_, mapped_size_);
   if (!mapping_) owned_ = bytes_of(read_file(name_, named_at));

@@ -13,6 +13,9 @@ namespace lamina::tables {
 /// The path that stands for standard input.
 inline constexpr std::string_view standard_input = "-";
 
+/// The file that holds what a path names: an archive for one of its members, and /dev/stdin for standard input.
+std::string file_behind(const std::string& path);
+
 /// A file's content, inflated if it was gzipped. A plain file is mapped, so that it need never be resident at once.
 /// Copies share the content.
 class FileBytes {

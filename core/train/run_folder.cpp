@@ -46,7 +46,15 @@ RunFolder::RunFolder(fs::path path, bool resume) : path_(std::move(path)) {
   }
 }
 
-RunFolder::~RunFolder() { close(lock_); }
+RunFolder::~RunFolder() {
+  if (lock_ >= 0) close(lock_);
+}
+
+std::vector<fs::path> RunFolder::files_in(const fs::path& folder) {
+  const RunFolder run(folder);
+  return {run.checkpoint(), run.model(),  run.summary(),     run.metrics(),    run.report(),
+          run.config(),     run.trials(), run.best_config(), run.out_of_fold()};
+}
 
 void RunFolder::lock() {
   // The kernel drops the lock however the process ends, so the file that stays behind blocks nothing.
@@ -65,8 +73,7 @@ void RunFolder::check_content(bool resume) const {
     throw InputError(fmt::format("A run would replace '{}', which Lamina did not write. Choose another {}.",
                                  config().string(), option_name("out")));
   }
-  for (const fs::path& file :
-       {checkpoint(), model(), summary(), metrics(), report(), config(), trials(), best_config(), out_of_fold()}) {
+  for (const fs::path& file : files_in(path_)) {
     if (!resume && fs::exists(file)) {
       throw InputError(
           fmt::format("The folder '{}' already holds a run ({} is there). Choose another {}, delete that run, or "

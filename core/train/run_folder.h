@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "base/value.h"
 
@@ -21,6 +22,9 @@ class RunFolder {
 
   static std::filesystem::path config_in(const std::filesystem::path& folder) { return folder / "config.yaml"; }
 
+  /// Every file that a run or a sweep may keep there for later.
+  static std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
+
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path config() const { return config_in(path_); }
   std::filesystem::path checkpoint() const { return path_ / "checkpoint.safetensors"; }
@@ -35,6 +39,9 @@ class RunFolder {
   void write_config(const Value& config) const;
 
  private:
+  /// It only names the files.
+  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
   void lock();
   void check_content(bool resume) const;
 

@@ -36,6 +36,29 @@ def wait_for_write(process, path, old_stamp):
         assert time.monotonic() < deadline
 
 
+NO_TMPFILE = """
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+int open(const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  if ((flags & O_TMPFILE) != O_TMPFILE) return openat(AT_FDCWD, path, flags, va_arg(rest, int));
+  errno = EOPNOTSUPP;
+  return -1;
+}
+int open64(const char* path, int flags, ...) __attribute__((alias("open")));
+"""
+
+
+def without_unnamed_files(runner):
+    """The environment in which every file system lacks O_TMPFILE, as NFS does."""
+    library = runner.folder / "no_tmpfile.so"
+    source = runner.write("no_tmpfile.c", NO_TMPFILE)
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 @dataclass
 class Run:
     """A run folder, and what the runner said on standard error while it wrote it."""
