@@ -36,14 +36,14 @@ Console::Console() : is_terminal_(is_terminal()) {}
 
 void Console::end(const std::string& error) {
   show_status("");
-  if (!error.empty()) std::fprintf(stderr, "Error: %s\n", error.c_str());
+  if (!error.empty()) std::fprintf(stderr, "Error: %s\n", escape_controls(error).c_str());
 }
 
 void Console::on_message(Severity severity, const std::string& text) {
   const bool is_warning = severity == Severity::warning;
   if (is_warning ? is_muted_ : is_quiet_) return;
   const std::lock_guard lock(mutex_);
-  const std::string line = (is_warning ? "Warning: " : "") + text + "\n";
+  const std::string line = (is_warning ? "Warning: " : "") + escape_controls(text) + "\n";
   std::fputs(((status_.empty() ? "" : status_eraser()) + line + status_).c_str(), stderr);
 }
 
@@ -69,7 +69,7 @@ void Console::on_progress(const Progress& progress) {
   }
   next_seconds_ = seconds + bar_seconds;
   const std::string filled(static_cast<std::size_t>(std::clamp(done, 0.0, 1.0) * bar_width), '#');
-  std::istringstream lines(fmt::format("[{:.<{}}] {}\n{}", filled, bar_width, line, progress.details));
+  std::istringstream lines(escape_controls(fmt::format("[{:.<{}}] {}\n{}", filled, bar_width, line, progress.details)));
   std::string status;
   // A line that wraps could not be erased.
   while (std::getline(lines, line)) status += (status.empty() ? "" : "\n") + line.substr(0, terminal_width() - 1);

@@ -2,8 +2,12 @@
 
 namespace lamina {
 
-/// From now on SIGINT and SIGTERM end the process at once, with 130 and 143, unless they are deferred.
+/// From now on SIGHUP, SIGINT and SIGTERM end the process at once, with 129, 130 and 143, unless they are deferred.
+/// A write to a closed pipe only fails, and a mapped file that was cut short ends the process with a message.
 void handle_signals();
+
+/// Ends the process as this signal would if it were not handled.
+void end_by(int signal);
 
 /// While there is work that only a checkpoint can save, these signals are just noted.
 void defer_interrupts();

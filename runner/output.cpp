@@ -1,17 +1,38 @@
 #include "output.h"
 
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <utility>
 
+#include "interrupts.h"
 #include "prepare/prediction.h"
+#include "report/text.h"
 #include "table/arrow/files.h"
 #include "table/text.h"
 
 namespace lamina {
 
-void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+namespace {
 
-void print_json(const Value& value) { print(to_json(value, 2) + "\n"); }
+void print_as_it_is(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+  // Whoever wanted the results has had enough of them, as `head` does.
+  if (errno == EPIPE) end_by(SIGPIPE);
+  throw RunError(std::string("Cannot write to standard output: ") + std::strerror(errno) + ".");
+}
+
+/// A program that reads the results gets a user's text unchanged.
+void print_data(const std::string& text) { isatty(STDOUT_FILENO) != 0 ? print(text) : print_as_it_is(text); }
+
+}  // namespace
+
+void print(const std::string& text) { print_as_it_is(escape_controls(text)); }
+
+void print_json(const Value& value) { print_data(to_json(value, 2) + "\n"); }
 
 CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbatim")) {
   if (!arguments.has("--output")) return;
@@ -30,7 +51,7 @@ void CsvOutput::add(std::span<const OutputColumn> columns) {
   }
   if (!std::exchange(has_header_, true)) write_header(csv_, columns);
   write_rows(csv_, columns);
-  file_ ? file_->append(csv_.take()) : print(csv_.take());
+  file_ ? file_->append(csv_.take()) : print_data(csv_.take());
 }
 
 void CsvOutput::finish() && {

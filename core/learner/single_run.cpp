@@ -12,6 +12,7 @@
 #include "learner/run.h"
 #include "report/report.h"
 #include "report/tables.h"
+#include "table/file_stamp.h"
 #include "train/calibration.h"
 #include "train/epoch_log.h"
 #include "train/evaluation.h"
@@ -82,7 +83,7 @@ class SingleRun : public Run {
   bool train(const std::function<void()>& save) override {
     announce();
     Context& context = current_context();
-    for (Stopwatch since_checkpoint; advance();) {
+    for (Stopwatch since_checkpoint; advance_or_save(save);) {
       if (context.is_cancelled()) return false;
       if (since_checkpoint.seconds() >= recipe_->checkpoint_seconds) {
         save();
@@ -161,6 +162,17 @@ class SingleRun : public Run {
     for (const char* part : {"train", "test"}) results_.summary.set(part, refitted.summary.at(part));
     if (data_.test.count() > 0) results_.outputs = std::move(refitted.outputs);
     results_.summary.set("refit", true);
+  }
+
+  bool advance_or_save(const std::function<void()>& save) {
+    try {
+      return advance();
+    } catch (const tables::DataLost& loss) {
+      save();
+      if (!log_) throw;
+      throw RunError(fmt::format("{} The run is saved {}, and {} goes on from there.", loss.what(), position(),
+                                 option_name("resume")));
+    }
   }
 
   void update_log() {

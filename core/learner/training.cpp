@@ -8,7 +8,11 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/stopwatch.h"
+#include "config/config.h"
+#include "config/key_path.h"
+#include "config/yaml.h"
 #include "learner/run.h"
+#include "table/file_bytes.h"
 
 namespace lamina {
 namespace {
@@ -26,6 +30,33 @@ std::unique_ptr<Checkpoint> open_checkpoint(const RunFolder* folder, const RankG
   std::string bytes = group.leads() ? read_file(name.text()) : "";
   group.share_from_leader(bytes);
   return std::make_unique<Checkpoint>(TensorFile(Location{name.text()}, std::move(bytes)));
+}
+
+/// Adds the key of each path under `value` that leads nowhere, and that the error is about.
+void find_absent_paths(const Value& value, const std::string& key, std::string_view error,
+                       std::vector<std::string>& keys) {
+  std::error_code absent;
+  if (value.is_map()) {
+    for (const Value::Entry& entry : value.entries())
+      find_absent_paths(entry.value, key + "." + entry.key, error, keys);
+  } else if (value.is_list()) {
+    for (const Value& item : value.items()) find_absent_paths(item, key, error, keys);
+  } else if (value.is_text() && value.text().starts_with('/') && error.find(value.text()) != std::string_view::npos &&
+             !std::filesystem::exists(tables::file_behind(value.text()), absent)) {
+    keys.push_back(key);
+  }
+}
+
+/// A run's own config has absolute paths, which a move of the project breaks.
+std::string advice_on_moved_files(const SetupRequest& setup, std::string_view error) {
+  std::vector<std::string> keys;
+  if (std::error_code absent; !std::filesystem::is_regular_file(setup.config_file, absent)) return "";
+  const Value config = with_settings(load_yaml(setup.config_file), setup.settings);
+  for (const char* section : {"data", "plugins"}) {
+    if (const Value* value = config.find(section)) find_absent_paths(*value, section, error, keys);
+  }
+  if (keys.empty()) return "";
+  return fmt::format(" If it has moved, the run goes on with {} {}=NEW_PATH.", option_name("set"), keys.front());
 }
 
 /// Takes a run from its files to its result, and times each stage.
@@ -133,7 +164,12 @@ std::optional<TrainingResult> train(TrainingRequest request) {
   }
   if (request.resume && !setup.config && setup.config_file.empty())
     setup.config_file = RunFolder::config_in(request.out.value_or(""));
-  return LifeCycle(request).run();
+  try {
+    return LifeCycle(request).run();
+  } catch (const InputError& error) {
+    if (!request.resume || setup.config || !setup.group.leads()) throw;
+    throw InputError(error.what() + advice_on_moved_files(setup, error.what()));
+  }
 }
 
 }  // namespace lamina

@@ -49,7 +49,7 @@ pre { background: var(--panel); border-radius: 8px; padding: 14px; font-size: 13
 }  // namespace
 
 Html::Html(const std::string& text) {
-  for (const char c : text) {
+  for (const char c : escape_controls(text)) {
     const bool is_special = c == '&' || c == '<' || c == '>' || c == '"' || c == '\'';
     if (is_special) {
       markup_ += fmt::format("&#{};", static_cast<int>(c));

@@ -25,7 +25,9 @@ bool is_numeric_column(const TextTable& rows, std::size_t column) {
 std::string table_text(const TextTable& rows) {
   std::vector<std::string> lines(rows.size());
   for (std::size_t column = 0; column < rows.front().size(); ++column) {
-    const auto cell = [&](std::size_t row) { return column < rows[row].size() ? rows[row][column] : ""; };
+    const auto cell = [&](std::size_t row) {
+      return column < rows[row].size() ? escape_controls(rows[row][column]) : "";
+    };
     std::size_t width = 0;
     for (std::size_t row = 0; row < rows.size(); ++row) width = std::max(width, width_of(cell(row)));
     const bool to_the_right = is_numeric_column(rows, column);
@@ -76,6 +78,21 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
     text.replace(at, from.size(), to);
   return text;
+}
+
+std::string escape_controls(std::string_view text) {
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    // The controls from U+0080 to U+009F take two bytes in UTF-8.
+    const bool is_wide = text[i] == '\xC2' && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
+    const auto letter = static_cast<unsigned char>(text[is_wide ? ++i : i]);
+    if (is_wide || (letter < ' ' && letter != '\n') || letter == 0x7F) {
+      result += fmt::format("\\x{:02x}", letter);
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
 }
 
 std::string ranks_text(int ranks) { return ranks > 1 ? fmt::format(", on {} ranks", ranks) : ""; }

@@ -34,4 +34,7 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 /// ", on 4 ranks", or nothing for one.
 std::string ranks_text(int ranks);
 
+/// With each control character but the line feed spelt out, as in \x1b, so that a user's text cannot steer a terminal.
+std::string escape_controls(std::string_view text);
+
 }  // namespace lamina

@@ -7,6 +7,9 @@
 
 #include "base/silence.h"
 #include "data/load.h"
+#include "prepare/settings.h"
+#include "table/files/open.h"
+#include "table/files/shards.h"
 #include "train/recipe.h"
 #include "train/starting_weights.h"
 
@@ -48,10 +51,22 @@ DataPool::Folds DataPool::get(const Value& config) {
   return known_[key] = std::move(folds);
 }
 
-DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) const {
+void DataPool::hold_fixed(const Value& files) {
+  if (files.is_map()) {
+    for (const Value::Entry& entry : files.entries()) hold_fixed(entry.value);
+    return;
+  }
+  for (const Value& path : tables::shard_paths(files)) {
+    tables::keep_if_pipe(path, tables_);
+    stamps_.try_emplace(path.text(), tables::file_behind(path.text())).first->second.require_unchanged();
+  }
+}
+
+DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) {
   // What there is to say of the files has been said at their first reading.
   std::optional<Silence> silence;
   if (!first_.empty()) silence.emplace(Silence::Of::notices);
+  for (const Value::Entry& named : DataSettings(config.at("data")).files()) hold_fixed(named.value);
   needs.tables = tables_;
   add_starting_needs(config, needs);
   const std::unique_ptr<DataSource> source = read_data(config.at("data"), needs);

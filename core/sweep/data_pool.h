@@ -8,6 +8,7 @@
 
 #include "prepare/dataset.h"
 #include "registry/registry.h"
+#include "table/file_stamp.h"
 
 namespace lamina {
 
@@ -33,11 +34,14 @@ class DataPool {
   void drop_unused();
 
  private:
-  Folds read(const Value& config, DataNeeds needs) const;
+  Folds read(const Value& config, DataNeeds needs);
+  /// Sees to it that every later reading of these files gets the same data.
+  void hold_fixed(const Value& files);
 
   const Registry& registry_;
   int folds_;
   tables::MemoryTables tables_;
+  std::map<std::string, tables::FileStamp> stamps_;
   std::mutex mutex_;
   std::map<std::string, Folds> known_;
   /// So that a mistake in the `data` section does not have each trial read the files again.

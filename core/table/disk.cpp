@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "base/machine.h"
+#include "table/file_stamp.h"
 
 namespace lamina::tables {
 namespace {
@@ -65,8 +66,7 @@ void DiskFile::read(std::int64_t offset, std::int64_t bytes, void* into) const {
   const int error = errno;
   if (descriptor != descriptor_) close(descriptor);
   if (succeeded) return;
-  throw RunError(fmt::format("Cannot read '{}': {}.", name_,
-                             error == 0 ? "It has changed since the run began" : std::strerror(error)));
+  throw error == 0 ? DataLost(name_) : DataLost(name_, std::strerror(error));
 }
 
 std::string DiskFile::text(std::int64_t offset, std::int64_t bytes) const {
@@ -79,7 +79,7 @@ void DiskFile::require_unchanged() const {
   struct stat status {};
   const int failed = descriptor_ >= 0 ? fstat(descriptor_, &status) : stat(name_.c_str(), &status);
   if (failed == 0 && last_write(status) == last_write_) return;
-  throw RunError(fmt::format("Cannot read '{}': It has changed since the run began.", name_));
+  throw DataLost(name_);
 }
 
 std::filesystem::path data_cache_folder() {

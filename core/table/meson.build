@@ -6,6 +6,7 @@ core_sources += files(
   'dates.cpp',
   'disk.cpp',
   'file_bytes.cpp',
+  'file_stamp.cpp',
   'reader.cpp',
   'table.cpp',
   'text.cpp',

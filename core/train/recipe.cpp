@@ -7,6 +7,7 @@
 
 #include "audio/sound_kind.h"
 #include "config/config.h"
+#include "engine/common.h"
 #include "model/instance.h"
 #include "prepare/part_store.h"
 #include "train/automatic_model.h"
@@ -32,6 +33,20 @@ void complete_choices(Value& config, const Dataset& data) {
   config.set("optimizer", std::move(optimizer));
   config.set("schedule", resolve_component(config.at("schedule"), schedule_specs(), "schedule"));
   config.set("data", data.config);
+}
+
+/// Rows that all count for nothing have a loss of 0, and would leave the model as it started.
+void check_class_weights(const Model& model, const Dataset& data, const Location& place) {
+  if (model.class_weights.empty()) return;
+  const Samples& train = *data.train.samples;
+  const std::vector<std::int64_t>& counts = data.shape.class_counts;
+  for (std::size_t label = 0; train.store && label < counts.size(); ++label) {
+    if (counts[label] > 0 && model.class_weights[label] > 0) return;
+  }
+  for (std::int64_t row = 0; !train.store && row < train.count; ++row) {
+    if (sample_share(model, train, row) > 0) return;
+  }
+  throw InputError(place, "With these class weights every training row weighs 0, so nothing would be learnt.");
 }
 
 Precision choose_precision(const std::string& name, Precision automatic) {
@@ -109,6 +124,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   check_target_signs(model->loss, data);
   check_calibration(config.at("calibrate"), data);
   check_refit(config, data);
+  check_class_weights(*model, data, config.at("loss").location);
   if (audio::settings_of(data.preprocessing) && !model->outputs_per_target.empty())
     throw InputError(config.at("loss").location,
                      "Sound needs one prediction for each bin, and this loss makes several.");

@@ -10,6 +10,7 @@
 #include "cpu/cpu_device.h"
 #include "ranks/ranks.h"
 #include "ranks/wire.h"
+#include "table/file_stamp.h"
 #include "train/pretraining.h"
 #include "train/starting_weights.h"
 
@@ -101,9 +102,15 @@ bool Trainer::advance(std::int64_t until_epoch, double seconds) {
   const Stopwatch clock;
   while (step_ < end && is_running()) {
     const std::int64_t validation_step = next_validation_step();
-    train_steps(std::min({steps_per_call_, validation_step - step_, end - step_}), seconds);
+    const Place before{step_, progress_.front().loss_sum, progress_.front().epochs()};
+    try {
+      train_steps(std::min({steps_per_call_, validation_step - step_, end - step_}), seconds);
+      if (step_ == validation_step && validates_ && is_running()) validate();
+    } catch (const tables::DataLost&) {
+      if (trials() == 1) return_to(before);
+      throw;
+    }
     if (step_ == validation_step) {
-      if (validates_ && is_running()) validate();
       for (int trial = 0; trial < trials(); ++trial) {
         if (progress_[trial].status == TrialStatus::running) update_status(trial);
       }
@@ -111,6 +118,14 @@ bool Trainer::advance(std::int64_t until_epoch, double seconds) {
     if (agreed(clock.seconds()) >= seconds / 2) break;
   }
   return step_ < end && is_running();
+}
+
+void Trainer::return_to(const Place& place) {
+  engine_->rewind();
+  TrialProgress& progress = progress_.front();
+  step_ = progress.steps = place.step;
+  progress.loss_sum = place.loss_sum;
+  progress.history.resize(place.epochs);
 }
 
 void Trainer::train_steps(std::int64_t count, double target_seconds) {

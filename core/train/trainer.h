@@ -57,6 +57,14 @@ class Trainer {
   void restore(std::span<const TrialState> states);
   bool is_running() const;
   std::int64_t next_validation_step() const;
+  /// Where a lone trial stood at the engine's mark.
+  struct Place {
+    std::int64_t step;
+    double loss_sum;
+    std::int64_t epochs;
+  };
+  /// Undoes a call of the engine that lost its data, so that the state can be saved.
+  void return_to(const Place& place);
   void train_steps(std::int64_t count, double target_seconds);
   void fill_rates(std::int64_t count);
   void record_losses(int trial, std::span<const double> losses);

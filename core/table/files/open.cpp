@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "table/arff/reader.h"
@@ -67,7 +68,26 @@ std::unique_ptr<TableReader> open_text(FileBytes file, const ReadOptions& option
   return open_csv(std::move(file), text, options);
 }
 
+/// No name of a caller's table has a NUL.
+std::string pipe_key(const std::string& path) { return '\0' + path; }
+
+class KeptPipe : public TableSource {
+ public:
+  explicit KeptPipe(const Value& path) : content_(path.text(), path.location) {}
+
+  std::unique_ptr<TableReader> open(const ReadOptions& options) const override { return open_table(content_, options); }
+
+ private:
+  FileBytes content_;
+};
+
 }  // namespace
+
+void keep_if_pipe(const Value& path, MemoryTables& memory) {
+  const std::string key = pipe_key(path.text());
+  if (std::error_code absent; std::filesystem::is_other(path.text(), absent) && !memory.contains(key))
+    memory.emplace(key, std::make_shared<KeptPipe>(path));
+}
 
 bool is_file_name(std::string_view path) { return path != standard_input && !path.starts_with(memory_prefix); }
 
@@ -94,7 +114,12 @@ std::unique_ptr<TableReader> open_table(FileBytes file, const ReadOptions& optio
 }
 
 TableInput::TableInput(const Value& path, const MemoryTables& memory) {
+  if (const auto kept = memory.find(pipe_key(path.text())); kept != memory.end()) {
+    source_ = kept->second;
+    return;
+  }
   if (!path.text().starts_with(memory_prefix)) {
+    stamp_.emplace(file_behind(path.text()));
     file_.emplace(path.text(), path.location);
     return;
   }
@@ -109,7 +134,12 @@ TableInput::TableInput(const Value& path, const MemoryTables& memory) {
 }
 
 std::unique_ptr<TableReader> TableInput::open(const ReadOptions& options) && {
-  return file_ ? open_table(std::move(*file_), options) : source_->open(options);
+  if (!file_) return source_->open(options);
+  std::unique_ptr<TableReader> reader = open_table(std::move(*file_), options);
+  reader->watch_source([stamp = stamp_] {
+    if (stamp) stamp->require_unwritten();
+  });
+  return reader;
 }
 
 }  // namespace lamina::tables

@@ -1,0 +1,27 @@
+#include "table/file_stamp.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+namespace lamina::tables {
+
+FileStamp::FileStamp(std::string path) : path_(std::move(path)), first_(state_of(path_)) {}
+
+FileStamp::State FileStamp::state_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return {fmt::format("{} {}", status.st_dev, status.st_ino),
+          fmt::format("{} {} {}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
+}
+
+void FileStamp::require_unchanged() const {
+  const State now = state_of(path_);
+  if (now.file != first_.file || now.last_write != first_.last_write) throw DataLost(path_);
+}
+
+void FileStamp::require_unwritten() const {
+  const State now = state_of(path_);
+  if (now.file == first_.file && now.last_write != first_.last_write) throw DataLost(path_);
+}
+
+}  // namespace lamina::tables
