@@ -10,6 +10,7 @@
 #include "flags.h"
 #include "interrupts.h"
 #include "mpi_job.h"
+#include "ranks/launch.h"
 #include "ranks/wire.h"
 
 namespace lamina {
@@ -34,6 +35,7 @@ int run(int argc, char** argv) {
   int code = 0;
   if (invocation) {
     if (invocation->arguments.has("--quiet")) console().be_quiet();
+    if (invocation->command->uses_ranks) require_joined_launch();
     if (job_ranks().size() > 1 && !invocation->command->uses_ranks) notice("This command runs on rank 0 alone.");
     const ProtectedFiles inputs(files_to_keep(invocation->arguments));
     code = invocation->command->run(invocation->arguments);

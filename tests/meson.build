@@ -16,6 +16,7 @@ subdir('engine')
 subdir('plugins')
 subdir('property')
 subdir('api')
+subdir('hosts')
 
 foreach name, sources : suites
   program = executable(

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/thread_pool.h"
 
 namespace lamina {
@@ -27,7 +28,8 @@ int default_thread_count(int processes_on_cores) {
   }
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
-  return std::max(CPU_COUNT(&allowed) / processes_on_cores, 1);
+  const int cores = std::min(CPU_COUNT(&allowed), cpu_quota().value_or(ThreadPool::max_threads));
+  return std::max(cores / processes_on_cores, 1);
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 
 #include <cblas.h>
 #include <lamina/abi.h>
+#include <semaphore.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <string_view>
 
 namespace {
@@ -19,7 +21,36 @@ const char* kernels_by_instruction_set() {
   return nullptr;
 }
 
+/// OpenBLAS has buffers for the threads that it was built for, and overruns them if more call it at once.
+int most_callers() {
+  constexpr std::string_view key = "MAX_THREADS=";
+  const std::string_view config = openblas_get_config();
+  // A build without threads of its own names no number, and has the least that any build has.
+  constexpr int least_buffers = 50;
+  const std::size_t at = config.find(key);
+  return at == std::string_view::npos ? least_buffers : std::atoi(config.data() + at + key.size());
+}
+
+/// Waits until OpenBLAS has room for one more caller.
+class Turn {
+ public:
+  Turn() {
+    while (sem_wait(&turns()) != 0) continue;
+  }
+  ~Turn() { sem_post(&turns()); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  static sem_t& turns() {
+    static sem_t free;
+    [[maybe_unused]] static const int failed = sem_init(&free, 0, most_callers());
+    return free;
+  }
+};
+
 template <class S, class Gemm> void call(Gemm gemm, const LaminaProduct& p) {
+  const Turn turn;
   const auto size = [](std::int64_t value) { return static_cast<blasint>(value); };
   gemm(CblasRowMajor, p.transpose_a != 0 ? CblasTrans : CblasNoTrans, p.transpose_b != 0 ? CblasTrans : CblasNoTrans,
        size(p.m), size(p.n), size(p.k), 1, static_cast<const S*>(p.a.data), size(p.a.row_stride),
@@ -41,6 +72,9 @@ const char* __wrap_getenv(const char* name) {
   const char* setting = __real_getenv(name);
   return setting == nullptr && variable == "OPENBLAS_CORETYPE" ? kernels_by_instruction_set() : setting;
 }
+
+/// An OpenMP build asks this at every call, and would start a team of that size in each of Lamina's threads.
+int __wrap_omp_get_max_threads() { return 1; }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 [[gnu::visibility("default")]] void lamina_blas_sgemm(const LaminaProduct& product) {

@@ -48,8 +48,7 @@ class CpuDevice : public Device {
   Precision preferred_precision() const override { return Precision::fp32; }
 
   std::int64_t free_bytes() const override {
-    const std::string kibibytes = system_fact("/proc/meminfo", "MemAvailable");
-    return kibibytes.empty() ? std::numeric_limits<std::int64_t>::max() : std::stoll(kibibytes) * 1024;
+    return available_bytes().value_or(std::numeric_limits<std::int64_t>::max());
   }
 
   std::int64_t total_bytes() const override { return machine_bytes(); }

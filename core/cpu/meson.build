@@ -19,8 +19,10 @@ core_modules += shared_module(
     openblas.partial_dependency(compile_args: true),
     cpp.find_library('openblas', static: true, dirs: openblas.get_variable('libdir')),
     threads,
+    # Only an OpenMP build of OpenBLAS makes use of it.
+    cpp.find_library('gomp', required: false),
   ],
-  link_args: ['-Wl,--wrap=getenv', '-Wl,--exclude-libs,libopenblas.a'],
+  link_args: ['-Wl,--wrap=getenv', '-Wl,--wrap=omp_get_max_threads', '-Wl,--exclude-libs,libopenblas.a'],
   name_prefix: '',
   gnu_symbol_visibility: 'hidden',
   install: true,

@@ -1,6 +1,7 @@
 #include "cuda/compiler.h"
 
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <nvrtc.h>
 
@@ -19,6 +20,7 @@
 #include "base/machine.h"
 #include "base/parallel.h"
 #include "base/shared_library.h"
+#include "cuda/gpu_rules.h"
 
 namespace lamina {
 namespace {
@@ -38,14 +40,36 @@ struct Nvrtc {
   LAMINA_IMPORT(library, nvrtcGetLoweredName);
   LAMINA_IMPORT(library, nvrtcGetErrorString);
   LAMINA_IMPORT(library, nvrtcVersion);
+  LAMINA_IMPORT(library, nvrtcGetNumSupportedArchs);
+  LAMINA_IMPORT(library, nvrtcGetSupportedArchs);
   // NVRTC opens this by name, which finds it outside the loader's path only if it is open already.
-  SharedLibrary builtins{builtins_name(), LAMINA_CUDA_FOLDER};
+  SharedLibrary builtins{"libnvrtc-builtins.so." + version(), LAMINA_CUDA_FOLDER};
 
-  std::string builtins_name() const {
+  std::string version() const {
     int major = 0;
     int minor = 0;
     check(nvrtcVersion(&major, &minor));
-    return fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    return fmt::format("{}.{}", major, minor);
+  }
+
+  /// Its version leaves out the patch level, which the size of its file tells apart.
+  std::string identity() const {
+    Dl_info loaded{};
+    std::error_code unknown;
+    dladdr(reinterpret_cast<void*>(nvrtcVersion), &loaded);
+    return fmt::format("{}-{}", version(), fs::file_size(loaded.dli_fname, unknown));
+  }
+
+  int target_for(int architecture) const {
+    int count = 0;
+    check(nvrtcGetNumSupportedArchs(&count));
+    std::vector<int> supported(count);
+    check(nvrtcGetSupportedArchs(supported.data()));
+    if (const std::optional<int> target = architecture_to_compile_for(architecture, supported)) return *target;
+    throw RunError(
+        fmt::format("This GPU is sm_{}, and NVRTC {} compiles only for sm_{} to sm_{}. Build Lamina with a CUDA "
+                    "Toolkit that knows the GPU, or use the CPU.",
+                    architecture, version(), supported.front(), supported.back()));
   }
 
   void check(nvrtcResult result) const {
@@ -85,8 +109,14 @@ std::string errors_in(const std::string& log) {
                                                                                         : errors;
 }
 
-Cubin run_nvrtc(const Compilation& compilation) {
+const Nvrtc& loaded_nvrtc() {
   static const Nvrtc nvrtc;
+  return nvrtc;
+}
+
+Cubin run_nvrtc(Compilation compilation) {
+  const Nvrtc& nvrtc = loaded_nvrtc();
+  compilation.architecture = nvrtc.target_for(compilation.architecture);
   // Each compilation takes some hundred MB, so no more run at once than there are cores.
   static std::counting_semaphore<> cores(thread_count());
   cores.acquire();
@@ -166,7 +196,7 @@ void write_cached(const fs::path& file, const Compilation& compilation, const Cu
 
 std::string cache_key(const Compilation& compilation) {
   static const std::uint64_t headers = [] {
-    std::uint64_t sum = CUDART_VERSION;
+    std::uint64_t sum = checksum(loaded_nvrtc().identity());
     for (const EmbeddedHeader& header : embedded_headers()) sum = checksum(header.text, sum);
     return sum;
   }();

@@ -31,7 +31,7 @@ struct Cubin {
   std::string kernel;
 };
 
-/// Names the result: by the source, the headers, the settings and the toolkit's version.
+/// Names the result: by the source, the headers, the settings and the NVRTC that is loaded.
 std::string cache_key(const Compilation& compilation);
 
 /// Code that does not compile gives an InputError with the compiler's messages, which name the author's file and line.

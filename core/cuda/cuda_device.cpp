@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
+#include "base/machine.h"
 #include "base/parallel.h"
 #include "cuda/cuda_engine.h"
 #include "cuda/cuda_rbm.h"
+#include "cuda/gpu_rules.h"
 #include "cuda/plugin_survey.h"
 #include "cuda/runtime.h"
 #include "engine/common.h"
@@ -17,6 +17,12 @@ namespace {
 constexpr int oldest_architecture = 75;
 constexpr int oldest_with_bf16 = 80;
 constexpr std::size_t max_trials = 65535;
+
+int attribute(cudaDeviceAttr which, int index) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, index), "report its properties");
+  return value;
+}
 
 Explanation explain_on(const GpuTraits& gpu, const Job& job, const Samples& train, const Samples* validation) {
   const JobPrograms programs(job, gpu, train, validation);
@@ -32,7 +38,10 @@ class CudaDevice : public Device {
   std::string description() const override { return gpu_.traits.portable ? name_ + ", portable kernels" : name_; }
   Precision preferred_precision() const override { return has_bf16() ? Precision::bf16 : Precision::fp32; }
 
-  std::int64_t free_bytes() const override { return memory().first; }
+  std::int64_t free_bytes() const override {
+    return usable_gpu_bytes(memory().first, attribute(cudaDevAttrIntegrated, gpu_.index) != 0,
+                            available_bytes().value_or(0));
+  }
   std::int64_t total_bytes() const override { return memory().second; }
 
   Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
@@ -82,12 +91,6 @@ class CudaDevice : public Device {
   std::string name_;
 };
 
-int attribute(cudaDeviceAttr which, int index) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, index), "report its properties");
-  return value;
-}
-
 /// Why no GPU of this index can be used, or nothing.
 std::string obstacle(int index) {
   int driver = 0;
@@ -105,11 +108,10 @@ std::string obstacle(int index) {
 }  // namespace
 
 GpuTraits traits_of_gpu(int index) {
-  const char* portable = std::getenv("LAMINA_PORTABLE");
   return {
       10 * attribute(cudaDevAttrComputeCapabilityMajor, index) + attribute(cudaDevAttrComputeCapabilityMinor, index),
       attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, index),
-      attribute(cudaDevAttrL2CacheSize, index), portable != nullptr && std::string_view(portable) == "1"};
+      attribute(cudaDevAttrL2CacheSize, index), is_portable_asked()};
 }
 
 CudaProbe open_cuda(int index) {

@@ -26,10 +26,11 @@ cuda_runtime = declare_dependency(
   dependencies: [cpp.find_library('cudart_static', dirs: cuda_folder), cpp.find_library('rt'), dl, threads],
 )
 
-# Other GPUs compile the PTX when they first load it.
+# Each code also serves the later GPUs of its major version. Any other compiles the PTX, which needs a driver as new as
+# the toolkit.
 nvcc_flags = [
   '-std=c++20', '-O2', '--extended-lambda', '-Xcompiler=-fPIC', '--Werror=all-warnings',
-  '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_120]',
+  '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_100,sm_120]',
   '-I' + meson.current_source_dir() / '..', '-I' + meson.current_source_dir() / '../include',
 ]
 cuda_objects = []

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/shared_library.h"
+#include "cuda/gpu_rules.h"
 #include "cuda/runtime.h"
 #include "ranks/launch.h"
 #include "ranks/wire.h"
@@ -48,14 +49,13 @@ void check_nccl(int status, const char* action) {
                              action, nccl().error_string(status)));
 }
 
-bool ranks_share_a_gpu(Ranks& ranks) {
+const char* obstacle_in_gpus(Ranks& ranks) {
   int index = 0;
   check(cudaGetDevice(&index), "be selected");
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "report its properties");
-  std::vector<std::string> gpus = ranks.gather(packed(properties.uuid));
-  std::ranges::sort(gpus);
-  return std::ranges::adjacent_find(gpus) != gpus.end();
+  const std::vector<std::string> uuids = ranks.gather(packed(properties.uuid));
+  return obstacle_to_nccl(uuids, ranks.gather(properties.name));
 }
 
 /// Why this rank cannot open the library, or nothing.
@@ -72,8 +72,9 @@ bool can_use_nccl(Ranks& ranks) {
   const std::string route = "The ranks add up their gradients through MPI and the host's memory";
   const std::vector<std::string> wishes = ranks.gather(switch_named("LAMINA_NCCL").value_or(true) ? "1" : "0");
   const bool is_declined = std::ranges::count(wishes, "0") > 0;
-  if (is_declined || ranks_share_a_gpu(ranks)) {
-    notice(route + (is_declined ? ", as LAMINA_NCCL asks." : ", since some of them share a GPU."));
+  const char* obstacle = is_declined ? nullptr : obstacle_in_gpus(ranks);
+  if (is_declined || obstacle != nullptr) {
+    notice(is_declined ? route + ", as LAMINA_NCCL asks." : fmt::format("{}, since {}.", route, obstacle));
     return false;
   }
   const std::vector<std::string> obstacles = ranks.gather(own_obstacle());

@@ -13,8 +13,8 @@ namespace lamina {
 /// NCCL's communicator between the ranks' GPUs. The library is opened on demand, and no build needs it.
 class Nccl {
  public:
-  /// Every rank calls this, with its GPU selected. It is empty on all of them where some share a GPU, which NCCL
-  /// refuses, or lack the library, or have LAMINA_NCCL=0. It says what it chose.
+  /// Every rank calls this, with its GPU selected. It is empty on all of them where some share a GPU or have a MIG
+  /// slice, which NCCL refuses, or lack the library, or have LAMINA_NCCL=0. It says what it chose.
   static std::optional<Nccl> between(Ranks& ranks);
 
   /// In place. It never waits, and a graph may record it.

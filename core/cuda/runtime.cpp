@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -33,7 +34,21 @@ Module& load_module(const Compilation& compilation) {
   return module;
 }
 
+/// Fractional virtual GPUs have none.
+bool has_memory_pools() {
+  int index = 0;
+  int supported = 0;
+  check(cudaGetDevice(&index), "be selected");
+  check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, index), "report its properties");
+  return supported != 0 && !is_portable_asked();
+}
+
 }  // namespace
+
+bool is_portable_asked() {
+  const char* setting = std::getenv("LAMINA_PORTABLE");
+  return setting != nullptr && std::string_view(setting) == "1";
+}
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
@@ -70,9 +85,20 @@ PinnedMemory allocate_pinned(std::int64_t bytes) {
 DeviceMemory::DeviceMemory(std::int64_t bytes, cudaStream_t stream) : bytes_(bytes) {
   if (bytes == 0) return;
   void* data = nullptr;
-  check(cudaMallocAsync(&data, bytes, stream), fmt::format("allocate {} bytes", bytes).c_str());
-  data_ = {static_cast<char*>(data), Free{stream}};
+  const bool is_pooled = has_memory_pools();
+  check(is_pooled ? cudaMallocAsync(&data, bytes, stream) : cudaMalloc(&data, bytes),
+        fmt::format("allocate {} bytes", bytes).c_str());
+  data_ = {static_cast<char*>(data), Free{stream, is_pooled}};
   check(cudaMemsetAsync(data, 0, bytes, stream), "clear memory");
+}
+
+void DeviceMemory::Free::operator()(char* data) const {
+  if (is_pooled) {
+    cudaFreeAsync(data, stream);
+    return;
+  }
+  cudaStreamSynchronize(stream);
+  cudaFree(data);
 }
 
 void DeviceMemory::write(std::int64_t offset, const void* source, std::int64_t bytes) const {

@@ -74,18 +74,22 @@ class DeviceMemory {
  private:
   struct Free {
     cudaStream_t stream;
-    void operator()(char* data) const { cudaFreeAsync(data, stream); }
+    bool is_pooled;
+    void operator()(char* data) const;
   };
 
   cudaStream_t stream() const { return data_.get_deleter().stream; }
 
-  std::unique_ptr<char, Free> data_{nullptr, Free{nullptr}};
+  std::unique_ptr<char, Free> data_{nullptr, Free{nullptr, false}};
   std::int64_t bytes_ = 0;
 };
 
 /// Numbers of a job's Real type, which is double or float.
 DeviceMemory upload_reals(std::span<const double> values, bool is_double, cudaStream_t stream);
 std::vector<double> download_reals(const DeviceMemory& memory, std::int64_t count, bool is_double);
+
+/// Whether LAMINA_PORTABLE=1 asks to do without all that some GPUs lack.
+bool is_portable_asked();
 
 /// Compiles the source, or finds it in a cache, and returns one of its kernels: `name`, or else the compilation's own.
 cudaKernel_t load_kernel(const Compilation& compilation, const std::string& name = {});

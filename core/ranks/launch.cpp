@@ -27,6 +27,13 @@ int launched_processes() {
   return 1;
 }
 
+/// Without a process manager's interface, as under `srun --mpi=none`, MPI may abort as it starts.
+bool can_reach_others() {
+  constexpr std::array variables{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMI_RANK", "PMI_FD", "PMIX_RANK",
+                                 "PMI_CONTROL_PORT"};
+  return std::ranges::any_of(variables, [](const char* variable) { return std::getenv(variable) != nullptr; });
+}
+
 Ranks& open_mpi() {
   if (const std::filesystem::path file = find_module("mpi.so", "core/ranks"); !file.empty()) {
     const SharedLibrary module(file, "");
@@ -66,9 +73,18 @@ std::optional<bool> switch_named(const char* variable) {
   return text == "1";
 }
 
+void require_joined_launch() {
+  const int launched = launched_processes();
+  if (switch_named("LAMINA_MPI") || launched <= 1 || can_reach_others()) return;
+  throw InputError(
+      fmt::format("srun started {} processes, but gave them no way to reach each other. Add --mpi=pmix or "
+                  "--mpi=pmi2 to it, as `srun --mpi=list` offers. {}",
+                  launched, advice));
+}
+
 Ranks* join_ranks() {
   const int launched = launched_processes();
-  if (!switch_named("LAMINA_MPI").value_or(launched > 1)) return nullptr;
+  if (!switch_named("LAMINA_MPI").value_or(launched > 1 && can_reach_others())) return nullptr;
   Ranks& ranks = open_mpi();
   if (ranks.count < launched) {
     ranks.leave();

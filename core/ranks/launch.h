@@ -12,4 +12,7 @@ Ranks* join_ranks();
 /// The value of an environment variable that must be 0 or 1, or nothing where it is not set.
 std::optional<bool> switch_named(const char* variable);
 
+/// For work that uses all ranks: throws if a launcher started several that `join_ranks` had no means to join.
+void require_joined_launch();
+
 }  // namespace lamina

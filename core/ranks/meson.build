@@ -1,7 +1,11 @@
 core_sources += files('group.cpp', 'launch.cpp', 'wire.cpp')
 
 # The runner opens this module only under a launcher, here or where it is installed.
-mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
+# Older Meson knows only Open MPI's and Intel's compiler wrappers, so MPICH is also sought by its pkg-config file.
+mpi = dependency('mpi', language: 'cpp', required: get_option('mpi').disabled() ? get_option('mpi') : false, include_type: 'system')
+if not mpi.found()
+  mpi = dependency('mpich', required: get_option('mpi'), include_type: 'system')
+endif
 if mpi.found()
   shared_module(
     'mpi', 'mpi_module.cpp',

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import BUILD, CONFIGS, DIGITS, PROGRAM, ROOT
@@ -230,6 +231,22 @@ def test_device_code_that_does_not_compile_is_shown_at_its_line(runner, device, 
     if device == "cuda":
         arguments = runner.training(small_model(plugin["name"], plugins=[library]), out="run", device=device)
         assert re.search(at_line, runner.error(*arguments))
+
+
+def test_kernels_are_compiled_again_for_another_nvrtc(runner):
+    cache = runner.folder / "cache"
+    arguments = ["plugins", "check", BUILD / "losses" / "mse.so", "--device=cpu"]
+    runner.environment["LAMINA_CACHE"] = str(cache)
+    loaded = re.search(r"calling init: (\S+/libnvrtc\.so\.\d+)", runner(*arguments, env={"LD_DEBUG": "libs"}).stderr)
+    if not loaded:
+        pytest.skip("This Lamina has no CUDA compiler.")
+    first = len(list(cache.iterdir()))
+    runner(*arguments)
+    assert len(list(cache.iterdir())) == first > 0
+    patched = runner.write(f"patched/{Path(loaded[1]).name}", Path(loaded[1]).read_bytes() + b"\0")
+    runner(*arguments, env={"LD_LIBRARY_PATH": f"{patched.parent}:{Path(loaded[1]).parent}"})
+    patched.unlink()
+    assert len(list(cache.iterdir())) == 2 * first
 
 
 def test_deleting_a_library_removes_its_type(runner):

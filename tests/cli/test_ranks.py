@@ -123,15 +123,23 @@ def test_a_plain_run_loads_no_mpi(runner, launcher):
 def test_a_build_without_mpi_refuses_to_be_several_ranks(runner):
     (runner.folder / "bin").mkdir()
     copy = shutil.copy(PROGRAM, runner.folder / "bin")
-    launched = {"SLURM_STEP_NUM_TASKS": "2"}
+    launched = {"SLURM_STEP_NUM_TASKS": "2", "PMIX_RANK": "0"}
     assert "no MPI support" in runner.error(*runner.training(MLP, out="run"), executable=copy, env=launched)
     assert not (runner.folder / "run").exists()
     runner("--version", executable=copy, env=launched | {"LAMINA_MPI": "0"})
 
 
 def test_a_launcher_that_mpi_does_not_know_is_refused(runner):
-    message = runner.error(*runner.training(MLP, out="run"), env=mpi.ENVIRONMENT | {"SLURM_STEP_NUM_TASKS": "2"})
+    message = runner.error(*runner.training(MLP, out="run"), env=mpi.ENVIRONMENT | {"PMI_SIZE": "2"})
     assert "started 2 processes, but MPI has joined only 1" in message
+
+
+def test_a_slurm_step_without_a_process_manager_never_starts_mpi(runner):
+    step = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_JOBID": "7", "SLURM_STEP_ID": "0", "SLURM_NODELIST": "localhost"}
+    for command in (["--version"], ["check", "--config", MLP, "--device=cpu"]):
+        assert "libmpi" not in runner(*command, env=step | {"LD_DEBUG": "files"}).stderr
+    assert "--mpi=pmix" in runner.error(*runner.training(MLP, out="run"), env=step)
+    runner.train(MLP, "train.epochs=1", env=step | {"LAMINA_MPI": "0"})
 
 
 @pytest.mark.gpu
