@@ -52,6 +52,7 @@ Value predict_rows(LoadedModel& model, const Arguments& arguments) {
 Value enhance(LoadedModel& model, const Arguments& arguments) {
   if (!arguments.has("--output")) throw InputError("Name a file or a folder for the enhanced sound with --output.");
   const std::string output = arguments.text("--output");
+  if (output == "-" && arguments.has("--json")) throw InputError("--json cannot share standard output with the sound.");
   const std::int64_t files = enhance_sound(model, arguments.text("--input"), output);
   notice(fmt::format("Enhanced {}, and wrote {}.", counted_text(files, "file"), output));
   return Value::map({{"files", files}, {"output", output}});

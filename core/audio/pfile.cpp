@@ -42,8 +42,12 @@ Pfile::Pfile(const std::filesystem::path& path) : file_(path) {
   row_words_ = 2 + features_ + count(header, "num_labels", tables::max_columns);
   if (frames == 0 || features_ == 0) refuse("It holds no features.");
   const std::int64_t size = header_bytes + 4 * (frames * row_words_ + sentences + 1);
-  if (file_.size() != size) refuse(fmt::format("Its header calls for {} bytes, but it has {}.", size, file_.size()));
-  first_frames_ = words(frames * row_words_, sentences + 1);
+  const bool has_table =
+      header.find("\n-sent_table_data ") != std::string::npos || file_.size() != size - 4 * (sentences + 1);
+  if (!has_table && sentences > frames) refuse("It has no sentence table, and more sentences than frames.");
+  if (has_table && file_.size() != size)
+    refuse(fmt::format("Its header calls for {} bytes, but it has {}.", size, file_.size()));
+  first_frames_ = has_table ? words(frames * row_words_, sentences + 1) : find_sentences(sentences, frames);
   if (first_frames_.front() != 0 || first_frames_.back() != frames)
     refuse(fmt::format("Its sentence table does not run from 0 to its {} frames.", frames));
   for (std::int64_t i = 0; i < sentences; ++i) {
@@ -68,6 +72,24 @@ std::vector<std::uint32_t> Pfile::words(std::int64_t first, std::int64_t count) 
   file_.read(header_bytes + 4 * first, 4 * count, values.data());
   for (std::uint32_t& value : values) value = be32toh(value);
   return values;
+}
+
+std::vector<std::uint32_t> Pfile::find_sentences(std::int64_t sentences, std::int64_t frames) const {
+  constexpr std::int64_t words_at_once = 1 << 20;
+  std::vector<std::uint32_t> firsts;
+  for (std::int64_t first = 0, step = words_at_once / row_words_ + 1; first < frames; first += step) {
+    const std::vector<std::uint32_t> rows = words(first * row_words_, std::min(step, frames - first) * row_words_);
+    for (std::int64_t i = 0; i * row_words_ < std::ssize(rows); ++i) {
+      const std::int64_t sentence = rows[i * row_words_];
+      if (sentence >= sentences || sentence + 1 < std::ssize(firsts)) {
+        refuse(fmt::format("Row {} is of sentence {}, but the rows must go through its {} sentences in order.",
+                           first + i, sentence, sentences));
+      }
+      firsts.resize(sentence + 1, first + i);
+    }
+  }
+  firsts.resize(sentences + 1, frames);
+  return firsts;
 }
 
 Spectra Pfile::read(std::int64_t sentence, RowRange frames) const {

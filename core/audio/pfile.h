@@ -33,6 +33,8 @@ class Pfile {
   [[noreturn]] void refuse(const std::string& cause) const;
   std::int64_t count(std::string_view header, const std::string& key, std::int64_t most) const;
   std::vector<std::uint32_t> words(std::int64_t first, std::int64_t count) const;
+  /// The table of sentences is optional, since each row begins with the number of its sentence.
+  std::vector<std::uint32_t> find_sentences(std::int64_t sentences, std::int64_t frames) const;
 
   tables::DiskFile file_;
   std::int64_t features_, row_words_;

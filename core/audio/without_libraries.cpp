@@ -9,6 +9,12 @@ namespace {
 
 }  // namespace
 
+std::unique_ptr<SoundReader> open_sound(const std::filesystem::path& /*path*/) { refuse(); }
+std::unique_ptr<SoundWriter> create_sound(const std::filesystem::path& /*path*/, const Sound& /*form*/,
+                                          std::optional<std::int64_t> /*length*/) {
+  refuse();
+}
+Resampler make_resampler(double /*ratio*/) { refuse(); }
 Sound read_sound(const std::filesystem::path& /*path*/) { refuse(); }
 bool has_sound_extension(const std::filesystem::path& /*path*/) { refuse(); }
 void write_sound(const std::filesystem::path& /*path*/, const Sound& /*sound*/) { refuse(); }

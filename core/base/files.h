@@ -12,6 +12,9 @@ namespace lamina {
 /// The whole content of a file or a pipe. A failure is an InputError at `named_at`, the place that names the file.
 std::string read_file(const std::filesystem::path& path, const Location& named_at = {});
 
+/// All that is still to come from an open file or pipe.
+std::string read_rest(int descriptor, const std::filesystem::path& path, const Location& named_at = {});
+
 /// A `NewFile` whose content comes all at once.
 void write_file(const std::filesystem::path& path, std::string_view content);
 

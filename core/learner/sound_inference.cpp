@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+#include <deque>
 #include <map>
 #include <numeric>
 
 #include "audio/audio_source.h"
+#include "audio/enhancer.h"
 #include "audio/pfile_store.h"
 #include "audio/quality.h"
 #include "audio/sound_kind.h"
@@ -17,6 +20,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace audio;
+
+/// Long pieces spend less on their margins, and short ones let a listener wait less.
+constexpr double piece_seconds = 30;
+constexpr double live_piece_seconds = 0.1;
 
 const AudioSettings& sound_settings(const LoadedModel& model) { return *audio::settings_of(model.preprocessing()); }
 
@@ -47,14 +54,22 @@ void enhance_file(LoadedModel& model, const AudioSettings& settings, const fs::p
   const ProtectedFiles recording({{input, "the recording itself"}});
   check_output(output);
   require_bins(settings.frame / 2 + 1, settings, {input.string()});
-  Sound sound = read_sound(input);
-  Stft stft(settings);
-  for (Wave& channel : sound.channels) {
-    const Wave noisy = convert_rate(channel, sound.rate, settings.rate);
-    const Wave clean = stft.resynthesise(noisy, clean_spectra(model, stft.analyse(noisy), input));
-    channel = resample(clean, static_cast<double>(sound.rate) / settings.rate, channel.size());
+  const std::unique_ptr<SoundReader> reader = open_sound(input);
+  const std::unique_ptr<SoundWriter> writer = create_sound(output, reader->form, reader->length);
+  std::deque<Enhancer> enhancers;
+  while (enhancers.size() < reader->form.channels.size()) {
+    enhancers.emplace_back(settings, reader->form.rate,
+                           [&](const Spectra& noisy) { return clean_spectra(model, noisy, input); });
   }
-  write_sound(output, sound);
+  const double seconds = reader->is_live ? live_piece_seconds : piece_seconds;
+  const auto length = static_cast<std::int64_t>(std::ceil(seconds * reader->form.rate));
+  for (bool is_last = false; !is_last;) {
+    std::vector<Wave> channels = reader->read(length);
+    is_last = std::ssize(channels.front()) < length;
+    for (std::size_t i = 0; i < channels.size(); ++i) channels[i] = enhancers[i].push(channels[i], is_last);
+    writer->write(channels);
+  }
+  writer->finish();
 }
 
 void enhance_pfile(LoadedModel& model, const AudioSettings& settings, const fs::path& input, const fs::path& output) {

@@ -1,8 +1,11 @@
 """Sound as data, and its enhancement, against NumPy."""
 
 import base64
+import os
 import re
+import select
 import struct
+import subprocess
 import zlib
 
 import numpy as np
@@ -118,6 +121,70 @@ def test_other_rates_and_formats_keep_their_length(runner, pairs):
     for samples in (0, 1, 7):
         tiny = write(runner.folder / "tiny.wav", hiss(0, samples), 44100)
         assert len(read(enhance(runner, run, tiny, "tiny-out.wav"))) == samples
+
+
+def piped(runner, run, content, output="-"):
+    arguments = ["predict", "--model", run.folder, "--input", "-", "--output", output, "--device=cpu"]
+    with runner.start(*arguments, stdin=subprocess.PIPE, text=False) as process:
+        result, messages = process.communicate(content)
+    assert process.returncode == 0 and b"Warning" not in messages, messages
+    return result
+
+
+@pytest.mark.parametrize(
+    ("rate", "audio"),
+    [(8000, {}), (44100, {"hop": 100, "context": 2, "noise_frames": 40}), (8000, {"context": 0, "noise_frames": 0})],
+)
+def test_pieces_give_what_the_whole_gives(runner, pairs, rate, audio):
+    """A short file is one piece, and a pipe brings it in many."""
+    run = runner.train(config_of(pairs, ["Linear"], audio=audio | {"limit_gain": False}))
+    length = 3 * rate + 17
+    stereo = np.column_stack([voice(i, length, rate) + hiss(i, length) * np.linspace(1, 3, length) for i in (1, 2)])
+    source = write(runner.folder / "in.wav", stereo, rate)
+    whole = read(enhance(runner, run, source, "whole.wav"))
+    pieces = np.frombuffer(piped(runner, run, source.read_bytes())[44:], "<f4").reshape(-1, 2)
+    np.testing.assert_allclose(pieces, whole, atol=1e-4 * whole.std(), rtol=0)
+
+
+def test_a_pipe_takes_and_gives_other_formats_too(runner, pairs):
+    run = runner.train(config_of(pairs, PASS_THROUGH))
+    flac = enhance(runner, run, "noisy/0.wav", "0.flac").read_bytes()
+    result = runner.write("out.wav", piped(runner, run, flac))
+    np.testing.assert_allclose(read(result) / 32768, read(pairs["noisy"] / "0.wav"), atol=1e-4)
+    (runner.folder / "pipe.flac").symlink_to("/dev/stdout")
+    assert piped(runner, run, (pairs["noisy"] / "0.wav").read_bytes(), "pipe.flac")[:4] == b"fLaC"
+
+
+@pytest.mark.parametrize(("rate", "delay"), [(8000, 0.25), (16000, 0.5), (48000, 0.5)])
+def test_a_pipe_is_answered_within_the_stated_delay(runner, pairs, rate, delay):
+    run = runner.train(config_of(pairs, PASS_THROUGH))
+    content = write(runner.folder / "live.wav", np.zeros(3 * rate, np.int16), rate).read_bytes()
+    endless = b"RIFF\xff\xff\xff\xff" + content[8:40] + b"\xff\xff\xff\xff"
+    arguments = ["predict", "--model", run.folder, "--input=-", "--output=-", "--device=cpu", "--quiet"]
+    with runner.start(*arguments, stdin=subprocess.PIPE, text=False, bufsize=0) as process:
+        process.stdin.write(endless)
+        received, step = 0, rate // 100
+        for sent in range(step, 3 * rate + 1, step):
+            process.stdin.write(bytes(2 * step))
+            while received < 44 + 2 * (sent - delay * rate):
+                assert select.select([process.stdout], [], [], 20)[0], f"Nothing comes after {sent} samples."
+                received += len(os.read(process.stdout.fileno(), 1 << 20))
+        rest, messages = process.communicate()
+    assert received + len(rest) == len(content) and messages == b""
+
+
+def test_a_pfile_needs_no_sentence_table(runner):
+    sentences = [np.random.default_rng(frames).normal(size=(frames, 4)) for frames in (30, 0, 20, 1)]
+    full, bare = runner.write("full.pfile", pfile(sentences)), runner.write("bare.pfile", pfile(sentences)[:-20])
+    runs = [
+        runner.train(config_of({"noisy": file, "clean": file}, ["Linear"], 0.01, validation=0)) for file in (full, bare)
+    ]
+    assert runs[0].model_bytes == runs[1].model_bytes
+    assert enhance(runner, runs[0], full, "a").read_bytes() == enhance(runner, runs[0], bare, "b").read_bytes()
+    mixed = runner.write("mixed.pfile", bare.read_bytes()[:-24] + bare.read_bytes()[32768:][:24])
+    assert "Row 50 is of sentence 0" in runner.error(
+        "predict", "--model", runs[0].folder, "--input", mixed, "--output=c"
+    )
 
 
 def test_inputs_are_context_frames_and_the_noise_estimate(runner, pairs, device):
