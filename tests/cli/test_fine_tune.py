@@ -1,10 +1,11 @@
 import io
+import json
 
 import numpy as np
 import pytest
 import samples
 from safetensors.numpy import save_file
-from support import CONFIGS
+from support import CONFIGS, ROOT
 
 
 def predictions(runner, model, table):
@@ -67,6 +68,18 @@ def test_weights_that_do_not_fit_are_refused(runner, shapes, cause):
     save_file({name: np.zeros(shape) for name, shape in shapes.items()}, runner.folder / "start.safetensors")
     arguments = runner.training(samples.regression(runner)[0], "train.init_from=start.safetensors", out="run")
     assert cause in runner.error(*arguments)
+
+
+def test_a_stored_stack_of_pytorch_predicts_alike_and_is_saved_alike(runner):
+    folder = ROOT / "tests" / "cli" / "parity"
+    stack = json.loads((folder / "stack.json").read_text())
+    state = {name: np.array(values, np.float32) for name, values in stack["state"].items()}
+    save_file(state, runner.folder / "torch.safetensors")
+    config, _ = samples.regression(runner)
+    config["data"] |= {"normalize": "None", "normalize_target": "None"}
+    run = runner.train(config, "train.init_from=torch.safetensors", "optimizer.lr=0")
+    assert predictions(runner, run.folder, folder / "table.csv") == pytest.approx(stack["outputs"], abs=1e-6)
+    np.testing.assert_equal(run.weights, state)
 
 
 def test_a_plain_stack_travels_to_pytorch_and_back(runner):

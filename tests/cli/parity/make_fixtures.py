@@ -1,4 +1,4 @@
-"""Trains small models in PyTorch for 20 steps in float64, and writes table.csv and cases.jsonl beside this file.
+"""Trains small models in PyTorch for 20 steps in float64, and writes its fixtures beside this file.
 
 Each case holds a Lamina config, the starting weights, and what PyTorch ends with. Run it where torch is installed.
 """
@@ -466,6 +466,12 @@ def cases():
     yield from parts_and_members()
 
 
+def plain_stack():
+    """A network as PyTorch starts it, with what it makes of some rows."""
+    network = nn.Sequential(nn.Linear(3, 16), nn.ReLU(), nn.Linear(16, 1)).float()
+    return {"state": tensors(network), "outputs": network(columns(["a", "b", "c"]).float())[:, 0].tolist()}
+
+
 def main():
     torch.manual_seed(1)
     rows = zip(*TABLE.values(), strict=True)
@@ -473,6 +479,8 @@ def main():
     # 13 decimals keep the file small, and lie far inside the tolerance.
     shortened = (json.loads(json.dumps(case), parse_float=lambda text: round(float(text), 13)) for case in cases())
     (HERE / "cases.jsonl").write_text("".join(json.dumps(case, separators=(",", ":")) + "\n" for case in shortened))
+    torch.manual_seed(1)
+    (HERE / "stack.json").write_text(json.dumps(plain_stack()) + "\n")
 
 
 if __name__ == "__main__":
