@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "base/log.h"
@@ -13,6 +12,7 @@
 #include "prepare/data_kind.h"
 #include "prepare/encode.h"
 #include "prepare/wild_values.h"
+#include "table/column_index.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -21,24 +21,15 @@ namespace {
 using Matches = std::vector<int>;
 
 Matches match_by_name(const Table& raw, const Preprocessing& preprocessing) {
-  std::unordered_map<std::string_view, int> exact;
-  for (int i = 0; i < std::ssize(raw.columns); ++i) exact.emplace(raw.columns[i].name, i);
-  std::unordered_set<std::string_view> trained;
-  if (!raw.sparse) trained.insert(preprocessing.columns.begin(), preprocessing.columns.end());
-  // Another letter case will do, unless that is the name of another training column, or several match.
-  std::unordered_map<std::string, int> loose;
-  for (int i = 0; !raw.sparse && i < std::ssize(raw.columns); ++i) {
-    const auto [entry, is_new] = loose.try_emplace(fold_name(raw.columns[i].name), i);
-    if (!is_new || trained.contains(raw.columns[i].name)) entry->second = -1;
-  }
+  ColumnIndex index(raw);
+  const std::unordered_set<std::string_view> trained(preprocessing.columns.begin(), preprocessing.columns.end());
   Matches matches;
   for (const std::string& name : preprocessing.columns) {
-    if (const auto found = exact.find(name); found != exact.end()) {
-      matches.push_back(found->second);
-    } else {
-      const auto like = loose.find(fold_name(name));
-      matches.push_back(like == loose.end() ? -1 : like->second);
-    }
+    const std::optional<int> found = index.find(name);
+    // Another letter case will do, unless that is the name of another training column.
+    const bool suits =
+        found && (raw.columns[*found].name == name || (!raw.sparse && !trained.contains(raw.columns[*found].name)));
+    matches.push_back(suits ? *found : -1);
   }
   return matches;
 }

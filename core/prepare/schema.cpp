@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "prepare/column_types.h"
 #include "table/cells.h"
+#include "table/column_index.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -107,7 +108,7 @@ void warn_of_numbers_in_disguise(const Table& table, int index, bool is_padded) 
 class RoleAssigner {
  public:
   RoleAssigner(const Table& table, const DataSettings& settings, Schema& schema)
-      : table_(table), settings_(settings), schema_(schema), claimed_by_(table.columns.size()) {
+      : table_(table), columns_(table), settings_(settings), schema_(schema), claimed_by_(table.columns.size()) {
     schema.uses.resize(table.columns.size());
   }
 
@@ -117,7 +118,7 @@ class RoleAssigner {
     schema_.group = claim_one(settings_.columns.group, "group", Role::group);
     schema_.time = claim_one(settings_.columns.time, "time", Role::time);
     for (const Value& name : settings_.columns.ignore) {
-      const int column = require_column(table_, name);
+      const int column = columns_.require(name);
       const Role role = schema_.uses[column].role;
       if (role == Role::feature || role == Role::target) claim(name, "ignore", Role::ignored);
     }
@@ -126,7 +127,7 @@ class RoleAssigner {
 
  private:
   int claim(const Value& name, const char* key, Role role) {
-    const int column = require_column(table_, name);
+    const int column = columns_.require(name);
     if (claimed_by_[column] != nullptr) {
       throw InputError(name.location, fmt::format("Column {} is already in data.{}, so it cannot be in data.{}.",
                                                   table_.label(column), claimed_by_[column], key));
@@ -158,7 +159,7 @@ class RoleAssigner {
     const std::optional<std::vector<Value>>& given = settings_.columns.features;
     for (const Value& name : given.value_or(std::vector<Value>())) {
       // The time or the group may be an input as well.
-      const int column = require_column(table_, name);
+      const int column = columns_.require(name);
       if (column == schema_.time || column == schema_.group) claimed_by_[column] = nullptr;
       schema_.features.push_back(claim(name, "features", Role::feature));
       schema_.uses[column].required = true;
@@ -175,6 +176,7 @@ class RoleAssigner {
   }
 
   const Table& table_;
+  ColumnIndex columns_;
   const DataSettings& settings_;
   Schema& schema_;
   std::vector<const char*> claimed_by_;
@@ -219,8 +221,9 @@ Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds&
   schema.unfitted.reading = settings.reading.cell_rules;
   RoleAssigner(table, settings, schema).assign();
   std::vector<bool> categorical(table.columns.size());
+  ColumnIndex columns(table);
   for (const Value& name : settings.columns.categorical) {
-    const int column = require_column(table, name);
+    const int column = columns.require(name);
     categorical[column] = true;
     schema.uses[column].type = ColumnType::category;
   }

@@ -3,6 +3,7 @@ core_dependencies += [dependency('expat'), dependency('libdeflate'), dependency(
 core_sources += files(
   'cells.cpp',
   'column_builder.cpp',
+  'column_index.cpp',
   'dates.cpp',
   'disk.cpp',
   'file_bytes.cpp',

@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "table/column_index.h"
+
 namespace lamina::tables {
 namespace {
 
@@ -85,8 +87,9 @@ std::unique_ptr<TableReader> whole_table_reader(std::string name, const char* ob
 
 std::vector<bool> named_among(const Table& table, const std::vector<Value>& named) {
   std::vector<bool> result(table.columns.size());
+  ColumnIndex index(table);
   for (const Value& column : named) {
-    if (const auto found = find_column(table, column)) result[*found] = true;
+    if (const auto found = index.find(column)) result[*found] = true;
   }
   return result;
 }
