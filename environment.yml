@@ -19,6 +19,7 @@ dependencies:
   - libprotobuf
   - libutf8proc
   - libzip
+  - zlib
   - nlohmann_json
   - openblas
   - xxhash

@@ -26,6 +26,7 @@ build_packages=(
   libyaml-cpp-dev
   libzip-dev
   nlohmann-json3-dev
+  zlib1g-dev
 )
 test_packages=(libgtest-dev make openmpi-bin)
 

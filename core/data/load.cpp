@@ -25,6 +25,22 @@ tables::FootprintEstimate estimate_for(const DataSettings& settings, bool fp64) 
   };
 }
 
+/// A table's first rows do not tell how many categories it has, so the choice is made again once they are known.
+std::unique_ptr<DataSource> stream_if_wide(std::unique_ptr<DataSource> loaded, DataSettings settings,
+                                           const DataNeeds& needs) {
+  if (settings.chunk_rows) return loaded;
+  const double bytes = tables::one_hot_bytes(*loaded);
+  const std::optional<tables::Streaming> streaming = tables::choose_streaming(settings, [&](std::int64_t limit) {
+    if (bytes <= static_cast<double>(limit)) return tables::Footprint{};
+    tables::Footprint footprint = estimate_for(settings, needs.fp64)(0);
+    footprint.host_bytes = std::max(footprint.host_bytes, bytes);
+    return footprint;
+  });
+  if (!streaming) return loaded;
+  loaded.reset();
+  return tables::stream_table(std::move(settings), needs, *streaming);
+}
+
 }  // namespace
 
 std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs) {
@@ -36,7 +52,7 @@ std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs)
   if (audio::is_audio(settings)) return audio::read_audio(std::move(settings), needs, streaming);
   if (!settings.window.is_null()) return series::read_series(std::move(settings), needs);
   if (streaming) return tables::stream_table(std::move(settings), needs, *streaming);
-  return tables::load_table(std::move(settings), needs);
+  return stream_if_wide(tables::load_table(std::move(settings), needs), settings_of(data, needs), needs);
 }
 
 Value budget_for_gpu(const Value& data, const DataNeeds& needs, const std::function<std::int64_t()>& gpu_bytes) {

@@ -71,7 +71,8 @@ Footprint footprint_of_file(const Value& path, const ReadOptions& options, std::
   auto bytes = static_cast<double>(file.size());
   if (is_gzip(file.text(0, 2))) {
     const std::string end = file.text(std::max<std::int64_t>(file.size() - 4, 0), 4);
-    bytes = std::max(bytes, static_cast<double>(declared_gzip_size(end)));
+    const double decisive = std::max(static_cast<double>(limit) / usual_growth, most_inflated_shard_bytes);
+    bytes = std::max(bytes, estimate_gzip_size(name, declared_gzip_size(end), decisive));
     // Looking inside would inflate it, which an ordinary run should not wait for twice.
     if (2 * usual_growth * bytes < static_cast<double>(limit)) return {usual_growth * bytes, bytes};
     if (bytes > most_inflated_shard_bytes) return whole(bytes, "is gzipped. Unpack it");

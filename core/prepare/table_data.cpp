@@ -91,6 +91,18 @@ class LoadedTable : public DataSource {
   Dataset prepare() const override { return make(std::nullopt); }
   Dataset prepare_fold(int fold, int folds) const override { return make(Fold{fold, folds}); }
 
+  double one_hot_bytes() const {
+    std::int64_t width = 0;
+    for (const int column : schema_.features) {
+      if (schema_.uses[column].type != ColumnType::category || needs_.category_indices) continue;
+      width += std::min<std::int64_t>(std::ssize(train_.table.columns[column].words->distinct),
+                                      settings_.max_categories.value());
+    }
+    const std::int64_t rows =
+        train_.table.rows + (validation_ ? validation_->table.rows : 0) + (test_ ? test_->table.rows : 0);
+    return static_cast<double>(width * rows) * (needs_.fp64 ? sizeof(double) : sizeof(float));
+  }
+
  private:
   void choose_target_statistics() {
     const bool is_possible = needs_.category_indices && !is_chunked_ && settings_.window.is_null();
@@ -192,5 +204,7 @@ class LoadedTable : public DataSource {
 std::unique_ptr<DataSource> load_table(DataSettings settings, const DataNeeds& needs, const SchemaAdapter& adapt) {
   return std::make_unique<LoadedTable>(std::move(settings), needs, adapt);
 }
+
+double one_hot_bytes(const DataSource& loaded) { return dynamic_cast<const LoadedTable&>(loaded).one_hot_bytes(); }
 
 }  // namespace lamina::tables

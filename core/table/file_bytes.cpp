@@ -5,6 +5,7 @@
 #include <libdeflate.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -71,6 +72,23 @@ std::size_t declared_gzip_size(std::string_view packed) {
     declared = declared << 8 | static_cast<unsigned char>(packed[packed.size() - i]);
   }
   return declared;
+}
+
+double estimate_gzip_size(const std::string& path, std::size_t declared, double limit) {
+  // libdeflate, which is faster, cannot inflate only a part.
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  const auto packed = static_cast<double>(std::filesystem::file_size(path));
+  std::vector<char> piece(1 << 20);
+  for (double seen = 0; file;) {
+    const int count = gzread(file.get(), piece.data(), piece.size());
+    if (count < 0) break;
+    seen += count;
+    if (count < std::ssize(piece)) return seen;
+    const double estimate = seen * packed / static_cast<double>(gzoffset(file.get()));
+    if (estimate < 1.25 * static_cast<double>(declared)) break;
+    if (2 * estimate < limit || seen > limit) return estimate;
+  }
+  return static_cast<double>(declared);
 }
 
 std::string file_behind(const std::string& path) {

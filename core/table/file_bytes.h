@@ -51,6 +51,10 @@ bool is_gzip(std::string_view start);
 /// anything.
 std::size_t declared_gzip_size(std::string_view packed);
 
+/// About what a gzip file inflates to, whatever its members and its size. Where its last bytes understate that and it
+/// may be near `limit`, it is inflated until that is settled, but nothing of it is kept.
+double estimate_gzip_size(const std::string& path, std::size_t declared, double limit);
+
 /// Refuses content that would inflate past the limit.
 void check_inflated_size(const std::string& file, std::uint64_t packed_bytes, std::uint64_t bytes);
 
