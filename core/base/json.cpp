@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -10,7 +11,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr int max_depth = 128;
 
-Json to_tree(const Value& value) {
+/// Null for a list or a map.
+Json to_scalar(const Value& value) {
   switch (value.kind()) {
     case Value::Kind::boolean:
       return value.boolean();
@@ -20,19 +22,37 @@ Json to_tree(const Value& value) {
       return value.number();
     case Value::Kind::text:
       return value.text();
-    case Value::Kind::list: {
-      Json list = Json::array();
-      for (const Value& item : value.items()) list.push_back(to_tree(item));
-      return list;
-    }
-    case Value::Kind::map: {
-      Json map = Json::object();
-      for (const Value::Entry& entry : value.entries()) map[entry.key] = to_tree(entry.value);
-      return map;
-    }
     default:
       return nullptr;
   }
+}
+
+std::string dumped(const Json& scalar) { return scalar.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+bool is_row_of_numbers(const Value& value) {
+  return value.is_list() && std::ranges::all_of(value.items(), &Value::is_number);
+}
+
+/// An `indent` below 0 keeps it on one line. So does each row of a matrix, which would otherwise be mostly blanks.
+void append_json(std::string& text, const Value& value, int indent, int depth) {
+  if (!value.is_list() && !value.is_map()) {
+    text += value.kind() == Value::Kind::integer ? std::to_string(value.integer()) : dumped(to_scalar(value));
+    return;
+  }
+  const auto new_line = [&](int level) {
+    if (indent >= 0) (text += '\n').append(static_cast<std::size_t>(indent) * level, ' ');
+  };
+  const std::size_t count = value.is_map() ? value.entries().size() : value.items().size();
+  text += value.is_map() ? '{' : '[';
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i > 0) text += ',';
+    new_line(depth + 1);
+    if (value.is_map()) text += dumped(value.entries()[i].key) + (indent < 0 ? ":" : ": ");
+    const Value& item = value.is_map() ? value.entries()[i].value : value.items()[i];
+    append_json(text, item, value.is_list() && is_row_of_numbers(item) ? -1 : indent, depth + 1);
+  }
+  if (count > 0) new_line(depth);
+  text += value.is_map() ? '}' : ']';
 }
 
 /// Builds a Value from the parser's events, so that no second tree is made and the depth is bounded.
@@ -100,7 +120,9 @@ class ValueBuilder {
 }  // namespace
 
 std::string to_json(const Value& value, int indent) {
-  return to_tree(value).dump(indent, ' ', false, Json::error_handler_t::replace);
+  std::string text;
+  append_json(text, value, indent, 0);
+  return text;
 }
 
 Value parse_json(std::string_view text, const std::string& source) {

@@ -1,4 +1,5 @@
 core_sources += files(
   'metrics.cpp',
   'summary.cpp',
+  'two_pass_auc.cpp',
 )

@@ -8,6 +8,7 @@ core_sources += files(
   'encode.cpp',
   'fit.cpp',
   'inherit.cpp',
+  'many_classes.cpp',
   'prediction.cpp',
   'preprocessing.cpp',
   'row_encoder.cpp',

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "prepare/data_kind.h"
+#include "prepare/many_classes.h"
 #include "prepare/part_store.h"
 #include "table/cells.h"
 
@@ -44,6 +45,7 @@ Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocess
 }
 
 Value baseline_metrics(const Part& whole, const Preprocessing& preprocessing) {
+  if (has_many_scores(whole, preprocessing)) return baseline_in_pieces(whole, preprocessing);
   const PartStore* store = store_of(whole);
   MetricTally tally(preprocessing, {}, store != nullptr);
   if (store != nullptr) {

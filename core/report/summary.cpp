@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/version.h"
+#include "prepare/many_classes.h"
 #include "prepare/scoring.h"
 #include "report/tables.h"
 #include "series/forecast.h"
@@ -50,9 +51,14 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     results.summary.set(name, {});
     baseline.set(name, {});
     if (part.count() == 0) continue;
+    baseline.set(name, baseline_metrics(part, data.preprocessing));
+    if (has_many_scores(part, data.preprocessing)) {
+      results.summary.set(name, std::move(evaluator.metrics(part, data.preprocessing).front()));
+      results.outputs.clear();
+      continue;
+    }
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
-    baseline.set(name, baseline_metrics(part, data.preprocessing));
     results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, *part.scored().samples,
                                      data.preprocessing);
   }

@@ -18,7 +18,7 @@ void score_ensemble(Device& device, SweepResults& sweep) {
   for (const char* name : part_names) {
     Part& part = part_named(sweep.data, name);
     if (part.count() == 0) continue;
-    Blend mean = blend(device, sweep.members, name);
+    Blend mean = blend_for_metrics(device, sweep.members, name);
     if (!part.excerpt) part = std::move(mean.part);
     summary.set(name, std::move(mean.metrics));
     summary.find("baseline")->set(name, baseline_metrics(part, sweep.data.preprocessing));

@@ -6,6 +6,7 @@
 
 #include "base/ensemble_mean.h"
 #include "base/parallel.h"
+#include "prepare/many_classes.h"
 #include "prepare/part_store.h"
 #include "prepare/prediction.h"
 #include "prepare/scoring.h"
@@ -135,6 +136,34 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   result.metrics = Value::map(std::move(metrics));
   if (store_of(part_named(*best.data, name)) != nullptr) result.metrics = metrics_of_all_rows(device, members, name);
   return result;
+}
+
+Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const std::string& name) {
+  const Dataset& data = *members.front().fit->data;
+  const Part& part = part_named(data, name);
+  const auto part_of = [&](const KeptFit& member) -> const Part& { return part_named(*member.fit->data, name); };
+  if (!has_many_scores(part, data.preprocessing) ||
+      std::ranges::any_of(members, [&](const KeptFit& member) { return part_of(member).rows != part.rows; }))
+    return blend(device, members, name);
+  std::vector<Evaluator> evaluators;
+  evaluators.reserve(members.size());
+  for (const KeptFit& member : members)
+    evaluators.emplace_back(device, member.fit->recipe.job, std::span(&member.weights(), 1));
+  std::vector losses(members.size(), std::vector<double>(part.count()));
+  const Value metrics = metrics_in_pieces(part, data.preprocessing, [&](RowRange rows) {
+    EnsembleMean mean(rows.count);
+    for (std::size_t i = 0; i < members.size(); ++i)
+      mean.add(evaluators[i].probabilities(0, *part_of(members[i]).samples, rows, members[i].fit->data->preprocessing,
+                                           losses[i]),
+               members[i].ensemble_weight);
+    return std::move(mean.finish());
+  });
+  EnsembleMean loss(1);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    loss.add(std::array{mean_loss(members[i].fit->recipe.model(), *part_of(members[i]).samples, losses[i])},
+             members[i].ensemble_weight);
+  }
+  return {part, {}, with_loss(loss.finish().front(), metrics)};
 }
 
 ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {

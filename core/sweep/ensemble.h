@@ -23,6 +23,9 @@ struct Blend {
 /// predicted by a model that trained on it. The part has rows.
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name);
 
+/// The same, but `decoded` is empty where the members share a part that `has_many_scores`.
+Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const std::string& name);
+
 ModelFile model_file_of(Device& device, std::span<const KeptFit> members);
 
 /// CSV with each row's number in the train file, its fold and its prediction, from the fits of one trial.

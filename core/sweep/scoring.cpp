@@ -23,12 +23,12 @@ void score_fits(Device& device, const Group& group, std::span<const Weights> wei
                 std::span<Outcome> outcomes) {
   const Dataset& data = *group.front()->data;
   Evaluator evaluator(device, job_of(group), weights);
-  std::vector<Evaluation> evaluations;
+  std::vector<Value> evaluations;
   std::string part;
   for (const Metric& metric : settings.metrics) {
-    if (metric.part != part) evaluations = evaluator.evaluate(part_named(data, part = metric.part), data.preprocessing);
+    if (metric.part != part) evaluations = evaluator.metrics(part_named(data, part = metric.part), data.preprocessing);
     for (std::size_t i = 0; i < group.size(); ++i) {
-      const Value& value = evaluations[i].metrics.at(metric.name);
+      const Value& value = evaluations[i].at(metric.name);
       outcomes[i].record.metrics.push_back(value.is_null() ? NAN : value.number());
     }
   }

@@ -1,8 +1,11 @@
 #include "train/evaluation.h"
 
+#include <algorithm>
+
 #include "audio/quality.h"
 #include "audio/sound_kind.h"
 #include "base/parallel.h"
+#include "prepare/many_classes.h"
 #include "prepare/part_store.h"
 
 namespace lamina {
@@ -35,6 +38,30 @@ std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessi
   }
   if (store_of(whole) != nullptr) score_all_rows(whole, preprocessing, evaluations);
   return evaluations;
+}
+
+std::vector<Value> Evaluator::metrics(const Part& whole, const Preprocessing& preprocessing) {
+  std::vector<Value> each;
+  if (!has_many_scores(whole, preprocessing)) {
+    for (Evaluation& evaluation : evaluate(whole, preprocessing)) each.push_back(std::move(evaluation.metrics));
+    return each;
+  }
+  std::vector<double> losses(whole.count());
+  for (std::size_t trial = 0; trial < job_.trials.size(); ++trial) {
+    const Value metrics = metrics_in_pieces(whole, preprocessing, [&](RowRange rows) {
+      return probabilities(trial, *whole.samples, rows, preprocessing, losses);
+    });
+    each.push_back(with_loss(mean_loss(*job_.trials[trial].model, *whole.samples, losses), metrics));
+  }
+  return each;
+}
+
+std::vector<double> Evaluator::probabilities(std::size_t trial, const Samples& samples, RowRange rows,
+                                             const Preprocessing& preprocessing, std::span<double> losses) {
+  const Predictions all = predictor_->predict(samples, rows.first, rows.count);
+  std::copy_n(&all.losses[trial * rows.count], rows.count, &losses[rows.first]);
+  const std::int64_t values = rows.count * job_.model().output_width();
+  return decode_outputs({std::span(all.outputs).subspan(trial * values, values)}, Samples{rows.count}, preprocessing);
 }
 
 void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& preprocessing,
@@ -72,10 +99,12 @@ void StreamedScore::add(std::span<const double> decoded, std::span<const double>
   tally_.add(decoded, piece);
 }
 
-Value StreamedScore::metrics() const {
-  std::vector<Value::Entry> metrics = tally_.metrics().entries();
-  metrics.insert(metrics.begin(), {"loss", loss_.mean()});
-  return Value::map(std::move(metrics));
+Value StreamedScore::metrics() const { return with_loss(loss_.mean(), tally_.metrics()); }
+
+Value with_loss(double loss, const Value& metrics) {
+  std::vector<Value::Entry> entries = metrics.entries();
+  entries.insert(entries.begin(), {"loss", loss});
+  return Value::map(std::move(entries));
 }
 
 TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/sample_store.h"
 #include "engine/engine.h"
 #include "model/model_file.h"
 #include "prepare/scoring.h"
@@ -35,6 +36,13 @@ class Evaluator {
   /// are those of all its rows.
   std::vector<Evaluation> evaluate(const Part& whole, const Preprocessing& preprocessing);
 
+  /// The metrics of `evaluate`, in memory that does not grow with the rows times the classes.
+  std::vector<Value> metrics(const Part& whole, const Preprocessing& preprocessing);
+
+  /// One trial's decoded outputs for some rows of classes. Their losses go to their places in `losses`.
+  std::vector<double> probabilities(std::size_t trial, const Samples& samples, RowRange rows,
+                                    const Preprocessing& preprocessing, std::span<double> losses);
+
   /// [trial][row][output].
   std::vector<double> outputs(const Samples& samples) { return predictor_->predict(samples, 0, samples.count).outputs; }
 
@@ -63,6 +71,9 @@ class StreamedScore {
   LossSum loss_;
   MetricTally tally_;
 };
+
+/// The metrics with `loss` before them.
+Value with_loss(double loss, const Value& metrics);
 
 /// A job of one trial as a model file stores it, with what can only be fitted after training.
 TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data);

@@ -27,3 +27,43 @@ def test_a_gzip_file_of_several_members_is_judged_by_all(runner):
     table = runner.write("t.csv.gz", gzip.compress(b"a,b,y\n") + member * 40 + gzip.compress(b"1,2,3\n"))
     config = runner.write("c.yaml", SMALL | {"data": {"train": table, "target": "y", "memory": "50MB"}})
     assert "is gzipped. Unpack it" in runner.error("check", "--device=cpu", "--config", config)
+
+
+def many_classes(runner, rows, classes):
+    labels = np.arange(rows) % classes
+    noise = np.random.default_rng(0).normal(size=rows)
+    columns = {"a": (labels / classes + noise / 4).round(2), "y": [f"c{label:04}" for label in labels]}
+    return SMALL | {
+        "data": {"train": samples.write_csv(runner.folder / "t.csv", columns), "target": "y", "validation": 0}
+    }, labels
+
+
+def test_many_classes_have_the_metrics_of_scikit_learn(runner):
+    config, labels = many_classes(runner, 22_000, 200)
+    config["data"] |= {"validation": config["data"]["train"]}
+    run = runner.train(config | {"sweep": {"space": {"optimizer.lr": [0.01, 0.03]}, "ensemble": 2}})
+    printed = runner("predict", "--model", run.folder, "--input", "t.csv", "--device=cpu").stdout
+    scores = np.loadtxt(printed.splitlines()[1:], delimiter=",", usecols=range(1, 201))
+    scores /= scores.sum(axis=1, keepdims=True)
+    expected = {
+        "accuracy": accuracy_score(labels, scores.argmax(1)),
+        "log_loss": log_loss(labels, scores),
+        "roc_auc": roc_auc_score(labels, scores, multi_class="ovr"),
+    }
+    assert {name: run.summary["train"][name] for name in expected} == pytest.approx(expected, abs=1e-5)
+    baseline = run.summary["baseline"]["train"]
+    assert (baseline["roc_auc"], baseline["log_loss"]) == pytest.approx((0.5, np.log(200)))
+    assert np.sum(run.summary["train"]["confusion"]) == len(labels)
+    assert (run.folder / "summary.json").stat().st_size < 2 * 3 * 200**2
+
+    alone = runner.train(run.folder / "best.yaml").summary["train"]
+    best = min(run.trials, key=lambda trial: float(trial["validation.loss"]))
+    assert alone["loss"] == pytest.approx(alone["log_loss"]) == float(best["validation.loss"])
+
+
+def test_many_classes_fit_where_their_probabilities_would_not(runner):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+
+    config, _ = many_classes(runner, 15_000, 2_000)
+    assert runner.train(config, preexec_fn=limit_memory).summary["train"]["roc_auc"] > 0.4
