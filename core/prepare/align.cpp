@@ -184,9 +184,14 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
 }
 
 void Novelties::report() const {
+  constexpr std::int64_t most_warnings = 30;
+  std::int64_t found = 0;
   for (const Kind& kind : kinds_) {
-    if (kind.rows > 0) warn(fmt::format("{} ({} in all).", kind.description, counted(kind.rows, "such row")));
+    if (kind.rows > 0 && ++found <= most_warnings)
+      warn(fmt::format("{} ({} in all).", kind.description, counted(kind.rows, "such row")));
   }
+  if (found > most_warnings)
+    warn(fmt::format("There are {} of these kinds.", counted(found - most_warnings, "more warning")));
 }
 
 void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing) {
@@ -195,10 +200,12 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     const Feature& feature = preprocessing.features[i];
     const Column& column = aligned.columns[feature.column];
     if (column.holds_bytes()) continue;
-    bool has_gap = !column.nonzeros;
-    if (column.nonzeros)
-      column.for_each_stored(aligned.rows, [&](std::int64_t, double x) { has_gap |= std::isnan(x); });
-    if (!has_gap) continue;
+    bool may_be_novel = !column.nonzeros || is_far_outside(feature, 0);
+    if (!may_be_novel) {
+      column.for_each_stored(
+          aligned.rows, [&](std::int64_t, double x) { may_be_novel |= std::isnan(x) || is_far_outside(feature, x); });
+    }
+    if (!may_be_novel) continue;
     const auto count = [&](Kind& kind, const auto& is_novel, const auto& describe) {
       const auto first = std::ranges::find_if(rows, is_novel);
       if (first == rows.end()) return;

@@ -65,16 +65,37 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type, c
   return facts;
 }
 
+/// One entry for all these columns. `features` is null for those that are constant.
+Value sparse_entry(const Table& table, const std::vector<std::size_t>& sparse,
+                   const std::vector<const Feature*>& features) {
+  std::int64_t missing = 0, values = 0, constant = 0;
+  for (const std::size_t i : sparse) {
+    table.columns[i].for_each_stored(table.rows, [&](std::int64_t, double x) { ++(std::isnan(x) ? missing : values); });
+    constant += features[i] == nullptr ? 1 : 0;
+  }
+  return Value::map(
+      {{"name", table.columns[sparse.front()].name + " to " + table.columns[sparse.back()].name},
+       {"type", type_name(ColumnType::number)},
+       {"role", "feature"},
+       {"missing", missing},
+       {"detail", fmt::format("{} with {}; {} left out as constant", counted(std::ssize(sparse), "sparse column"),
+                              counted(values, "value"), constant)}});
+}
+
 }  // namespace
 
 Value summarize_columns(const Table& table, const Schema& schema, const Preprocessing& fitted,
                         std::span<const Summary> whole) {
   std::vector<const Feature*> features(table.columns.size());
   for (const Feature& feature : fitted.features) features[feature.column] = &feature;
+  const auto is_sparse_feature = [&](std::size_t i) {
+    return table.columns[i].nonzeros && schema.uses[i].role == Role::feature;
+  };
   std::vector<Value> columns(table.columns.size());
   parallel_for_ordered(std::ssize(columns), [&](std::int64_t i) {
     ColumnUse use = schema.uses[i];
     const Column& column = table.columns[i];
+    if (is_sparse_feature(i)) return;
     ColumnFacts facts = use.role == Role::ignored
                             ? ColumnFacts{}
                             : facts_of(column, table.rows, use.type, whole.empty() ? nullptr : &whole[i]);
@@ -89,7 +110,12 @@ Value summarize_columns(const Table& table, const Schema& schema, const Preproce
                              {"missing", facts.missing},
                              {"detail", facts.detail}});
   });
-  return Value::list(std::move(columns));
+  std::vector<Value> listed;
+  std::vector<std::size_t> sparse;
+  for (std::size_t i = 0; i < columns.size(); ++i)
+    is_sparse_feature(i) ? sparse.push_back(i) : listed.push_back(std::move(columns[i]));
+  if (!sparse.empty()) listed.push_back(sparse_entry(table, sparse, features));
+  return Value::list(std::move(listed));
 }
 
 }  // namespace tables

@@ -136,7 +136,9 @@ bool Preprocessing::needs_version_2() const {
 
 Value to_value(const Preprocessing& preprocessing) {
   Value features = Value::list();
-  for (const Feature& feature : preprocessing.features) features.push_back(stored_feature(feature));
+  // There may be 200,000 of them, so each is copied without its spare room, and the list is moved into place below.
+  for (const Feature& feature : preprocessing.features)
+    features.push_back(Value::map(stored_feature(feature).entries()));
   Value targets = Value::list();
   for (const Target& target : preprocessing.targets) {
     targets.push_back(Value::map({{"name", target.name}, {"mean", target.mean}}));
@@ -148,12 +150,13 @@ Value to_value(const Preprocessing& preprocessing) {
                              {"target_columns", list_of(preprocessing.target_columns)},
                              {"weight_column", preprocessing.weight_column < 0 ? Value() : preprocessing.weight_column},
                              {"reading", preprocessing.reading},
-                             {"features", std::move(features)},
+                             {"features", Value()},
                              {"constant_columns", list_of(preprocessing.constant_columns)},
                              {"task", task_name(preprocessing.task)},
                              {"classes", list_of(preprocessing.classes)},
                              {"class_counts", list_of(preprocessing.class_counts)},
                              {"targets", std::move(targets)}});
+  stored.set("features", std::move(features));
   if (preprocessing.statistics) stored.set("statistics", to_value(*preprocessing.statistics));
   if (preprocessing.temperature != 1) stored.set("temperature", preprocessing.temperature);
   return preprocessing.kind->stored(std::move(stored));

@@ -52,6 +52,13 @@ def test_a_sparse_file_is_predicted_in_pieces(runner):
     assert all_rows[-5:] == pytest.approx(last_rows, rel=1e-4)
 
 
+def test_a_sparse_table_gets_an_automatic_model_and_warnings_of_wild_values(runner):
+    run = runner.train({"data": {"train": dump(runner, "wide", spread_out(X))}, "train": {"epochs": 2}})
+    assert f"12 sparse columns with {X.nnz} values" in run.stderr
+    new = runner.write("new", "0 1:0.5 1980001:0.5\n0 1:5000\n")
+    assert "new:2: Column 1 holds 5000, far outside" in predict(runner, run, new).stderr
+
+
 def test_a_batch_may_be_larger_than_a_chunk(runner):
     x = sparse.random(1500, 6000, density=0.002, format="csr", random_state=1)
     wide = sparse.csr_matrix((x.data, x.indices * 100, x.indptr), shape=(1500, 600_000))
