@@ -22,12 +22,12 @@ dl = dependency('dl')
 # Lamina finds its parts from its own place, so the folders below this root are fixed. The root is the prefix, or in a
 # wheel the Python package's folder.
 install_root = ''
-wheel_link_args = []
+cuda_rpath = ''
 if get_option('wheel')
   python = import('python').find_installation(pure: false)
   install_root = python.get_install_dir() / 'lamina'
   # NVIDIA's wheels put NVRTC and cuBLASLt here.
-  wheel_link_args = ['-Wl,-rpath,$ORIGIN/../../nvidia/cu13/lib']
+  cuda_rpath = '$ORIGIN/../../nvidia/cu13/lib'
 endif
 
 subdir('core')

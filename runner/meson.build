@@ -33,7 +33,7 @@ commands = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: core,
 )
-runner = executable('runner', 'main.cpp', dependencies: commands, link_args: wheel_link_args, install: true, install_dir: install_root / 'bin')
+runner = executable('runner', 'main.cpp', dependencies: commands, install_rpath: cuda_rpath, install: true, install_dir: install_root / 'bin')
 install_symlink('lamina', pointing_to: 'runner', install_dir: install_root / 'bin')
 
 subdir('manual')

@@ -3,10 +3,11 @@ liblamina = shared_library(
   'lamina', files('boundary.cpp', 'context.cpp', 'model.cpp', 'predict.cpp', 'table.cpp'),
   dependencies: core,
   # Threads keep memory whose destructors are the library's, so it must not be unloaded.
-  link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete', wheel_link_args],
+  link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
   link_depends: exports,
   soversion: 1,
   install: true,
+  install_rpath: cuda_rpath,
   install_dir: install_root / 'lib',
 )
 

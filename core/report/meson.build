@@ -3,6 +3,7 @@ core_sources += files(
   'forecast.cpp',
   'html.cpp',
   'image.cpp',
+  'large_part.cpp',
   'leaderboard.cpp',
   'predictions.cpp',
   'report.cpp',

@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "prepare/many_classes.h"
 #include "prepare/scoring.h"
+#include "report/large_part.h"
 #include "report/tables.h"
 #include "series/forecast.h"
 #include "series/series_kind.h"
@@ -51,6 +52,14 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     results.summary.set(name, {});
     baseline.set(name, {});
     if (part.count() == 0) continue;
+    // The report draws the outputs of the last part, so only the training rows before it can do without them.
+    const bool is_drawn = &part != &data.train || data.validation.count() + data.test.count() == 0;
+    if (!is_drawn && is_large(part) && !has_many_scores(part, data.preprocessing)) {
+      auto [own, trivial] = score_in_pieces(evaluator, recipe.model(), part, data.preprocessing);
+      results.summary.set(name, std::move(own));
+      baseline.set(name, std::move(trivial));
+      continue;
+    }
     baseline.set(name, baseline_metrics(part, data.preprocessing));
     if (has_many_scores(part, data.preprocessing)) {
       results.summary.set(name, std::move(evaluator.metrics(part, data.preprocessing).front()));

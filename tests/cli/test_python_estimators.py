@@ -107,3 +107,16 @@ def test_wrong_columns_are_named():
         classifier.predict(X.drop(columns="ash"))
     with pytest.raises(lamina.InputError, match="Two columns are named 'hue'"):
         classifier.fit(X.rename(columns={"ash": "hue"}), y)
+
+
+@pytest.mark.parametrize("kind", [lamina.Classifier, lamina.Regressor])
+def test_over_a_million_training_rows_are_scored_in_pieces_to_the_same_figures(kind):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1_000_001, 2)).astype(np.float32)
+    y = X + random.normal(size=X.shape)
+    y, metric = (y.argmax(axis=1), "accuracy") if kind is lamina.Classifier else (y, "r2")
+    estimator = make(kind, {"model": ["Linear"], "train": {"epochs": 1}}).fit(X, y, X_val=X, y_val=y)
+    summary = estimator.model_.summary
+    assert summary["train"][metric] == pytest.approx(summary["validation"][metric], abs=1e-5)
+    assert summary["train"]["loss"] == pytest.approx(summary["validation"]["loss"])
+    assert summary["baseline"]["train"] == pytest.approx(summary["baseline"]["validation"], abs=1e-9)
