@@ -53,7 +53,9 @@ LaminaModel::LaminaModel(ModelFile file, std::string summary, std::string report
   const TrainedModel& first = file_->members.front();
   const Preprocessing& preprocessing = first.preprocessing;
   for (const int column : preprocessing.target_columns) targets.push_back(preprocessing.columns[column]);
-  const std::vector<std::string> outputs = output_names(preprocessing, first.model->outputs_per_target);
+  // A model of sound has no columns, and so neither inputs nor outputs that have names.
+  std::vector<std::string> outputs;
+  if (!targets.empty()) outputs = output_names(preprocessing, first.model->outputs_per_target);
   info_ = {.size = sizeof info_,
            .task = task_name(preprocessing.task),
            .input_count = std::ssize(names),

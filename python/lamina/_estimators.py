@@ -16,7 +16,7 @@ from ._call import PathLike, Resources
 from ._errors import InputError
 from ._library import Handle
 from ._model import Config, Model, train_on_tables
-from ._tables import as_array, check_frame, column_names, is_arrow, is_pandas, is_polars, join, to_table
+from ._tables import as_array, check_frame, column_names, is_arrow, is_instance, is_pandas, is_polars, join, to_table
 
 
 def _is_frame(data: object) -> bool:
@@ -103,8 +103,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         settings = self._settings(targets.shape[1], sample_weight is not None)
         model = train_on_tables(self.config, tables, settings, self._resources(), self.verbose)
         self._adopt(model, targets)
-        # An array's row is then just what the fast call takes.
-        self._takes_plain_rows = model.inputs == inputs and not hasattr(self, "feature_names_in_")
+        # Where the cells that the fast call takes lie in an array's row. A frame's rows do not take that way.
+        is_named = hasattr(self, "feature_names_in_")
+        self._input_places = None if is_named else np.array([int(name[1:]) for name in model.inputs])
         self.model_ = model
         return self
 
@@ -175,8 +176,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _outputs(self, X: Any) -> NDArray[np.float64]:
         """Returns [row][output]."""
         is_one_row = type(X) is np.ndarray and X.shape == (1, getattr(self, "n_features_in_", None))
-        if is_one_row and X.dtype.kind == "f" and self.__sklearn_is_fitted__() and self._takes_plain_rows:
-            outputs = self.model_._predict_usual_row(X[0])
+        if is_one_row and X.dtype.kind == "f" and self.__sklearn_is_fitted__() and self._input_places is not None:
+            outputs = self.model_._predict_usual_row(X[0][self._input_places])
             if outputs is not None:
                 return outputs[np.newaxis]
         columns = self._columns(X)
@@ -234,6 +235,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return probabilities / probabilities.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     def _checked_targets(self, y: Any) -> NDArray[Any]:
+        # scikit-learn would make floats of the nullable integers and booleans of pandas.
+        y = y.to_numpy() if is_instance(y, "pandas", "Series") else y
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_classification_targets(labels)
         return np.asarray(labels)[:, np.newaxis]

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("error::lamina.LaminaWarning")
 
@@ -176,6 +177,24 @@ def test_a_forecast_is_that_of_the_runner(runner):
     days.to_csv(runner.folder / "days.csv", index=False)
     expected = runner.json("predict", "--model=model.safetensors", "--input=days.csv", "--steps=3", "--device=cpu")
     assert model.forecast(days, 3).to_dict("list") == expected["columns"]
+
+
+def test_every_kind_of_model_of_the_first_release_loads_and_pickles():
+    folders = sorted((ROOT / "tests/compatibility/1.0.0").glob("*/finished"))
+    models = {folder.parent.name: pickle.loads(pickle.dumps(lamina.load(folder))) for folder in folders}
+    released = folders[0].parents[1]
+    expected = pd.read_csv(released / "sweep/prediction.csv")["prediction"].to_numpy()
+    with pytest.warns(lamina.LaminaWarning):
+        assert models["sweep"].predict(released / "new.csv")["prediction"] == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(lamina.InputError, match="a model of sound"):
+        models["sound"].predict(np.ones((2, 2)))
+
+
+def test_a_streamed_frame_gets_the_preprocessing_of_one_in_memory(tmp_path, frame, monkeypatch):
+    monkeypatch.setenv("LAMINA_CACHE", str(tmp_path))
+    whole, streamed = (train(frame, settings={"data.chunk_rows": rows}) for rows in (0, 32))
+    assert streamed.inputs == whole.inputs and streamed.summary["rows"] == whole.summary["rows"]
+    assert streamed.summary["baseline"]["validation"] == pytest.approx(whole.summary["baseline"]["validation"])
 
 
 def test_an_exported_graph_predicts_alike(tmp_path, frame):

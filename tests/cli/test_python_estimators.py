@@ -26,9 +26,7 @@ def make(kind, config=SMALL, **parameters):
     return kind(device="cpu", n_jobs=1, config=config, **parameters)
 
 
-@parametrize_with_checks(
-    [make(lamina.Classifier, None), make(lamina.Regressor, None)], expected_failed_checks=lambda _: EXCEPTIONS
-)
+@parametrize_with_checks([make(lamina.Classifier), make(lamina.Regressor)], expected_failed_checks=lambda _: EXCEPTIONS)
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
 
@@ -45,6 +43,13 @@ def test_it_learns_and_keeps_the_order_and_type_of_the_labels(device):
     assert classifier.classes_.tolist() == ["10", "100", "9"]
     assert classifier.score(new_X, new_y) > 0.9
     assert classifier.model_.predict(new_X)["prediction"].tolist() == classifier.predict(new_X).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category", "uint8", "string"])
+def test_the_labels_of_a_series_keep_their_type(dtype):
+    y = pd.Series([0, 1] * 15).astype(dtype)
+    predicted = make(lamina.Classifier).fit(np.tile([[-1.0], [1.0]], (15, 1)), y).predict([[-1], [1]])
+    assert repr(predicted.tolist()) == repr(y[:2].tolist())
 
 
 def test_labels_that_the_library_would_merge_are_refused():
@@ -90,7 +95,9 @@ def test_a_validation_set_of_one_s_own_is_the_one_that_is_scored():
 
 def test_one_row_is_predicted_and_warned_of_as_in_a_table():
     X, y = make_friedman1(200, random_state=0)
+    X[:, 1] = 7
     regressor = make(lamina.Regressor).fit(X, y)
+    assert "x1" not in regressor.model_.inputs
     assert [regressor.predict(row[np.newaxis])[0] for row in X[:20]] == pytest.approx(regressor.predict(X[:20]), 1e-5)
     X[0, 2] = np.nan
     with pytest.warns(lamina.LaminaWarning, match="'x2' is empty"):

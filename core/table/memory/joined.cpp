@@ -20,21 +20,12 @@ class JoinedReader : public TableReader {
     ReadOptions plain = options;
     plain.text_columns.clear();
     plain.exact_columns.clear();
-    Table outline{.file = name};
-    std::vector<std::size_t> ends;
     for (const auto& source : sources) {
-      append(outline, source->open(plain)->read({1}));
-      ends.push_back(outline.columns.size());
+      starts_.push_back(static_cast<int>(outline_.columns.size()));
+      append(outline_, source->open(plain)->read({1}));
       parts_.push_back(source->open(plain));
     }
-    require_distinct_names(outline);
-    width_ = std::ssize(outline.columns);
-    const std::vector<bool> as_text = named_among(outline, options.text_columns);
-    for (std::size_t part = 0, first = 0; part < parts_.size(); first = ends[part++]) {
-      for (std::size_t column = first; column < ends[part]; ++column) {
-        if (as_text[column]) parts_[part]->keep_as_text(static_cast<int>(column - first));
-      }
-    }
+    require_distinct_names(outline_);
   }
 
   bool is_done() const override { return parts_.front()->is_done(); }
@@ -42,9 +33,10 @@ class JoinedReader : public TableReader {
 
  private:
   Table next(BatchLimit limit) override {
+    pass_on_text_columns();
+    const std::int64_t rows = limit.rows_of(std::ssize(outline_.columns) * 8);
     std::vector<Table> batches(parts_.size());
-    parallel_for_ordered(std::ssize(parts_),
-                         [&](std::int64_t i) { batches[i] = parts_[i]->read({limit.rows_of(width_ * 8)}); });
+    parallel_for_ordered(std::ssize(parts_), [&](std::int64_t i) { batches[i] = parts_[i]->read({rows}); });
     Table table{.file = name(), .rows = batches.front().rows, .origin = array_origins(name(), next_row_)};
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       if (batches[i].rows != table.rows || parts_[i]->is_done() != is_done()) {
@@ -57,6 +49,16 @@ class JoinedReader : public TableReader {
     }
     next_row_ += table.rows;
     return table;
+  }
+
+  /// `keep_as_text` may add to them between two batches.
+  void pass_on_text_columns() {
+    for (; passed_on_ < options().text_columns.size(); ++passed_on_) {
+      const std::optional<int> column = find_column(outline_, options().text_columns[passed_on_]);
+      if (!column) continue;
+      const auto part = std::ranges::upper_bound(starts_, *column) - starts_.begin() - 1;
+      parts_[part]->keep_as_text(*column - starts_[part]);
+    }
   }
 
   static void append(Table& whole, Table part) {
@@ -76,7 +78,10 @@ class JoinedReader : public TableReader {
   }
 
   std::vector<std::unique_ptr<TableReader>> parts_;
-  std::int64_t width_ = 0;
+  /// The first row of the whole, for its names, and the position at which each part starts in it.
+  Table outline_;
+  std::vector<int> starts_;
+  std::size_t passed_on_ = 0;
   std::int64_t next_row_ = 0;
 };
 
