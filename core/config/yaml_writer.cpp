@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <stdexcept>
 
@@ -15,26 +16,46 @@ namespace {
 constexpr std::size_t line_width = 120;
 constexpr std::size_t indent_width = 2;
 
-/// Whether every YAML reader takes this, unquoted, for text. The emitter knows only what the syntax forbids.
-bool is_plain_text(const std::string& text) {
+/// Whether every YAML reader takes this, unquoted, for text.
+bool is_plain_word(const std::string& text) {
   static constexpr std::array keywords = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"};
-  const auto is_letter = [](unsigned char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; };
-  const auto is_safe = [&](unsigned char c) {
-    return is_letter(c) || c >= 0x80 || std::string_view("0123456789_-./ ").find(c) != std::string_view::npos;
+  const auto is_safe = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.' || c == '/';
   };
-  return (is_letter(text[0]) || text[0] == '/') && std::ranges::all_of(text, is_safe) &&
+  if (text.empty() || (std::isalpha(static_cast<unsigned char>(text[0])) == 0 && text[0] != '/')) return false;
+  return std::ranges::all_of(text, is_safe) &&
          std::ranges::none_of(keywords, [&](const char* word) { return same_name(word, text); });
 }
 
-void write_text(YAML::Emitter& out, const std::string& text) {
-  // YAML 1.1 forbids the first of these, and takes the others for line ends.
-  const bool needs_escapes = std::ranges::any_of(std::array{"\x7f", "\u2028", "\u2029"}, [&](const char* character) {
-    return text.find(character) != std::string::npos;
-  });
-  out.SetOutputCharset(needs_escapes ? YAML::EscapeNonAscii : YAML::EmitNonAscii);
-  if (needs_escapes || !is_plain_text(text)) out << YAML::DoubleQuoted;
-  out << text;
+/// The escape for the character that `rest` starts with, where YAML 1.1 forbids it or takes it for a line end, and the
+/// bytes that it stands for. Otherwise the first byte.
+std::pair<std::string, std::size_t> quoted_form(std::string_view rest) {
+  const auto byte = [&](std::size_t i) { return i < rest.size() ? static_cast<unsigned char>(rest[i]) : 0; };
+  if (rest[0] == '"' || rest[0] == '\\') return {{'\\', rest[0]}, 1};
+  if (std::iscntrl(byte(0)) != 0) return {fmt::format("\\x{:02x}", byte(0)), 1};
+  if (byte(0) == 0xC2 && byte(1) >= 0x80 && byte(1) < 0xA0) return {fmt::format("\\x{:02x}", byte(1)), 2};
+  constexpr std::pair<std::string_view, const char*> others[] = {
+      {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}, {"\ufffe", "\\ufffe"}, {"\uffff", "\\uffff"}};
+  for (const auto& [character, escape] : others) {
+    if (rest.starts_with(character)) return {escape, character.size()};
+  }
+  return {{rest[0]}, 1};
 }
+
+std::string text_form(const std::string& text) {
+  if (is_plain_word(text)) return text;
+  std::string quoted = "\"";
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [form, bytes] = quoted_form(rest);
+    quoted += form;
+    rest.remove_prefix(bytes);
+  }
+  return quoted + '"';
+}
+
+/// The emitter's own quoting changes text: it puts U+FFFD for a non-character, and for a path's bytes that are not
+/// UTF-8. So it is given the finished scalar, through the one function that writes a value as it is.
+void write_text(YAML::Emitter& out, const std::string& text) { out.WriteIntegralType(text_form(text)); }
 
 std::string real_text(double number) {
   if (std::isnan(number)) return ".nan";
@@ -64,6 +85,8 @@ void write(YAML::Emitter& out, const Value& value, bool is_block, std::size_t in
   } else if (value.is_map()) {
     out << YAML::BeginMap;
     for (const Value::Entry& entry : value.entries()) {
+      // A plain key may have 1,024 characters, and an escape takes four for a byte.
+      if (entry.key.size() > 250) out << YAML::LongKey;
       write_text(out, entry.key);
       write_child(entry.value, entry.key.size() + indent_width);
     }
