@@ -56,7 +56,7 @@ class Results : public LaminaResults {
   };
 
   std::vector<Gathered> gathered_;
-  std::vector<LaminaColumn> views_;
+  std::vector<LaminaResultColumn> views_;
 };
 
 /// Calls `work(loaded model, request)` in the context.

@@ -1,4 +1,6 @@
 #include <gtest/gtest.h>
+// A program may hold plugins too, so the two headers must share no name.
+#include <lamina/abi.h>
 #include <lamina/lamina.h>
 
 #include <array>
@@ -125,7 +127,7 @@ TEST_P(OneRow, IsPredictedAsInATable) {
   const LaminaModelInfo& info = *lamina_model_info(model.get());
   const Results results = predict(model);
   ASSERT_EQ(results->rows, row_count);
-  const LaminaColumn* columns = results->columns + (results->column_count - info.output_count);
+  const LaminaResultColumn* columns = results->columns + (results->column_count - info.output_count);
   for (int row = 0; row < row_count; row += 7) {
     const std::vector<double> outputs = predict_row(model, row);
     for (int i = 0; i < info.output_count; ++i) {

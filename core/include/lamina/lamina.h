@@ -194,20 +194,20 @@ typedef struct LaminaPredictOptions {
 } LaminaPredictOptions;
 
 /* A column of results has a cell for each row: either `numbers`, with NaN for none, or `codes`. */
-typedef struct LaminaColumn {
+typedef struct LaminaResultColumn {
   const char* name;
   const double* numbers;
   /* Each row's place in the list `texts`. */
   const int32_t* codes;
   const char* const* texts;
-} LaminaColumn;
+} LaminaResultColumn;
 
 /* The columns that `runner predict` writes. */
 typedef struct LaminaResults {
   size_t size;
   int64_t rows;
   int64_t column_count;
-  const LaminaColumn* columns;
+  const LaminaResultColumn* columns;
 } LaminaResults;
 
 /* Gives a row of results for each row of the table. Here and below, `options` may be null. */
