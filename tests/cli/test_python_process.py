@@ -54,7 +54,7 @@ OTHERS = {
 @pytest.mark.parametrize("names", ["pyarrow lightgbm onnx", "torch"])
 def test_it_works_beside_other_libraries_imported_before_or_after(names):
     if not all(map(importlib.util.find_spec, names.split())):
-        pytest.skip(f"{names} is not installed")
+        pytest.skip(f"could not import '{names}'")
     other = "".join(OTHERS[name] + "\n" for name in names.split())
     own = "model = train(); model.export_onnx('/dev/null'); print(model.summary['train']['loss'])\n"
     losses = (python(START + other + own + other) + python(START + own + other + own)).split()
