@@ -28,8 +28,8 @@ Value port_records(const std::vector<Graph::Port>& ports) {
 
 void add_rows(TextTable& rows, const char* role, const std::vector<Graph::Port>& ports) {
   constexpr std::size_t max_listed = 12;
-  for (const auto& [value, name, type, columns] : ports) {
-    rows.push_back({role, name, fmt::format("{} [rows, {}]", type_text(type), columns.size()),
+  for (const auto& [value, name, type, columns, extent] : ports) {
+    rows.push_back({role, name, fmt::format("{} [{}, {}]", type_text(type), extent, columns.size()),
                     columns.size() <= max_listed ? join(columns) : columns.front() + " to " + columns.back()});
   }
 }

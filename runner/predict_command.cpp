@@ -20,7 +20,18 @@ int forecast_steps(const std::string& text) {
   throw InputError(fmt::format("--steps must be a whole number from 1 to {}, but is '{}'.", most_forecast_steps, text));
 }
 
+double interval_share(const Arguments& arguments) {
+  if (!arguments.has("--interval")) return 0;
+  if (!arguments.has("--steps")) throw InputError("--interval is for a forecast, and needs --steps.");
+  const std::string text = arguments.text("--interval");
+  double share = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), share);
+  if (status == std::errc() && *end == '\0' && share > 0 && share < 1) return share;
+  throw InputError(fmt::format("--interval must be a share above 0 and below 1, such as 0.8, but is '{}'.", text));
+}
+
 Value predict_rows(LoadedModel& model, const Arguments& arguments) {
+  const double interval = interval_share(arguments);
   const bool as_json = arguments.has("--json") && !arguments.has("--output");
   Value result = Value::map({{"rows", 0}});
   CsvOutput output(arguments);
@@ -36,7 +47,7 @@ Value predict_rows(LoadedModel& model, const Arguments& arguments) {
     result.set("columns", to_value(columns));
   };
   if (arguments.has("--steps")) {
-    emit(forecast_table(model, table_request(arguments), forecast_steps(arguments.text("--steps"))), true);
+    emit(forecast_table(model, table_request(arguments), forecast_steps(arguments.text("--steps")), interval), true);
   } else {
     predict_table(model, table_request(arguments), emit);
   }
@@ -71,6 +82,7 @@ int predict(const Arguments& arguments) {
 Command predict_command() {
   std::vector<Flag> flags = inference_flags("Write here, not to standard output");
   flags.push_back({"--steps", "N", "Forecast this many rows past the end of a time series"});
+  flags.push_back({"--interval", "SHARE", "Add to a forecast the bounds that hold this share of the values"});
   return {"predict", "Predict from a raw file, forecast a series, or enhance sound", std::move(flags), predict};
 }
 

@@ -36,7 +36,8 @@ class SoundKind : public DataKind {
     return Value::map({{"source", "audio"}, {"audio", to_value(settings_)}, {"targets", of_table.at("targets")}});
   }
 
-  std::vector<InputColumn> inputs(std::vector<InputColumn> /*of_row*/) const override {
+  std::vector<InputColumn> inputs(std::vector<InputColumn> /*of_row*/,
+                                  const Preprocessing& /*preprocessing*/) const override {
     return std::vector<InputColumn>(settings_.input_width());
   }
 

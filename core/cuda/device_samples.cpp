@@ -4,6 +4,7 @@
 
 #include "cuda/codegen/program.h"
 #include "cuda/device_work.h"
+#include "cuda/scaled_windows.h"
 
 namespace lamina {
 namespace {
@@ -74,6 +75,7 @@ DeviceSamples::DeviceSamples(const Samples& samples, std::int64_t first, std::in
 }
 
 DeviceSegment DeviceSamples::upload(const Segment& segment, Element element) {
+  if (!segment.factors.empty() && count_ > 0) return upload_scaled(segment, element);
   const Extent extent(segment, first_, count_);
   const HostNumbers host = host_numbers(*segment.numbers);
   DeviceMemory values(extent.rows * extent.stride * size_of(element), stream_);
@@ -96,8 +98,29 @@ DeviceSegment DeviceSamples::upload(const Segment& segment, Element element) {
   return result;
 }
 
+DeviceSegment DeviceSamples::upload_scaled(const Segment& segment, Element element) {
+  const Extent extent(segment, first_, count_);
+  const std::size_t columns = segment.factors.size() / segment.starts.size();
+  std::vector<std::int64_t> starts(count_);
+  for (std::int64_t i = 0; i < count_; ++i) starts[i] = segment.starts[first_ + i] - extent.first_number;
+  const auto copy = [&](const std::vector<double>& values, std::size_t first, std::size_t count) {
+    return DeviceMemory::of<double>(std::span(values).subspan(first, count), stream_);
+  };
+  const DeviceMemory numbers = copy(std::get<std::vector<double>>(*segment.numbers), extent.first_number, extent.rows);
+  const DeviceMemory shifts = copy(segment.shifts, first_ * columns, count_ * columns);
+  const DeviceMemory factors = copy(segment.factors, first_ * columns, count_ * columns);
+  const DeviceMemory offsets = DeviceMemory::of<std::int64_t>(starts, stream_);
+  const int stride = padded(segment.width);
+  DeviceMemory matrix(count_ * stride * size_of(element), stream_);
+  scale_windows({numbers.as<double>(), offsets.as<std::int64_t>(), shifts.as<double>(), factors.as<double>(), count_,
+                 segment.width, static_cast<int>(columns)},
+                matrix.as(), stride, element, stream_);
+  return {keep<char>(std::move(matrix)), nullptr, segment.width, stride};
+}
+
 std::int64_t DeviceSamples::bytes_needed(const Samples& samples, const Plan& plan) {
-  const auto bytes_of = [&](const Segment& segment, Element element) {
+  const auto bytes_of = [&](const Segment& segment, Element element) -> std::int64_t {
+    if (!segment.factors.empty()) return samples.count * padded(segment.width) * size_of(element);
     const Extent extent(segment, 0, samples.count);
     return extent.rows * extent.stride * size_of(element) + std::ssize(segment.starts) * std::int64_t{sizeof(Index)};
   };

@@ -20,6 +20,8 @@ class DeviceSamples {
 
  private:
   DeviceSegment upload(const Segment& segment, Element element);
+  /// The device gathers and scales the windows once, so that a step reads them as a plain matrix.
+  DeviceSegment upload_scaled(const Segment& segment, Element element);
   template <class T> const T* keep(DeviceMemory memory) { return memory_.emplace_back(std::move(memory)).as<T>(); }
 
   std::int64_t first_;

@@ -34,7 +34,7 @@ nvcc_flags = [
   '-I' + meson.current_source_dir() / '..', '-I' + meson.current_source_dir() / '../include',
 ]
 cuda_objects = []
-foreach name : ['cuda_rbm', 'device_work']
+foreach name : ['cuda_rbm', 'device_work', 'scaled_windows']
   cuda_objects += custom_target(
     input: name + '.cu',
     output: name + '.o',

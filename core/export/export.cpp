@@ -1,9 +1,10 @@
 #include "export/export.h"
 
 #include "audio/sound_kind.h"
+#include "export/forecast.h"
 #include "export/raw_inputs.h"
 #include "export/scaling.h"
-#include "series/series_kind.h"
+#include "series/windows.h"
 
 namespace lamina {
 namespace {
@@ -44,27 +45,29 @@ std::vector<std::string> output_names(const TrainedModel& member) {
   return names;
 }
 
-void refuse_other_sources(const Preprocessing& preprocessing) {
-  if (!series::window_of(preprocessing) && !audio::settings_of(preprocessing)) return;
-  throw InputError(
-      std::string("This model cannot be exported. An exported graph goes from one raw row to a prediction, and ") +
-      (series::window_of(preprocessing) ? "a forecast needs a window of rows in the order of their times."
-                                        : "enhancing sound needs spectra and their resynthesis.") +
-      " Use runner predict, or load the weights from model.safetensors.");
-}
-
 }  // namespace
 
 Graph export_graph(const ModelFile& file) {
-  refuse_other_sources(file.members.front().preprocessing);
+  const TrainedModel& first = file.members.front();
+  if (audio::settings_of(first.preprocessing) != nullptr) {
+    throw InputError(
+        "This model cannot be exported. An exported graph goes from raw rows to a prediction, and enhancing sound "
+        "needs spectra and their resynthesis. Use runner predict, or load the weights from model.safetensors.");
+  }
   Graph graph;
   RawInputs inputs(graph, file.members);
   std::vector<int> predictions;
+  if (series::window_of(first.preprocessing) != nullptr) {
+    ForecastTracer tracer(graph, inputs, file);
+    for (const TrainedModel& member : file.members) predictions.push_back(tracer.trace(member));
+    graph.output(ensemble_mean(graph, predictions, file), "values",
+                 output_names({first.model, {}, series::single_step(first.preprocessing)}), "horizon");
+    return graph;
+  }
   for (const TrainedModel& member : file.members) {
     const int outputs = trace_model(*member.model, member.weights, graph, inputs.encode(member.preprocessing));
     predictions.push_back(decode(graph, outputs, member));
   }
-  const TrainedModel& first = file.members.front();
   graph.output(ensemble_mean(graph, predictions, file),
                first.preprocessing.task == Task::regression ? "values" : "probabilities", output_names(first));
   return graph;

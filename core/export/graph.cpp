@@ -37,9 +37,9 @@ int Graph::input(std::string name, Type type, std::vector<std::string> columns) 
   return values_++;
 }
 
-void Graph::output(int value, std::string name, std::vector<std::string> columns) {
+void Graph::output(int value, std::string name, std::vector<std::string> columns, std::string rows) {
   // A node of its own, since the value may also be an input or another output.
-  outputs_.push_back({op("Identity", {value}), std::move(name), Type::float32, std::move(columns)});
+  outputs_.push_back({op("Identity", {value}), std::move(name), Type::float32, std::move(columns), std::move(rows)});
 }
 
 int Graph::columns(int matrix, const std::vector<double>& places) {
@@ -63,12 +63,31 @@ int Graph::look_up(int value, Attribute keys, std::vector<std::int64_t> codes) {
   return values_++;
 }
 
+int Graph::scan(int first_state, int rows, const std::function<int(int state, int row)>& step) {
+  const int state = values_++, row = values_++;
+  const auto first = std::ssize(nodes_);
+  op("Identity", {step(state, row)});
+  std::vector<Node> body(nodes_.begin() + first, nodes_.end());
+  nodes_.resize(first);
+  nodes_.push_back({values_,
+                    "Scan",
+                    {first_state, rows},
+                    {{"num_scan_inputs", std::int64_t{1}}},
+                    false,
+                    std::move(body),
+                    {state, row}});
+  return values_++;
+}
+
 std::vector<bool> Graph::needed() const {
   std::vector<bool> needed(values_);
   for (const Port& output : outputs_) needed[output.value] = true;
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
     if (!needed[node->value]) continue;
     for (const int input : node->inputs) needed.at(input) = true;
+    for (const Node& inner : node->body) {
+      for (const int input : inner.inputs) needed.at(input) = true;
+    }
   }
   return needed;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -24,6 +25,8 @@ class Graph : public GraphBuilder {
     std::string name;
     Type type;
     std::vector<std::string> columns;
+    /// The name of the first extent.
+    std::string rows = "rows";
   };
 
   struct Constant {
@@ -40,6 +43,9 @@ class Graph : public GraphBuilder {
     std::vector<std::pair<std::string, Attribute>> attributes = {};
     /// Of the domain ai.onnx.ml.
     bool is_ml = false;
+    /// For a Scan: the nodes of one step, of which the last gives the new state, and the values that they take.
+    std::vector<Node> body = {};
+    std::vector<int> body_inputs = {};
   };
 
   int constant(bool is_int64, const std::vector<std::int64_t>& shape, const std::vector<double>& values) override;
@@ -47,7 +53,7 @@ class Graph : public GraphBuilder {
            const std::vector<std::pair<std::string, std::int64_t>>& attributes) override;
 
   int input(std::string name, Type type, std::vector<std::string> columns);
-  void output(int value, std::string name, std::vector<std::string> columns);
+  void output(int value, std::string name, std::vector<std::string> columns, std::string rows = "rows");
 
   int op(const std::string& name, const std::vector<int>& inputs) { return node(name, inputs, {}); }
   /// A constant of one dimension.
@@ -58,6 +64,9 @@ class Graph : public GraphBuilder {
   int side_by_side(const std::vector<int>& matrices);
   /// The int64 `codes[i]` where an element equals `keys[i]`, and 0 where it equals none.
   int look_up(int value, Attribute keys, std::vector<std::int64_t> codes);
+
+  /// The last state, where `step` gives the next from a state and a row of `rows`. All are float64.
+  int scan(int first_state, int rows, const std::function<int(int state, int row)>& step);
 
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }

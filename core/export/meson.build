@@ -1,4 +1,4 @@
-core_sources += files('export.cpp', 'graph.cpp', 'raw_inputs.cpp', 'scaling.cpp')
+core_sources += files('export.cpp', 'forecast.cpp', 'graph.cpp', 'raw_inputs.cpp', 'scaling.cpp', 'smoothing.cpp')
 
 # Only libonnx's message classes are linked: its operator schemas would slow every start.
 onnx_proto = cpp.find_library('onnx_proto', required: get_option('onnx'))

@@ -76,7 +76,7 @@ class Writer {
     info.set_name(port.name);
     onnx::TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
     tensor.set_elem_type(static_cast<int>(port.type));
-    tensor.mutable_shape()->add_dim()->set_dim_param("rows");
+    tensor.mutable_shape()->add_dim()->set_dim_param(port.rows);
     tensor.mutable_shape()->add_dim()->set_dim_value(std::ssize(port.columns));
     onnx::StringStringEntryProto& entry = *model_.add_metadata_props();
     entry.set_key(port.name);
@@ -99,12 +99,27 @@ class Writer {
       attribute.set_name(name);
       std::visit([&](const auto& held) { fill(attribute, held); }, content);
     }
+    if (!node.body.empty()) add_body(node, *proto.add_attribute());
     if (!node.is_ml) return;
     proto.set_domain(ml_domain);
     if (model_.opset_import_size() > 1) return;
     onnx::OperatorSetIdProto& import = *model_.add_opset_import();
     import.set_domain(ml_domain);
     import.set_version(ml_opset);
+  }
+
+  void add_body(const Graph::Node& scan, onnx::AttributeProto& attribute) {
+    attribute.set_name("body");
+    attribute.set_type(onnx::AttributeProto::GRAPH);
+    onnx::GraphProto& body = *attribute.mutable_g();
+    body.set_name("step_" + name_of(scan.value));
+    const auto declare = [&](int value, onnx::ValueInfoProto& info) {
+      info.set_name(name_of(value));
+      info.mutable_type()->mutable_tensor_type()->set_elem_type(static_cast<int>(Graph::Type::float64));
+    };
+    for (const int input : scan.body_inputs) declare(input, *body.add_input());
+    for (const Graph::Node& node : scan.body) add_node(node, *body.add_node());
+    declare(scan.body.back().value, *body.add_output());
   }
 
   onnx::ModelProto model_;

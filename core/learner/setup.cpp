@@ -69,9 +69,13 @@ Recipe Setup::make_recipe(const Dataset& data) {
   return recipe;
 }
 
-std::unique_ptr<Study> Setup::make_study() {
+std::unique_ptr<Study> Setup::make_study(const Value& saved) {
+  // Only rank 0 has the checkpoint.
+  Value is_first = has_first_windows(saved);
+  group.share_from_leader(is_first);
+  needs_.keeps_first_windows = is_first.boolean();
   return std::make_unique<Study>(
-      registry, given, [this] { return device.get().preferred_precision(); }, needs_.tables);
+      registry, given, [this] { return device.get().preferred_precision(); }, needs_);
 }
 
 Value Setup::agree_on_identity(Value identity) const {

@@ -41,7 +41,7 @@ class Setup {
   Recipe make_recipe(const Dataset& data);
 
   /// For a sweep. It waits for the device only once the data is read, and must not outlive this setup.
-  std::unique_ptr<Study> make_study();
+  std::unique_ptr<Study> make_study(const Value& saved = {});
 
   /// Adds the number of ranks to a run's identity. A rank whose data, settings or plugins are not rank 0's is refused.
   Value agree_on_identity(Value identity) const;

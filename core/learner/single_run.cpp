@@ -126,6 +126,7 @@ class SingleRun : public Run {
   Value& summarise() override {
     results_ = lamina::summarise(device(), *recipe_, data_, progress(), weights_);
     if (refitted_) take_refit_results(lamina::summarise(device(), *recipe_, data_, progress(), *refitted_));
+    if (const std::string loss = baseline_warning(results_.summary, data_.preprocessing); !loss.empty()) warn(loss);
     const StepTiming& timing = trainer_->timing();
     results_.summary.set("us_per_step", timing.steps > 0 ? timing.microseconds_per_step() : Value());
     return results_.summary;

@@ -34,7 +34,7 @@ constexpr double gpu_start_seconds = 5;
 
 class SweepRun : public Run {
  public:
-  explicit SweepRun(Setup& setup) : setup_(setup), study_(setup.make_study()), state_(settings()) {}
+  SweepRun(Setup& setup, const Value& saved) : setup_(setup), study_(setup.make_study(saved)), state_(settings()) {}
 
   Value prepare(const Checkpoint* checkpoint) override {
     Value identity = setup_.agree_on_identity(sweep_identity(*study_, setup_.registry, device()));
@@ -177,7 +177,7 @@ std::unique_ptr<Run> read_sweep_run(Setup& setup, const Value& saved) {
   if (!saved.is_null()) keep_saved_sweep_choices(saved, setup.given);
   // Only rank 0 has the checkpoint.
   setup.group.share_from_leader(setup.given);
-  return std::make_unique<SweepRun>(setup);
+  return std::make_unique<SweepRun>(setup, saved);
 }
 
 }  // namespace lamina

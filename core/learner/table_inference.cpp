@@ -71,7 +71,7 @@ Value evaluate_table(LoadedModel& model, const TableRequest& request, const Colu
   return result;
 }
 
-std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest& request, int steps) {
+std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest& request, int steps, double interval) {
   const std::string option = option_name("steps");
   if (series::window_of(model.preprocessing()) == nullptr)
     throw InputError(option + " needs a model of a time series, trained with data.window.");
@@ -89,9 +89,10 @@ std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest&
                          return model.predict(i, samples).outputs;
                        }});
     members.back().ensemble_weight = member.ensemble_weight;
+    members.back().errors = member.forecast_errors;
   }
   InputFile file = open_table(model, request, false);
-  return series::forecast_table(file, members, model.model().outputs_per_target, steps, model.file().fp64);
+  return series::forecast_table(file, members, model.model().outputs_per_target, steps, model.file().fp64, interval);
 }
 
 }  // namespace lamina

@@ -36,7 +36,9 @@ Value evaluate_table(LoadedModel& model, const TableRequest& request, const Colu
 
 inline constexpr int most_forecast_steps = 100'000;
 
-/// Continues each series in the table by `steps` rows.
-std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest& request, int steps);
+/// Continues each series in the table by `steps` rows. An `interval` above 0 adds the bounds that hold that share of
+/// the values.
+std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest& request, int steps,
+                                         double interval = 0);
 
 }  // namespace lamina

@@ -8,13 +8,14 @@
 #include "base/log.h"
 #include "data/load.h"
 #include "model/safetensors.h"
+#include "series/series_kind.h"
 
 namespace lamina {
 namespace {
 
 constexpr const char* format_name = "lamina-model";
-/// Version 2 has the members' weights and further steps of preprocessing, which a reader of version 1 would pass over.
-/// A file that needs neither is written as version 1.
+/// Version 2 has the members' weights, further steps of preprocessing and further kinds of window, which a reader of
+/// version 1 would pass over. A file that needs none is written as version 1.
 constexpr int format_version = 2;
 
 /// A lone model has no prefix, so that its tensors have PyTorch's names.
@@ -102,10 +103,14 @@ bool ModelFile::is_weighted() const {
 
 std::string serialize(const ModelFile& content) {
   const std::int64_t members = std::ssize(content.members);
+  const bool has_later_windows = std::ranges::any_of(content.members, [](const TrainedModel& member) {
+    const Window* window = series::window_of(member.preprocessing);
+    return window != nullptr && !window->suits_first_release();
+  });
   TensorWriter writer;
   writer.set_metadata("format", format_name);
   const bool is_version_2 =
-      content.is_weighted() ||
+      content.is_weighted() || has_later_windows ||
       std::ranges::any_of(content.members, &Preprocessing::needs_version_2, &TrainedModel::preprocessing);
   writer.set_metadata("format_version", std::to_string(is_version_2 ? format_version : 1));
   writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");

@@ -159,6 +159,8 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
   }
   const Matches matches = find_columns(raw, preprocessing, features, labelled);
   const CellRules rules(preprocessing.reading);
+  Table keyed = raw;
+  preprocessing.kind->read_keys(keyed, matches, preprocessing);
   Table table = raw;
   table.columns.assign(matches.size(), {});
   const Column absent{.name = "",
@@ -168,8 +170,8 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
   const Table zeros{raw.file, raw.rows, {absent}};
   parallel_for_ordered(std::ssize(features), [&](std::int64_t i) {
     const int match = matches[features[i].column];
-    table.columns[features[i].column] =
-        interpret(match < 0 ? zeros : raw, std::max(match, 0), features[i].type, rules.knowing(features[i].categories));
+    table.columns[features[i].column] = interpret(match < 0 ? zeros : keyed, std::max(match, 0), features[i].type,
+                                                  rules.knowing(features[i].categories));
   });
   if (!labelled) return table;
   for (const int column : preprocessing.target_columns) {

@@ -14,6 +14,9 @@
 
 namespace lamina {
 
+/// What a PartMaker is told of the rows that a model trains on.
+inline constexpr const char* training_rows_name = "training rows";
+
 /// How the rows of one interpreted table become samples. This class makes a sample of each row.
 class SampleLayout {
  public:
@@ -52,7 +55,10 @@ class DataKind {
   virtual Value stored(Value of_table) const { return of_table; }
 
   /// The model's inputs, given those that the features make of one row.
-  virtual std::vector<InputColumn> inputs(std::vector<InputColumn> of_row) const { return of_row; }
+  virtual std::vector<InputColumn> inputs(std::vector<InputColumn> of_row,
+                                          const Preprocessing& /*preprocessing*/) const {
+    return of_row;
+  }
 
   /// The columns that put the rows in order. A file must have them even where they are not features.
   virtual std::vector<Feature> key_columns() const { return {}; }

@@ -124,7 +124,7 @@ DataShape Preprocessing::shape() const {
       shape.inputs[statistics->inputs[i]].categories = std::ranges::max(statistics->sources[i].kept) + 1;
     shape.inputs.resize(shape.inputs.size() + statistics->width());
   }
-  shape.inputs = kind->inputs(std::move(shape.inputs));
+  shape.inputs = kind->inputs(std::move(shape.inputs), *this);
   return shape;
 }
 

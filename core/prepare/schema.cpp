@@ -123,6 +123,8 @@ class RoleAssigner {
       if (role == Role::feature || role == Role::target) claim(name, "ignore", Role::ignored);
     }
     choose_features();
+    for (const Value& name : settings_.columns.future) require_feature(name, "future");
+    for (const Value& name : settings_.columns.fixed) require_feature(name, "static");
   }
 
  private:
@@ -137,7 +139,27 @@ class RoleAssigner {
     return column;
   }
 
-  int claim_one(const Value& name, const char* key, Role role) { return name.is_null() ? -1 : claim(name, key, role); }
+  /// The time and the group of a series may have several columns, of which this gives the first.
+  int claim_one(const Value& name, const char* key, Role role) {
+    int first = -1;
+    for (const Value& part : one_or_many(name)) {
+      const int column = claim(part, key, role);
+      if (role == Role::group) schema_.uses[column].type = ColumnType::category;
+      if (first < 0) first = column;
+    }
+    return first;
+  }
+
+  /// A series' inputs that are known ahead or fixed are features, whether or not `data.features` lists them. The time
+  /// is an exception, since the series makes its calendar itself.
+  void require_feature(const Value& name, const char* key) {
+    const int column = columns_.require(name);
+    ColumnUse& use = schema_.uses[column];
+    if (use.role == Role::time) return;
+    if (use.role == Role::group) claimed_by_[column] = nullptr;
+    if (use.role != Role::feature) schema_.features.push_back(claim(name, key, Role::feature));
+    use.required = true;
+  }
 
   std::vector<int> targets() {
     const Location& place = settings_.location_of("target");
@@ -160,7 +182,8 @@ class RoleAssigner {
     for (const Value& name : given.value_or(std::vector<Value>())) {
       // The time or the group may be an input as well.
       const int column = columns_.require(name);
-      if (column == schema_.time || column == schema_.group) claimed_by_[column] = nullptr;
+      if (const Role role = schema_.uses[column].role; role == Role::time || role == Role::group)
+        claimed_by_[column] = nullptr;
       schema_.features.push_back(claim(name, "features", Role::feature));
       schema_.uses[column].required = true;
     }
@@ -190,7 +213,7 @@ void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& ca
     ColumnUse& use = schema.uses[i];
     if (use.role == Role::ignored || use.role == Role::target) continue;
     columns.push_back(i);
-    if (categorical[i] || i == schema.group) {
+    if (categorical[i] || use.type == ColumnType::category) {
       use.type = ColumnType::category;
     } else if (use.role != Role::weight) {
       use.type = infer_type(table, i, inferring);

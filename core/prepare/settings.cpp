@@ -73,12 +73,14 @@ std::vector<Value> columns_of(const Value& section, const char* key) {
 }
 
 Value column_of(const Value& section, const char* key) {
-  if (section.at(key).is_list()) {
+  const bool may_be_list = std::string_view(key) != "weight";
+  if (section.at(key).is_list() && (!may_be_list || section.at("window").is_null())) {
     throw InputError(section.at(key).location,
-                     fmt::format("data.{} takes one column, not a list. To use several, join them in the file.", key));
+                     fmt::format("data.{} takes one column, not a list{}. To use several, join them in the file.", key,
+                                 may_be_list ? ", unless data.window makes the table a series" : ""));
   }
   const std::vector<Value> columns = columns_of(section, key);
-  return columns.empty() ? Value() : columns.front();
+  return columns.empty() ? Value() : section.at(key);
 }
 
 void append(std::vector<Value>& columns, std::span<const Value> more) {
@@ -98,6 +100,8 @@ std::vector<Value> exact_columns(const ColumnSettings& columns) {
 std::vector<Value> ColumnSettings::used() const {
   std::vector<Value> all = exact_columns(*this);
   if (features) append(all, *features);
+  append(all, future);
+  append(all, fixed);
   return all;
 }
 
@@ -140,13 +144,17 @@ DataSettings::DataSettings(const Value& given)
           .ignore = columns_of(section, "ignore"),
           .categorical = columns_of(section, "categorical"),
           .features = section.at("features").is_null() ? std::nullopt : std::optional(columns_of(section, "features")),
-          .future = {},
-          .fixed = {},
+          .future = columns_of(section, "future"),
+          .fixed = columns_of(section, "static"),
           .group = column_of(section, "group"),
           .time = column_of(section, "time"),
           .weight = column_of(section, "weight")},
       window(section.at("window")),
       audio(section.at("audio")) {
+  for (const char* key : {"future", "static"}) {
+    if (window.is_null() && !section.at(key).is_null())
+      throw InputError(location_of(key), fmt::format("data.{} is for a time series, and needs data.window.", key));
+  }
   if (validation.fraction + test.fraction >= 1)
     throw InputError(validation.location, "data.validation and data.test together leave no rows to train on.");
   if (const Value& value = section.at("split_seed"); !value.is_null()) split_seed = value.integer();

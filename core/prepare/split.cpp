@@ -56,6 +56,14 @@ Queue take(Queue& queue, double count) {
   return taken;
 }
 
+/// The same, but with at least so many distinct times.
+Queue take(Queue& queue, double count, int least_times) {
+  std::size_t least = 0;
+  for (int time = 0; least_times > 1 && time < least_times && least < queue.size(); ++time)
+    least = std::ranges::upper_bound(queue, queue[least].rank, {}, &Place::rank) - queue.begin();
+  return take(queue, std::max(count, static_cast<double>(least)));
+}
+
 double time_bound(const Value& bound, bool last, const Schema& schema) {
   if (bound.is_null()) return (last ? 1 : -1) * std::numeric_limits<double>::infinity();
   if (schema.uses[schema.time].type != ColumnType::date) {
@@ -138,7 +146,7 @@ Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const
   const auto hold_out = [&](const HeldOut& which, std::vector<Queue>& part) {
     if (!which.takes_rows()) return;
     part.push_back(which.times ? take_range(queue, *which.times, which.location, schema)
-                               : take(queue, which.fraction * rows));
+                               : take(queue, which.fraction * rows, which.least_times));
   };
   hold_out(settings.test, cuts.test);
   if (fold) {

@@ -69,17 +69,18 @@ std::string fingerprint_of(const Table& table, const Schema& schema) {
 
 class LoadedTable : public DataSource {
  public:
-  LoadedTable(DataSettings settings, const DataNeeds& needs, const SchemaAdapter& adapt)
-      : settings_(std::move(settings)), needs_(needs) {
+  LoadedTable(DataSettings settings, const DataNeeds& needs, std::unique_ptr<TableAdapter> adapter)
+      : settings_(std::move(settings)), needs_(needs), adapter_(std::move(adapter)) {
     std::vector<TableFiles> files =
         open_files({settings_.train, settings_.validation.files, settings_.test.files}, needs.tables);
     train_.table = std::move(files[0]).open(settings_.train_options(needs.fp64))->read();
     is_chunked_ = settings_.chunk_rows > 0 ||
                   (settings_.reading.options.keeps_sparse && train_.table.columns.back().nonzeros != nullptr);
+    if (adapter_) adapter_->read_keys(train_.table, settings_);
     schema_ = apply_schema(train_.table, settings_, needs);
     Rows rows = labelled_rows(train_.table, schema_.unfitted);
     check_time_column(schema_, settings_);
-    if (adapt) adapt(schema_, train_.table, rows);
+    if (adapter_) adapter_->adapt(schema_, train_.table, rows, settings_);
     train_.layout = lay_out(train_.table, std::move(rows));
     fill_in_choices(settings_, train_.table, schema_, needs);
     choose_target_statistics();
@@ -152,13 +153,22 @@ class LoadedTable : public DataSource {
     Dataset dataset;
     dataset.preprocessing = fit(split, fold.has_value());
     const Preprocessing& fitted = dataset.preprocessing;
+    DataSettings chosen = settings_;
+    if (adapter_) {
+      // Split by time, the last fold has the earliest rows, which all others train on too.
+      const Rows common =
+          fold ? split_rows(train_.table, schema_, train_.layout->rows(), settings_, Fold{fold->count - 1, fold->count})
+                     .train
+               : split.train;
+      adapter_->choose(dataset.preprocessing, train_.table, *train_.layout, common, chosen);
+    }
     train_.layout->fit(dataset.preprocessing, train_.table, split.train);
     const bool tell = !fold || fold->index == 0;
     conclude_fit(dataset.preprocessing, train_.table, schema_, settings_, needs_, tell);
-    if (tell) warn_of_wild_values(train_.table, fitted, true);
+    // Series may differ in size by any factor.
+    if (tell && !(adapter_ && schema_.group >= 0)) warn_of_wild_values(train_.table, fitted, true);
     const std::vector<float> own_statistics =
         fitted.statistics ? fit_statistics(train_.table, split.train, dataset.preprocessing) : std::vector<float>();
-    DataSettings chosen = settings_;
     if (is_chunked_ && !fold) choose_sparse_chunks(chosen, RowEncoder(train_.table, fitted, needs_.fp64).form());
     const auto part_maker = [&](const LabelledTable& file) -> SampleLayout::PartMaker {
       if (!is_chunked_ || fold) return file.layout->labelled(file.table, fitted, needs_.fp64);
@@ -177,7 +187,7 @@ class LoadedTable : public DataSource {
     dataset.test = encode(std::move(split.test), test_ ? &*test_ : nullptr, "test rows");
     dataset.validation =
         encode(std::move(split.validation), validation_ && !fold ? &*validation_ : nullptr, "validation rows");
-    dataset.train = encode(std::move(split.train), nullptr, "training rows");
+    dataset.train = encode(std::move(split.train), nullptr, training_rows_name);
     if (fitted.statistics)
       dataset.train.samples =
           std::make_shared<const Samples>(with_own_statistics(*dataset.train.samples, own_statistics));
@@ -190,6 +200,7 @@ class LoadedTable : public DataSource {
 
   DataSettings settings_;
   DataNeeds needs_;
+  std::unique_ptr<TableAdapter> adapter_;
   LabelledTable train_;
   Schema schema_;
   std::optional<LabelledTable> validation_;
@@ -201,8 +212,9 @@ class LoadedTable : public DataSource {
 
 }  // namespace
 
-std::unique_ptr<DataSource> load_table(DataSettings settings, const DataNeeds& needs, const SchemaAdapter& adapt) {
-  return std::make_unique<LoadedTable>(std::move(settings), needs, adapt);
+std::unique_ptr<DataSource> load_table(DataSettings settings, const DataNeeds& needs,
+                                       std::unique_ptr<TableAdapter> adapter) {
+  return std::make_unique<LoadedTable>(std::move(settings), needs, std::move(adapter));
 }
 
 double one_hot_bytes(const DataSource& loaded) { return dynamic_cast<const LoadedTable&>(loaded).one_hot_bytes(); }

@@ -66,7 +66,8 @@ class TableScorer : public Scorer {
     for (const MetricSpec& spec : metric_specs(preprocessing_)) {
       std::vector<double> values;
       for (const Value::Entry& entry : each) {
-        if (!entry.value.at(spec.name).is_null()) values.push_back(entry.value.at(spec.name).number());
+        const Value* own = entry.value.find(spec.name);
+        if (own != nullptr && !own->is_null()) values.push_back(own->number());
       }
       metrics.set(spec.name, number_or_null(mean_of_defined(values)));
     }

@@ -14,6 +14,7 @@ constexpr double left = 72, right = width - 22, top = 10, bottom = height - 42;
 constexpr std::size_t max_line_points = 1000;
 constexpr std::size_t max_dots = 3000;
 constexpr double least_log_span = 20;
+constexpr const char* band_opacity = "0.2";
 
 /// Maps one coordinate of the data onto the pixels from `first` to `last`.
 class Scale {
@@ -130,7 +131,7 @@ Html marks(const Series& series, const Scale& x, const Scale& y) {
   const std::vector<Point>& points = series.points;
   if (points.empty()) return {};
   const Mark mark = points.size() == 1 && series.mark == Mark::line ? Mark::dots : series.mark;
-  const bool is_joined = mark == Mark::line || mark == Mark::dashes;
+  const bool is_joined = mark == Mark::line || mark == Mark::dashes || mark == Mark::band;
   std::string path;
   for (const Point& point : points) {
     path += fmt::format("{}{:.1f} {:.1f}", is_joined && !path.empty() ? 'L' : 'M', x(point.x), y(point.y));
@@ -142,7 +143,8 @@ Html marks(const Series& series, const Scale& x, const Scale& y) {
   if (mark == Mark::bars) stroke = points.size() > 1 ? 0.85 * (x(points[1].x) - x(points[0].x)) : 20;
   return Html::element("path",
                        {{"d", path},
-                        {"fill", "none"},
+                        {"fill", mark == Mark::band ? colour_of(series) : "none"},
+                        {"opacity", mark == Mark::band ? band_opacity : ""},
                         {"stroke", colour_of(series)},
                         {"stroke-width", pixels(stroke)},
                         {"stroke-linejoin", "round"},
@@ -155,7 +157,9 @@ Html marks(const Series& series, const Scale& x, const Scale& y) {
 Html legend_entry(const Series& series) {
   if (series.name.empty() || series.points.empty()) return {};
   const char* sign = series.mark == Series::Mark::ring ? "○ " : series.mark == Series::Mark::dashes ? "- - " : "● ";
-  return Html::element("span", Html::element("b", {{"style", "color:" + colour_of(series)}}, sign) + series.name) + " ";
+  std::string style = "color:" + colour_of(series);
+  if (series.mark == Series::Mark::band) style += std::string(";opacity:") + band_opacity;
+  return Html::element("span", Html::element("b", {{"style", style}}, sign) + series.name) + " ";
 }
 
 }  // namespace

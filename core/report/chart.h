@@ -13,14 +13,14 @@ struct Point {
 };
 
 struct Series {
-  enum class Mark { line, dashes, dots, bars, ring };
+  enum class Mark { line, dashes, dots, bars, ring, band };
 
   /// Empty for a series that the legend leaves out.
   std::string name;
   Mark mark = Mark::line;
   /// From 0 to 5, where 5 is grey.
   int colour = 0;
-  /// Those that are not finite are left out. Bars stand at equal distances.
+  /// Those that are not finite are left out. Bars stand at equal distances. A band's points go round it.
   std::vector<Point> points = {};
 };
 

@@ -65,8 +65,9 @@ std::string metrics_remark(const Preprocessing& preprocessing) {
            "RMSE is on ln power. The training figures are from an excerpt.";
   }
   if (series::window_of(preprocessing)) {
-    return "NMSE is the squared error over that of the training rows' mean. The closed loop feeds its own forecasts "
-           "back; "
+    return "MASE is the absolute error over that of repeating the last season in the rows before, as a mean over the "
+           "series. NMSE is the squared error over that of the training rows' mean. The closed loop feeds its own "
+           "forecasts back; "
            "all others see the true past. The linear baseline is an autoregression, fitted on the training rows.";
   }
   if (preprocessing.task != Task::regression)
@@ -110,7 +111,9 @@ Html results_section(const Value& summary, const Preprocessing& preprocessing) {
                   ? " No rows were held out, so these figures say nothing of new data."
                   : " The validation rows chose the epoch, so their figures may flatter the model a little.";
   }
-  return section("Results", table(metrics_table(summary, preprocessing)) + note(remark));
+  const std::string loss = baseline_warning(summary, preprocessing);
+  const Html warning = loss.empty() ? Html() : Html::element("p", Html::element("strong", loss));
+  return section("Results", warning + table(metrics_table(summary, preprocessing)) + note(remark));
 }
 
 Html curves_section(const TrialProgress& progress) {

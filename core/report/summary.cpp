@@ -7,8 +7,7 @@
 #include "prepare/scoring.h"
 #include "report/large_part.h"
 #include "report/tables.h"
-#include "series/forecast.h"
-#include "series/series_kind.h"
+#include "series/scores.h"
 #include "train/resume.h"
 
 namespace lamina {
@@ -17,14 +16,12 @@ namespace {
 constexpr int summary_version = 1;
 
 void add_closed_loop(Results& results, Evaluator& evaluator, const Model& model, const Dataset& data) {
-  const auto predict = [&](const Samples& samples) {
-    return decode_outputs({evaluator.outputs(samples), model.outputs_per_target}, samples, data.preprocessing);
-  };
+  const series::Forecaster forecaster = forecaster_of(evaluator, data.preprocessing);
   const std::string part = headline_part(results.summary);
-  series::ClosedLoop loop =
-      series::score_closed_loop({&data.preprocessing, predict}, model.outputs_per_target, part_named(data, part));
+  series::Backtest loop = series::score_closed_loop(forecaster, model.outputs_per_target, part_named(data, part),
+                                                    series::ErrorProfile(forecaster, model.outputs_per_target, data));
   results.summary.find(part)->set("closed_loop", std::move(loop.metrics));
-  results.closed_loop = std::move(loop.values);
+  results.forecasts = std::move(loop.examples);
 }
 
 }  // namespace
@@ -74,6 +71,12 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
   if (series::window_of(data.preprocessing)) add_closed_loop(results, evaluator, recipe.model(), data);
   results.summary.set("baseline", std::move(baseline));
   return results;
+}
+
+std::string baseline_warning(const Value& summary, const Preprocessing& preprocessing) {
+  if (series::window_of(preprocessing) == nullptr) return "";
+  const std::string part = headline_part(summary);
+  return series::lost_to_baseline(summary.at(part), summary.at("baseline").at(part), "the " + part + " rows");
 }
 
 std::string outcome_text(const Value& summary) {

@@ -5,6 +5,7 @@
 
 #include "engine/engine.h"
 #include "prepare/dataset.h"
+#include "series/backtest.h"
 #include "train/evaluation.h"
 #include "train/recipe.h"
 #include "train/trial_state.h"
@@ -17,13 +18,16 @@ struct Results {
   Value summary;
   /// For the rows of `headline_part`, as `decode_outputs` gives them.
   std::vector<double> outputs = {};
-  /// For a series, `ClosedLoop::values` over the same rows.
-  std::vector<double> closed_loop = {};
+  /// For a series, some forecasts of the same rows.
+  std::vector<series::ForecastExample> forecasts = {};
 };
 
 /// Evaluates the trained model on each part of the data. The summary lacks only the times.
 Results summarise(Device& device, const Recipe& recipe, const Dataset& data, const TrialProgress& progress,
                   const Weights& weights);
+
+/// For a series, a sentence on a baseline that beats the model. Otherwise it is empty.
+std::string baseline_warning(const Value& summary, const Preprocessing& preprocessing);
 
 /// "Trained 50 epochs in 0.4 s. ..."
 std::string outcome_text(const Value& summary);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/log.h"
 #include "prepare/scoring.h"
 #include "report/tables.h"
 #include "sweep/ensemble.h"
@@ -24,7 +25,6 @@ void score_ensemble(Device& device, SweepResults& sweep) {
     summary.find("baseline")->set(name, baseline_metrics(part, sweep.data.preprocessing));
     sweep.results.outputs = std::move(mean.decoded);
   }
-  sweep.results.closed_loop.clear();
   std::int64_t parameters = 0;
   for (const KeptFit& member : sweep.members) parameters += member.fit->recipe.model().parameter_count();
   summary.set("parameters", parameters);
@@ -88,6 +88,7 @@ SweepResults summarise_sweep(Device& device, const Study& study, const SearchSta
   SweepResults sweep{std::move(results), std::move(data), state.records.ranking(state.chosen), std::move(members)};
   if (sweep.members.size() > 1) score_ensemble(device, sweep);
   Value& summary = sweep.results.summary;
+  if (const std::string loss = baseline_warning(summary, sweep.data.preprocessing); !loss.empty()) warn(loss);
   if (work.timed_fits > 0) summary.set("path", work.path);
   summary.set("sweep", sweep_object(study, state.records, work, sweep));
   summary.set("us_per_step", work.timed_fits > 0 ? work.timing.microseconds_per_step() : Value());

@@ -74,7 +74,7 @@ TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing
   }
   const std::string last = headline_part(summary);
   if (const Value* loop = summary.at(last).find("closed_loop"))
-    add_row("closed loop (" + last + ")", count_text(loop->at("steps").integer()), *loop);
+    add_row("closed loop (" + last + ")", count_text(loop->at("rows").integer()), *loop);
   for (const auto& [name, metrics, place] : named_baselines(summary.at("baseline").at(last), preprocessing))
     add_row(name + " (" + last + ")", "", metrics);
   return rows;
@@ -83,7 +83,11 @@ TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing
 std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing) {
   if (!series::window_of(preprocessing))
     return {{audio::settings_of(preprocessing) ? "unprocessed" : "baseline", baseline}};
-  return {{"linear", baseline.at("linear")}, {"last value", baseline.at("last_value")}, {"mean", baseline}};
+  std::vector<Value::Entry> all = {
+      {"linear", baseline.at("linear")}, {"last value", baseline.at("last_value")}, {"mean", baseline}};
+  if (series::window_of(preprocessing)->season > 1 && baseline.find("seasonal") != nullptr)
+    all.insert(all.begin(), {"seasonal naive", baseline.at("seasonal")});
+  return all;
 }
 
 TextTable snr_table(const Value& metrics, const Value& baseline) {

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <chrono>
 #include <cmath>
+#include <optional>
 
 namespace lamina::series {
 namespace {
@@ -23,17 +26,26 @@ bool ends_month(chrono::year_month_day date) { return date.day() == last_day(dat
 double whole_weeks(double time) { return std::floor((time - first_monday) / 7); }
 double day_of_week(double time) { return time - first_monday - 7 * whole_weeks(time); }
 
+/// How many working days of its week lie before this day.
+int working_days_before(double day, const Cadence& cadence) {
+  return std::popcount(static_cast<unsigned>(cadence.working_days) &
+                       ((1U << std::clamp(std::lround(day), 0L, 7L)) - 1));
+}
+
 /// A time on a scale where the steps of this unit are even.
-double position_of(double time, Unit unit) {
-  if (unit == Unit::plain) return time;
-  if (unit == Unit::weekdays) return 5 * whole_weeks(time) + day_of_week(time);
+double position_of(double time, const Cadence& cadence) {
+  if (cadence.unit == Unit::plain) return time;
+  if (cadence.unit == Unit::weekdays) {
+    return working_days_before(7, cadence) * whole_weeks(time) +
+           working_days_before(std::floor(day_of_week(time)), cadence) + time - std::floor(time);
+  }
   const chrono::year_month_day date = date_of(time);
   return 12.0 * static_cast<int>(date.year()) + static_cast<unsigned>(date.month());
 }
 
-double median_step(std::span<const Interval> intervals, Unit unit) {
+double median_step(std::span<const Interval> intervals, const Cadence& cadence) {
   std::vector<double> steps;
-  for (const Interval& interval : intervals) steps.push_back(steps_in(interval, {unit, 1}));
+  for (const Interval& interval : intervals) steps.push_back(steps_in(interval, cadence));
   const auto middle = steps.begin() + (std::ssize(steps) - 1) / 2;
   std::ranges::nth_element(steps, middle);
   return *middle;
@@ -50,27 +62,66 @@ bool skips_weekends(std::span<const Interval> intervals) {
   return std::ranges::all_of(intervals, in_week) && std::ranges::any_of(intervals, over_weekend);
 }
 
+/// The days of the week that usually have a row, where others have none. A rare row on a day off changes nothing.
+std::optional<Cadence> working_week(std::span<const Interval> intervals) {
+  constexpr int longest_holiday = 4;
+  Cadence cadence{Unit::weekdays, 1, Cadence::monday_to_friday, longest_holiday};
+  std::array<std::int64_t, 7> rows = {};
+  for (const Interval& interval : intervals) ++rows[std::clamp(static_cast<int>(day_of_week(interval.to)), 0, 6)];
+  const std::int64_t most = std::ranges::max(rows);
+  // Until a day has been absent three times, only a weekend is more than chance.
+  if (most < 3) return skips_weekends(intervals) ? std::optional(cadence) : std::nullopt;
+  cadence.working_days = 0;
+  for (int day = 0; day < 7; ++day) cadence.working_days |= 4 * rows[day] > most ? 1 << day : 0;
+  const int count = working_days_before(7, cadence);
+  cadence.holidays = std::min(longest_holiday, count - 1);
+  if (count < 2 || count == 7 || std::abs(median_step(intervals, cadence) - 1) > 0.1) return std::nullopt;
+  return cadence;
+}
+
 }  // namespace
 
-Cadence find_cadence(std::span<const Interval> intervals, bool has_dates) {
+Cadence find_cadence(std::span<const Interval> intervals, const Window& window) {
   if (intervals.empty()) return {};
-  const double step = median_step(intervals, Unit::plain);
-  if (!has_dates) return {Unit::plain, step};
+  const double step = median_step(intervals, {});
+  if (!window.has_dates) return {Unit::plain, step};
   if (2 * std::ranges::count_if(intervals, spans_whole_months) > std::ssize(intervals))
-    return {Unit::months, std::max(1.0, median_step(intervals, Unit::months))};
-  if (step == 1 && skips_weekends(intervals)) return {Unit::weekdays, 1};
+    return {Unit::months, std::max(1.0, median_step(intervals, {Unit::months}))};
+  if (window.is_first_version) {
+    if (step == 1 && skips_weekends(intervals)) return {Unit::weekdays, 1};
+  } else if (step > 0.9 && step < 6) {
+    if (const std::optional<Cadence> week = working_week(intervals)) return *week;
+  }
   // A difference of two dates is only good to about a microsecond, which would add up over a long forecast.
   return {Unit::plain, std::max(1.0, std::round(step * seconds_in_day * 1e5)) / (seconds_in_day * 1e5)};
 }
 
+double step_length(const Cadence& cadence) {
+  if (cadence.unit == Unit::weekdays) return 7.0 / working_days_before(7, cadence);
+  return cadence.step * (cadence.unit == Unit::months ? 365.2425 / 12 : 1);
+}
+
 double steps_in(Interval interval, const Cadence& cadence) {
-  return (position_of(interval.to, cadence.unit) - position_of(interval.from, cadence.unit)) / cadence.step;
+  const double distance = position_of(interval.to, cadence) - position_of(interval.from, cadence);
+  return (distance - (step_length(cadence) < 1 ? interval.clock_change : 0)) / cadence.step;
+}
+
+bool is_one_step(Interval interval, const Cadence& cadence) {
+  const double steps = steps_in(interval, cadence);
+  // A row on a day off is no step from the working day after it.
+  return cadence.holidays > 0 ? steps < cadence.holidays + 1.5 : std::abs(steps - 1) < 0.5;
 }
 
 double time_after(double time, int steps, const Cadence& cadence) {
-  const double position = position_of(time, cadence.unit) + steps * cadence.step;
-  if (cadence.unit == Unit::plain) return position;
-  if (cadence.unit == Unit::weekdays) return first_monday + position + 2 * std::floor(position / 5);
+  if (cadence.unit == Unit::plain) return time + steps * cadence.step;
+  if (cadence.unit == Unit::weekdays) {
+    const int in_week = working_days_before(7, cadence);
+    const int passed = working_days_before(std::floor(day_of_week(time)) + 1, cadence) + steps - 1;
+    const int weeks = passed / in_week;
+    int day = 0;
+    while (working_days_before(day + 1, cadence) <= passed % in_week) ++day;
+    return first_monday + 7 * (whole_weeks(time) + weeks) + day + time - std::floor(time);
+  }
   const chrono::year_month_day date = date_of(time);
   const chrono::year_month month = date.year() / date.month() + chrono::months(std::lround(steps * cadence.step));
   const chrono::day day = ends_month(date) ? last_day(month) : std::min(date.day(), last_day(month));
@@ -95,9 +146,10 @@ std::string cadence_text(const Window& window) {
     const std::string number = fmt::format("{:g}", count);
     return fmt::format("{} {}{}", number, unit, number == "1" ? "" : "s");
   };
-  const auto [unit, step] = window.cadence;
+  const Unit unit = window.cadence.unit;
+  const double step = window.cadence.step;
   if (!window.has_dates) return fmt::format("{:g}", step);
-  if (unit != Unit::plain) return amount(step, unit == Unit::months ? "month" : "weekday");
+  if (unit != Unit::plain) return amount(step, unit == Unit::months ? "month" : "working day");
   for (const auto& [in_day, name] : {std::pair{1, "day"}, {24, "hour"}, {1440, "minute"}}) {
     if (step * in_day > 0.999) return amount(step * in_day, name);
   }

@@ -9,14 +9,22 @@ namespace lamina::series {
 
 // A date is a number of days since 1970.
 
-/// Two neighbouring times of one series.
+/// Two neighbouring times of one series, on the file's own clock.
 struct Interval {
   double from;
   double to;
+  /// How far the clock was put forward between them. Steps of less than a day leave that out, and longer ones do not.
+  double clock_change = 0;
 };
 
-/// The usual distance between neighbours: in months or weekdays where dates keep to those.
-Cadence find_cadence(std::span<const Interval> intervals, bool has_dates);
+/// The usual distance between neighbours: in months or working days where dates keep to those.
+Cadence find_cadence(std::span<const Interval> intervals, const Window& window);
+
+/// Whether the second time is the next after the first.
+bool is_one_step(Interval interval, const Cadence& cadence);
+
+/// The mean length of a step, in the time column's unit.
+double step_length(const Cadence& cadence);
 
 /// How many steps an interval takes. Not always a whole number.
 double steps_in(Interval interval, const Cadence& cadence);

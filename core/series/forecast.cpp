@@ -4,14 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <utility>
 
-#include "base/ensemble_mean.h"
 #include "base/log.h"
+#include "prepare/align.h"
 #include "prepare/scoring.h"
-#include "series/cadence.h"
-#include "series/windows.h"
+#include "series/continuation.h"
+#include "series/intervals.h"
+#include "series/time_column.h"
+#include "table/cells.h"
 #include "table/text.h"
 
 namespace lamina::series {
@@ -19,204 +19,285 @@ namespace {
 
 using namespace tables;
 
-constexpr std::int64_t most_scored_steps = 100;
-
-/// One member's copy of the rows around each origin: [origin][lags + steps][input].
-class Feedback {
+/// A file's series, continued. It tells the user wherever a forecast has less to go on than it should.
+class ForecastInput {
  public:
-  Feedback(const Forecaster& member, std::span<const std::int64_t> origins, int steps)
-      : preprocessing_(*member.preprocessing),
-        lags_(window_of(preprocessing_)->lags),
-        width_(std::ssize(preprocessing_.shape().inputs) / lags_),
-        length_((lags_ + steps) * width_) {
-    const auto* bytes = std::get_if<Bytes>(member.rows.get());
-    const double divisor = bytes != nullptr ? bytes->divide_by : 1;
-    for (const std::int64_t origin : origins) {
-      const Column rows{"", member.rows, (origin - lags_) * width_};
-      rows.for_each(length_, [&](std::int64_t, double value) { values_.push_back(value / divisor); });
+  ForecastInput(InputFile& file, const Preprocessing& preprocessing, int steps)
+      : preprocessing_(preprocessing),
+        window_(*window_of(preprocessing)),
+        table_(file.aligned(preprocessing)),
+        lags_(std::max(window_.lags, timeline_of(file.layout()).least_history)),
+        steps_(steps),
+        all_(continued(timeline_of(file.layout()))) {
+    warn_of_short_pasts();
+    warn_of_inputs();
+  }
+
+  const Continuation& continuation() const { return all_; }
+  bool suits_network(const Continuation::Series& series) const { return series.past >= lags_; }
+
+  /// The columns of the group and of the time.
+  std::vector<OutputColumn> key_columns() const {
+    std::vector<OutputColumn> columns;
+    for (const int column : window_.group_columns) {
+      const Words& words = *table_.columns[column].words;
+      OutputColumn& names = columns.emplace_back(OutputColumn{preprocessing_.columns[column]});
+      for (const Continuation::Series& series : all_.series)
+        names.texts.insert(names.texts.end(), steps_, words.distinct[words.codes[all_.rows[series.origin]]]);
     }
-  }
-
-  Samples windows_before(int step) const {
-    std::vector<double> windows;
-    for (auto first = values_.begin(); first != values_.end(); first += length_)
-      windows.insert(windows.end(), first + step * width_, first + (step + lags_) * width_);
-    return {std::ssize(values_) / length_,
-            {{std::make_shared<const Numbers>(std::move(windows)), static_cast<int>(lags_ * width_)}}};
-  }
-
-  void set(std::int64_t origin, std::int64_t step, std::int64_t column, double value) {
-    values_[origin * length_ + (lags_ + step) * width_ + column] = preprocessing_.features[column].scaler.apply(value);
+    const std::size_t first = columns.size();
+    for (const int column : window_.time_columns) columns.push_back({preprocessing_.columns[column]});
+    const bool with_clock = std::ranges::any_of(all_.times, [](double time) { return time != std::floor(time); });
+    for (const Continuation::Series& series : all_.series) {
+      for (std::int64_t place = series.origin; place < series.origin + steps_; ++place) {
+        if (!window_.has_dates) {
+          columns[first].numbers.push_back(std::stod(time_text(all_.times[place], false)));
+          continue;
+        }
+        // Some writers leave out a time of day or a fraction that is 0, so the last row alone may not show the form.
+        const std::int64_t before = std::min<std::int64_t>(series.past, 3);
+        Rows examples(all_.rows.begin() + series.origin - before, all_.rows.begin() + series.origin);
+        examples.push_back(all_.rows[place]);
+        std::vector<std::string> cells = write_like(all_.times[place], table_.columns[window_.time_column()], examples);
+        if (cells.empty()) cells = {time_text(all_.times[place], true, with_clock)};
+        cells.resize(window_.time_columns.size());
+        for (std::size_t i = 0; i < cells.size(); ++i) columns[first + i].texts.push_back(std::move(cells[i]));
+      }
+    }
+    return columns;
   }
 
  private:
+  Continuation continued(const Timeline& timeline) const {
+    const int rows = (steps_ + window_.horizon - 1) / window_.horizon * window_.horizon;
+    check_size(table_.file + ", once continued", static_cast<double>(timeline.ends.size()) * rows,
+               static_cast<double>(table_.columns.size()), 4 * sizeof(double));
+    return {table_, timeline, preprocessing_, lags_, rows};
+  }
+
+  /// "'a' and 'b'", or "the series" where there is one without a name. Empty where it holds for none.
+  template <class Holds> std::string series_where(const Holds& holds) const {
+    std::vector<std::string> names;
+    for (const Continuation::Series& series : all_.series) {
+      if (holds(series)) names.push_back(series_name(table_, all_.rows[series.origin], window_));
+    }
+    return names.empty() ? "" : window_.group_columns.empty() ? "the series" : some_of(names, 10);
+  }
+
+  void warn_of_short_pasts() const {
+    if (std::ranges::all_of(all_.series, [](const auto& series) { return series.past == 0; }))
+      throw InputError({table_.file}, "No row has a target, so there is no past to forecast from.");
+    if (const std::string names = series_where([](const auto& series) { return series.filled > 0; }); !names.empty())
+      warn(fmt::format("{}: There is a gap in the last rows of {}, which is filled in from the rows around it.",
+                       table_.file, names));
+    const auto is_short = [&](const auto& series) { return series.past > 0 && !suits_network(series); };
+    if (const std::string names = series_where(is_short); !names.empty()) {
+      warn(
+          fmt::format("{}: The network needs {}, and there are fewer at the end of {}. The forecast there is by "
+                      "exponential smoothing alone.",
+                      table_.file, counted(lags_, "row"), names));
+    }
+    if (const std::string names = series_where([](const auto& series) { return series.past == 0; }); !names.empty())
+      warn(fmt::format("{}: No row of {} has a target, so the forecast there is left empty.", table_.file, names));
+  }
+
+  void warn_of_inputs() const {
+    Rows given;
+    std::int64_t fewest_given = steps_;
+    for (const Continuation::Series& series : all_.series) {
+      const auto first = all_.rows.begin() + series.origin;
+      given.insert(given.end(), first, first + std::min<std::int64_t>(series.given, steps_));
+      if (suits_network(series)) fewest_given = std::min(fewest_given, series.given);
+    }
+    Preprocessing known_ahead = preprocessing_;
+    known_ahead.features.clear();
+    std::vector<std::string> held, ignored;
+    for (const Feature& feature : std::span(preprocessing_.features).subspan(preprocessing_.target_columns.size())) {
+      const auto is_in = [&](const std::vector<int>& keys) { return std::ranges::count(keys, feature.column) > 0; };
+      const InputRole role = role_of(preprocessing_, feature);
+      if (role == InputRole::fixed || is_in(window_.time_columns) || is_in(window_.group_columns)) continue;
+      const std::string& name = preprocessing_.columns[feature.column];
+      // A lagged column is needed for the rows that are fed back, which are all but those of the last horizon.
+      const int needed = role == InputRole::future ? steps_ : (steps_ - 1) / window_.horizon * window_.horizon;
+      if (fewest_given < needed) held.push_back(name);
+      const auto has_value = [&](std::int64_t row) { return !is_missing_at(table_.columns[feature.column], row); };
+      if (role == InputRole::lagged && std::ranges::any_of(given, has_value)) ignored.push_back(name);
+      if (role == InputRole::future) known_ahead.features.push_back(feature);
+    }
+    if (!held.empty()) {
+      warn(
+          fmt::format("The forecast needs future values of {}, and holds them at the last that the file has. To give "
+                      "them, add rows with an empty target.",
+                      some_of(held, 10)));
+    }
+    if (!ignored.empty()) {
+      warn(
+          fmt::format("{}: The rows to come have values of {}, but each is ignored in its own row's forecast, since "
+                      "the model sees only the past of that column. List what is known ahead in data.future, and "
+                      "train again.",
+                      table_.file, some_of(ignored, 10)));
+    }
+    Novelties novelties;
+    novelties.add(table_, given, known_ahead);
+    novelties.report();
+  }
+
   const Preprocessing& preprocessing_;
-  std::int64_t lags_, width_, length_;
-  std::vector<double> values_;
+  const Window& window_;
+  Table table_;
+  int lags_, steps_;
+  Continuation all_;
 };
 
-/// The end of each series and the rows to come, as rows of the input.
-struct Continuation {
-  Rows rows;
-  std::vector<double> times;
-  std::vector<std::int64_t> origins;
-  /// Whether a window takes the other inputs from a row that the file does not have.
-  bool runs_out = false;
+/// The errors of an ensemble are taken to be the mean of its members'.
+class Spread {
+ public:
+  explicit Spread(std::span<const Forecaster> members) : members_(members) {
+    columns_ = members.front().preprocessing->target_columns.size();
+    for (const Forecaster& member : members) {
+      profiles_.push_back(member.errors.is_null() ? ErrorProfile(columns_) : ErrorProfile(member.errors, columns_));
+      total_weight_ += member.ensemble_weight;
+    }
+  }
+
+  /// How far from the forecast this share of the values lies.
+  double reach(const Forecast& forecast, std::size_t column, int step, double share) const {
+    return mean(
+        [&](std::size_t m) { return forecast.units[m * columns_ + column] * profiles_[m].bound(column, step, share); });
+  }
+
+  /// How much larger the errors are at `step` than at the earlier one.
+  double growth(std::size_t column, int earlier, int step) const {
+    return mean([&](std::size_t m) { return profiles_[m].width(column, step) / profiles_[m].width(column, earlier); });
+  }
+
+ private:
+  template <class Term> double mean(const Term& term) const {
+    double sum = 0;
+    for (std::size_t m = 0; m < members_.size(); ++m) sum += members_[m].ensemble_weight * term(m);
+    return sum / total_weight_;
+  }
+
+  std::span<const Forecaster> members_;
+  std::size_t columns_;
+  std::vector<ErrorProfile> profiles_;
+  double total_weight_ = 0;
 };
 
-void continue_series(Continuation& all, const Table& table, const Timeline& timeline, std::int64_t begin,
-                     std::int64_t end, const Preprocessing& preprocessing, int steps) {
-  const Window& window = *window_of(preprocessing);
-  const int lags = std::max(window.lags, timeline.least_history);
-  std::int64_t last = end - 1;
-  while (last >= begin && !has_targets(table, timeline.rows[last], preprocessing)) --last;
-  if (const std::int64_t known = last < begin ? 0 : timeline.history[last] + 1; known < lags) {
-    const std::string name = series_name(table, timeline.rows[begin], window);
-    throw InputError({table.file},
-                     fmt::format("The model forecasts from {} without a gap, but {} ends with only {}.",
-                                 counted(lags, "row"), name.empty() ? "the series" : in_quotes(name), known));
+/// Past its horizon, a network takes its own forecasts for the truth, so its quantiles leave out their errors. Instead
+/// they keep their distances of the first horizon, times the growth of the errors since.
+void widen_quantiles(Forecast& forecast, const Spread& spread, std::span<const std::string> per_target, int horizon) {
+  const std::size_t columns = forecast.floors.size(), each = per_target.size(), central = central_output(per_target);
+  for (std::size_t i = horizon * columns; i < forecast.steps * columns; ++i) {
+    const auto step = static_cast<int>(i / columns);
+    const double* first = forecast.values.data() + i % (horizon * columns) * each;
+    double* own = forecast.values.data() + i * each;
+    const double centre = own[central], floor = std::min(centre, forecast.floors[i % columns]);
+    const double growth = spread.growth(i % columns, step % horizon, step);
+    for (std::size_t q = 0; q < each; ++q) own[q] = std::max(centre + (first[q] - first[central]) * growth, floor);
   }
-  const auto time_at = [&](std::int64_t place) {
-    return table.columns[window.time_column].number(timeline.rows[place]);
-  };
-  all.origins.push_back(std::ssize(all.rows) + lags);
-  std::int64_t given = last;
-  for (int step = 1 - lags; step <= steps; ++step) {
-    const std::int64_t place = last + step;
-    if (step > 0 && place == given + 1 && place < end &&
-        (window.ignores_gaps || std::abs(steps_in({time_at(given), time_at(place)}, window.cadence) - 1) < 0.5)) {
-      ++given;
-    }
-    all.rows.push_back(timeline.rows[std::min(place, given)]);
-    all.times.push_back(place <= given ? time_at(place)
-                                       : time_after(time_at(given), static_cast<int>(place - given), window.cadence));
-  }
-  all.runs_out |= given - last < (steps - 1) / window.horizon * window.horizon;
 }
 
-Table continued_table(const Table& table, const Continuation& continuation, int time_column) {
-  Table result{table.file, std::ssize(continuation.rows)};
-  for (const Column& column : table.columns) {
-    Column& copy = result.columns.emplace_back(Column{column.name});
-    if (column.words) {
-      Words words{column.words->distinct, {}};
-      for (const std::int64_t row : continuation.rows) words.codes.push_back(column.words->codes[row]);
-      copy.words = std::make_shared<const Words>(std::move(words));
-    } else if (column.numbers) {
-      std::vector<double> numbers(result.rows);
-      column.gather(continuation.rows, numbers.data());
-      copy.numbers = std::make_shared<const Numbers>(std::move(numbers));
-    }
-  }
-  result.columns[time_column].numbers = std::make_shared<const Numbers>(continuation.times);
-  return result;
-}
-
-void warn_of_held_inputs(const Preprocessing& preprocessing) {
-  std::vector<std::string> names;
-  for (const Feature& feature : std::span(preprocessing.features).subspan(preprocessing.target_columns.size())) {
-    if (feature.column != window_of(preprocessing)->time_column &&
-        feature.column != window_of(preprocessing)->group_column)
-      names.push_back(preprocessing.columns[feature.column]);
-  }
-  if (names.empty()) return;
-  warn(
-      fmt::format("The forecast needs future values of {}, and holds them at the last that the file has. To give "
-                  "them, add rows with an empty target.",
-                  some_of(names, 10)));
-}
-
-std::vector<OutputColumn> key_columns(const Table& table, const Continuation& continuation,
-                                      const Preprocessing& preprocessing, int steps) {
-  const Window& window = *window_of(preprocessing);
-  const bool with_clock = std::ranges::any_of(continuation.times, [](double time) { return time != std::floor(time); });
-  OutputColumn names, times{preprocessing.columns[window.time_column]};
-  for (const std::int64_t origin : continuation.origins) {
-    for (const double time : std::span(continuation.times).subspan(origin, steps)) {
-      names.texts.push_back(series_name(table, continuation.rows[origin], window));
-      const std::string text = time_text(time, window.has_dates, with_clock);
-      window.has_dates ? times.texts.push_back(text) : times.numbers.push_back(std::stod(text));
-    }
-  }
-  if (window.group_column < 0) return {times};
-  names.name = preprocessing.columns[window.group_column];
-  return {names, times};
-}
-
-/// Forecasts `steps` rows from each of the places `origins` on, and feeds each forecast back in place of the targets.
-/// The other inputs are those of the rows. Returns [origin][step][target column][output of `per_target`].
-std::vector<double> closed_loop(std::span<const Forecaster> members, std::span<const std::string> per_target,
-                                std::span<const std::int64_t> origins, int steps) {
-  const int horizon = window_of(*members.front().preprocessing)->horizon;
-  const std::int64_t each = std::max<std::int64_t>(1, std::ssize(per_target));
-  const std::int64_t row_width = each * std::ssize(members.front().preprocessing->target_columns);
-  const auto central = static_cast<std::int64_t>(central_output(per_target));
-  std::vector<Feedback> feedback;
-  for (const Forecaster& member : members) feedback.emplace_back(member, origins, steps);
-  std::vector<double> forecast(origins.size() * steps * row_width);
-  for (int first = 0; first < steps; first += horizon) {
-    EnsembleMean sum(origins.size());
+/// The forecast of a past that is too short for the network.
+Forecast smoothed_forecast(const Continuation& all, const Continuation::Series& series,
+                           std::span<const Forecaster> members, std::span<const std::string> per_target,
+                           const Spread& spread, int steps) {
+  const Window& window = *window_of(*members.front().preprocessing);
+  const std::size_t columns = all.targets.size(), each = std::max<std::size_t>(1, per_target.size());
+  Forecast forecast{series.origin, steps, std::vector<double>(steps * columns * each, NAN),
+                    std::vector<double>(members.size() * columns), std::vector<double>(columns)};
+  for (std::size_t column = 0; series.past > 0 && column < columns; ++column) {
+    const std::span known = std::span(all.targets[column]).subspan(series.origin - series.past, series.past);
+    Past past(window, false);
+    for (const double value : known) past.add(value);
+    // A single value says nothing of its spread, which may well be as large as the value.
     for (std::size_t m = 0; m < members.size(); ++m)
-      sum.add(members[m].predict(feedback[m].windows_before(first)), members[m].ensemble_weight);
-    const std::vector<double>& mean = sum.finish();
-    for (std::int64_t i = 0; i < std::ssize(mean); ++i) {
-      const std::int64_t origin = i / row_width / horizon, step = first + i / row_width % horizon;
-      if (step >= steps) continue;
-      forecast[(origin * steps + step) * row_width + i % row_width] = mean[i];
-      if (i % each != central) continue;
-      for (Feedback& rows : feedback) rows.set(origin, step, i % row_width / each, mean[i]);
+      forecast.units[m * columns + column] = known.size() > 1 ? past.unit() : std::abs(known[0]);
+    forecast.floors[column] = past.floor();
+    std::vector<double> values(steps);
+    const std::span<const double> none;
+    Smoothing(known, window.season).forecast(window.preferences.empty() ? none : window.preferences[column], values);
+    for (std::size_t i = 0; i < steps * each; ++i) {
+      const bool is_quantile = !per_target.empty() && per_target[i % each].starts_with('q');
+      const double level = is_quantile ? parse_number(per_target[i % each].substr(1), '.').value_or(0.5) : 0.5;
+      const double share = std::min(std::abs(2 * level - 1), 1.0);
+      const double reach = share > 0 ? spread.reach(forecast, column, static_cast<int>(i / each), share) : 0;
+      forecast.values[(i / each * columns + column) * each + i % each] =
+          std::max(values[i / each] + std::copysign(reach, level - 0.5), past.floor());
     }
   }
   return forecast;
 }
 
-}  // namespace
-
-ClosedLoop score_closed_loop(Forecaster model, std::span<const std::string> per_target, const Part& part) {
-  model.rows = part.samples->inputs.front().numbers;
-  const auto steps = static_cast<int>(std::min(details_of(part)->first_run, most_scored_steps));
-  std::vector<double> values = closed_loop({&model, 1}, per_target, {details_of(part)->places.data(), 1}, steps);
-  const Preprocessing one_step = single_step(*model.preprocessing);
-  Part actual;
-  for (int step = 0; step < steps; ++step) {
-    const auto first = part.truth.begin() + step * std::ssize(model.preprocessing->targets);
-    actual.truth.insert(actual.truth.end(), first, first + std::ssize(one_step.targets));
+void add_intervals(std::vector<OutputColumn>& table, std::span<const Forecast> forecasts, const Spread& spread,
+                   const Preprocessing& one_step, std::span<const std::string> per_target, double share) {
+  const std::size_t columns = one_step.targets.size(), each = std::max<std::size_t>(1, per_target.size());
+  for (std::size_t column = 0; column < columns; ++column) {
+    const std::string suffix = columns > 1 ? "_" + one_step.targets[column].name : "";
+    OutputColumn lower{"lower" + suffix}, upper{"upper" + suffix};
+    for (const Forecast& forecast : forecasts) {
+      for (int step = 0; step < forecast.steps; ++step) {
+        const double value = forecast.values[(step * columns + column) * each + central_output(per_target)];
+        const double reach = spread.reach(forecast, column, step, share);
+        lower.numbers.push_back(std::min(value, std::max(value - reach, forecast.floors[column])));
+        upper.numbers.push_back(value + reach);
+      }
+    }
+    table.insert(table.end(), {std::move(lower), std::move(upper)});
   }
-  Value metrics = decoded_metrics(values, per_target, actual, one_step);
-  metrics.set("steps", steps);
-  return {std::move(values), std::move(metrics)};
 }
 
+}  // namespace
+
 std::vector<OutputColumn> forecast_table(InputFile& file, std::vector<Forecaster> members,
-                                         std::span<const std::string> per_target, int steps, bool fp64) {
+                                         std::span<const std::string> per_target, int steps, bool fp64,
+                                         double interval) {
   const Preprocessing& preprocessing = *members.front().preprocessing;
-  const Table table = file.aligned(preprocessing);
-  const Timeline& timeline = timeline_of(file.layout());
-  check_size(table.file + ", once continued", static_cast<double>(timeline.ends.size()) * steps,
-             static_cast<double>(table.columns.size()), 4 * sizeof(double));
-  Continuation continuation;
-  for (std::int64_t begin = 0; const std::int64_t end : timeline.ends)
-    continue_series(continuation, table, timeline, std::exchange(begin, end), end, preprocessing, steps);
-  if (continuation.runs_out) warn_of_held_inputs(preprocessing);
-
-  Timeline in_order;
-  in_order.rows.resize(continuation.rows.size());
-  std::iota(in_order.rows.begin(), in_order.rows.end(), 0);
+  const int horizon = window_of(preprocessing)->horizon;
+  const bool knows_errors = !members.front().errors.is_null();
+  if (interval > 0 && !knows_errors)
+    throw InputError(option_name("interval") +
+                     " needs the model's errors, which release 1.0.0 did not store. Train it again.");
+  const ForecastInput input(file, preprocessing, steps);
+  const Continuation& all = input.continuation();
   for (Forecaster& member : members) {
-    const Table continued =
-        continued_table(file.aligned(*member.preprocessing), continuation, window_of(preprocessing)->time_column);
-    member.rows = Windows(continued, in_order, *member.preprocessing, fp64).numbers();
+    const Table table = all.table_from(file.aligned(*member.preprocessing), *member.preprocessing);
+    member.rows = std::make_shared<const EncodedRows>(table, all.timeline, *member.preprocessing, fp64);
   }
-  const std::vector<double> forecast = closed_loop(members, per_target, continuation.origins, steps);
-  if (!std::ranges::all_of(forecast, [](double value) { return std::isfinite(value); }))
-    throw RunError(fmt::format("The forecast grows without bound. Ask for fewer {}.", option_name("steps")));
 
-  std::vector<OutputColumn> columns = key_columns(table, continuation, preprocessing, steps);
-  const std::vector<std::string> names = output_names(single_step(preprocessing), per_target);
-  for (std::size_t j = 0; j < names.size(); ++j) {
-    columns.push_back({names[j]});
-    for (std::size_t i = j; i < forecast.size(); i += names.size()) columns.back().numbers.push_back(forecast[i]);
+  std::vector<Forecast> forecasts;
+  for (const Continuation::Series& series : all.series) {
+    if (input.suits_network(series)) forecasts.push_back({series.origin, steps});
   }
+  run_closed_loop(members, per_target, forecasts);
+  const Spread spread(members);
+  const bool widens = per_target.size() > 1 && steps > horizon;
+  if (widens && !knows_errors)
+    warn(fmt::format(
+        "Past the horizon of {}, this model's quantiles lie too close together. Train it again to have them widen.",
+        horizon));
+  for (Forecast& forecast : forecasts) {
+    if (widens && knows_errors) widen_quantiles(forecast, spread, per_target, horizon);
+    if (!std::ranges::all_of(forecast.values, [](double value) { return std::isfinite(value); }))
+      throw RunError(fmt::format("The forecast grows without bound. Ask for fewer {}.", option_name("steps")));
+  }
+  for (const Continuation::Series& series : all.series) {
+    if (!input.suits_network(series))
+      forecasts.push_back(smoothed_forecast(all, series, members, per_target, spread, steps));
+  }
+  std::ranges::sort(forecasts, {}, &Forecast::place);
+
+  std::vector<OutputColumn> columns = input.key_columns();
+  const Preprocessing one_step = single_step(preprocessing);
+  const std::vector<std::string> names = output_names(one_step, per_target);
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    OutputColumn& column = columns.emplace_back(OutputColumn{names[j]});
+    for (const Forecast& forecast : forecasts) {
+      for (std::size_t i = j; i < forecast.values.size(); i += names.size())
+        column.numbers.push_back(forecast.values[i]);
+    }
+  }
+  if (interval > 0) add_intervals(columns, forecasts, spread, one_step, per_target, interval);
   return columns;
 }
 

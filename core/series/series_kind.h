@@ -1,29 +1,12 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
 
 #include "prepare/dataset.h"
+#include "prepare/settings.h"
 #include "series/window.h"
 
-namespace lamina {
-
-struct DataSettings;
-
-/// What a labelled Part of a time series holds besides its samples.
-struct SeriesPart : PartDetails {
-  /// [sample][target]: the two simple forecasts.
-  std::vector<double> last_value;
-  std::vector<double> linear;
-  /// For each sample, its first target's time and place in the timeline.
-  std::vector<double> times;
-  std::vector<std::int64_t> places;
-  /// The leading samples that follow one another in one series, and that series' name.
-  std::int64_t first_run = 0;
-  std::string first_name = {};
-};
-
-namespace series {
+namespace lamina::series {
 
 inline constexpr const char* streaming_obstacle = "The windows of a time series are made in memory.";
 
@@ -34,10 +17,8 @@ Preprocessing series_preprocessing_from_value(const Value& stored);
 
 /// Null unless the data is a time series.
 const Window* window_of(const Preprocessing& preprocessing);
-const SeriesPart* details_of(const Part& part);
 
 /// Makes the preprocessing that of a time series with this window.
 void set_window(Preprocessing& preprocessing, Window window);
 
-}  // namespace series
-}  // namespace lamina
+}  // namespace lamina::series

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "prepare/preprocessing.h"
+#include "series/cadence.h"
 #include "series/series_kind.h"
 #include "table/table.h"
 
@@ -23,12 +24,17 @@ struct Timeline {
   std::vector<std::int64_t> history;
   /// The place after the last of each series.
   std::vector<std::int64_t> ends;
+  /// How many times a series skips some rows.
+  std::int64_t gaps = 0;
   /// The history that a window needs even if it has fewer lags, so that all members of an ensemble take the same rows.
   int least_history = 0;
 };
 
 /// The cadence of the table's times.
 Cadence measure_cadence(const tables::Table& table, const tables::Rows& rows, const Window& window);
+
+/// The most rows that one series has among these.
+std::int64_t longest_series(const tables::Table& table, const tables::Rows& rows, const Window& window);
 
 /// Tells the user of unsorted rows, gaps and repeated times. Of rows with one time, the file's last is kept.
 Timeline make_timeline(const tables::Table& table, const tables::Rows& rows, const Preprocessing& preprocessing);
@@ -37,6 +43,9 @@ Timeline make_timeline(const tables::Table& table, const tables::Rows& rows, con
 const Timeline& timeline_of(const SampleLayout& layout);
 
 bool has_targets(const tables::Table& table, std::int64_t row, const Preprocessing& preprocessing);
+
+/// The times of two rows of one series.
+Interval interval_between(const tables::Table& table, std::int64_t from, std::int64_t to, const Window& window);
 
 /// Empty where the file holds one series.
 std::string series_name(const tables::Table& table, std::int64_t row, const Window& window);

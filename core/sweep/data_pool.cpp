@@ -57,7 +57,7 @@ void DataPool::hold_fixed(const Value& files) {
     return;
   }
   for (const Value& path : tables::shard_paths(files)) {
-    tables::keep_if_pipe(path, tables_);
+    tables::keep_if_pipe(path, of_run_.tables);
     stamps_.try_emplace(path.text(), tables::file_behind(path.text())).first->second.require_unchanged();
   }
 }
@@ -67,7 +67,8 @@ DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) {
   std::optional<Silence> silence;
   if (!first_.empty()) silence.emplace(Silence::Of::notices);
   for (const Value::Entry& named : DataSettings(config.at("data")).files()) hold_fixed(named.value);
-  needs.tables = tables_;
+  needs.tables = of_run_.tables;
+  needs.keeps_first_windows = of_run_.keeps_first_windows;
   add_starting_needs(config, needs);
   const std::unique_ptr<DataSource> source = read_data(config.at("data"), needs);
   Folds folds;

@@ -24,8 +24,9 @@ class DataPool {
   /// A data set for each fold, with its own preprocessing; or the one that the `data` section describes.
   using Folds = std::vector<std::shared_ptr<const Dataset>>;
 
-  DataPool(const Registry& registry, int folds, tables::MemoryTables tables)
-      : registry_(registry), folds_(folds), tables_(std::move(tables)) {}
+  /// Of `of_run` it takes what a config does not tell: the tables in memory, and the release that began the sweep.
+  DataPool(const Registry& registry, int folds, DataNeeds of_run)
+      : registry_(registry), folds_(folds), of_run_(std::move(of_run)) {}
 
   /// `config` is checked. Threads may call this side by side.
   Folds get(const Value& config);
@@ -40,7 +41,7 @@ class DataPool {
 
   const Registry& registry_;
   int folds_;
-  tables::MemoryTables tables_;
+  DataNeeds of_run_;
   std::map<std::string, tables::FileStamp> stamps_;
   std::mutex mutex_;
   std::map<std::string, Folds> known_;

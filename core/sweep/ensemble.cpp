@@ -10,7 +10,7 @@
 #include "prepare/part_store.h"
 #include "prepare/prediction.h"
 #include "prepare/scoring.h"
-#include "series/series_kind.h"
+#include "series/scores.h"
 #include "train/evaluation.h"
 
 namespace lamina {
@@ -29,22 +29,6 @@ void scatter(const std::vector<T>& values, std::span<const std::size_t> places, 
   for (std::size_t i = 0; i < values.size(); ++i) into[places[i / width] * width + i % width] = values[i];
 }
 
-std::shared_ptr<const SeriesPart> union_of_series(std::span<const Part* const> parts, const Part& all) {
-  const std::vector<double> cells(all.truth.size());
-  SeriesPart series;
-  series.last_value = series.linear = cells;
-  series.times.resize(all.rows.size());
-  series.places = all.rows;
-  for (const Part* part : parts) {
-    const std::vector<std::size_t> places = places_among(all.rows, *part);
-    for (const auto field : {&SeriesPart::last_value, &SeriesPart::linear, &SeriesPart::times})
-      scatter(*series::details_of(*part).*field, places, series.*field);
-    scatter(series::details_of(*part)->places, places, series.places);
-  }
-  for (const std::int64_t place : series.places) series.first_run += place == series.places.front() + series.first_run;
-  return std::make_shared<const SeriesPart>(std::move(series));
-}
-
 Part union_of(std::span<const Part* const> parts) {
   Part all;
   for (const Part* part : parts) all.rows.insert(all.rows.end(), part->rows.begin(), part->rows.end());
@@ -58,7 +42,7 @@ Part union_of(std::span<const Part* const> parts) {
     scatter(part->truth, places, all.truth);
     scatter(part->samples->labels, places, samples.labels);
   }
-  if (series::details_of(*parts.front()) != nullptr) all.details = union_of_series(parts, all);
+  if (series::details_of(*parts.front()) != nullptr) all.details = series::united_details(parts, all.rows);
   all.samples = std::make_shared<const Samples>(std::move(samples));
   return all;
 }

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "prepare/scoring.h"
+#include "series/series_kind.h"
 
 namespace lamina {
 namespace {
@@ -73,7 +74,10 @@ void read_ensemble(const Value& given, SweepSettings& settings) {
 }
 
 std::string default_metric(const SweepSettings& settings, const Dataset& data) {
-  const std::string name = data.preprocessing.task == Task::regression ? "rmse" : "log_loss";
+  std::string name = data.preprocessing.task == Task::regression ? "rmse" : "log_loss";
+  // Among series of their own scales, the RMSE would be that of the largest alone.
+  const Window* window = series::window_of(data.preprocessing);
+  if (window != nullptr && window->scale != Window::Scale::global) name = "mase";
   if (data.validation.count() > 0 || settings.trials > 1) return "validation." + name;
   notice(fmt::format("There are no validation rows, so the seeds are ranked by train.{}.", name));
   return "train." + name;

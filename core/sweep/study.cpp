@@ -67,15 +67,14 @@ void make_paths_absolute(Space& space, Value& section) {
 
 }  // namespace
 
-Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic,
-             tables::MemoryTables tables)
+Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic, DataNeeds of_run)
     : registry_(registry),
       automatic_(std::move(automatic)),
       section_(check_config(given).at("sweep")),
       settings_(read_settings(section_, check_config(given).at("seed").integer())),
       base_(base_config(given)),
       pinned_(base_),
-      pool_(registry, settings_.folds, std::move(tables)) {
+      pool_(registry, settings_.folds, std::move(of_run)) {
   make_paths_absolute(settings_.space, section_);
   const std::vector<PlannedFit> probes = probe_each_key(find_valid_point());
   std::int64_t parameters = 0;
@@ -209,6 +208,12 @@ void Study::pin_shared_choices(std::span<const PlannedFit> probes) {
   };
   for (const char* section : {"data", "train"}) {
     for (const Value::Entry& entry : sample_->recipe.config.at(section).entries()) pin(section, entry.key);
+  }
+  // A pinned model is no longer automatic, so the scale of its windows must be pinned even where their lags are swept.
+  if (const Value& window = sample_->recipe.config.at("data").at("window");
+      window.is_map() && window.find("scale") != nullptr) {
+    if (Value* own = pinned_.find("data")->find("window"); own != nullptr && own->is_map())
+      own->set("scale", window.at("scale"));
   }
   // An automatic loss depends on whether the model is automatic, and a schedule likewise on the optimizer.
   // The embedded model has an optimizer of its own too, so it stays automatic wherever the optimizer does.

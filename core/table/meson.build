@@ -11,6 +11,7 @@ core_sources += files(
   'reader.cpp',
   'table.cpp',
   'text.cpp',
+  'time_text.cpp',
   'zip_archive.cpp',
   'arff/reader.cpp',
   'array/reader.cpp',

@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "prepare/many_classes.h"
 #include "prepare/part_store.h"
+#include "series/intervals.h"
 
 namespace lamina {
 
@@ -107,6 +108,10 @@ Value with_loss(double loss, const Value& metrics) {
   return Value::map(std::move(entries));
 }
 
+series::Forecaster forecaster_of(Evaluator& evaluator, const Preprocessing& preprocessing) {
+  return {&preprocessing, [&](const Samples& samples) { return evaluator.decoded(samples, preprocessing).outputs; }};
+}
+
 TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data) {
   TrainedModel trained{job.trials.front().model, std::move(weights), data.preprocessing};
   if (const AudioSettings* fitted = audio::settings_of(data.preprocessing)) {
@@ -114,6 +119,12 @@ TrainedModel trained_model(Device& device, const Job& job, Weights weights, cons
     AudioSettings sound = *fitted;
     sound.equalizer = audio::equalizer_of(Evaluator(device, job, {&trained.weights, 1}).outputs(*part.samples), part);
     audio::set_settings(trained.preprocessing, std::move(sound));
+  }
+  if (series::window_of(data.preprocessing) != nullptr) {
+    Evaluator evaluator(device, job, {&trained.weights, 1});
+    trained.forecast_errors =
+        series::ErrorProfile(forecaster_of(evaluator, data.preprocessing), job.model().outputs_per_target, data)
+            .stored();
   }
   return trained;
 }

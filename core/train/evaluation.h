@@ -11,6 +11,9 @@
 #include "prepare/scoring.h"
 
 namespace lamina {
+namespace series {
+struct Forecaster;
+}
 
 /// `data` is a Dataset, and `name` is "train", "validation" or "test".
 auto& part_named(auto& data, std::string_view name) {
@@ -74,6 +77,9 @@ class StreamedScore {
 
 /// The metrics with `loss` before them.
 Value with_loss(double loss, const Value& metrics);
+
+/// A job of one trial as the forecaster of a series. `evaluator` and `preprocessing` must outlive it.
+series::Forecaster forecaster_of(Evaluator& evaluator, const Preprocessing& preprocessing);
 
 /// A job of one trial as a model file stores it, with what can only be fitted after training.
 TrainedModel trained_model(Device& device, const Job& job, Weights weights, const Dataset& data);

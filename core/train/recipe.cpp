@@ -10,6 +10,7 @@
 #include "engine/common.h"
 #include "model/instance.h"
 #include "prepare/part_store.h"
+#include "series/network.h"
 #include "train/automatic_model.h"
 #include "train/defaults.h"
 #include "train/pretraining.h"
@@ -23,7 +24,10 @@ void complete_choices(Value& config, const Dataset& data) {
   const Value given = config.at("optimizer");
   const bool only_changes = given.is_map() && given.find("type") == nullptr;
   if (only_changes) config.set("optimizer", {});
+  const bool forecasts = is_automatic_model(config.at("model")) && series::has_scaled_windows(data);
+  if (forecasts) series::choose_network(config, data);
   choose_defaults(config, data);
+  if (forecasts) series::start_outputs_at_zero(*config.find("model"));
 
   Value optimizer = resolve_component(config.at("optimizer"), optimizer_specs(), "optimizer");
   if (only_changes) {

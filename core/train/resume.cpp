@@ -12,6 +12,7 @@
 #include "config/yaml.h"
 #include "data/load.h"
 #include "prepare/data_options.h"
+#include "series/series_kind.h"
 
 namespace lamina {
 namespace {
@@ -62,7 +63,7 @@ void pin_model(const Value& saved, Value& checked) {
   const Value& config = saved.at("config");
   checked.set("model", config.at("model"));
   if (checked.at("calibrate").is_null()) checked.set("calibrate", of(config, "calibrate"));
-  for (const char* key : {"normalize", "target_statistics"}) {
+  for (const char* key : {"normalize", "target_statistics", "future", "static"}) {
     if (of(checked.at("data"), key).is_null()) checked.find("data")->set(key, of(config.at("data"), key));
   }
 }
@@ -124,6 +125,7 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
                    const Device& device) {
   Value plugins = Value::map();
   collect_plugins(Value::list({config.at("model"), config.at("loss")}), registry, plugins);
+  const Window* window = series::window_of(data.preprocessing);
   const bool fine_tunes = !config.at("train").at("init_from").is_null();
   return Value::map({{"config", config},
                      {"checked", checked},
@@ -131,7 +133,13 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
                      {"rows", row_counts(data)},
                      {"fingerprint", data.fingerprint},
                      {"plugins", plugins},
+                     {"window_version", window != nullptr && !window->is_first_version ? 2 : 1},
                      {"machine", Value::map({{"device", device.description()}, {"Lamina", version}})}});
+}
+
+bool has_first_windows(const Value& saved) {
+  if (saved.is_null()) return false;
+  return saved.find("window_version") == nullptr || saved.at("window_version").integer() < 2;
 }
 
 void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
@@ -148,6 +156,10 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   if (chunk_rows == nullptr || chunk_rows->is_null())
     checked.find("data")->set("chunk_rows", with_chunk_rows(config).at("data").at("chunk_rows"));
   pin_train("batch_size");
+  needs.keeps_first_windows = has_first_windows(saved);
+  if (const Value* window = checked.at("data").find("window");
+      window != nullptr && *window == given.at("data").at("window") && !window->is_null())
+    checked.find("data")->set("window", config.at("data").at("window"));
   const Value* factor = given.at("train").find("epoch_factor");
   if ((factor != nullptr ? *factor : Value()) == checked.at("train").at("epoch_factor") && pin_train("epochs")) {
     checked.find("train")->set("epoch_factor", {});

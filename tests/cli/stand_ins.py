@@ -49,6 +49,7 @@ def write_tables(runner, random):
     day = np.tile(np.arange(400), 2)
     sales = {"day": np.datetime64("2023-01-01") + day, "shop": np.repeat(["a", "b"], 400), "units": 30 + day % 7 * 1.5}
     samples.write_csv(folder / "sales.csv", sales)
+    samples.write_csv(folder / "promotions.csv", sales | {"promo": day % 5 // 4, "region": sales["shop"]})
     for name in ("digits.csv", "new_labels.csv"):
         shutil.copy(DIGITS, folder / name)
 

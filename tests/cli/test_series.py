@@ -1,20 +1,15 @@
 """Time series: windows, splits, baselines and forecasts, against NumPy."""
 
-import csv
-import io
 import json
 
 import numpy as np
 import pytest
 from safetensors import safe_open
 from samples import write_csv
+from series_samples import numbers, predict, wave
 from support import CONFIGS
 
 SUNSPOTS = CONFIGS / "data" / "sunspots.csv"
-
-
-def wave(rows, seed=0):
-    return np.round(50 + 10 * np.sin(np.arange(rows) / 3) + np.random.default_rng(seed).normal(size=rows), 3)
 
 
 def linear_config(runner, columns, name="series.csv", **data):
@@ -31,15 +26,6 @@ def linear_config(runner, columns, name="series.csv", **data):
 
 def apply(run, window):
     return run.weights["0.weight"] @ np.ravel(window) + run.weights["0.bias"]
-
-
-def predict(runner, run, file, *flags, device="cpu"):
-    result = runner("predict", "--model", run.folder, "--input", file, "--device", device, *flags)
-    return list(csv.DictReader(io.StringIO(result.stdout))), result.stderr
-
-
-def numbers(rows, column):
-    return np.array([float(row[column] or "nan") for row in rows])
 
 
 def test_windows_hold_past_rows_of_one_series(runner, device):
@@ -153,10 +139,15 @@ def test_each_series_and_target_is_forecast(runner):
 def test_quantiles_feed_back_their_median(runner):
     y = wave(40)
     config = linear_config(runner, {"t": np.arange(40), "y": y})
+    config["model"] = [{"type": "Linear", "init": {"type": "Uniform", "low": 0.3, "high": 0.4}}]
     run = runner.train(config | {"loss": {"type": "Quantile", "quantiles": [0.1, 0.5, 0.9]}})
     rows, _ = predict(runner, run, config["data"]["train"], "--steps", 2)
     second = apply(run, [*y[-2:], float(rows[0]["prediction_q0.5"])])
-    np.testing.assert_allclose([float(rows[1][f"prediction_q{q}"]) for q in (0.1, 0.5, 0.9)], second)
+    first, later = (np.array([float(row[f"prediction_q{q}"]) for q in (0.1, 0.5, 0.9)]) for row in rows)
+    assert later[1] == pytest.approx(second[1])
+    # The others keep their distances from the median, times the growth of the errors.
+    growth = (later - later[1])[::2] / (first - first[1])[::2]
+    assert growth.min() >= 1 - 1e-9
 
 
 @pytest.mark.parametrize(
@@ -211,6 +202,8 @@ def test_mistakes_are_explained(runner):
         "data.window.lags=40": "No window fits its training rows",
         "data.window.lag=3": "Did you mean 'lags'",
         "data.task=classification": "its task is regression",
+        "data.future=y": "already in data.target",
+        "data.static=t": "cannot be in data.static",
         f"data.train={twice}": "data.group",
     }.items():
         assert cause in runner.error(*runner.training(config, setting, out="refused"))
@@ -218,9 +211,8 @@ def test_mistakes_are_explained(runner):
     run = runner.train(config)
     short = write_csv(runner.folder / "short.csv", {"t": [1, 2, 3, 7, 8], "y": wave(5)})
     command = ["predict", "--model", run.folder, "--input", short]
-    assert "ends with only 2" in runner.error(*command, "--steps", 1)
+    assert "needs --steps" in runner.error(*command, "--interval", 0.8)
     assert "whole number" in runner.error(*command, "--steps", "2.5")
-    assert "window of rows" in runner.error("export", "--model", run.folder, "--onnx", "model.onnx")
     with safe_open(run.folder / "model.safetensors", "numpy") as file:
         assert json.loads(file.metadata()["preprocessing"])["source"] == "series"
     table = runner.train(config, "data.window=null", "data.features=[t]")
