@@ -73,17 +73,18 @@ template <class Stored> void encode(std::span<const double> values, std::string&
 
 void TensorWriter::add(std::string name, std::vector<std::int64_t> shape, std::span<const double> values,
                        bool as_double) {
-  // Doubles go first, so that every tensor is aligned to its type.
-  const auto place = as_double ? std::ranges::find(tensors_, false, &Tensor::as_double) : tensors_.end();
-  tensors_.insert(place, {std::move(name), std::move(shape), values, as_double});
+  tensors_.push_back({std::move(name), std::move(shape), values, as_double});
 }
 
 std::string TensorWriter::bytes(bool with_checksum) const {
+  // Doubles go first, so that every tensor is aligned to its type.
+  std::vector<Tensor> tensors = tensors_;
+  std::ranges::stable_partition(tensors, &Tensor::as_double);
   std::vector<Value::Entry> metadata = metadata_.entries();
   if (with_checksum) metadata.insert(metadata.begin(), {"checksum", std::string(checksum_digits, '0')});
   std::vector<Value::Entry> header = {{"__metadata__", Value::map(std::move(metadata))}};
   std::int64_t end = 0;
-  for (const Tensor& tensor : tensors_) {
+  for (const Tensor& tensor : tensors) {
     const std::int64_t begin = end;
     end += static_cast<std::int64_t>(tensor.values.size_bytes()) / (tensor.as_double ? 1 : 2);
     header.push_back({tensor.name, Value::map({{"dtype", tensor.as_double ? "F64" : "F32"},
@@ -97,7 +98,7 @@ std::string TensorWriter::bytes(bool with_checksum) const {
   std::string bytes(reinterpret_cast<const char*>(&length), length_bytes);
   bytes.reserve(length_bytes + json.size() + end);
   bytes += json;
-  for (const Tensor& tensor : tensors_) (tensor.as_double ? encode<double> : encode<float>)(tensor.values, bytes);
+  for (const Tensor& tensor : tensors) (tensor.as_double ? encode<double> : encode<float>)(tensor.values, bytes);
   if (with_checksum) bytes.replace(checksum_offset, checksum_digits, checksum_of(bytes));
   return bytes;
 }

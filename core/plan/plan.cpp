@@ -19,12 +19,15 @@ constexpr std::int64_t tensor_alignment = 64;
 // A product's result stays fp32 up to this many values. It then fits a GPU's cache, and rounding would save no time.
 constexpr std::int64_t max_unrounded_result = 1 << 21;
 
-bool starts_block(const Model& model, int index) {
-  return std::any_of(model.layers.begin(), model.layers.end(), [&](const Layer& layer) {
-    return std::any_of(layer.operands.begin(), layer.operands.end(), [&](const Operand& operand) {
-      return operand.kind == Operand::Kind::block_input && operand.index == index;
-    });
-  });
+/// For each layer, and for the loss, whether a block starts there.
+std::vector<bool> block_starts(const Model& model) {
+  std::vector<bool> starts(model.layers.size() + 1);
+  for (const Layer& layer : model.layers) {
+    for (const Operand& operand : layer.operands) {
+      if (operand.kind == Operand::Kind::block_input) starts[operand.index] = true;
+    }
+  }
+  return starts;
 }
 
 class Planner {
@@ -106,7 +109,7 @@ class Planner {
   void group(int index) {
     const Layer& layer = layer_at(model_, index);
     const Kind kind = kind_of(layer);
-    const bool forks = starts_block(model_, index);
+    const bool forks = starts_block_[index];
     const bool is_idle = layer.embedding && layer.embedding->is_idle();
     if (is_idle && !forks) return;
     // Only a chain can add up the gradients that come back to a fork, or round what a general layer gave.
@@ -271,6 +274,7 @@ class Planner {
   PlanRequest request_;
   Plan plan_;
   std::vector<int> stage_of_layer_;
+  std::vector<bool> starts_block_ = block_starts(model_);
   /// The stage whose output the next layer takes, or -1 before the first.
   int latest_ = -1;
 };
