@@ -14,7 +14,7 @@ build_sanitized() {
   install_python_packages "$root/tests/requirements.txt"
   if [[ ! -f $sanitized/build.ninja ]]; then
     CXX="$(command -v ccache || true) clang++" meson setup "$sanitized" "$root" \
-      -Db_sanitize=address,undefined -Db_lundef=false -Dcuda=disabled -Dmpi=disabled -Dfuzz=true -Doptimization=1 \
+      -Db_sanitize=address,undefined -Db_lundef=false -Darrow=disabled -Dcuda=disabled -Dmpi=disabled -Dfuzz=true -Doptimization=1 \
       -Dcpp_args='-fno-sanitize-recover=all -gline-tables-only -D_GLIBCXX_ASSERTIONS' >&2
   fi
   ninja -C "$sanitized" all tests/fuzz/fuzzer >&2
