@@ -157,8 +157,9 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
     checked.find("data")->set("chunk_rows", with_chunk_rows(config).at("data").at("chunk_rows"));
   pin_train("batch_size");
   needs.keeps_first_windows = has_first_windows(saved);
+  const Value* first_window = given.at("data").find("window");
   if (const Value* window = checked.at("data").find("window");
-      window != nullptr && *window == given.at("data").at("window") && !window->is_null())
+      window != nullptr && !window->is_null() && first_window != nullptr && *window == *first_window)
     checked.find("data")->set("window", config.at("data").at("window"));
   const Value* factor = given.at("train").find("epoch_factor");
   if ((factor != nullptr ? *factor : Value()) == checked.at("train").at("epoch_factor") && pin_train("epochs")) {
