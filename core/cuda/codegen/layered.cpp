@@ -321,17 +321,27 @@ class LayeredWriter {
     at_once ? write_update(writer_, {task}) : tasks_.push_back(task);
   }
 
+  /// A small model with members and embeddings trains in less time than one kernel of all its updates takes to compile.
+  /// Two compile side by side, and the matrices' runs beside the other.
+  bool splits_update() const {
+    const auto is_shared = [&](const FusedUpdate& update) { return !is_per_member(update.stage); };
+    return writer_.model().members() > 1 && !embeddings_.empty() && !tasks_.empty() && !clips(job_) &&
+           job_.ranks == nullptr && std::ranges::any_of(fused_updates_, is_shared);
+  }
+
   void finish_step() {
     // A long update gains by starting beside the last product. Only our own let it start once all before have ended.
     const Launch& last = program_.launches.back();
     const bool may_overlap = last.kind == Launch::Kind::kernel && last.maps_gradient && writer_.state_outgrows_cache();
+    const bool is_split = splits_update();
+    if (is_split) write_update(writer_, std::exchange(tasks_, {}));
     for (const auto& [index, launches] : fused_updates_) {
       const Stage& stage = plan_.stages[index];
       tasks_.push_back(product_gradient(writer_, writer_.model().layers[stage.layer],
                                         {.x = *buffer(stage.input),
                                          .dy = *buffer(stage.output_gradients[0]),
                                          .rows = rows_of(index),
-                                         .early = may_overlap && launches < program_.launches.size()}));
+                                         .early = (may_overlap || is_split) && launches < program_.launches.size()}));
     }
     write_step_end(writer_, tasks_, loss_);
   }
