@@ -58,6 +58,8 @@ def ratios_of(scores: list[Score]) -> dict[str, dict[str, float]]:
     ratios: dict[str, dict[str, float]] = {}
     for score in first:
         ratios.setdefault(score["method"], {})[score["table"]] = score["error"] / reference[score["table"]]
+    # A mean over only some of the tables could not be compared with the others.
+    ratios = {method: own for method, own in ratios.items() if len(own) == len(reference)}
     return dict(sorted(ratios.items(), key=lambda item: statistics.geometric_mean(item[1].values())))
 
 

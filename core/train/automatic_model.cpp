@@ -48,6 +48,11 @@ void ModelChoices::suit_embedded(double rows, const DataShape& shape) {
   const std::int64_t numbers = count_of(shape, InputColumn::Kind::number);
   const int number_width = numbers > most_embedded_numbers ? 1 : numbers > many_numbers ? 4 : 8;
   if (number_width > 1) embedding = Value::map({{"type", "MixedEmbedding"}, {"embedding_dim", number_width}});
+  // A few hundred rows cannot tell fine detail from noise.
+  if (number_width > 1 && rows < few_rows) {
+    embedding.set("ramps", 0.1);
+    embedding.set("waves", 0.0);
+  }
   inputs += static_cast<double>(numbers * (number_width - 1) +
                                 count_of(shape, InputColumn::Kind::category) * (category_width - 1));
   width = rows < few_rows ? 128 : 256;

@@ -41,9 +41,11 @@ std::int64_t choose_epochs(double rows) { return std::clamp(std::lround(600 * st
 /// same factor over a run of any length.
 Value choose_optimizer(double rows, const ModelChoices& model, double steps) {
   const bool embeds_numbers = model.is_embedded && !model.embedding.is_null();
-  const double lr = two_digits(embeds_numbers ? 7e-3 * std::min(1.0, std::sqrt(512 / model.inputs))
-                                              : 5e-3 * std::min(1.0, std::sqrt(128 / model.inputs)));
-  const double decay = std::min(1.0, (rows < few_rows ? 5 : model.is_embedded ? 1 : 2) / (lr * steps));
+  const double lr =
+      two_digits(embeds_numbers ? (rows < few_rows ? 2.5e-3 : 7e-3) * std::min(1.0, std::sqrt(512 / model.inputs))
+                                : 5e-3 * std::min(1.0, std::sqrt(128 / model.inputs)));
+  const double shrinkage = rows < few_rows ? (embeds_numbers ? 2 : 5) : (model.is_embedded ? 1 : 2);
+  const double decay = std::min(1.0, shrinkage / (lr * steps));
   Value optimizer = Value::map({{"type", "AdamW"}, {"lr", lr}, {"weight_decay", two_digits(decay)}});
   if (model.is_embedded) optimizer.set("betas", Value::list({0.9, 0.99}));
   return optimizer;

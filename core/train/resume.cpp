@@ -63,6 +63,8 @@ void pin_model(const Value& saved, Value& checked) {
   const Value& config = saved.at("config");
   checked.set("model", config.at("model"));
   if (checked.at("calibrate").is_null()) checked.set("calibrate", of(config, "calibrate"));
+  if (of(checked.at("data"), "categorical") == of(given.at("data"), "categorical"))
+    checked.find("data")->set("categorical", of(config.at("data"), "categorical"));
   for (const char* key : {"normalize", "target_statistics", "future", "static"}) {
     if (of(checked.at("data"), key).is_null()) checked.find("data")->set(key, of(config.at("data"), key));
   }

@@ -114,10 +114,13 @@ def test_the_sample_sweep_writes_every_file_and_its_configs_repeat_it(runner, de
     assert again.config == run.config
 
 
-def test_automatic_choices_follow_the_swept_keys_and_the_saved_config_repeats_them(runner):
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_automatic_choices_follow_the_swept_keys_and_the_saved_config_repeats_them(runner, effort):
     config = {"data": samples.regression(runner)[0]["data"], "sweep": {"space": {"train.epochs": [2, 30]}}}
+    config["effort"] = effort
     run = runner.train(config)
-    assert run.config["model"]
+    # The optimizer follows the epochs here, and the embedded model's is not that of a listed model.
+    assert ("model" in run.config) == (effort == "quick")
     assert runner.train(run.folder / "config.yaml").trials == run.trials
     for row in run.trials:
         single = alone(runner, config, row, ["train.epochs"], "cpu")
