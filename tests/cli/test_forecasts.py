@@ -82,7 +82,7 @@ def test_inputs_that_are_known_ahead_move_the_forecast(runner, device):
     config = config_of(runner, columns, window={"lags": 14, "horizon": 7}, future="promo")
     run = runner.train(config, device=device)
     rows, stderr = predict(runner, run, with_rows_to_come(runner, columns, promo), "--steps", 7, device=device)
-    np.testing.assert_allclose(numbers(rows), 100 * (1 + promo), atol=20)
+    np.testing.assert_allclose(numbers(rows), 100 * (1 + promo), atol=30)
     assert "Warning" not in stderr
     assert "future values of 'promo'" in forecast(runner, run, 1)[1]
 

@@ -141,7 +141,7 @@ std::vector<PathCase> table_cases() {
        {"BatchStatistics", "SummedGradient", "ScalarGradient"}},
       {"layered_statistics_of_one_row",
        "layered",
-       {.layers = "[{'type': 'Linear', 'units': 5}, {'type': 'BatchNorm', 'affine': false}, 'Tanh', 'Linear']",
+       {.layers = "[{'type': 'Linear', 'units': 5}, 'Tanh', {'type': 'BatchNorm', 'affine': false}, 'Linear']",
         .rows = 17,
         .trials = 3},
        {"BatchStatistics", "SummedGradient"}},
