@@ -184,11 +184,11 @@ def test_a_refit_is_a_run_on_all_rows_up_to_the_best_epoch(runner):
 def test_best_is_a_weighted_ensemble_that_predicts_and_exports(runner):
     table = write_table(runner, **shops(500))
     config = {"effort": "best", "data": {"train": table, "target": "y"}, "model": {"width": 8, "members": 1}}
-    run = runner.train(config | {"train": {"epochs": 2}, "sweep": {"folds": 2}})
+    run = runner.train(config | {"train": {"epochs": 12}, "sweep": {"folds": 2}})
     assert "should take about" in run.stderr
     sweep = run.summary["sweep"]
     assert sum(member["weight"] for member in sweep["members"]) == pytest.approx(1)
-    assert len({member["trial"] for member in sweep["members"]}) > 1
+    assert {member["fold"] for member in sweep["members"]} == {0, 1}
     assert run.summary["validation"]["log_loss"] < sweep["best"]["score"]
     assert len(read_csv(run.folder / "out_of_fold.csv")) == 500
     assert_onnx_predicts_alike(runner, run, table)

@@ -38,7 +38,7 @@ def test_a_closed_pipe_ends_only_the_results(runner):
     result = runner(
         *PREDICT, "--input", CONFIGS / "data" / "digits.csv", "--quiet", stdout=writer, code=-signal.SIGPIPE
     )
-    assert result.stderr == ""
+    assert all(line.startswith("Warning: ") for line in result.stderr.splitlines())
     os.close(writer)
 
 

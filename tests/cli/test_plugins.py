@@ -262,7 +262,7 @@ def test_deleting_a_library_removes_its_type(runner):
     before = types()
     for library in ("layers/linear.so", "layers/softmax.so", "losses/cross_entropy.so"):
         (runner.folder / library).unlink()
-    assert before - types() == {"Linear", "Softmax", "CrossEntropy"}
+    assert before - types() == {"Linear", "MemberLinear", "Softmax", "CrossEntropy"}
     result = subprocess.run([program, "check", "--config", CONFIGS / "mlp.yaml"], capture_output=True, text=True)
     assert result.returncode == 2 and "'Linear'" in result.stderr
 

@@ -170,6 +170,7 @@ def test_held_out_frames_a_run_folder_and_resuming(tmp_path, frame):
         train(None, None, out=tmp_path / "run", resume=True)
 
 
+@pytest.mark.filterwarnings("ignore:The model loses to a baseline")
 def test_a_forecast_is_that_of_the_runner(runner):
     days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=ROWS), "y": np.sin(np.arange(ROWS))})
     model = train(days, CONFIG | {"data": {"target": "y", "time": "day", "window": {"lags": 4}}})

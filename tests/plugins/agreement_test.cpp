@@ -43,6 +43,7 @@ const Component components[] = {
     {"PReLU", ", 'init': $P"},
     {"PReLU", ", 'per_column': true"},
     {"PeriodicEmbedding", ", 'embedding_dim': 3, 'frequencies': 5, 'sigma': $P", Place::first},
+    {"MixedEmbedding", ", 'embedding_dim': 3, 'terms': 5, 'negative_slope': 0.3", Place::first},
     {"PiecewiseLinearEmbedding", ", 'embedding_dim': 3, 'bins': 5", Place::first},
     {"ReLU"},
     {"Residual", ", 'layers': [{'type': 'Linear', 'units': 5}, 'Tanh', 'Linear']"},

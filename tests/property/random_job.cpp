@@ -115,7 +115,8 @@ class Drawing {
     }
     const std::string options = width + ", 'activation': " + (has_kinks_ ? flag() : "false");
     return one_of({"{'type': 'PeriodicEmbedding', 'sigma': 0.1, 'frequencies': " + small() + ", " + options + "}, ",
-                   "{'type': 'PiecewiseLinearEmbedding', 'bins': " + small() + ", " + options + "}, "});
+                   "{'type': 'PiecewiseLinearEmbedding', 'bins': " + small() + ", " + options + "}, ",
+                   "{'type': 'MixedEmbedding', 'terms': " + small() + ", " + width + "}, "});
   }
 
   std::string last_layer() { return dice_.one_in(3) ? ", " + one_of({"'Softmax'", layer(1)}) : ""; }

@@ -91,7 +91,7 @@ TEST(KeyPath, RefusesAPathThatAddressesNothing) {
   Value config = yaml("{model: [{name: hidden}], seed: 1}");
   EXPECT_TRUE(refuses([&] { apply_setting(config, "model.hiden.units=1"); }, "Did you mean 'hidden'?"));
   EXPECT_TRUE(
-      refuses([&] { apply_setting(config, "model.1.units=1"); }, "--set model.1.units=1: 'model' has no item '1'"));
+      refuses([&] { apply_setting(config, "model.1.units=1"); }, "'set' model.1.units=1: 'model' has no item '1'"));
   EXPECT_TRUE(refuses([&] { apply_setting(config, "seed.x=1"); }, "has no key 'x'"));
   EXPECT_TRUE(refuses([&] { apply_setting(config, "seed.=1"); }, "empty part"));
   EXPECT_TRUE(refuses([&] { apply_setting(config, "seed"); }, "KEY=VALUE"));

@@ -88,6 +88,16 @@ def piecewise_linear(chosen=3):
     return numeric_embedding(encode, chosen, 3, {"edges": torch.tensor([[-1.5, -0.25, 0.5, 1.25]]).repeat(chosen, 1)})
 
 
+def mixed():
+    def encode(self, x):
+        ramps = 2 * ((x - self.edges[:, :-1]) / self.edges.diff()).clamp(0, 1) - 1
+        cosines = torch.cos(2 * math.pi * self.frequencies * x + self.phases)
+        return torch.cat([0.5 * ramps, 0.25 * cosines, x.expand(-1, -1, 3)], -1)
+
+    edges = {"edges": torch.tensor([[-1.5, -0.25, 0.5, 1.25]]).repeat(3, 1)}
+    return numeric_embedding(encode, 3, 9, edges, False, frequencies=parameter(3, 3), phases=parameter(3, 3))
+
+
 def pinball(output, target):
     quantiles = torch.tensor([0.2, 0.7])
     error = target[:, :, None] - output.unflatten(1, (-1, 2))
@@ -464,6 +474,8 @@ def cases():
     for name, layers, modules, options in whole_models():
         yield train(name, layers, modules, **options)
     yield from parts_and_members()
+    options = {"embedding_dim": 2, "terms": 3, "ramps": 0.5, "waves": 0.25, "negative_slope": 1}
+    yield train("MixedEmbedding", [{"type": "MixedEmbedding"} | options], [mixed()])
 
 
 def plain_stack():
