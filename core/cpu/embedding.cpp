@@ -7,6 +7,7 @@
 #include "cpu/batch.h"
 #include "cpu/product.h"
 #include "cpu/scratch.h"
+#include "cpu/simd.h"
 #include "cpu/small_products.h"
 #include "model/instance.h"
 
@@ -17,6 +18,15 @@ using Form = Embedding::Form;
 
 constexpr int tile_rows = 64;
 constexpr std::int64_t min_thread_values = 8192;
+
+/// The rows of `a` and `b` lie `stride` apart, and those of the product side by side.
+template <class S>
+LAMINA_VECTORISED void multiply_rows(const S* a, const S* b, std::int64_t stride, int rows, int width,
+                                     S* __restrict product) {
+  for (int row = 0; row < rows; ++row, a += stride, b += stride, product += width) {
+    for (int i = 0; i < width; ++i) product[i] = a[i] * b[i];
+  }
+}
 
 /// What the forms of embedding share: the buffers, and the calls of the formula.
 template <class S> class EmbeddingRun {
@@ -183,11 +193,8 @@ template <class S> class Encoding : EmbeddingRun<S> {
       const int rows = encode(first);
       mix_lines<S>({weight_, width_, codes_, codes_, 1}, bias, encoded_, line_, z);
       expect_success(layer_, layer_.plugin.abi->activate(layer_.instance.get(), &activation));
-      for (int row = 0; row < rows; ++row) {
-        const std::int64_t at = (first + row) * outputs_;
-        for (int i = 0; i < width_; ++i) places_.y[at + i] = y[i * line_ + row];
-        for (int i = 0; slope != nullptr && i < width_; ++i) places_.slope[at + i] = slope[i * line_ + row];
-      }
+      transpose(y, line_, width_, rows, places_.y + first * outputs_, outputs_);
+      if (slope != nullptr) transpose(slope, line_, width_, rows, places_.slope + first * outputs_, outputs_);
     }
   }
 
@@ -203,6 +210,7 @@ template <class S> class Encoding : EmbeddingRun<S> {
       reaches_formula = true;
     }
     S* dz = lines(width_);
+    S* by_rows = lines(width_);
     S* code_gradients = lines(codes_);
     thread_local std::vector<void*> gradients;
     gradients.resize(this->arguments_.size());
@@ -210,10 +218,8 @@ template <class S> class Encoding : EmbeddingRun<S> {
     for (int first = 0; first < rows_; first += line_) {
       const int rows = encode(first);
       if (rows < line_) std::fill_n(dz, width_ * line_, S(0));
-      for (int row = 0; row < rows; ++row) {
-        const std::int64_t at = (first + row) * outputs_;
-        for (int i = 0; i < width_; ++i) dz[i * line_ + row] = places_.dy[at + i] * places_.slope[at + i];
-      }
+      multiply_rows(places_.dy + first * outputs_, places_.slope + first * outputs_, outputs_, rows, width_, by_rows);
+      transpose(by_rows, width_, rows, width_, dz, line_);
       add_line_sums(dz, width_, line_, bias_gradient);
       add_line_products(round_if_asked(dz, width_ * line_), width_, encoded_, codes_, line_, weight_gradient);
       if (!reaches_formula) continue;
@@ -331,9 +337,13 @@ void run_parts(const CpuBatch<S>& batch, const Stage& stage, const EmbeddedColum
     Part part(batch, stage, columns, static_cast<int>(index));
     backward ? part.backward() : part.forward();
   };
-  if (std::int64_t{batch.rows()} * batch.plan.buffers[stage.output].width >= min_thread_values)
-    return parallel_for(parts, run);
-  for (std::int64_t index = 0; index < parts; ++index) run(index);
+  // Neighbouring columns share cache lines in every row, so each thread takes one stretch of them.
+  const bool is_large = std::int64_t{batch.rows()} * batch.plan.buffers[stage.output].width >= min_thread_values;
+  const std::int64_t stretches = is_large ? std::min<std::int64_t>(parts, thread_count()) : 1;
+  parallel_for(stretches, [&](std::int64_t stretch) {
+    for (std::int64_t index = parts * stretch / stretches; index < parts * (stretch + 1) / stretches; ++index)
+      run(index);
+  });
 }
 
 template <class S> void copy_columns(const CpuBatch<S>& batch, const Stage& stage, bool backward) {

@@ -91,7 +91,39 @@ template <class S> LAMINA_VECTORISED void add_up(const S* lines, int count, int 
   }
 }
 
+/// Squares of four by four are turned in registers.
+template <class S>
+LAMINA_VECTORISED void turn(const S* from, std::int64_t from_stride, int rows, int columns, S* to,
+                            std::int64_t to_stride) {
+  using Four [[gnu::vector_size(4 * sizeof(S))]] = S;
+  const int whole_rows = rows / 4 * 4;
+  const int whole_columns = columns / 4 * 4;
+  for (int row = 0; row < whole_rows; row += 4) {
+    for (int column = 0; column < whole_columns; column += 4) {
+      Four square[4];
+      for (int i = 0; i < 4; ++i) std::memcpy(&square[i], from + (row + i) * from_stride + column, sizeof(Four));
+      for (int round = 0; round < 2; ++round) {
+        const Four mixed[4] = {__builtin_shufflevector(square[0], square[2], 0, 4, 1, 5),
+                               __builtin_shufflevector(square[0], square[2], 2, 6, 3, 7),
+                               __builtin_shufflevector(square[1], square[3], 0, 4, 1, 5),
+                               __builtin_shufflevector(square[1], square[3], 2, 6, 3, 7)};
+        for (int i = 0; i < 4; ++i) square[i] = mixed[i];
+      }
+      for (int i = 0; i < 4; ++i) std::memcpy(to + (column + i) * to_stride + row, &square[i], sizeof(Four));
+    }
+  }
+  for (int row = whole_columns < columns ? 0 : whole_rows; row < rows; ++row) {
+    for (int column = row < whole_rows ? whole_columns : 0; column < columns; ++column)
+      to[column * to_stride + row] = from[row * from_stride + column];
+  }
+}
+
 }  // namespace
+
+template <class S>
+void transpose(const S* from, std::int64_t from_stride, int rows, int columns, S* to, std::int64_t to_stride) {
+  turn(from, from_stride, rows, columns, to, to_stride);
+}
 
 template <class S> void mix_lines(const Mixture<S>& mixture, const S* bias, const S* lines, int length, S* result) {
   mix(mixture, bias, lines, length, result);
@@ -110,6 +142,8 @@ template void mix_lines(const Mixture<float>&, const float*, const float*, int, 
 template void mix_lines(const Mixture<double>&, const double*, const double*, int, double*);
 template void add_line_products(const float*, int, const float*, int, int, float*);
 template void add_line_products(const double*, int, const double*, int, int, double*);
+template void transpose(const float*, std::int64_t, int, int, float*, std::int64_t);
+template void transpose(const double*, std::int64_t, int, int, double*, std::int64_t);
 template void add_line_sums(const float*, int, int, float*);
 template void add_line_sums(const double*, int, int, double*);
 

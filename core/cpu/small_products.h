@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 // Products that are too small for a BLAS call, on matrices whose rows are lines of a few dozen values.
 
 namespace lamina {
@@ -25,5 +27,9 @@ void add_line_products(const S* left, int left_count, const S* right, int right_
 
 /// Adds the sum of line i to sums[i].
 template <class S> void add_line_sums(const S* lines, int count, int length, S* sums);
+
+/// `to[column * to_stride + row] = from[row * from_stride + column]`.
+template <class S>
+void transpose(const S* from, std::int64_t from_stride, int rows, int columns, S* to, std::int64_t to_stride);
 
 }  // namespace lamina
