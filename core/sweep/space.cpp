@@ -132,8 +132,9 @@ bool touches(const Space& space, std::string_view path) {
   const auto is_hit = [&](const Value::Entry& setting) { return overlap(setting.key, path); };
   return std::ranges::any_of(space, [&](const Dimension& dimension) {
     if (!dimension.is_choice()) return overlap(dimension.key, path);
-    return std::ranges::any_of(
-        dimension.choices, [&](const Value& choice) { return std::ranges::any_of(settings_of(dimension, choice), is_hit); });
+    return std::ranges::any_of(dimension.choices, [&](const Value& choice) {
+      return std::ranges::any_of(settings_of(dimension, choice), is_hit);
+    });
   });
 }
 

@@ -13,7 +13,9 @@
 namespace lamina {
 namespace {
 
-Space space_of(const std::string& yaml) { return read_space(Value::map({{"portfolio", {}}, {"space", parse_yaml(yaml, "test")}})); }
+Space space_of(const std::string& yaml) {
+  return read_space(Value::map({{"portfolio", {}}, {"space", parse_yaml(yaml, "test")}}));
+}
 
 TEST(Sampler, RandomPointsAreEvenOnEachScale) {
   const Space space = space_of(

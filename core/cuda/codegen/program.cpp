@@ -54,7 +54,8 @@ std::int64_t tiled_limit(const Job& job, const GpuTraits& gpu, bool training, st
 
 /// Tiles that come in several waves, with more weights than a block can keep, are slower than warpgroups' products.
 bool rereads_weights(const Program& tiled, const Job& job, const GpuTraits& gpu) {
-  if (!tiled.plan.training || !tiled.plan.bf16_products || !gpu.has_warpgroups() || job.trials.size() == 1) return false;
+  if (!tiled.plan.training || !tiled.plan.bf16_products || !gpu.has_warpgroups() || job.trials.size() == 1)
+    return false;
   const std::int64_t tiles = tiled.order_stride / tiled.plan.rows * std::ssize(job.trials);
   return !tiled.transposed.empty() && tiles > gpu.multiprocessors;
 }
@@ -108,7 +109,8 @@ Program make_program(const Job& job, const GpuTraits& gpu, bool training, std::i
   const std::int64_t limit = tiled_limit(job, gpu, training, rows);
   if (weights * weight_bytes > limit) return layered(fmt::format("the weights take more than {} KiB", limit / 1024));
   if (auto program = tiled_program(job, gpu, training, pass)) {
-    if (rereads_weights(*program, job, gpu)) return layered("the trials' tiles would each read their weights from memory");
+    if (rereads_weights(*program, job, gpu))
+      return layered("the trials' tiles would each read their weights from memory");
     return because(*program,
                    fmt::format("the weights take at most {} KiB, so each block can read them all", limit / 1024));
   }

@@ -79,11 +79,12 @@ Name ProgramWriter::declare(const Description& description) {
 
 void ProgramWriter::kernel(Launch launch, const std::string& body, int min_blocks) {
   launch.kernel += fmt::format("_{}", program_.launches.size());
-  declare(fmt::format(
-      "#if !defined(LAMINA_LAUNCH) || LAMINA_LAUNCH == {}\n"
-      "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(const __grid_constant__ Run run{}) {{\n  {}\n}}\n#endif",
-      program_.launches.size(), launch.threads, min_blocks, launch.kernel, launch.stage < 0 ? "" : ", const __grid_constant__ ProductMaps maps",
-      body));
+  declare(
+      fmt::format("#if !defined(LAMINA_LAUNCH) || LAMINA_LAUNCH == {}\n"
+                  "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(const __grid_constant__ Run run{}) {{\n  "
+                  "{}\n}}\n#endif",
+                  program_.launches.size(), launch.threads, min_blocks, launch.kernel,
+                  launch.stage < 0 ? "" : ", const __grid_constant__ ProductMaps maps", body));
   program_.launches.push_back(std::move(launch));
 }
 

@@ -26,8 +26,7 @@ struct Context {
   /// The fragments of the places that are Held.
   Array<Array<unsigned, 4>, job::held_fragments + 1> held;
 
-  LAMINA_INLINE explicit Context(const Run& run)
-      : run(run), trial(blockIdx.y), seed(__ldg(run.seeds + trial)) {
+  LAMINA_INLINE explicit Context(const Run& run) : run(run), trial(blockIdx.y), seed(__ldg(run.seeds + trial)) {
     if constexpr (job::training) {
       step = run.cursor->step + run.step_offset;
       slot = run.cursor->slot + run.step_offset;
