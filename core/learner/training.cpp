@@ -13,6 +13,7 @@
 #include "config/yaml.h"
 #include "learner/run.h"
 #include "table/file_bytes.h"
+#include "train/resume.h"
 
 namespace lamina {
 namespace {
@@ -86,6 +87,8 @@ class LifeCycle {
     end_stage("read");
     stop_if_cancelled();
     identity_ = run_->prepare(checkpoint.get());
+    // A run that release 1.0.0 began reads its data as that release did, however often it is resumed.
+    if (has_first_windows(saved)) identity_.set("window_version", 1);
     if (checkpoint) timing_.set("earlier", saved.at("seconds").number());
   }
 

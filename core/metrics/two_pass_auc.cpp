@@ -17,7 +17,8 @@ void TwoPassAuc::compare(std::size_t label, std::span<const double> probabilitie
   if (compared_++ == 0) std::ranges::for_each(positives_, std::ranges::sort);
   for (std::size_t other = 0; other < positives_.size(); ++other) {
     if (other == label) continue;
-    const auto [tied, above] = std::ranges::equal_range(positives_[other], probabilities[other]);
+    const auto [tied, above] =
+        std::equal_range(positives_[other].begin(), positives_[other].end(), probabilities[other]);
     wins_[other] += static_cast<double>(positives_[other].end() - above) + static_cast<double>(above - tied) / 2;
   }
 }

@@ -79,7 +79,7 @@ void TensorWriter::add(std::string name, std::vector<std::int64_t> shape, std::s
 std::string TensorWriter::bytes(bool with_checksum) const {
   // Doubles go first, so that every tensor is aligned to its type.
   std::vector<Tensor> tensors = tensors_;
-  std::ranges::stable_partition(tensors, &Tensor::as_double);
+  std::stable_partition(tensors.begin(), tensors.end(), [](const Tensor& tensor) { return tensor.as_double; });
   std::vector<Value::Entry> metadata = metadata_.entries();
   if (with_checksum) metadata.insert(metadata.begin(), {"checksum", std::string(checksum_digits, '0')});
   std::vector<Value::Entry> header = {{"__metadata__", Value::map(std::move(metadata))}};

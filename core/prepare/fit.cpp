@@ -92,9 +92,10 @@ bool is_constant_but_for_rounding(const Cells& cells) {
 }
 
 /// Each of these returns whether the column varies.
-bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer) {
+bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, const DataNeeds& needs) {
   auto& [summary, values] = cells;
-  if (feature.type == ColumnType::number && is_constant_but_for_rounding(cells)) {
+  // A run that release 1.0.0 began has weights for such a column.
+  if (feature.type == ColumnType::number && !needs.keeps_first_windows && is_constant_but_for_rounding(cells)) {
     summary.high = summary.low;
     summary.squares = 0;
     values = {summary.low};
@@ -177,8 +178,8 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
     } else if (column.holds_bytes() && use.required && !normalizer.needs_values()) {
       feature.scaler = normalizer.fit({}, {});
     } else {
-      varies =
-          fit_numbers(feature, checked_for(normalizer, cells_in(feature.column), table, feature.column), normalizer);
+      varies = fit_numbers(feature, checked_for(normalizer, cells_in(feature.column), table, feature.column),
+                           normalizer, needs);
     }
     is_useful[i] = varies || use.required ? 1 : 0;
     features[i] = std::move(feature);

@@ -25,8 +25,9 @@ bool is_named_like_id(const Table& table, int column) {
          (table.has_header && name == "0" && column == 0);
 }
 
-/// Whole numbers that hardly ever repeat, and that either count the rows or have the name of an id.
-bool is_numeric_id(const Table& table, int index) {
+/// Whole numbers that hardly ever repeat, and that either count the rows or have the name of an id. A run
+/// that release 1.0.0 began has trained on any such column that has a repeat, and must keep it.
+bool is_numeric_id(const Table& table, int index, bool may_repeat) {
   const Column& column = table.columns[index];
   const bool named = is_named_like_id(table, index);
   if (column.nonzeros || table.rows < (named ? 3 : 20)) return false;
@@ -40,6 +41,7 @@ bool is_numeric_id(const Table& table, int index) {
   }
   std::ranges::sort(values);
   const std::int64_t repeats = table.rows - (std::unique(values.begin(), values.end()) - values.begin());
+  if (!may_repeat) return repeats == 0;
   // Numbers that are drawn from a range as wide as the table repeat in a third of its rows. Those of a sample repeat
   // less, by the share of the table that it is.
   return repeats * (named ? 10 : 20) * (table.all_rows() / table.rows) <= table.rows - (named ? 0 : 20);
@@ -59,9 +61,9 @@ std::string reason_for_words(const Table& table, const Words& words) {
 }
 
 /// Empty for a column that may be of use.
-std::string reason_to_leave_out(const Table& table, int column, ColumnType type) {
+std::string reason_to_leave_out(const Table& table, int column, ColumnType type, const DataNeeds& needs) {
   if (type == ColumnType::category) return reason_for_words(table, *table.columns[column].words);
-  return type == ColumnType::number && is_numeric_id(table, column) ? "an id" : "";
+  return type == ColumnType::number && is_numeric_id(table, column, !needs.keeps_first_windows) ? "an id" : "";
 }
 
 /// Whether one of the words of a column's name is among these. `Sale Date`, `sale_date` and `SaleDate` have two each.
@@ -230,7 +232,7 @@ void interpret_columns(Table& table, Schema& schema, const std::vector<bool>& ca
     ColumnUse& use = schema.uses[columns[i]];
     table.columns[columns[i]] = interpret(table, columns[i], use.type, rules);
     if (use.role == Role::feature && !use.required && !categorical[columns[i]] && schema.features.size() > 1) {
-      use.reason = reason_to_leave_out(table, columns[i], use.type);
+      use.reason = reason_to_leave_out(table, columns[i], use.type, needs);
     }
   });
 }

@@ -140,7 +140,7 @@ ErrorProfile::ErrorProfile(const Value& stored, std::size_t columns) {
   require(columns_.size() == columns);
 }
 
-ErrorProfile::ErrorProfile(Forecaster model, std::span<const std::string> per_target, const Dataset& data)
+ErrorProfile::ErrorProfile(const Forecaster& model, std::span<const std::string> per_target, const Dataset& data)
     : ErrorProfile(data.preprocessing.target_columns.size()) {
   constexpr std::size_t training_forecasts = 400, held_out_forecasts = 2000, most_errors = 100'000, many_errors = 500;
   const int steps = std::max(window_of(data.preprocessing)->horizon, usual_steps);

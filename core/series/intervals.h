@@ -19,7 +19,7 @@ class ErrorProfile {
 
   /// Forecasts from many of the validation rows, and from training rows where those are too few or too short. It never
   /// looks at the test rows.
-  ErrorProfile(Forecaster model, std::span<const std::string> per_target, const Dataset& data);
+  ErrorProfile(const Forecaster& model, std::span<const std::string> per_target, const Dataset& data);
 
   Value stored() const;
 

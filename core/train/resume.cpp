@@ -135,7 +135,7 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
                      {"rows", row_counts(data)},
                      {"fingerprint", data.fingerprint},
                      {"plugins", plugins},
-                     {"window_version", window != nullptr && !window->is_first_version ? 2 : 1},
+                     {"window_version", window != nullptr && window->is_first_version ? 1 : 2},
                      {"machine", Value::map({{"device", device.description()}, {"Lamina", version}})}});
 }
 

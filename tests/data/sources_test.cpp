@@ -157,6 +157,15 @@ TEST_F(Sources, GiveTheSameTypesSplitsAndPreprocessing) {
   }
 }
 
+TEST_F(Sources, ARunOfTheFirstReleaseKeepsTheColumnsThatItTrainedOn) {
+  std::string text = "user_id,rounded,x,y\n";
+  for (int row = 0; row < 60; ++row)
+    text += fmt::format("{},{},{},{}.5\n", std::max(row, 1), row % 2 == 0 ? 0.3 : 0.1 + 0.2, row % 7, row % 5);
+  const Value data = section(write("users.csv", text), "target: y");
+  EXPECT_EQ(load_data(data, {.fp64 = true}).shape.inputs.size(), 1U);
+  EXPECT_EQ(load_data(data, {.fp64 = true, .keeps_first_windows = true}).shape.inputs.size(), 3U);
+}
+
 TEST_F(Sources, ArrowAndItsFileGiveTheSameWeightsBitForBit) {
   EXPECT_EQ(weights_from("memory:frame", "target: price"), weights_from(file, "target: price"));
   EXPECT_NE(weights_from("memory:frame", "target: price, split_seed: 1"), weights_from(file, "target: price"));
