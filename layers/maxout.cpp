@@ -16,6 +16,7 @@ struct Maxout {
   }
 
   /// A tie gives the first, and a NaN in either passes through.
+  // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself.
   template <class T> static T larger(T a, T b) { return lamina::select(a == a, lamina::max(b, a), a); }
 };
 LAMINA_POINTWISE(Maxout, "Cuts each row into equal parts, and gives the largest of them in each column");
