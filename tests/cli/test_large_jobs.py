@@ -32,7 +32,8 @@ def test_a_gzip_file_of_several_members_is_judged_by_all(runner):
 def many_classes(runner, rows, classes):
     labels = np.arange(rows) % classes
     noise = np.random.default_rng(0).normal(size=rows)
-    columns = {"a": (labels / classes + noise / 4).round(2), "y": [f"c{label:04}" for label in labels]}
+    # Equal inputs would tie or not by the rounding at their place in a batch.
+    columns = {"a": (labels / classes + noise / 4).round(6), "y": [f"c{label:04}" for label in labels]}
     return SMALL | {
         "data": {"train": samples.write_csv(runner.folder / "t.csv", columns), "target": "y", "validation": 0}
     }, labels

@@ -173,7 +173,8 @@ def test_held_out_frames_a_run_folder_and_resuming(tmp_path, frame):
 @pytest.mark.filterwarnings("ignore:The model loses to a baseline")
 def test_a_forecast_is_that_of_the_runner(runner):
     days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=ROWS), "y": np.sin(np.arange(ROWS))})
-    model = train(days, CONFIG | {"data": {"target": "y", "time": "day", "window": {"lags": 4}}})
+    with pytest.warns(lamina.LaminaWarning, match="loses to a baseline"):
+        model = train(days, CONFIG | {"data": {"target": "y", "time": "day", "window": {"lags": 4}}})
     model.save(runner.folder / "model.safetensors")
     days.to_csv(runner.folder / "days.csv", index=False)
     expected = runner.json("predict", "--model=model.safetensors", "--input=days.csv", "--steps=3", "--device=cpu")
