@@ -20,6 +20,7 @@ void declare(CLI::App& app, const Flag& flag) {
   CLI::Option* option = app.add_option(flag.name)->description(flag.help)->type_name(flag.value);
   option->required(flag.count == Flag::Count::required);
   if (flag.count == Flag::Count::repeated) option->take_all();
+  if (flag.count == Flag::Count::repeated && option->get_positional()) option->expected(0, -1)->allow_extra_args();
 }
 
 /// Collects the flags given to `app` and to the commands around it, as in `runner --json check`.

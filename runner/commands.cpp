@@ -8,6 +8,8 @@ std::vector<Command> all_commands() {
       check_command(),          //
       predict_command(),        //
       evaluate_command(),       //
+      explain_command(),        //
+      compare_command(),        //
       export_command(),         //
       plugins_command(),        //
       plugins_new_command(),    //

@@ -12,6 +12,8 @@ Command train_command();
 Command check_command();
 Command predict_command();
 Command evaluate_command();
+Command explain_command();
+Command compare_command();
 Command export_command();
 Command plugins_command();
 Command plugins_new_command();

@@ -18,7 +18,7 @@ TextTable score_table(const Value& result, const Preprocessing& preprocessing) {
       {"", "model"}, {"rows", count_text(result.at("rows").integer())}, {"loss", number_text(result.at("loss"))}};
   const std::vector<Value::Entry> baselines = named_baselines(result.at("baseline"), preprocessing);
   for (const Value::Entry& baseline : baselines) rows.front().push_back(baseline.key);
-  for (const MetricSpec& metric : metric_specs(preprocessing)) {
+  for (const MetricSpec& metric : shown_metrics(preprocessing)) {
     rows.push_back({metric.name, number_text(result.at(metric.name))});
     for (const Value::Entry& baseline : baselines) rows.back().push_back(number_text(baseline.value.at(metric.name)));
   }
@@ -65,6 +65,7 @@ int evaluate(const Arguments& arguments) {
     return 0;
   }
   print(table_text(score_table(result, model.preprocessing())));
+  for (const std::string& remark : metrics_remarks(result, model.preprocessing(), "rows")) print(remark + "\n");
   if (const TextTable by_snr = snr_table(result, result.at("baseline")); !by_snr.empty())
     print("\n" + table_text(by_snr));
   const std::vector<std::string>& classes = model.preprocessing().classes;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <filesystem>
 
 #include "audio/frames.h"
@@ -22,6 +23,14 @@ void refuse_flags(const Arguments& arguments, const std::vector<std::string>& fl
 }
 
 }  // namespace
+
+int count_of(const Arguments& arguments, const std::string& flag, int most) {
+  const std::string text = arguments.text(flag);
+  int count = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (status == std::errc() && *end == '\0' && count >= 1 && count <= most) return count;
+  throw InputError(fmt::format("{} must be a whole number from 1 to {}, but is '{}'.", flag, most, text));
+}
 
 Flag device_flag() {
   return {
@@ -74,7 +83,7 @@ std::vector<ProtectedFiles::File> files_to_keep(const Arguments& arguments) {
     for (const std::filesystem::path& file : RunFolder::files_in(model.parent_path()))
       files.push_back({file, "a file of the model's run"});
   }
-  for (const char* flag : {"--input", "--targets", "--noise", "--plugin"}) {
+  for (const char* flag : {"--input", "--targets", "--noise", "--background", "--plugin"}) {
     for (const std::string& name : arguments.all(flag))
       files.push_back({tables::file_behind(name), fmt::format("the file of {}, which this command reads", flag)});
   }
@@ -86,7 +95,7 @@ LoadedModel open_model(const Arguments& arguments) {
   const auto file = std::make_shared<ModelFile>(load_model(arguments.text("--model"), load_plugins(arguments)));
   if (arguments.has("--output")) ProtectedFiles::require_absent(arguments.text("--output"));
   if (const AudioSettings* sound = audio::settings_of(file->members.front().preprocessing)) {
-    refuse_flags(arguments, {"--keep", "--verbatim", "--steps"}, "sound");
+    refuse_flags(arguments, {"--keep", "--verbatim", "--steps", "--interval"}, "sound");
     if (audio::predicts_gain(*sound)) refuse_flags(arguments, {"--equalize"}, "gains");
     change_sound_settings(*file, arguments.all("--set"));
   } else {

@@ -14,6 +14,9 @@
 
 namespace lamina {
 
+/// The value of a flag that takes a whole number from 1 to `most`.
+int count_of(const Arguments& arguments, const std::string& flag, int most);
+
 Flag device_flag();
 DeviceRequest device_request(const Arguments& arguments);
 
@@ -25,7 +28,7 @@ std::vector<Flag> config_flags();
 /// `group` holds the ranks that all run the command.
 SetupRequest setup_request(const Arguments& arguments, RankGroup group = {});
 
-/// The flags of `predict` and `evaluate`. `output_help` says what --output is for.
+/// The flags of `predict`, `evaluate` and `explain`. `output_help` says what --output is for.
 std::vector<Flag> inference_flags(const std::string& output_help);
 /// The model of --model on the device of --device. Refuses the flags that are for another kind of model.
 LoadedModel open_model(const Arguments& arguments);

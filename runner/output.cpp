@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/log.h"
 #include "interrupts.h"
 #include "prepare/prediction.h"
 #include "report/text.h"
@@ -58,6 +59,29 @@ void CsvOutput::finish() && {
   std::move(csv_).finish();
   if (parquet_ && file_) parquet_->finish();
   if (file_) file_->commit();
+}
+
+void RowsOutput::add(std::span<const OutputColumn> columns, bool is_whole) {
+  rows_ += std::ssize(columns.back().numbers);
+  if (!arguments_.has("--json") || arguments_.has("--output")) return csv_.add(columns);
+  if (!is_whole) {
+    throw InputError(
+        "The input is streamed, so its predictions cannot be held as one JSON object. Name a file with --output, or "
+        "raise the budget with --set data.memory=SIZE.");
+  }
+  columns_ = to_value(columns);
+}
+
+void RowsOutput::finish() && {
+  std::move(csv_).finish();
+  Value result = Value::map({{"rows", rows_}});
+  if (arguments_.has("--output")) {
+    notice("Wrote " + counted_text(rows_, "row") + " to " + arguments_.text("--output") + ".");
+    result.set("output", arguments_.text("--output"));
+  } else {
+    result.set("columns", std::move(columns_));
+  }
+  if (arguments_.has("--json")) print_json(result);
 }
 
 }  // namespace lamina

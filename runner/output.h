@@ -36,4 +36,20 @@ class CsvOutput {
   bool has_header_ = false;
 };
 
+/// The rows that are a command's result: a CsvOutput, or with --json and no --output one JSON object.
+class RowsOutput {
+ public:
+  explicit RowsOutput(const Arguments& arguments) : arguments_(arguments), csv_(arguments) {}
+
+  /// `is_whole` says that no other piece will come.
+  void add(std::span<const OutputColumn> columns, bool is_whole);
+  void finish() &&;
+
+ private:
+  const Arguments& arguments_;
+  CsvOutput csv_;
+  std::int64_t rows_ = 0;
+  Value columns_;
+};
+
 }  // namespace lamina

@@ -56,6 +56,7 @@ LaminaModel::LaminaModel(ModelFile file, std::string summary, std::string report
   // A model of sound has no columns, and so neither inputs nor outputs that have names.
   std::vector<std::string> outputs;
   if (!targets.empty()) outputs = output_names(preprocessing, first.model->outputs_per_target);
+  const std::optional<std::size_t> positive = preprocessing.positive_class();
   info_ = {.size = sizeof info_,
            .task = task_name(preprocessing.task),
            .input_count = std::ssize(names),
@@ -68,7 +69,9 @@ LaminaModel::LaminaModel(ModelFile file, std::string summary, std::string report
            .target_names = keep(targets),
            .classes = keep(preprocessing.classes),
            .summary = summary_.empty() ? nullptr : summary_.c_str(),
-           .report = report_.empty() ? nullptr : report_.c_str()};
+           .report = report_.empty() ? nullptr : report_.c_str(),
+           .positive = positive ? static_cast<std::int64_t>(*positive) : -1,
+           .threshold = preprocessing.decision.threshold.value_or(NAN)};
 }
 
 const char* const* LaminaModel::keep(std::vector<std::string> texts) {

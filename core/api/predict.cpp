@@ -7,7 +7,7 @@
 #include "api/context.h"
 #include "api/model.h"
 #include "api/table.h"
-#include "learner/table_inference.h"
+#include "learner/explanation.h"
 
 using namespace lamina;
 using namespace lamina::api;
@@ -59,15 +59,27 @@ class Results : public LaminaResults {
   std::vector<LaminaResultColumn> views_;
 };
 
-/// Calls `work(loaded model, request)` in the context.
-template <class Work>
-auto with_table(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
-                const LaminaPredictOptions* options, const Work& work) {
+LaminaPredictOptions read_options(const LaminaPredictOptions* options) {
+  return read_sized(options, "LaminaPredictOptions");
+}
+LaminaExplainOptions read_options(const LaminaExplainOptions* options) {
+  return read_sized(options, "LaminaExplainOptions");
+}
+
+/// Calls `work(loaded model, request, options)` in the context.
+template <class Options, class Work>
+auto with_table(LaminaContext* context, const LaminaModel* model, const LaminaTable* table, const Options* options,
+                const Work& work) {
   const LaminaContext::Call call(context);
+  const Options given = read_options(options);
   TableRequest request;
   request.input = required(table, "table")->enter("input", request.tables);
-  request.settings = read_list(read_sized(options, "LaminaPredictOptions").settings);
-  return work(context->on_device(required(model, "model")->file()), request);
+  request.settings = read_list(given.settings);
+  return work(context->on_device(required(model, "model")->file()), request, given);
+}
+
+void refuse_interval(const LaminaPredictOptions& options) {
+  if (options.interval != 0) throw InputError("'interval' is for a prediction or a forecast.");
 }
 
 template <class Fill> LaminaResults* make_results(const Fill& fill) {
@@ -81,9 +93,10 @@ template <class Fill> LaminaResults* make_results(const Fill& fill) {
 
 LaminaCode lamina_predict(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
                           const LaminaPredictOptions* options, LaminaResults** results) {
-  const auto predict = [](LoadedModel& loaded, const TableRequest& request) {
+  const auto predict = [](LoadedModel& loaded, const TableRequest& request, const LaminaPredictOptions& given) {
     return make_results([&](Results& all) {
-      predict_table(loaded, request, [&](std::span<const OutputColumn> piece, bool) { all.add(piece); });
+      predict_table(
+          loaded, request, [&](std::span<const OutputColumn> piece, bool) { all.add(piece); }, given.interval);
     });
   };
   return guarded(results, [&] { return with_table(context, model, table, options, predict); });
@@ -91,9 +104,9 @@ LaminaCode lamina_predict(LaminaContext* context, const LaminaModel* model, cons
 
 LaminaCode lamina_forecast(LaminaContext* context, const LaminaModel* model, const LaminaTable* table, int64_t steps,
                            const LaminaPredictOptions* options, LaminaResults** results) {
-  const auto forecast = [steps](LoadedModel& loaded, const TableRequest& request) {
+  const auto forecast = [steps](LoadedModel& loaded, const TableRequest& request, const LaminaPredictOptions& given) {
     const auto count = static_cast<int>(std::clamp<std::int64_t>(steps, INT_MIN, INT_MAX));
-    return make_results([&](Results& all) { all.add(forecast_table(loaded, request, count)); });
+    return make_results([&](Results& all) { all.add(forecast_table(loaded, request, count, given.interval)); });
   };
   return guarded(results, [&] { return with_table(context, model, table, options, forecast); });
 }
@@ -102,10 +115,31 @@ void lamina_results_free(LaminaResults* results) { delete static_cast<Results*>(
 
 LaminaCode lamina_evaluate(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
                            const LaminaPredictOptions* options, char** json) {
-  const auto evaluate = [](LoadedModel& loaded, const TableRequest& request) {
+  const auto evaluate = [](LoadedModel& loaded, const TableRequest& request, const LaminaPredictOptions& given) {
+    refuse_interval(given);
     return hand_over(to_json(evaluate_table(loaded, request, {})));
   };
   return guarded(json, [&] { return with_table(context, model, table, options, evaluate); });
+}
+
+LaminaCode lamina_explain(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
+                          const LaminaPredictOptions* options, char** json) {
+  const auto explain = [](LoadedModel& loaded, const TableRequest& request, const LaminaPredictOptions& given) {
+    refuse_interval(given);
+    return hand_over(to_json(to_value(explain_columns(loaded, request))));
+  };
+  return guarded(json, [&] { return with_table(context, model, table, options, explain); });
+}
+
+LaminaCode lamina_explain_rows(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
+                               const LaminaExplainOptions* options, LaminaResults** results) {
+  const auto explain = [](LoadedModel& loaded, TableRequest& request, const LaminaExplainOptions& given) {
+    const ShapleyRequest shapley{
+        given.background != nullptr ? given.background->enter("background", request.tables) : "",
+        given.of != nullptr ? given.of : "", given.orders};
+    return make_results([&](Results& all) { all.add(explain_rows(loaded, request, shapley)); });
+  };
+  return guarded(results, [&] { return with_table(context, model, table, options, explain); });
 }
 
 LaminaCode lamina_predict_row(const LaminaModel* model, const LaminaCell* cells, int64_t cell_count, double* outputs,

@@ -62,6 +62,7 @@ class SchemaWriter {
     definitions_.set("layer", components(layers));
     definitions_.set("model", any_of({reference("layers"), object(automatic_model_specs())}));
     definitions_.set("ensemble", any_of({number_schema({.name = "", .min = 1}, "integer"), names_schema({"greedy"})}));
+    definitions_.set("threshold", any_of({number_schema({.name = "", .min = 0, .max = 1}, "number"), typed("string")}));
     definitions_.set("loss", components(losses));
     definitions_.set("optimizer", components(optimizer_specs(), false));
     definitions_.set("schedule", components(schedule_specs()));

@@ -80,6 +80,9 @@ std::span<const OptionSpec> config_specs() {
       section("pretrain", "pretrain", "Layer-wise pre-training of sigmoid layers as restricted Boltzmann machines"),
       section("train", "train", "Epochs, batches, stopping and precision"),
       {"calibrate", OptionType::boolean, {}, "Fit the probabilities to the validation rows. An automatic model does"},
+      section("threshold", "threshold",
+              "The probability from which the positive class is predicted; or f1, balanced_accuracy or accuracy, to "
+              "tune it"),
       section("sweep", "sweep", "A search over other keys. Without it, one model is trained"),
   };
   return specs;

@@ -15,8 +15,10 @@ int decode(Graph& graph, int outputs, const TrainedModel& member) {
   const int width = member.model->output_width();
   if (preprocessing.task == Task::classification) {
     if (width == 1) outputs = graph.side_by_side({graph.op("Sub", {graph.vector({1}), outputs}), outputs});
-    if (preprocessing.temperature == 1) return outputs;
-    const int powers = graph.op("Pow", {outputs, graph.vector({1 / preprocessing.temperature})});
+    const Calibration& calibration = preprocessing.calibration;
+    if (calibration.is_identity()) return outputs;
+    int powers = graph.op("Pow", {outputs, graph.vector({1 / calibration.temperature})});
+    if (!calibration.factors.empty()) powers = graph.op("Mul", {powers, graph.vector(calibration.factors)});
     return graph.op("Div", {powers, graph.op("ReduceSum", {powers, graph.vector({1}, Graph::Type::int64)})});
   }
   std::vector<Scaler> scalers;
@@ -34,6 +36,18 @@ int ensemble_mean(Graph& graph, std::vector<int> predictions, const ModelFile& f
   for (std::size_t i = 0; i < predictions.size(); ++i)
     predictions[i] = graph.op("Mul", {predictions[i], graph.vector({file.members[i].ensemble_weight / total})});
   return graph.op("Sum", predictions);
+}
+
+/// As `DecisionRule::choose` does: the positive class's probability is moved above or below all others.
+int decide(Graph& graph, int probabilities, const Preprocessing& preprocessing) {
+  const std::size_t positive = preprocessing.positive_class().value();
+  const int own = graph.columns(probabilities, {static_cast<double>(positive)});
+  const int is_reached = graph.op("GreaterOrEqual", {own, graph.vector({preprocessing.decision.threshold.value()})});
+  std::vector<double> places(preprocessing.classes.size());
+  places[positive] = 2;
+  const int sign = graph.op("Where", {is_reached, graph.vector({1}), graph.vector({-1})});
+  const int moved = graph.op("Add", {probabilities, graph.op("Mul", {sign, graph.vector(places)})});
+  return graph.name_of(graph.node("ArgMax", {moved}, {{"axis", 1}}), preprocessing.classes);
 }
 
 std::vector<std::string> output_names(const TrainedModel& member) {
@@ -68,8 +82,13 @@ Graph export_graph(const ModelFile& file) {
     const int outputs = trace_model(*member.model, member.weights, graph, inputs.encode(member.preprocessing));
     predictions.push_back(decode(graph, outputs, member));
   }
-  graph.output(ensemble_mean(graph, predictions, file),
-               first.preprocessing.task == Task::regression ? "values" : "probabilities", output_names(first));
+  const Preprocessing& preprocessing = first.preprocessing;
+  const int mean = ensemble_mean(graph, predictions, file);
+  graph.output(mean, preprocessing.task == Task::regression ? "values" : "probabilities", output_names(first));
+  if (preprocessing.decision.threshold) {
+    graph.output(decide(graph, mean, preprocessing), "prediction",
+                 {preprocessing.columns[preprocessing.target_columns[0]]}, "rows", Graph::Type::text);
+  }
   return graph;
 }
 

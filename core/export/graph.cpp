@@ -1,5 +1,7 @@
 #include "export/graph.h"
 
+#include <numeric>
+
 namespace lamina {
 namespace {
 
@@ -37,9 +39,9 @@ int Graph::input(std::string name, Type type, std::vector<std::string> columns) 
   return values_++;
 }
 
-void Graph::output(int value, std::string name, std::vector<std::string> columns, std::string rows) {
+void Graph::output(int value, std::string name, std::vector<std::string> columns, std::string rows, Type type) {
   // A node of its own, since the value may also be an input or another output.
-  outputs_.push_back({op("Identity", {value}), std::move(name), Type::float32, std::move(columns), std::move(rows)});
+  outputs_.push_back({op("Identity", {value}), std::move(name), type, std::move(columns), std::move(rows)});
 }
 
 int Graph::columns(int matrix, const std::vector<double>& places) {
@@ -60,6 +62,17 @@ int Graph::look_up(int value, Attribute keys, std::vector<std::int64_t> codes) {
        {value},
        {{keys_name, std::move(keys)}, {"values_int64s", std::move(codes)}, {"default_int64", std::int64_t{0}}},
        true});
+  return values_++;
+}
+
+int Graph::name_of(int places, std::vector<std::string> names) {
+  std::vector<std::int64_t> keys(names.size());
+  std::iota(keys.begin(), keys.end(), 0);
+  nodes_.push_back({values_,
+                    "LabelEncoder",
+                    {places},
+                    {{"keys_int64s", std::move(keys)}, {"values_strings", std::move(names)}},
+                    true});
   return values_++;
 }
 

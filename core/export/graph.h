@@ -53,7 +53,8 @@ class Graph : public GraphBuilder {
            const std::vector<std::pair<std::string, std::int64_t>>& attributes) override;
 
   int input(std::string name, Type type, std::vector<std::string> columns);
-  void output(int value, std::string name, std::vector<std::string> columns, std::string rows = "rows");
+  void output(int value, std::string name, std::vector<std::string> columns, std::string rows = "rows",
+              Type type = Type::float32);
 
   int op(const std::string& name, const std::vector<int>& inputs) { return node(name, inputs, {}); }
   /// A constant of one dimension.
@@ -64,6 +65,9 @@ class Graph : public GraphBuilder {
   int side_by_side(const std::vector<int>& matrices);
   /// The int64 `codes[i]` where an element equals `keys[i]`, and 0 where it equals none.
   int look_up(int value, Attribute keys, std::vector<std::int64_t> codes);
+
+  /// The text at each int64 element's place in `names`.
+  int name_of(int places, std::vector<std::string> names);
 
   /// The last state, where `step` gives the next from a state and a row of `rows`. All are float64.
   int scan(int first_state, int rows, const std::function<int(int state, int row)>& step);

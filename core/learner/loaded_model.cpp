@@ -49,8 +49,8 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
   EnsembleMean outputs(part.count());
   EnsembleMean losses(part.count());
   for (std::size_t member = 0; member < file_->members.size(); ++member) {
-    if (member > 0) part = encode(file_->members[member].preprocessing);
-    const Predictions predictions = predict(member, *part.samples);
+    const Predictions predictions =
+        predict(member, *(member == 0 ? part.samples : encode(file_->members[member].preprocessing).samples));
     outputs.add(predictions.outputs, file_->members[member].ensemble_weight);
     losses.add(predictions.losses, file_->members[member].ensemble_weight);
   }

@@ -1,5 +1,6 @@
 core_sources += files(
   'device_choice.cpp',
+  'explanation.cpp',
   'loaded_model.cpp',
   'row_predictor.cpp',
   'setup.cpp',

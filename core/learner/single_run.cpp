@@ -10,12 +10,14 @@
 #include "base/stopwatch.h"
 #include "config/config.h"
 #include "learner/run.h"
+#include "report/findings.h"
 #include "report/report.h"
 #include "report/tables.h"
 #include "table/file_stamp.h"
-#include "train/calibration.h"
+#include "train/decisions.h"
 #include "train/epoch_log.h"
 #include "train/evaluation.h"
+#include "train/intervals.h"
 #include "train/refit.h"
 #include "train/resume.h"
 #include "train/state_check.h"
@@ -67,6 +69,7 @@ class SingleRun : public Run {
           "Without validation rows the automatic epochs may overfit. To train on every row and still stop in time, "
           "keep them and set train.refit: true.");
     }
+    tell_of_classes(*recipe_, data_.preprocessing);
     return identity;
   }
 
@@ -105,13 +108,16 @@ class SingleRun : public Run {
     require_finite(recipe_->model(), weights_, progress().steps);
     // The engine is read on this thread, and not on the one that saves.
     if (log_) final_state_ = trainer_->state(0);
-    if (recipe_->config.at("calibrate") == true) {
-      const Samples& rows = *data_.validation.scored().samples;
-      const Predictions held_out = Evaluator(device(), recipe_->job, {&weights_, 1}).decoded(rows, data_.preprocessing);
-      data_.preprocessing.temperature = fit_temperature(held_out.outputs, rows.labels);
+    fit_decisions(device(), *recipe_, weights_, data_.validation, data_.preprocessing);
+    if (Intervals::suit(data_)) {
+      const Part& rows = data_.validation.scored();
+      const Predictions held_out =
+          Evaluator(device(), recipe_->job, {&weights_, 1}).decoded(*rows.samples, data_.preprocessing);
+      intervals_ = Intervals::fit(recipe_->model(), {rows, held_out.outputs});
     }
     return {{trained_model(device(), recipe_->job, refitted_.value_or(weights_), data_)},
-            recipe_->job.precision == Precision::fp64};
+            recipe_->job.precision == Precision::fp64,
+            intervals_};
   }
 
   /// The log follows the checkpoint, so an epoch that has its line is never trained again.
@@ -126,6 +132,10 @@ class SingleRun : public Run {
   Value& summarise() override {
     results_ = lamina::summarise(device(), *recipe_, data_, progress(), weights_);
     if (refitted_) take_refit_results(lamina::summarise(device(), *recipe_, data_, progress(), *refitted_));
+    // A refitted model has trained on the validation rows, so only test rows can show it.
+    const Weights& shown = refitted_ && data_.test.count() > 0 ? *refitted_ : weights_;
+    add_findings(results_, device(), std::array{TrainedMember{recipe_->job, shown, data_, data_.preprocessing}}, data_,
+                 intervals_);
     if (const std::string loss = baseline_warning(results_.summary, data_.preprocessing); !loss.empty()) warn(loss);
     const StepTiming& timing = trainer_->timing();
     results_.summary.set("us_per_step", timing.steps > 0 ? timing.microseconds_per_step() : Value());
@@ -209,6 +219,7 @@ class SingleRun : public Run {
   Weights weights_;
   std::optional<TrialState> final_state_;
   std::optional<Weights> refitted_;
+  Value intervals_;
   Results results_;
 };
 

@@ -15,6 +15,7 @@
 #include "sweep/members.h"
 #include "sweep/search_file.h"
 #include "sweep/trials_table.h"
+#include "train/decisions.h"
 #include "train/epoch_log.h"
 #include "train/resume.h"
 
@@ -56,6 +57,7 @@ class SweepRun : public Run {
 
   bool train(const std::function<void()>& save) override {
     notice(lamina::describe(*study_->sample().data));
+    tell_of_classes(study_->sample().recipe, study_->sample().data->preprocessing);
     notice(fmt::format("Sweeping {}{}.", sweep_text(*study_), ranks_text(setup_.group.size())));
     if (setup_.config.at("effort") == "best")
       notice(fmt::format("This should take about {}.", seconds_text(expected_seconds())));
@@ -87,7 +89,11 @@ class SweepRun : public Run {
                        count_text(settings().fits()));
   }
 
-  ModelFile finish() override { return model_file_of(device(), members_); }
+  ModelFile finish() override {
+    ModelFile file = model_file_of(device(), members_);
+    intervals_ = file.intervals;
+    return file;
+  }
 
   /// The rows of trials.csv follow the checkpoint, so a trial that has its row is never trained again.
   void save_checkpoint(const RunFolder& folder, Value about) override {
@@ -108,12 +114,13 @@ class SweepRun : public Run {
     log.update(best.state->progress);
     log.sync();
     if (settings().folds == 1) return;
-    const std::vector<KeptFit> fits = fits_of_trial(state_.kept_fits, state_.records, settings(), trial);
+    std::vector<KeptFit> fits = fits_of_trial(state_.kept_fits, state_.records, settings(), trial);
+    for (KeptFit& kept : fits) std::tie(kept.calibration, kept.threshold) = std::tie(best.calibration, best.threshold);
     write_file(folder.out_of_fold(), out_of_fold_csv(device(), fits, settings().folds));
   }
 
   Value& summarise() override {
-    results_ = summarise_sweep(device(), *study_, state_, work_, members_);
+    results_ = summarise_sweep(device(), *study_, state_, work_, members_, intervals_);
     return results_.results.summary;
   }
 
@@ -168,6 +175,7 @@ class SweepRun : public Run {
   SearchWork work_;
   /// The fits that the saved model averages, the best first.
   std::vector<KeptFit> members_;
+  Value intervals_;
   SweepResults results_;
 };
 

@@ -27,8 +27,14 @@ struct TableRequest {
 /// `is_whole` says that this call is the only one.
 using ColumnSink = std::function<void(std::span<const OutputColumn> columns, bool is_whole)>;
 
-/// Gives a row of results for each row of the table.
-void predict_table(LoadedModel& model, const TableRequest& request, const ColumnSink& sink);
+/// Whether a table must have its targets, and whether it must come in one piece.
+enum class Reading { unlabelled, labelled, unlabelled_whole, labelled_whole };
+
+InputFile open_table(const LoadedModel& model, const TableRequest& table, Reading reading);
+
+/// Gives a row of results for each row of the table. Here and below, an `interval` other than 0 adds the bounds that
+/// hold that share of the values.
+void predict_table(LoadedModel& model, const TableRequest& request, const ColumnSink& sink, double interval = 0);
 
 /// Returns the metrics, the baseline's, and the counts of rows. A `sink` that is not empty gets each row's prediction
 /// and loss.
@@ -36,8 +42,7 @@ Value evaluate_table(LoadedModel& model, const TableRequest& request, const Colu
 
 inline constexpr int most_forecast_steps = 100'000;
 
-/// Continues each series in the table by `steps` rows. An `interval` above 0 adds the bounds that hold that share of
-/// the values.
+/// Continues each series in the table by `steps` rows.
 std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest& request, int steps,
                                          double interval = 0);
 

@@ -88,7 +88,7 @@ class LifeCycle {
     stop_if_cancelled();
     identity_ = run_->prepare(checkpoint.get());
     // A run that release 1.0.0 began reads its data as that release did, however often it is resumed.
-    if (has_first_windows(saved)) identity_.set("window_version", 1);
+    if (is_begun_by_1_0(saved)) identity_.set("window_version", 1);
     if (checkpoint) timing_.set("earlier", saved.at("seconds").number());
   }
 

@@ -1,5 +1,11 @@
 core_sources += files(
+  'calibration.cpp',
+  'conformal.cpp',
+  'curves.cpp',
+  'decision.cpp',
+  'error_scale.cpp',
   'metrics.cpp',
+  'ranking.cpp',
   'summary.cpp',
   'two_pass_auc.cpp',
 )

@@ -14,10 +14,6 @@ constexpr std::size_t most_confusion_classes = 1000;
 
 }  // namespace
 
-std::size_t predicted_class(std::span<const double> probabilities) {
-  return std::ranges::max_element(probabilities) - probabilities.begin();
-}
-
 Value number_or_null(double number) { return std::isnan(number) ? Value() : Value(number); }
 
 double mean_of_defined(std::vector<double> values) {
@@ -33,18 +29,20 @@ std::vector<double> column_of(std::span<const double> matrix, std::size_t column
 
 std::span<const MetricSpec> ClassificationMetrics::specs() {
   static const std::vector<MetricSpec> specs = {
-      {"accuracy", true}, {"balanced_accuracy", true}, {"f1", true}, {"roc_auc", true}, {"log_loss", false}};
+      {"accuracy", true},  {"balanced_accuracy", true}, {"f1", true},     {"roc_auc", true},
+      {"log_loss", false}, {"precision", true},         {"recall", true}, {"pr_auc", true}};
   return specs;
 }
 
-ClassificationMetrics::ClassificationMetrics(std::size_t classes, std::size_t most_scores)
+ClassificationMetrics::ClassificationMetrics(std::size_t classes, std::size_t most_scores, const DecisionRule& rule)
     : classes_(classes),
+      rule_(rule),
       most_rows_(most_scores / classes / classes),
       each_(classes),
       confusion_(classes <= most_confusion_classes ? classes * classes : 0) {}
 
 void ClassificationMetrics::add(std::size_t label, std::span<const double> probabilities) {
-  const std::size_t choice = predicted_class(probabilities);
+  const std::size_t choice = rule_.choose(probabilities);
   keep(each_[label], probabilities);
   ++rows_;
   ++each_[label].actual;
@@ -59,22 +57,34 @@ void ClassificationMetrics::add(std::size_t label, std::span<const double> proba
 }
 
 Value ClassificationMetrics::metrics() const {
-  // 0 / 0 leaves out a class that does not occur.
-  std::vector<double> recall(classes_), f1(classes_), auc(classes_);
+  const std::optional<std::size_t> positive = rule_.positive_of(classes_);
+  // NaN leaves a class out of a mean.
+  std::vector<double> found(classes_), f1(classes_, undefined), precision = f1, recall = f1, roc_auc = f1, pr_auc = f1;
   parallel_for(static_cast<std::int64_t>(classes_), [&](std::int64_t c) {
     const Class& own = each_[c];
-    recall[c] = own.hits / static_cast<double>(own.actual);
-    f1[c] = 2 * own.hits / (static_cast<double>(own.actual) + own.chosen);
-    auc[c] = (classes_ == 2 && c == 0) || most_rows_ == 0 ? undefined : roc_auc(c);
+    const auto actual = static_cast<double>(own.actual);
+    const bool is_positive = positive == static_cast<std::size_t>(c);
+    found[c] = own.hits / actual;
+    if (positive ? is_positive : actual + own.chosen > 0) {
+      f1[c] = 2 * own.hits / std::max(actual + own.chosen, 1.0);
+      precision[c] = own.hits / std::max(own.chosen, 1.0);
+      recall[c] = own.hits / std::max(actual, 1.0);
+    }
+    if (most_rows_ == 0 || (classes_ == 2 && !is_positive)) return;
+    const Ranking ranking = ranking_of(c);
+    roc_auc[c] = ranking.roc_auc();
+    if (!positive || is_positive) pr_auc[c] = ranking.pr_auc(thinning_of(own));
   });
   double hits = 0;
   for (const Class& own : each_) hits += own.hits;
-  const double binary_f1 = each_[1].hits > 0 ? f1[1] : 0;
   Value metrics = Value::map({{"accuracy", hits / rows_},
-                              {"balanced_accuracy", mean_of_defined(recall)},
-                              {"f1", classes_ == 2 ? binary_f1 : mean_of_defined(f1)},
-                              {"roc_auc", number_or_null(mean_of_defined(auc))},
-                              {"log_loss", number_or_null(log_loss_ / rows_)}});
+                              {"balanced_accuracy", mean_of_defined(found)},
+                              {"f1", mean_of_defined(f1)},
+                              {"roc_auc", number_or_null(mean_of_defined(roc_auc))},
+                              {"log_loss", number_or_null(log_loss_ / rows_)},
+                              {"precision", mean_of_defined(precision)},
+                              {"recall", mean_of_defined(recall)},
+                              {"pr_auc", number_or_null(mean_of_defined(pr_auc))}});
   if (confusion_.empty()) return metrics;
   Value& matrix = metrics.set("confusion", Value::list());
   for (const auto* row = confusion_.data(); row != confusion_.data() + confusion_.size(); row += classes_) {
@@ -94,23 +104,18 @@ void ClassificationMetrics::keep(Class& own, std::span<const double> probabiliti
   own.stride *= 2;
 }
 
-double ClassificationMetrics::roc_auc(std::size_t label) const {
-  std::vector<double> positives = column_of(each_[label].scores, label, classes_);
-  if (std::ranges::any_of(positives, [](double score) { return std::isnan(score); })) return undefined;
-  std::ranges::sort(positives);
-  double wins = 0;
+double ClassificationMetrics::thinning_of(const Class& own) const {
+  return static_cast<double>(own.actual) * static_cast<double>(classes_) / static_cast<double>(own.scores.size());
+}
+
+Ranking ClassificationMetrics::ranking_of(std::size_t label) const {
+  Ranking ranking(column_of(each_[label].scores, label, classes_));
   for (const Class& other : each_) {
-    if (&other == &each_[label] || other.actual == 0) continue;
-    double own_wins = 0;
-    double rows = 0;
-    for (std::size_t i = label; i < other.scores.size(); i += classes_, ++rows) {
-      if (std::isnan(other.scores[i])) return undefined;
-      const auto [tied, above] = std::equal_range(positives.begin(), positives.end(), other.scores[i]);
-      own_wins += static_cast<double>(positives.end() - above) + static_cast<double>(above - tied) / 2;
-    }
-    wins += own_wins * (static_cast<double>(other.actual) / rows);
+    if (&other == &each_[label]) continue;
+    const double weight = thinning_of(other);
+    for (std::size_t i = label; i < other.scores.size(); i += classes_) ranking.add_negative(other.scores[i], weight);
   }
-  return wins / (static_cast<double>(positives.size()) * (rows_ - static_cast<double>(each_[label].actual)));
+  return ranking;
 }
 
 std::span<const MetricSpec> RegressionMetrics::specs() {

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "base/value.h"
+#include "metrics/decision.h"
+#include "metrics/ranking.h"
 #include "metrics/summary.h"
 
 namespace lamina {
@@ -16,9 +18,6 @@ struct MetricSpec {
   std::string name;
   bool higher_is_better = false;
 };
-
-/// The most probable class. The first of equals wins.
-std::size_t predicted_class(std::span<const double> probabilities);
 
 /// Null stands for a metric that the rows leave undefined, which is NaN until it is written.
 Value number_or_null(double number);
@@ -34,8 +33,13 @@ class ClassificationMetrics {
   /// The single numbers of `metrics`, the headline one first.
   static std::span<const MetricSpec> specs();
 
-  /// Past `most_scores` probabilities, `roc_auc` is that of evenly thinned rows of each class.
-  ClassificationMetrics(std::size_t classes, std::size_t most_scores);
+  /// The last of `specs`, which release 1.0.0 did not have.
+  static bool is_later_metric(std::string_view name) {
+    return name == "precision" || name == "recall" || name == "pr_auc";
+  }
+
+  /// Past `most_scores` probabilities, `roc_auc` and `pr_auc` are those of evenly thinned rows of each class.
+  ClassificationMetrics(std::size_t classes, std::size_t most_scores, const DecisionRule& rule = {});
 
   void add(std::size_t label, std::span<const double> probabilities);
 
@@ -53,10 +57,12 @@ class ClassificationMetrics {
   };
 
   void keep(Class& own, std::span<const double> probabilities) const;
-  /// The chance that a row of this class scores above one of another, with a tie counting half.
-  double roc_auc(std::size_t label) const;
+  /// The number of rows that each kept row of this class stands for.
+  double thinning_of(const Class& own) const;
+  Ranking ranking_of(std::size_t label) const;
 
   std::size_t classes_;
+  DecisionRule rule_;
   /// Each class keeps the scores of at most this many rows.
   std::size_t most_rows_;
   std::vector<Class> each_;

@@ -63,17 +63,17 @@ std::string stored_preprocessing_of(const ModelFile& content, std::int64_t membe
   const auto twin = std::ranges::find(earlier, own.statistics,
                                       [](const TrainedModel& each) { return each.preprocessing.statistics; });
   if (!own.statistics || twin == earlier.end()) return to_json(to_value(own));
-  return to_json(Value::map({{"like_member", twin - earlier.begin()}, {"temperature", own.temperature}}));
+  Value stored = Value::map({{"like_member", twin - earlier.begin()}});
+  own.calibration.store(stored);
+  return to_json(stored);
 }
 
 Preprocessing load_preprocessing(const Value& stored, std::span<const TrainedModel> earlier) {
   const Value* twin = stored.find("like_member");
   if (twin == nullptr) return preprocessing_from_value(stored);
-  const double temperature = stored.at("temperature").number();
-  require_valid(twin->integer() >= 0 && twin->integer() < std::ssize(earlier) && temperature > 0, stored,
-                "a member's number or temperature");
+  require_valid(twin->integer() >= 0 && twin->integer() < std::ssize(earlier), stored, "a member's number");
   Preprocessing preprocessing = earlier[twin->integer()].preprocessing;
-  preprocessing.temperature = temperature;
+  preprocessing.calibration = Calibration::from_value(stored, preprocessing.classes.size());
   return preprocessing;
 }
 
@@ -116,6 +116,7 @@ std::string serialize(const ModelFile& content) {
   writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");
   writer.set_metadata("members", std::to_string(members));
   writer.set_metadata("plugins", to_json(plugins_of(content)));
+  if (!content.intervals.is_null()) writer.set_metadata("intervals", to_json(content.intervals));
   for (std::int64_t m = 0; m < members; ++m) {
     const std::string prefix = member_prefix(m, members);
     const auto& [model, weights, preprocessing, ensemble_weight, forecast_errors] = content.members[m];
@@ -159,6 +160,7 @@ ModelFile load_model(const TensorFile& file, const Registry& registry) {
   content.fp64 = file.metadata().at("precision").text() == "fp64";
   for (std::int64_t m = 0; m < members; ++m)
     content.members.push_back(load_member(file, member_prefix(m, members), registry, content.members));
+  if (file.metadata().find("intervals") != nullptr) content.intervals = file.json("intervals");
   return content;
 }
 

@@ -30,6 +30,8 @@ struct ModelFile {
   /// the target's units.
   std::vector<TrainedModel> members;
   bool fp64 = false;
+  /// For the regression of a table with validation rows, the stored form of its `Intervals`. Otherwise it is null.
+  Value intervals = {};
 
   /// Whether any member has an `ensemble_weight` other than 1.
   bool is_weighted() const;

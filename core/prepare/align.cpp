@@ -188,16 +188,21 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
 void Novelties::report() const {
   constexpr std::int64_t most_warnings = 30;
   std::int64_t found = 0;
-  for (const Kind& kind : kinds_) {
-    if (kind.rows > 0 && ++found <= most_warnings)
-      warn(fmt::format("{} ({} in all).", kind.description, counted(kind.rows, "such row")));
+  for (std::size_t i = 0; i < kinds_.size(); ++i) {
+    if (kinds_[i].rows == 0) continue;
+    const std::string text = fmt::format("{} ({} in all).", kinds_[i].description, counted(kinds_[i].rows, "such row"));
+    if (i % causes == rare) {
+      notice(text);
+    } else if (++found <= most_warnings) {
+      warn(text);
+    }
   }
   if (found > most_warnings)
     warn(fmt::format("There are {} of these kinds.", counted(found - most_warnings, "more warning")));
 }
 
 void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing) {
-  kinds_.resize(2 * preprocessing.features.size());
+  kinds_.resize(causes * preprocessing.features.size());
   for (std::size_t i = 0; i < preprocessing.features.size(); ++i) {
     const Feature& feature = preprocessing.features[i];
     const Column& column = aligned.columns[feature.column];
@@ -216,12 +221,12 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     };
     if (!feature.flags_missing && !feature.as_index) {
       count(
-          kinds_[2 * i], [&](std::int64_t row) { return is_missing_at(column, row); },
+          kinds_[causes * i + missing], [&](std::int64_t row) { return is_missing_at(column, row); },
           [](std::int64_t) { return "is empty, which it never was in training, and is imputed"; });
     }
     if (!column.words) {
       count(
-          kinds_[2 * i + 1], [&](std::int64_t row) { return is_far_outside(feature, column.number(row)); },
+          kinds_[causes * i + unknown], [&](std::int64_t row) { return is_far_outside(feature, column.number(row)); },
           [&](std::int64_t row) {
             return fmt::format("holds {:g}, far outside the training range of {:g} to {:g}", column.number(row),
                                feature.low, feature.high);
@@ -230,12 +235,21 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     }
     const std::vector<std::int32_t>& codes = column.words->codes;
     const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
-    count(
-        kinds_[2 * i + 1], [&](std::int64_t row) { return codes[row] >= 0 && places[codes[row]] < 0; },
-        [&](std::int64_t row) {
-          return fmt::format("holds the unseen category {}, which counts as none of the model's",
-                             in_quotes(column.words->distinct[codes[row]]));
-        });
+    std::vector<char> is_rare;
+    for (const std::string& word : column.words->distinct)
+      is_rare.push_back(std::ranges::binary_search(feature.rare, rare_mark(word)) ? 1 : 0);
+    for (const Cause cause : {unknown, rare}) {
+      count(
+          kinds_[causes * i + cause],
+          [&](std::int64_t row) {
+            return codes[row] >= 0 && places[codes[row]] < 0 && (is_rare[codes[row]] != 0) == (cause == rare);
+          },
+          [&](std::int64_t row) {
+            const std::string word = in_quotes(column.words->distinct[codes[row]]);
+            return cause == rare ? "holds the rare category " + word + ", which the model does not tell from other such"
+                                 : "holds the unseen category " + word + ", which counts as none of the model's";
+          });
+    }
   }
 }
 

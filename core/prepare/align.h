@@ -36,8 +36,9 @@ class Novelties {
     std::string description;
     std::int64_t rows = 0;
   };
+  enum Cause { missing, unknown, rare, causes };
 
-  /// For each feature, missing cells, and then unseen categories or numbers far outside the training range.
+  /// [feature][cause]. What is unknown is a category that the training file lacks, or a number far outside its range.
   std::vector<Kind> kinds_;
 };
 

@@ -28,6 +28,8 @@ std::vector<OptionSpec> make_specs() {
       holding("files", "test", "As validation; none by default"),
       {"split_seed", OptionType::integer, {}, "Decides splits and folds; the top-level seed by default"},
       one_of("task", {"classification", "regression"}, "By default it follows from the target and the loss"),
+      holding("label", "positive",
+              "The class that f1, precision, recall and pr_auc are about; the second of two by default"),
       holding("columns", "features", "The input columns; by default all that are of use"),
       holding("columns", "ignore", "Columns to leave out"),
       holding("columns", "categorical", "Columns that are categories, whatever they look like"),

@@ -32,8 +32,8 @@ struct DataNeeds {
   tables::MemoryTables tables = {};
   /// The config lists no `model`, so the scaling is Lamina's to choose too.
   bool is_automatic_model = false;
-  /// A run that release 1.0.0 began is being resumed, so a series must be read and cut as that release did.
-  bool keeps_first_windows = false;
+  /// A run that release 1.0.0 began is being resumed, so the data must be read, cut and scored as it was then.
+  bool is_begun_by_1_0 = false;
 };
 
 /// What a Part of a time series or of sound holds besides its samples.

@@ -95,7 +95,7 @@ bool is_constant_but_for_rounding(const Cells& cells) {
 bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, const DataNeeds& needs) {
   auto& [summary, values] = cells;
   // A run that release 1.0.0 began has weights for such a column.
-  if (feature.type == ColumnType::number && !needs.keeps_first_windows && is_constant_but_for_rounding(cells)) {
+  if (feature.type == ColumnType::number && !needs.is_begun_by_1_0 && is_constant_but_for_rounding(cells)) {
     summary.high = summary.low;
     summary.squares = 0;
     values = {summary.low};
@@ -125,6 +125,10 @@ bool fit_categories(Feature& feature, const Words& words, const Summary& summary
   kept.resize(std::min(kept.size(), most));
   std::ranges::sort(kept);
   for (const std::int32_t code : kept) feature.categories.push_back(words.distinct[code]);
+  for (std::int32_t code = 0; code < std::ssize(words.distinct); ++code) {
+    if (!std::ranges::binary_search(kept, code)) feature.rare.push_back(rare_mark(words.distinct[code]));
+  }
+  std::ranges::sort(feature.rare);
   feature.flags_missing = has_missing && !feature.as_index;
   return varies;
 }

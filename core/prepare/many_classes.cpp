@@ -43,7 +43,8 @@ Value metrics_in_pieces(const Part& part, const Preprocessing& preprocessing,
     });
   }
   Value metrics = tally.metrics();
-  metrics.set("roc_auc", number_or_null(auc.mean()));
+  metrics.set("roc_auc", number_or_null(auc.roc_auc()));
+  metrics.set("pr_auc", number_or_null(auc.pr_auc(preprocessing.decision.positive)));
   return metrics;
 }
 
@@ -52,8 +53,13 @@ Value baseline_in_pieces(const Part& part, const Preprocessing& preprocessing) {
   for_each_piece(part, preprocessing, [&](RowRange, const Part& piece) { tally.add_baseline(piece); });
   Value metrics = tally.brief_metrics();
   // Every row gets the same probabilities, so all pairs tie.
-  const auto [lowest, highest] = std::ranges::minmax(part.samples->labels);
-  metrics.set("roc_auc", lowest < highest ? Value(0.5) : Value());
+  std::vector<double> shares(preprocessing.classes.size());
+  for (const std::int32_t label : part.samples->labels) shares[label] += 1 / static_cast<double>(part.count());
+  const auto occurring = std::ranges::count_if(shares, [](double share) { return share > 0; });
+  const std::optional<std::size_t> positive = preprocessing.decision.positive;
+  const double pr_auc = positive ? shares[*positive] : 1 / static_cast<double>(occurring);
+  metrics.set("roc_auc", occurring > 1 ? Value(0.5) : Value());
+  metrics.set("pr_auc", occurring > 1 && pr_auc > 0 ? Value(pr_auc) : Value());
   return metrics;
 }
 

@@ -133,6 +133,7 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   Footprint footprint = footprint_of(request_.files, options, budget / std::max<std::int64_t>(row_bytes / 256, 1));
   if (footprint.has_shards) throw InputError(option_name("input") + " takes one file, and not a pattern.");
   if (const char* reason = preprocessing.kind->needs_all_rows()) footprint.obstacle = reason;
+  if (!request_.may_stream) footprint.obstacle = "This needs all rows at once.";
   const double bytes = footprint.host_bytes + footprint.rows * static_cast<double>(row_bytes);
   is_streamed_ = bytes > static_cast<double>(budget) && footprint.obstacle.empty();
   if (stated && bytes > static_cast<double>(budget) && !is_streamed_) {
@@ -143,7 +144,7 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   if (is_streamed_) limit_ = {piece_rows, batch_bytes};
   reader_ = std::move(open_files({request_.files}, options.memory).front()).open(options);
   read_batch();
-  if (!raw_.columns.back().nonzeros || raw_.rows <= piece_rows) return;
+  if (!request_.may_stream || !raw_.columns.back().nonzeros || raw_.rows <= piece_rows) return;
   // A sparse table is small, but the model's inputs are dense, so those are made a piece at a time.
   is_streamed_ = true;
   limit_ = {std::max<std::int64_t>(budget / 4 / std::ssize(preprocessing.features) / 4, piece_rows)};
@@ -206,6 +207,10 @@ std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const d
   std::vector<OutputColumn> columns = prediction_columns(part.rows, raw_.rows, decoded, per_target, preprocessing);
   const Spreader spreader{part.rows, raw_.rows};
   if (request_.labelled) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
+  return columns;
+}
+
+std::vector<OutputColumn> InputFile::with_kept(std::vector<OutputColumn> columns) const {
   for (std::size_t i = 0; i < kept_.size(); ++i) {
     OutputColumn kept = kept_[i];
     while (std::ranges::count(columns, kept.name, &OutputColumn::name) > 0) kept.name.insert(0, "input_");
@@ -222,7 +227,7 @@ std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& us
   const Spreader spreader{used, rows};
   std::vector<OutputColumn> columns;
   if (preprocessing.task == Task::classification) {
-    const auto label = [&](std::size_t i) { return preprocessing.classes[predicted_class(row(i))]; };
+    const auto label = [&](std::size_t i) { return preprocessing.classes[preprocessing.decision.choose(row(i))]; };
     columns.push_back({"prediction", spreader.spread(std::string(), label)});
   }
   for (std::size_t j = 0; preprocessing.task == Task::multi_label && j < preprocessing.targets.size(); ++j) {

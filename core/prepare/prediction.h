@@ -26,6 +26,7 @@ struct InputRequest {
   int outputs = 0;
   /// The tables that `files` may name as `memory:NAME`.
   tables::MemoryTables tables = {};
+  bool may_stream = true;
 };
 
 /// A column of results, with a cell for each row of the input: text, or else numbers with NaN for none.
@@ -59,10 +60,12 @@ class InputFile {
   std::int64_t rows_left_out() const { return raw_.rows - usable_rows_; }
   const SampleLayout& layout() const { return *layout_; }
 
-  /// The kept columns, the predictions and, for a labelled file, `losses`. `decoded` is for the rows of `part`.
+  /// The predictions and, for a labelled file, `losses`. `decoded` is for the rows of `part`.
   std::vector<OutputColumn> results(const Part& part, std::span<const double> decoded,
                                     std::span<const std::string> per_target, std::span<const double> losses,
                                     const Preprocessing& preprocessing) const;
+  /// With the kept columns in front.
+  std::vector<OutputColumn> with_kept(std::vector<OutputColumn> columns) const;
 
  private:
   struct Progress;

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "base/checksum.h"
 #include "prepare/data_kind.h"
 #include "prepare/target_statistics.h"
 
@@ -69,6 +70,8 @@ Value stored_feature(const Feature& feature) {
   if (feature.type == ColumnType::category) {
     stored.set("categories", list_of(feature.categories));
     stored.set("as_index", feature.as_index);
+    if (!feature.rare.empty())
+      stored.set("rare", list_of(std::vector<std::int64_t>(feature.rare.begin(), feature.rare.end())));
   } else {
     stored.set("fill", feature.fill);
     store(stored, feature.scaler);
@@ -85,6 +88,9 @@ Feature read_feature(const Value& stored, int column) {
   if (feature.type == ColumnType::category) {
     feature.categories = read_list(stored, "categories", &Value::text);
     feature.as_index = stored.at("as_index").boolean();
+    feature.rare =
+        read_list(stored, "rare", [](const Value& mark) { return static_cast<std::uint32_t>(mark.integer()); });
+    require_valid(std::ranges::is_sorted(feature.rare), stored, "the list of rare categories");
   } else {
     feature.fill = stored.at("fill").number();
     feature.scaler = read_scaler(stored);
@@ -95,7 +101,18 @@ Feature read_feature(const Value& stored, int column) {
   return feature;
 }
 
+DecisionRule read_decision(const Value& stored, std::size_t classes) {
+  DecisionRule rule;
+  if (const Value* positive = stored.find("positive")) rule.positive = positive->integer();
+  if (const Value* threshold = stored.find("threshold")) rule.threshold = threshold->number();
+  require_valid(rule.positive ? *rule.positive < classes : !rule.threshold || classes == 2, stored,
+                "the positive class");
+  return rule;
+}
+
 }  // namespace
+
+std::uint32_t rare_mark(std::string_view category) { return static_cast<std::uint32_t>(checksum(category)); }
 
 void require_valid(bool holds, const Value& stored, const std::string& what) {
   if (!holds) throw InputError(stored.location, "The model's preprocessing is damaged: " + what + " is not valid.");
@@ -130,8 +147,8 @@ DataShape Preprocessing::shape() const {
 
 bool Preprocessing::needs_version_2() const {
   const auto is_curved = [](const auto& each) { return each.scaler.curve != Scaler::Curve::none; };
-  return statistics || temperature != 1 || std::ranges::any_of(features, is_curved) ||
-         std::ranges::any_of(targets, is_curved);
+  return statistics || !calibration.is_identity() || decision.positive || decision.threshold ||
+         std::ranges::any_of(features, is_curved) || std::ranges::any_of(targets, is_curved);
 }
 
 Value to_value(const Preprocessing& preprocessing) {
@@ -158,7 +175,9 @@ Value to_value(const Preprocessing& preprocessing) {
                              {"targets", std::move(targets)}});
   stored.set("features", std::move(features));
   if (preprocessing.statistics) stored.set("statistics", to_value(*preprocessing.statistics));
-  if (preprocessing.temperature != 1) stored.set("temperature", preprocessing.temperature);
+  preprocessing.calibration.store(stored);
+  if (const auto& positive = preprocessing.decision.positive) stored.set("positive", static_cast<int>(*positive));
+  if (const auto& threshold = preprocessing.decision.threshold) stored.set("threshold", *threshold);
   return preprocessing.kind->stored(std::move(stored));
 }
 
@@ -194,8 +213,8 @@ Preprocessing table_preprocessing_from_value(const Value& stored, int steps) {
     result.statistics =
         std::make_shared<const TargetStatistics>(target_statistics_from_value(*statistics, result.features));
   }
-  if (const Value* temperature = stored.find("temperature")) result.temperature = temperature->number();
-  require_valid(result.temperature > 0, stored, "the temperature");
+  result.calibration = Calibration::from_value(stored, result.classes.size());
+  result.decision = read_decision(stored, result.classes.size());
   const bool labels = result.task == Task::classification;
   require_valid(!result.features.empty(), stored, "the list of features");
   require_valid(result.classes.size() == result.class_counts.size() && labels == (result.classes.size() > 1) &&

@@ -8,6 +8,8 @@
 
 #include "base/samples.h"
 #include "base/value.h"
+#include "metrics/calibration.h"
+#include "metrics/decision.h"
 
 namespace lamina {
 
@@ -64,9 +66,15 @@ struct Feature {
   /// The least and the greatest number in the training rows. Where a model file does not say, they are infinite.
   double low = -INFINITY;
   double high = INFINITY;
+  /// The sorted `rare_mark` of each category that the training file has, and `categories` does not. Only messages
+  /// depend on it.
+  std::vector<std::uint32_t> rare = {};
 
   int width() const;
 };
+
+/// A short checksum, which takes less room in a model file than the word would.
+std::uint32_t rare_mark(std::string_view category);
 
 /// One dense target.
 struct Target {
@@ -105,8 +113,8 @@ struct Preprocessing {
   /// Classification: the names of the classes in order, and the training rows of each.
   std::vector<std::string> classes;
   std::vector<std::int64_t> class_counts;
-  /// Calibration: the model's probabilities are raised to the power of 1 / temperature, and made to add up again.
-  double temperature = 1;
+  Calibration calibration;
+  DecisionRule decision;
   /// Regression and multi-label classification.
   std::vector<Target> targets;
 
@@ -114,6 +122,7 @@ struct Preprocessing {
   std::shared_ptr<const DataKind> kind = plain_table_kind();
 
   DataShape shape() const;
+  std::optional<std::size_t> positive_class() const { return decision.positive_of(classes.size()); }
   /// Whether it has a step that readers of version 1 of the model file would pass over.
   bool needs_version_2() const;
 };

@@ -63,7 +63,7 @@ std::string reason_for_words(const Table& table, const Words& words) {
 /// Empty for a column that may be of use.
 std::string reason_to_leave_out(const Table& table, int column, ColumnType type, const DataNeeds& needs) {
   if (type == ColumnType::category) return reason_for_words(table, *table.columns[column].words);
-  return type == ColumnType::number && is_numeric_id(table, column, !needs.keeps_first_windows) ? "an id" : "";
+  return type == ColumnType::number && is_numeric_id(table, column, !needs.is_begun_by_1_0) ? "an id" : "";
 }
 
 /// Whether one of the words of a column's name is among these. `Sale Date`, `sale_date` and `SaleDate` have two each.

@@ -75,10 +75,7 @@ void decode_row(std::span<const double> outputs, std::size_t per_target, const P
         decoded[at] = target.scaler.invert(outputs[at]);
     }
   }
-  if (preprocessing.temperature == 1) return;
-  double total = 0;
-  for (double& probability : decoded) total += probability = std::pow(probability, 1 / preprocessing.temperature);
-  for (double& probability : decoded) probability /= total;
+  preprocessing.calibration.apply(decoded);
 }
 
 std::vector<double> decode_outputs(const Outputs& outputs, const Samples& samples, const Preprocessing& preprocessing) {

@@ -149,6 +149,7 @@ DataSettings::DataSettings(const Value& given)
           .group = column_of(section, "group"),
           .time = column_of(section, "time"),
           .weight = column_of(section, "weight")},
+      positive(section.at("positive")),
       window(section.at("window")),
       audio(section.at("audio")) {
   for (const char* key : {"future", "static"}) {

@@ -75,6 +75,8 @@ struct DataSettings {
   /// `data.task` is classification, and not regression.
   std::optional<bool> classifies;
   std::optional<bool> target_statistics;
+  /// A label, or null.
+  Value positive;
   std::optional<Normalizer> normalize, normalize_target;
   /// These are null for a plain table. Each kind of data reads its own, and writes it back with its defaults.
   Value window, audio;

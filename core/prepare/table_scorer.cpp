@@ -20,7 +20,7 @@ class TableScorer : public Scorer {
     const std::size_t scores = is_bounded ? most_bounded_scores / counts_.size() : SIZE_MAX;
     for (Counts& counts : counts_) {
       if (preprocessing.task != Task::regression)
-        counts.classes.emplace(std::max<std::size_t>(preprocessing.classes.size(), 2), scores);
+        counts.classes.emplace(std::max<std::size_t>(preprocessing.classes.size(), 2), scores, preprocessing.decision);
       counts.covered.resize(per_target.size());
     }
   }

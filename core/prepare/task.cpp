@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/options.h"
 #include "prepare/column_types.h"
 #include "prepare/encode.h"
 #include "prepare/schema.h"
@@ -115,6 +116,15 @@ void find_classes(Table& table, Schema& schema, const CellRules& rules, const Da
   schema.unfitted.classes = classes;
 }
 
+std::size_t find_positive(const Value& given, const std::vector<std::string>& classes) {
+  if (given.is_list() || given.is_map())
+    throw InputError(given.location, fmt::format("data.positive names one class, but is {}.", given.describe()));
+  const std::string label = given.is_text() ? given.text() : to_json(given);
+  if (const std::int32_t place = CategoryIndex(classes).find(label); place >= 0) return place;
+  throw InputError(given.location, fmt::format("data.positive is {}, which is not a class.{} The classes are {}.",
+                                               in_quotes(label), suggestion(label, classes), some_of(classes, 20)));
+}
+
 }  // namespace
 
 void choose_task(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs) {
@@ -128,7 +138,16 @@ void choose_task(Table& table, Schema& schema, const DataSettings& settings, con
     notice(
         fmt::format("The task is {}, since {}. data.task can change that.", task_name(unfitted.task), choice.reason));
   }
-  if (unfitted.task == Task::classification) return find_classes(table, schema, rules, needs, !given);
+  if (unfitted.task == Task::classification) {
+    find_classes(table, schema, rules, needs, !given);
+    if (!settings.positive.is_null()) unfitted.decision.positive = find_positive(settings.positive, unfitted.classes);
+    return;
+  }
+  if (!settings.positive.is_null()) {
+    throw InputError(
+        settings.positive.location,
+        fmt::format("data.positive needs one target of classes, and the task is {}.", task_name(unfitted.task)));
+  }
   if (choice.classes && needs.implies_classes && !needs.binary_targets) {
     throw InputError(settings.location_of("target"),
                      "This model chooses one class for each row, so it needs one target column of labels. For several "

@@ -10,11 +10,12 @@ namespace lamina {
 namespace {
 
 constexpr double width = 500, height = 320;
-constexpr double left = 72, right = width - 22, top = 10, bottom = height - 42;
+constexpr double right = width - 36, top = 10, bottom = height - 46;
+/// The room for the upright title and for each character of a tick, in the larger type of a narrow window.
+constexpr double title_width = 28, character_width = 9;
 constexpr std::size_t max_line_points = 1000;
 constexpr std::size_t max_dots = 3000;
 constexpr double least_log_span = 20;
-constexpr const char* band_opacity = "0.2";
 
 /// Maps one coordinate of the data onto the pixels from `first` to `last`.
 class Scale {
@@ -86,6 +87,8 @@ std::string tick_text(double value) {
   return is_count ? count_text(std::llround(value)) : fmt::format("{:.6g}", value);
 }
 
+double tick_width(double value) { return character_width * static_cast<double>(tick_text(value).size()); }
+
 std::string colour_of(const Series& series) { return fmt::format("var(--c{})", series.colour); }
 
 void thin(Series& series) {
@@ -110,13 +113,19 @@ Html label(double x, double y, const char* anchor, const std::string& text, cons
                        text);
 }
 
-Html axes(const Axis& x_axis, const Axis& y_axis, const Scale& x, const Scale& y) {
+Html axes(const Axis& x_axis, const Axis& y_axis, const Scale& x, const Scale& y, double left) {
   std::string grid;
   Html labels = label((left + right) / 2, height - 6, "middle", x_axis.label) +
-                label(-(top + bottom) / 2, 12, "middle", y_axis.label, "rotate(-90)");
-  for (const double tick : x.ticks()) {
-    grid += fmt::format("M{:.1f} {}V{}", x(tick), top, bottom);
-    labels += label(x(tick), bottom + 16, "middle", tick_text(tick));
+                label(-(top + bottom) / 2, 14, "middle", y_axis.label, "rotate(-90)");
+  const std::vector<double> ticks = x.ticks();
+  std::size_t stride = 1;
+  for (std::size_t i = 1; i < ticks.size(); ++i) {
+    const double needed = (tick_width(ticks[i - 1]) + tick_width(ticks[i])) / 2 + character_width;
+    if (x(ticks[i]) - x(ticks[i - 1]) < needed) stride = 2;
+  }
+  for (std::size_t i = 0; i < ticks.size(); ++i) {
+    grid += fmt::format("M{:.1f} {}V{}", x(ticks[i]), top, bottom);
+    if (i % stride == 0) labels += label(x(ticks[i]), bottom + 18, "middle", tick_text(ticks[i]));
   }
   for (const double tick : y.ticks()) {
     grid += fmt::format("M{} {:.1f}H{}", left, y(tick), right);
@@ -144,7 +153,7 @@ Html marks(const Series& series, const Scale& x, const Scale& y) {
   return Html::element("path",
                        {{"d", path},
                         {"fill", mark == Mark::band ? colour_of(series) : "none"},
-                        {"opacity", mark == Mark::band ? band_opacity : ""},
+                        {"opacity", mark == Mark::band ? fmt::format("{}", series.opacity) : ""},
                         {"stroke", colour_of(series)},
                         {"stroke-width", pixels(stroke)},
                         {"stroke-linejoin", "round"},
@@ -158,7 +167,7 @@ Html legend_entry(const Series& series) {
   if (series.name.empty() || series.points.empty()) return {};
   const char* sign = series.mark == Series::Mark::ring ? "○ " : series.mark == Series::Mark::dashes ? "- - " : "● ";
   std::string style = "color:" + colour_of(series);
-  if (series.mark == Series::Mark::band) style += std::string(";opacity:") + band_opacity;
+  if (series.mark == Series::Mark::band) style += fmt::format(";opacity:{}", series.opacity);
   return Html::element("span", Html::element("b", {{"style", style}}, sign) + series.name) + " ";
 }
 
@@ -166,9 +175,11 @@ Html legend_entry(const Series& series) {
 
 Html chart(const Axis& x_axis, const Axis& y_axis, std::vector<Series> series) {
   for (Series& one : series) thin(one);
-  const Scale x(x_axis, series, &Point::x, left, right);
   const Scale y(y_axis, series, &Point::y, bottom, top);
-  Html drawing = axes(x_axis, y_axis, x, y);
+  double left = title_width + 4 * character_width;
+  for (const double tick : y.ticks()) left = std::max(left, title_width + tick_width(tick));
+  const Scale x(x_axis, series, &Point::x, left, right);
+  Html drawing = axes(x_axis, y_axis, x, y, left);
   Html legend;
   for (const Series& one : series) {
     drawing += marks(one, x, y);

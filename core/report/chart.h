@@ -22,6 +22,8 @@ struct Series {
   int colour = 0;
   /// Those that are not finite are left out. Bars stand at equal distances. A band's points go round it.
   std::vector<Point> points = {};
+  /// Of a band.
+  double opacity = 0.2;
 };
 
 struct Axis {

@@ -53,7 +53,7 @@ Html example_chart(const series::ForecastExample& example, const Preprocessing& 
 Html forecast_charts(const Results& results, const Model& /*model*/, const Dataset& data) {
   Html charts;
   for (const series::ForecastExample& example : results.forecasts) charts += example_chart(example, data.preprocessing);
-  return side_by_side(charts) +
+  return figures(charts) +
          note(fmt::format("Each forecast runs in closed loop, and sees no true target after its start.{}",
                           results.summary.find("sweep") != nullptr ? " It is that of the best single model." : ""));
 }

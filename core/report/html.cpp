@@ -22,7 +22,7 @@ header p { margin: 4px 0 22px; }
 .note, footer, .card span, figcaption { font-size: 13px; }
 footer { margin-top: 40px; }
 .row { display: flex; flex-wrap: wrap; gap: 14px; }
-.card { flex: 1 1 150px; background: var(--panel); border-radius: 8px; padding: 12px 16px; }
+.card { flex: 1 1 120px; background: var(--panel); border-radius: 8px; padding: 12px 16px; }
 .card span, .card b { display: block; }
 .card b { font-size: 26px; font-weight: 600; }
 .scroll { overflow-x: auto; margin-bottom: 16px; }
@@ -32,14 +32,19 @@ th { color: var(--soft); font-weight: 500; }
 .number { text-align: right; white-space: nowrap; }
 .matrix th, .matrix td { border: 1px solid var(--paper); text-align: center; min-width: 30px; padding: 6px 8px; }
 .matrix tr > :first-child { text-align: right; }
-figure { flex: 1 1 380px; max-width: 640px; margin: 0; }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)); gap: 14px; }
+.bars { display: grid; grid-template-columns: fit-content(35%) minmax(40px, 420px) max-content; gap: 4px 12px;
+  align-items: center; font-size: 14px; font-variant-numeric: tabular-nums; }
+.bars i { display: block; height: 12px; border-radius: 2px; background: var(--c0); }
+figure { margin: 0; }
 figcaption { padding-left: 12%; }
 figcaption span { margin-right: 14px; white-space: nowrap; }
 svg { width: 100%; height: auto; font-size: 12px; }
 figure img { display: block; width: 100%; height: 150px; border-radius: 4px; }
-.picture { flex-basis: 240px; }
+.picture { flex: 1 1 240px; max-width: 640px; }
 .picture figcaption { padding: 2px 0 10px; color: var(--soft); }
 svg text { fill: var(--soft); }
+@media (max-width: 480px) { svg { font-size: 15px; } td { white-space: nowrap; } }
 svg .grid { stroke: var(--rule); }
 summary { cursor: pointer; margin-top: 14px; color: var(--soft); }
 pre { background: var(--panel); border-radius: 8px; padding: 14px; font-size: 13px; white-space: pre-wrap; }
@@ -103,6 +108,8 @@ Html card(const std::string& label, const std::string& figure, const std::string
 }
 
 Html side_by_side(const Html& content) { return Html::element("div", {{"class", "row"}}, content); }
+
+Html figures(const Html& charts) { return Html::element("div", {{"class", "charts"}}, charts); }
 
 Html listing(const std::string& title, const std::string& text) {
   return Html::element("details", Html::element("summary", title) + Html::element("pre", text));

@@ -38,8 +38,10 @@ Html note(const std::string& text);
 Html table(const TextTable& rows);
 /// A large figure, with a label above it and a remark below.
 Html card(const std::string& label, const std::string& figure, const std::string& remark);
-/// Cards or charts side by side, as far as the window allows.
+/// Cards or pictures side by side, as far as the window allows.
 Html side_by_side(const Html& content);
+/// The same for charts, which all get one size.
+Html figures(const Html& charts);
 /// Preformatted text, folded away under its title.
 Html listing(const std::string& title, const std::string& text);
 

@@ -1,8 +1,12 @@
 core_sources += files(
   'chart.cpp',
+  'classes.cpp',
+  'comparison.cpp',
+  'findings.cpp',
   'forecast.cpp',
   'html.cpp',
   'image.cpp',
+  'importance.cpp',
   'large_part.cpp',
   'leaderboard.cpp',
   'predictions.cpp',

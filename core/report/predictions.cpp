@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "audio/sound_kind.h"
 #include "prepare/scoring.h"
 #include "report/chart.h"
+#include "report/findings.h"
 #include "report/report.h"
 #include "report/tables.h"
 #include "series/series_kind.h"
@@ -17,6 +19,7 @@ constexpr std::size_t max_matrix_classes = 30;
 constexpr std::size_t max_listed_rows = 30;
 constexpr std::size_t max_plotted_targets = 4;
 constexpr int error_bins = 41;
+constexpr std::size_t band_groups = 30;
 
 std::string share_text(std::int64_t part, std::int64_t whole) {
   return whole == 0 ? "-" : fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
@@ -76,7 +79,7 @@ Html commonest_mistakes(const std::vector<Value>& counts, const std::vector<std:
 
 Html target_table(const Value& targets, const Preprocessing& preprocessing) {
   TextTable rows = {{"target"}};
-  for (const MetricSpec& metric : metric_specs(preprocessing)) {
+  for (const MetricSpec& metric : shown_metrics(preprocessing)) {
     if (targets.entries().front().value.find(metric.name) != nullptr) rows.front().push_back(metric.name);
   }
   for (const Value::Entry& target : targets.entries()) {
@@ -93,7 +96,7 @@ Html target_table(const Value& targets, const Preprocessing& preprocessing) {
 Series error_histogram(const std::vector<Point>& pairs) {
   std::vector<double> errors;
   for (const Point& pair : pairs) {
-    if (std::isfinite(pair.y - pair.x)) errors.push_back(pair.y - pair.x);
+    if (std::isfinite(pair.x - pair.y)) errors.push_back(pair.x - pair.y);
   }
   Series bars{"", Series::Mark::bars};
   if (errors.empty()) return bars;
@@ -107,31 +110,66 @@ Series error_histogram(const std::vector<Point>& pairs) {
   return bars;
 }
 
-Html target_charts(const std::string& name, std::vector<Point> pairs) {
+/// Each row's residual against its prediction, and the mean bounds of rows with like predictions.
+Html residual_chart(const std::vector<Point>& pairs, std::span<const Interval> band) {
+  Series residuals{"", Series::Mark::dots};
+  for (const Point& pair : pairs) residuals.points.push_back({pair.y, pair.x - pair.y});
+  std::vector<std::size_t> order(band.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t row) { return pairs[row].y; });
+  Series outline{fmt::format("{:g}% interval", 100 * reported_share), Series::Mark::band, 1};
+  const std::size_t groups = std::min(band.size() / 2, band_groups);
+  for (std::size_t group = 0; group < groups; ++group) {
+    const std::span rows(&order[group * order.size() / groups], order.data() + (group + 1) * order.size() / groups);
+    double middle = 0, below = 0, above = 0;
+    for (const std::size_t row : rows) {
+      middle += pairs[row].y / static_cast<double>(rows.size());
+      below += (band[row].lower - pairs[row].y) / static_cast<double>(rows.size());
+      above += (band[row].upper - pairs[row].y) / static_cast<double>(rows.size());
+    }
+    outline.points.insert(outline.points.begin(), {middle, below});
+    outline.points.push_back({middle, above});
+  }
+  outline.opacity = 0.45;
+  return chart({"predicted"}, {"actual minus predicted"}, {std::move(residuals), std::move(outline)});
+}
+
+/// `band` is empty for a model without intervals.
+Html target_charts(const std::string& name, const std::vector<Point>& pairs, std::span<const Interval> band) {
   const auto [low, high] = std::ranges::minmax(pairs, {}, &Point::x);
   const Series ideal{"a perfect prediction", Series::Mark::dashes, 5, {{low.x, low.x}, {high.x, high.x}}};
-  const Series errors = error_histogram(pairs);
-  return side_by_side(chart({"actual " + name}, {"predicted"}, {{"", Series::Mark::dots, 0, std::move(pairs)}, ideal}) +
-                      chart({"predicted minus actual"}, {"rows", false, true}, {errors}));
+  const Html charts = figures(chart({"actual " + name}, {"predicted"}, {{"", Series::Mark::dots, 0, pairs}, ideal}) +
+                              residual_chart(pairs, band) +
+                              chart({"actual minus predicted"}, {"rows", false, true}, {error_histogram(pairs)}));
+  if (band.empty()) return charts;
+  std::int64_t held = 0;
+  for (std::size_t row = 0; row < band.size(); ++row)
+    held += band[row].lower <= pairs[row].x && pairs[row].x <= band[row].upper ? 1 : 0;
+  return charts + note(fmt::format("The bounds of predict --interval {:g} hold {} of these rows. The chart shows their "
+                                   "mean, and each row has its own.",
+                                   reported_share, share_text(held, std::ssize(band))));
 }
 
 Html regression_charts(const Results& results, const Model& model, const Dataset& data) {
   const Part& part = part_named(data, headline_part(results.summary)).scored();
   const std::vector<Target>& targets = data.preprocessing.targets;
   const std::vector<double>& values = results.outputs;
-  // Of several outputs for a target, such as quantiles, the middle one is shown.
   const std::size_t per_target = std::max<std::size_t>(1, model.outputs_per_target.size());
+  const std::size_t central = central_output(model.outputs_per_target);
   Html charts;
   for (std::size_t target = 0; target < std::min(targets.size(), max_plotted_targets); ++target) {
     std::vector<Point> pairs;
-    for (std::size_t i = target; i < part.truth.size(); i += targets.size())
-      pairs.push_back({part.truth[i], values[i * per_target + per_target / 2]});
-    charts += target_charts(targets[target].name, std::move(pairs));
+    std::vector<Interval> band;
+    for (std::size_t i = target; i < part.truth.size(); i += targets.size()) {
+      pairs.push_back({part.truth[i], values[i * per_target + central]});
+      if (!results.band.empty() && std::isfinite(pairs.back().y)) band.push_back(results.band[i]);
+    }
+    if (band.size() < pairs.size()) band.clear();
+    charts += target_charts(targets[target].name, pairs, band);
   }
   if (const Part& whole = part_named(data, headline_part(results.summary)); part.count() < whole.count())
     charts += note(fmt::format("The charts show {} of the {} rows.", part.count(), whole.count()));
-  return per_target == 1 ? charts
-                         : charts + note("The prediction shown is " + model.outputs_per_target[per_target / 2] + ".");
+  return per_target == 1 ? charts : charts + note("The prediction shown is " + model.outputs_per_target[central] + ".");
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
+#include <numeric>
 
 #include "audio/sound_kind.h"
 #include "config/yaml.h"
@@ -12,12 +14,16 @@
 #include "report/chart.h"
 #include "report/tables.h"
 #include "series/series_kind.h"
+#include "train/decisions.h"
 
 namespace lamina {
 namespace {
 
 constexpr std::size_t metric_cards = 3;
 constexpr std::size_t max_column_rows = 100;
+/// A class is rare below this part of an equal share of the rows.
+constexpr double rare_share = 0.5;
+constexpr double large_skewness = 1.5;
 
 std::string file_names(Value files) {
   Value section = Value::map({{"train", std::move(files)}});
@@ -76,6 +82,37 @@ std::string metrics_remark(const Preprocessing& preprocessing) {
          "on, and the rest in the target's units.";
 }
 
+/// Whether a few large values would dominate a squared error. `truth` is [row][target].
+bool is_skewed(std::span<const double> truth, std::size_t targets) {
+  if (targets != 1 || truth.empty()) return false;
+  const Summary summary = Summary::of(truth);
+  double cubes = 0;
+  for (const double value : truth) cubes += std::pow(value - summary.mean, 3);
+  return std::abs(cubes) * std::sqrt(static_cast<double>(truth.size())) >
+         large_skewness * std::pow(summary.squares, 1.5);
+}
+
+/// Accuracy says little where a class is rare, and so does RMSE where the target has a long tail.
+std::vector<std::string> leading_metrics(const Dataset& data) {
+  const Preprocessing& preprocessing = data.preprocessing;
+  const std::vector<std::int64_t>& counts = preprocessing.class_counts;
+  if (!counts.empty()) {
+    const double rare =
+        rare_share * std::reduce(counts.begin(), counts.end(), 0.0) / static_cast<double>(counts.size());
+    const std::optional<std::size_t> positive = preprocessing.positive_class();
+    if (positive && static_cast<double>(counts[*positive]) < rare) return {"pr_auc", "recall", "precision"};
+    if (static_cast<double>(std::ranges::min(counts)) < rare) return {"balanced_accuracy", "roc_auc", "log_loss"};
+    return {"accuracy", "roc_auc", "log_loss"};
+  }
+  if (preprocessing.task == Task::multi_label) return {"f1", "pr_auc", "roc_auc"};
+  if (preprocessing.kind == plain_table_kind() && is_skewed(data.train.scored().truth, preprocessing.targets.size()))
+    return {"mae", "rmse", "r2"};
+  std::vector<std::string> first;
+  for (const MetricSpec& metric : metric_specs(preprocessing)) first.push_back(metric.name);
+  first.resize(std::min(first.size(), metric_cards));
+  return first;
+}
+
 }  // namespace
 
 std::string report_title(const Dataset& data) {
@@ -88,16 +125,16 @@ std::string report_title(const Dataset& data) {
              : "A model of " + files;
 }
 
-Html headline_cards(const Value& summary, const Preprocessing& preprocessing) {
+Html headline_cards(const Value& summary, const Dataset& data) {
+  const Preprocessing& preprocessing = data.preprocessing;
   const std::string part = headline_part(summary);
   Html cards;
-  const std::span<const MetricSpec> metrics = metric_specs(preprocessing);
-  for (const MetricSpec& metric : metrics.first(std::min(metrics.size(), metric_cards))) {
-    std::string label = part + " " + metric.name;
+  for (const std::string& metric : leading_metrics(data)) {
+    std::string label = fmt::format("{} {}", part, metric);
     std::ranges::replace(label, '_', ' ');
     const Value::Entry baseline = named_baselines(summary.at("baseline").at(part), preprocessing).front();
-    cards += card(label, number_text(summary.at(part).at(metric.name)),
-                  baseline.key + " " + number_text(baseline.value.at(metric.name)));
+    cards += card(label, number_text(summary.at(part).at(metric)),
+                  baseline.key + " " + number_text(baseline.value.at(metric)));
   }
   cards += card("time", seconds_text(summary.at("seconds").number()),
                 count_text(summary.at("parameters").integer()) + " parameters");
@@ -113,7 +150,15 @@ Html results_section(const Value& summary, const Preprocessing& preprocessing) {
   }
   const std::string loss = baseline_warning(summary, preprocessing);
   const Html warning = loss.empty() ? Html() : Html::element("p", Html::element("strong", loss));
-  return section("Results", warning + table(metrics_table(summary, preprocessing)) + note(remark));
+  const std::string part = headline_part(summary);
+  Html remarks;
+  for (const std::string& text : metrics_remarks(summary.at(part), preprocessing, part + " rows"))
+    remarks += Html::element("p", text);
+  if (const std::string text = common_positive_warning(preprocessing); !text.empty())
+    remarks += Html::element("p", Html::element("strong", text));
+  if (summary.find("folds") != nullptr)
+    remark += " The folds' rows are of the best trial, and the spread is their standard deviation.";
+  return section("Results", warning + table(metrics_table(summary, preprocessing)) + remarks + note(remark));
 }
 
 Html curves_section(const TrialProgress& progress) {
@@ -127,10 +172,10 @@ Html curves_section(const TrialProgress& progress) {
   }
   if (progress.best_epoch > 0) best.points.push_back({static_cast<double>(progress.best_epoch), progress.best_loss()});
   const Axis epochs{"epoch", false, true};
-  return section("Learning curves",
-                 side_by_side(chart(epochs, {"loss", true}, {train, validation, best}) +
-                              chart(epochs, {"learning rate"}, {rate})) +
-                     note("The training loss is the mean over each epoch's batches, with dropout and other noise on."));
+  return section(
+      "Learning curves",
+      figures(chart(epochs, {"loss", true}, {train, validation, best}) + chart(epochs, {"learning rate"}, {rate})) +
+          note("The training loss is the mean over each epoch's batches, with dropout and other noise on."));
 }
 
 Html model_section(const Recipe& recipe, const std::string& file) {
@@ -173,9 +218,10 @@ std::string run_report(const Results& results, const Recipe& recipe, const Datas
                        const TrialProgress& progress) {
   const Value& summary = results.summary;
   return page(report_title(data), outcome_text(summary),
-              headline_cards(summary, data.preprocessing) + results_section(summary, data.preprocessing) +
-                  curves_section(progress) + predictions_section(results, recipe.model(), data) +
-                  model_section(recipe) + data_section(data) + timing_section(summary));
+              headline_cards(summary, data) + results_section(summary, data.preprocessing) +
+                  predictions_section(results, recipe.model(), data) + probabilities_section(results, data) +
+                  importance_section(results) + curves_section(progress) + model_section(recipe) + data_section(data) +
+                  timing_section(summary));
 }
 
 }  // namespace lamina

@@ -8,12 +8,11 @@
 #include "report/large_part.h"
 #include "report/tables.h"
 #include "series/scores.h"
+#include "train/decisions.h"
 #include "train/resume.h"
 
 namespace lamina {
 namespace {
-
-constexpr int summary_version = 1;
 
 void add_closed_loop(Results& results, Evaluator& evaluator, const Model& model, const Dataset& data) {
   const series::Forecaster forecaster = forecaster_of(evaluator, data.preprocessing);
@@ -42,6 +41,7 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
       {"stopped_early", progress.status == TrialStatus::stopped_early},
       {"rows", row_counts(data)},
   })};
+  add_decision(results.summary, data.preprocessing);
   Evaluator evaluator(device, recipe.job, std::span(&weights, 1));
   Value baseline = Value::map();
   for (const char* name : part_names) {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "explain/importance.h"
+#include "metrics/conformal.h"
 #include "prepare/dataset.h"
 #include "series/backtest.h"
 #include "train/evaluation.h"
@@ -11,6 +13,8 @@
 #include "train/trial_state.h"
 
 namespace lamina {
+
+inline constexpr int summary_version = 1;
 
 /// What a finished run has to show, in its summary and its report.
 struct Results {
@@ -20,6 +24,10 @@ struct Results {
   std::vector<double> outputs = {};
   /// For a series, some forecasts of the same rows.
   std::vector<series::ForecastExample> forecasts = {};
+  /// For a plain table that is not wide.
+  Importance importance = {};
+  /// For a regression with intervals: [row][target] for the rows of `outputs`.
+  std::vector<Interval> band = {};
 };
 
 /// Evaluates the trained model on each part of the data. The summary lacks only the times.

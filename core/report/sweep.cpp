@@ -46,20 +46,19 @@ class ScoreCharts {
       return chart({dimension.key, prefers_log}, scores_, dots(number));
     }
     const auto place = [&](std::int64_t trial) { return records_.point(trial)[d] + 1; };
-    return Html::element("figure", chart({dimension.key + ", choice", false, true}, scores_, dots(place)) +
-                                       table(choice_table(dimension, d)));
+    return Html::element("div", chart({dimension.key + ", choice", false, true}, scores_, dots(place)) +
+                                    table(choice_table(dimension, d)));
   }
 
  private:
   /// The pruned trials, the finished ones and the best.
   std::vector<Series> dots(const std::function<double(std::int64_t)>& x_of) const {
-    Series pruned{"", Series::Mark::dots, grey};
-    Series finished{"", Series::Mark::dots, 0};
+    Series pruned{"pruned", Series::Mark::dots, grey};
+    Series finished{"finished", Series::Mark::dots, 0};
     for (const Standing& standing : ranking_) {
       if (std::isnan(standing.score)) continue;
       (standing.pruned > 0 ? pruned : finished).points.push_back({x_of(standing.trial), standing.score});
     }
-    if (!pruned.points.empty()) pruned.name = "pruned";
     return {pruned, finished, {"best", Series::Mark::ring, 2, {finished.points.front()}}};
   }
 
@@ -95,7 +94,7 @@ Html scores_section(const SweepSettings& settings, const TrialRecords& records, 
   Html charts = scores.against_trial();
   for (std::size_t d = 0; d < settings.space.size(); ++d) charts += scores.against_key(settings.space[d], d);
   return section("Score against each key",
-                 side_by_side(charts) + note("Each dot is a trial. Those that failed are only in trials.csv."));
+                 figures(charts) + note("Each dot is a trial. Those that failed are only in trials.csv."));
 }
 
 /// The best fit of each of the best trials, or the fits of the only trial.
@@ -131,7 +130,7 @@ Html best_curves_section(const SweepSettings& settings, const SearchState& state
   if (std::ranges::count(settings.metrics, "validation", &Metric::part) > 0) {
     charts += chart(epochs, {"validation loss", true}, std::move(validation));
   }
-  return section("Learning curves of the best", side_by_side(charts));
+  return section("Learning curves of the best", figures(charts));
 }
 
 }  // namespace
@@ -141,9 +140,10 @@ std::string sweep_report(const SweepResults& sweep, const Study& study, const Se
   const Preprocessing& fitted = sweep.data.preprocessing;
   const SweepSettings& settings = study.settings();
   return page(report_title(sweep.data), sweep_outcome_text(summary),
-              headline_cards(summary, fitted) + results_section(summary, fitted) + trials_section(study, state) +
+              headline_cards(summary, sweep.data) + results_section(summary, fitted) + trials_section(study, state) +
                   scores_section(settings, state.records, sweep.ranking) + best_curves_section(settings, state) +
                   predictions_section(sweep.results, sweep.recipe().model(), sweep.data) +
+                  probabilities_section(sweep.results, sweep.data) + importance_section(sweep.results) +
                   model_section(sweep.recipe(), "best.yaml") + data_section(sweep.data) + timing_section(summary));
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "prepare/scoring.h"
+#include "report/findings.h"
 #include "report/tables.h"
 #include "sweep/ensemble.h"
 #include "train/resume.h"
@@ -41,6 +42,26 @@ Value best_trial(const SweepSettings& settings, const TrialRecords& records, con
                      {"score", best.score},
                      {"values", values_at(settings.space, records.point(best.trial))},
                      {"metrics", means}});
+}
+
+/// The mean and the standard deviation of the trial's validation metrics over its folds, each a mean over the seeds.
+Value over_folds(const SweepSettings& settings, const TrialRecords& records, const Standing& trial) {
+  Value means = Value::map(), deviations = Value::map();
+  for (std::size_t m = 0; m < settings.metrics.size(); ++m) {
+    if (settings.metrics[m].part != "validation") continue;
+    std::vector<double> scores;
+    for (std::int64_t fold = 0; fold < settings.folds; ++fold) {
+      std::vector<double> seeds;
+      for (std::int64_t seed = 0; seed < settings.seeds; ++seed)
+        seeds.push_back(records.mean(m, trial.trial * settings.fits_per_trial() + seed * settings.folds + fold, 1));
+      if (const double score = mean_of_defined(seeds); !std::isnan(score)) scores.push_back(score);
+    }
+    const Summary all = Summary::of(scores);
+    means.set(settings.metrics[m].name, all.count > 0 ? Value(all.mean) : Value());
+    deviations.set(settings.metrics[m].name,
+                   all.count > 1 ? Value(std::sqrt(all.squares / static_cast<double>(all.count - 1))) : Value());
+  }
+  return Value::map({{"count", settings.folds}, {"mean", std::move(means)}, {"spread", std::move(deviations)}});
 }
 
 Value sweep_object(const Study& study, const TrialRecords& records, const SearchWork& work, const SweepResults& sweep) {
@@ -80,14 +101,21 @@ Value sweep_object(const Study& study, const TrialRecords& records, const Search
 }  // namespace
 
 SweepResults summarise_sweep(Device& device, const Study& study, const SearchState& state, const SearchWork& work,
-                             std::vector<KeptFit> members) {
+                             std::vector<KeptFit> members, const Value& intervals) {
   const KeptFit best = members.front();
   Dataset data = *best.fit->data;
   data.preprocessing = best.preprocessing();
   Results results = summarise(device, best.fit->recipe, data, best.state->progress, best.weights());
   SweepResults sweep{std::move(results), std::move(data), state.records.ranking(state.chosen), std::move(members)};
   if (sweep.members.size() > 1) score_ensemble(device, sweep);
+  std::vector<TrainedMember> trained;
+  for (const KeptFit& member : sweep.members)
+    trained.push_back(
+        {member.fit->recipe.job, member.weights(), *member.fit->data, member.preprocessing(), member.ensemble_weight});
+  add_findings(sweep.results, device, trained, sweep.data, intervals);
   Value& summary = sweep.results.summary;
+  if (study.settings().folds > 1)
+    summary.set("folds", over_folds(study.settings(), state.records, sweep.ranking.front()));
   if (const std::string loss = baseline_warning(summary, sweep.data.preprocessing); !loss.empty()) warn(loss);
   if (work.timed_fits > 0) summary.set("path", work.path);
   summary.set("sweep", sweep_object(study, state.records, work, sweep));

@@ -21,9 +21,9 @@ struct SweepResults {
   const Recipe& recipe() const { return members.front().fit->recipe; }
 };
 
-/// The summary lacks only the times. `members` is not empty.
+/// The summary lacks only the times. `members` is not empty, and `intervals` are those of their model file.
 SweepResults summarise_sweep(Device& device, const Study& study, const SearchState& state, const SearchWork& work,
-                             std::vector<KeptFit> members);
+                             std::vector<KeptFit> members, const Value& intervals);
 
 /// "Trained 256 models in 1.2 s on cuda:0, in bf16. ..."
 std::string sweep_outcome_text(const Value& summary);

@@ -2,12 +2,41 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "audio/sound_kind.h"
 #include "config/yaml.h"
 #include "prepare/scoring.h"
 #include "series/series_kind.h"
+#include "table/cells.h"
+#include "table/text.h"
 
 namespace lamina {
+namespace {
+
+constexpr std::size_t most_remarks = 5;
+
+/// Empty unless the model predicts quantiles.
+std::string coverage_text(const Value& metrics, const std::string& rows) {
+  const Value* coverage = metrics.find("coverage");
+  if (coverage == nullptr) return "";
+  std::vector<std::pair<double, const Value::Entry*>> levels;
+  for (const Value::Entry& entry : coverage->entries()) {
+    const auto level = entry.key.starts_with('q') ? tables::parse_number(entry.key.substr(1), '.') : std::nullopt;
+    if (level && entry.value.is_number()) levels.emplace_back(*level, &entry);
+  }
+  if (levels.empty()) return "";
+  const auto [low, high] = std::ranges::minmax(levels);
+  const double covered = 100 * high.second->value.number();
+  if (low == high)
+    return fmt::format("Coverage: {:.1f}% of the {} lie at or below {}, and {:.4g}% should.", covered, rows,
+                       high.second->key, 100 * high.first);
+  return fmt::format("Coverage: {:.1f}% of the {} lie between {} and {}, and {:.4g}% should.",
+                     covered - 100 * low.second->value.number(), rows, low.second->key, high.second->key,
+                     100 * (high.first - low.first));
+}
+
+}  // namespace
 
 std::string options_text(const Value& component) {
   std::vector<std::string> options;
@@ -57,9 +86,40 @@ std::string headline_part(const Value& summary) {
   return summary.at("validation").is_null() ? "train" : "validation";
 }
 
+std::vector<MetricSpec> shown_metrics(const Preprocessing& preprocessing) {
+  std::vector<MetricSpec> shown;
+  for (const MetricSpec& metric : metric_specs(preprocessing)) {
+    const bool has_positives = preprocessing.positive_class() || preprocessing.task == Task::multi_label;
+    if (has_positives || !ClassificationMetrics::is_later_metric(metric.name)) shown.push_back(metric);
+  }
+  return shown;
+}
+
+std::vector<std::string> metrics_remarks(const Value& metrics, const Preprocessing& preprocessing,
+                                         const std::string& rows) {
+  std::vector<std::string> remarks;
+  if (const std::optional<std::size_t> positive = preprocessing.positive_class()) {
+    const std::optional<double> threshold = preprocessing.decision.threshold;
+    remarks.push_back(
+        fmt::format("f1, precision, recall and pr_auc are about the positive class, {}{}.",
+                    tables::in_quotes(preprocessing.classes[*positive]),
+                    threshold ? ", which is predicted from a probability of " + number_text(*threshold) : ""));
+  }
+  if (const Value* targets = metrics.find("targets")) {
+    for (const Value::Entry& target :
+         std::span(targets->entries()).first(std::min(targets->entries().size(), most_remarks))) {
+      if (const std::string text = coverage_text(target.value, rows); !text.empty())
+        remarks.push_back(tables::printable(target.key) + ": " + text);
+    }
+  } else if (std::string text = coverage_text(metrics, rows); !text.empty()) {
+    remarks.push_back(std::move(text));
+  }
+  return remarks;
+}
+
 TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing) {
   TextTable rows = {{"", "rows", "loss"}};
-  for (const MetricSpec& metric : metric_specs(preprocessing)) rows.front().push_back(metric.name);
+  for (const MetricSpec& metric : shown_metrics(preprocessing)) rows.front().push_back(metric.name);
   const auto add_row = [&](const std::string& label, const std::string& count, const Value& metrics) {
     std::vector<std::string> row = {label, count};
     for (std::size_t column = row.size(); column < rows.front().size(); ++column) {
@@ -71,6 +131,10 @@ TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing
   for (const char* part : part_names) {
     if (summary.at(part).is_null()) continue;
     add_row(part, count_text(summary.at("rows").at(part).integer()), summary.at(part));
+    const Value* folds = summary.find("folds");
+    if (folds == nullptr || part != std::string_view("validation")) continue;
+    add_row(fmt::format("mean of {} folds", folds->at("count").integer()), "", folds->at("mean"));
+    add_row("spread of the folds", "", folds->at("spread"));
   }
   const std::string last = headline_part(summary);
   if (const Value* loop = summary.at(last).find("closed_loop"))
@@ -107,7 +171,10 @@ TextTable snr_table(const Value& metrics, const Value& baseline) {
 std::string results_text(const Value& summary, const Preprocessing& preprocessing) {
   const std::string part = headline_part(summary);
   const TextTable by_snr = snr_table(summary.at(part), summary.at("baseline").at(part));
-  return table_text(metrics_table(summary, preprocessing)) + (by_snr.empty() ? "" : "\n" + table_text(by_snr));
+  std::string text = table_text(metrics_table(summary, preprocessing));
+  for (const std::string& remark : metrics_remarks(summary.at(part), preprocessing, part + " rows"))
+    text += remark + "\n";
+  return text + (by_snr.empty() ? "" : "\n" + table_text(by_snr));
 }
 
 }  // namespace lamina

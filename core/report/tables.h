@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "metrics/metrics.h"
 #include "report/text.h"
 #include "train/recipe.h"
 
@@ -21,6 +22,14 @@ TextTable training_rows(const Recipe& recipe);
 
 /// The part of the data that says most about new rows: the last that a run's summary has.
 std::string headline_part(const Value& summary);
+
+/// Those of `metric_specs` that a table shows. Without a positive class, `f1` stands for the three that are akin to it.
+std::vector<MetricSpec> shown_metrics(const Preprocessing& preprocessing);
+
+/// Sentences to stand under a table of `metrics`, on the positive class and on the coverage of quantiles. `rows` is
+/// what those were scored on, such as "test rows".
+std::vector<std::string> metrics_remarks(const Value& metrics, const Preprocessing& preprocessing,
+                                         const std::string& rows);
 
 /// A row for each part of the data in a run's summary, with its metrics, and one for the trivial baseline.
 TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing);

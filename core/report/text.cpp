@@ -58,6 +58,12 @@ std::string number_text(const Value& number) {
   return fmt::format("{:#.4g}", number.number());
 }
 
+std::string aligned_text(double number, double largest) {
+  const double decimals = largest > 0 ? 3 - std::floor(std::log10(largest)) : 3;
+  if (decimals > 9 || decimals < -9) return number_text(number);
+  return decimals <= 0 ? count_text(std::llround(number)) : fmt::format("{:.{}f}", number, static_cast<int>(decimals));
+}
+
 std::string bytes_text(std::int64_t bytes) {
   constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};
   double size = static_cast<double>(bytes) / 1024;

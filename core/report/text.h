@@ -23,6 +23,8 @@ std::string count_text(std::int64_t count);
 std::string counted_text(std::int64_t count, const char* noun);
 /// About four significant digits: "0.9778", "52,310". Null gives "-".
 std::string number_text(const Value& number);
+/// With the decimals that give `largest` four significant digits, for a column of numbers that are to be compared.
+std::string aligned_text(double number, double largest);
 /// "1.5 MiB".
 std::string bytes_text(std::int64_t bytes);
 /// "0.41 s", "3 min 20 s".

@@ -45,8 +45,8 @@ class SeriesAdapter : public TableAdapter {
     settings.classifies = false;
     window_.horizon = static_cast<int>(options_.at("horizon").integer());
     window_.ignores_gaps = options_.at("gaps").text() == "ignore";
-    window_.is_first_version = needs.keeps_first_windows;
-    is_automatic_ = needs.is_automatic_model && !needs.keeps_first_windows;
+    window_.is_first_version = needs.is_begun_by_1_0;
+    is_automatic_ = needs.is_automatic_model && !needs.is_begun_by_1_0;
     settings.validation.least_times = settings.test.least_times = window_.horizon;
     if (const Window* earlier = needs.inherited ? window_of(*needs.inherited) : nullptr) inherit(*earlier);
     choose_scale(settings, needs);

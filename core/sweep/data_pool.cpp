@@ -68,7 +68,7 @@ DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) {
   if (!first_.empty()) silence.emplace(Silence::Of::notices);
   for (const Value::Entry& named : DataSettings(config.at("data")).files()) hold_fixed(named.value);
   needs.tables = of_run_.tables;
-  needs.keeps_first_windows = of_run_.keeps_first_windows;
+  needs.is_begun_by_1_0 = of_run_.is_begun_by_1_0;
   add_starting_needs(config, needs);
   const std::unique_ptr<DataSource> source = read_data(config.at("data"), needs);
   Folds folds;

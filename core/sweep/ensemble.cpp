@@ -12,6 +12,7 @@
 #include "prepare/scoring.h"
 #include "series/scores.h"
 #include "train/evaluation.h"
+#include "train/intervals.h"
 
 namespace lamina {
 namespace {
@@ -57,6 +58,23 @@ Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
   return evaluation;
 }
 
+std::vector<Preprocessing> preprocessing_of(std::span<const KeptFit> members) {
+  std::vector<Preprocessing> each;
+  for (const KeptFit& member : members) each.push_back(member.preprocessing());
+  return each;
+}
+
+/// The targets of these rows, as `actual` or `actual_TARGET`.
+void add_truth(std::vector<OutputColumn>& columns, const Part& part, const Preprocessing& preprocessing) {
+  const std::vector<Target>& targets = preprocessing.targets;
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    columns.push_back(
+        {targets.size() > 1 ? "actual_" + targets[i].name : "actual", {}, column_of(part.truth, i, targets.size())});
+  if (preprocessing.classes.empty()) return;
+  columns.push_back({"actual"});
+  for (const std::int32_t label : part.samples->labels) columns.back().texts.push_back(preprocessing.classes[label]);
+}
+
 /// For members whose data is streamed, and so has the same rows.
 Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, const std::string& name) {
   const PlannedFit& best = *members.front().fit;
@@ -67,7 +85,8 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
     evaluators.emplace_back(device, member.fit->recipe.job, std::span(&member.weights(), 1));
     inputs = std::max<std::int64_t>(inputs, member.fit->recipe.model().input_width());
   }
-  MetricTally tally(best.data->preprocessing, best.recipe.model().outputs_per_target, true);
+  const std::vector<Preprocessing> fitted = preprocessing_of(members);
+  MetricTally tally(fitted.front(), best.recipe.model().outputs_per_target, true);
   std::vector<LossSum> losses(members.size());
   const std::int64_t step = rows_in_piece(inputs, best.recipe.model().output_width());
   for_each_range(part_named(*best.data, name).count(), step, [&](RowRange range) {
@@ -76,7 +95,7 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
     for (std::size_t i = 0; i < members.size(); ++i) {
       const PlannedFit& fit = *members[i].fit;
       if (i == 0 || fit.data != members[i - 1].fit->data) piece = store_of(part_named(*fit.data, name))->read(range);
-      const Predictions own = evaluators[i].decoded(*piece.samples, members[i].preprocessing());
+      const Predictions own = evaluators[i].decoded(*piece.samples, fitted[i]);
       predictions.add(own.outputs, members[i].ensemble_weight);
       losses[i].add(fit.recipe.model(), *piece.samples, own.losses);
     }
@@ -113,9 +132,9 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   }
   result.decoded = std::move(predictions.finish());
   const PlannedFit& best = *members.front().fit;
-  std::vector<Value::Entry> metrics =
-      decoded_metrics(result.decoded, best.recipe.model().outputs_per_target, result.part, best.data->preprocessing)
-          .entries();
+  std::vector<Value::Entry> metrics = decoded_metrics(result.decoded, best.recipe.model().outputs_per_target,
+                                                      result.part, members.front().preprocessing())
+                                          .entries();
   metrics.insert(metrics.begin(), {"loss", loss.finish().front()});
   result.metrics = Value::map(std::move(metrics));
   if (store_of(part_named(*best.data, name)) != nullptr) result.metrics = metrics_of_all_rows(device, members, name);
@@ -134,11 +153,11 @@ Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const 
   for (const KeptFit& member : members)
     evaluators.emplace_back(device, member.fit->recipe.job, std::span(&member.weights(), 1));
   std::vector losses(members.size(), std::vector<double>(part.count()));
-  const Value metrics = metrics_in_pieces(part, data.preprocessing, [&](RowRange rows) {
+  const std::vector<Preprocessing> fitted = preprocessing_of(members);
+  const Value metrics = metrics_in_pieces(part, fitted.front(), [&](RowRange rows) {
     EnsembleMean mean(rows.count);
     for (std::size_t i = 0; i < members.size(); ++i)
-      mean.add(evaluators[i].probabilities(0, *part_of(members[i]).samples, rows, members[i].fit->data->preprocessing,
-                                           losses[i]),
+      mean.add(evaluators[i].probabilities(0, *part_of(members[i]).samples, rows, fitted[i], losses[i]),
                members[i].ensemble_weight);
     return std::move(mean.finish());
   });
@@ -156,9 +175,14 @@ ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
     const Job& job = member.fit->recipe.job;
     file.members.push_back(trained_model(device, job, member.weights(), *member.fit->data));
     file.members.back().ensemble_weight = member.ensemble_weight;
-    file.members.back().preprocessing.temperature = member.temperature;
+    file.members.back().preprocessing.calibration = member.calibration;
+    file.members.back().preprocessing.decision.threshold = member.threshold;
     file.fp64 = file.fp64 || job.precision == Precision::fp64;
   }
+  const PlannedFit& best = *members.front().fit;
+  if (!Intervals::suit(*best.data)) return file;
+  const Blend held_out = blend(device, members, "validation");
+  file.intervals = Intervals::fit(best.recipe.model(), {held_out.part, held_out.decoded, best.data.get()});
   return file;
 }
 
@@ -176,9 +200,11 @@ std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int f
   std::vector<std::int64_t> in_order(rows.size());
   std::iota(in_order.begin(), in_order.end(), 0);
   const PlannedFit& best = *fits.front().fit;
-  std::vector<OutputColumn> columns = prediction_columns(
-      in_order, std::ssize(rows), held_out.decoded, best.recipe.model().outputs_per_target, best.data->preprocessing);
+  std::vector<OutputColumn> columns =
+      prediction_columns(in_order, std::ssize(rows), held_out.decoded, best.recipe.model().outputs_per_target,
+                         fits.front().preprocessing());
   columns.insert(columns.begin(), {row_column, fold_column});
+  add_truth(columns, held_out.part, best.data->preprocessing);
   return to_csv(columns, false);
 }
 

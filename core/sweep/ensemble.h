@@ -28,7 +28,7 @@ Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const 
 
 ModelFile model_file_of(Device& device, std::span<const KeptFit> members);
 
-/// CSV with each row's number in the train file, its fold and its prediction, from the fits of one trial.
+/// CSV with each row's number in the train file, its fold, its prediction and its targets, from the fits of one trial.
 std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds);
 
 }  // namespace lamina

@@ -11,7 +11,8 @@ constexpr std::int64_t trials_with_curves = 10;
 
 Preprocessing KeptFit::preprocessing() const {
   Preprocessing calibrated = fit->data->preprocessing;
-  calibrated.temperature = temperature;
+  calibrated.calibration = calibration;
+  calibrated.decision.threshold = threshold;
   return calibrated;
 }
 

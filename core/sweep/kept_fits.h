@@ -17,9 +17,10 @@ struct KeptFit {
   std::shared_ptr<const TrialState> state;
   /// As a member of the saved model: its `TrainedModel::ensemble_weight`.
   double ensemble_weight = 1;
-  double temperature = 1;
+  Calibration calibration = {};
+  std::optional<double> threshold = {};
 
-  /// That of its data, with its own temperature.
+  /// That of its data, with its own calibration and threshold.
   Preprocessing preprocessing() const;
 
   /// Of a finished fit.

@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 #include "prepare/scoring.h"
 #include "sweep/ensemble.h"
-#include "train/calibration.h"
+#include "train/decisions.h"
 
 namespace lamina {
 namespace {
@@ -14,15 +14,13 @@ namespace {
 constexpr int greedy_rounds = 24;
 
 /// What `select_greedily` takes of a trial's held-out predictions.
-std::vector<double> outcomes_of(const Blend& held_out, const PlannedFit& fit, double temperature) {
-  Preprocessing calibration;
-  calibration.task = Task::classification;
-  calibration.temperature = temperature;
+std::vector<double> outcomes_of(const Blend& held_out, const PlannedFit& fit, const Calibration& calibration) {
   const std::vector<std::int32_t>& labels = held_out.part.samples->labels;
   std::vector<double> outcomes;
   std::vector<double> row(fit.data->preprocessing.classes.size());
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    decode_row(std::span(held_out.decoded).subspan(i * row.size(), row.size()), 0, calibration, row);
+    std::copy_n(&held_out.decoded[i * row.size()], row.size(), row.begin());
+    calibration.apply(row);
     outcomes.push_back(row[labels[i]]);
   }
   const std::vector<double>& truth = held_out.part.truth;
@@ -75,9 +73,10 @@ std::vector<KeptFit> settle_members(Device& device, std::vector<KeptFit> candida
     const bool calibrates = first.recipe.config.at("calibrate") == true;
     if (!calibrates && !settings.is_greedy) return;
     const Blend held_out = blend(device, trials[trial], "validation");
-    const double temperature = calibrates ? fit_temperature(held_out.decoded, held_out.part.samples->labels) : 1;
-    for (KeptFit& kept : trials[trial]) kept.temperature = temperature;
-    if (settings.is_greedy) outcomes[trial] = outcomes_of(held_out, first, temperature);
+    const Calibration calibration =
+        calibrates ? fit_calibration(held_out.decoded, held_out.part.samples->labels) : Calibration();
+    for (KeptFit& kept : trials[trial]) kept.calibration = calibration;
+    if (settings.is_greedy) outcomes[trial] = outcomes_of(held_out, first, calibration);
   });
   std::vector<int> counts(trials.size(), 1);
   if (settings.is_greedy && !trials.empty())
@@ -89,6 +88,12 @@ std::vector<KeptFit> settle_members(Device& device, std::vector<KeptFit> candida
       if (counts[trial] > 0) members.push_back(std::move(kept));
     }
   }
+  if (members.empty()) return members;
+  const PlannedFit& best = *members.front().fit;
+  const Blend held_out = tunes_threshold(best.recipe.config) ? blend(device, members, "validation") : Blend();
+  const std::optional<double> threshold =
+      fit_threshold(best.recipe.config, held_out.decoded, held_out.part, best.data->preprocessing);
+  for (KeptFit& member : members) member.threshold = threshold;
   return members;
 }
 

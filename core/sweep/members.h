@@ -8,8 +8,8 @@
 
 namespace lamina {
 
-/// Gives the fits of `choose_members` their temperatures, where they calibrate. Under `sweep.ensemble: greedy` it then
-/// keeps those of some trials, with their weights. The best trial stays first.
+/// Gives the fits of `choose_members` their calibrations. Under `sweep.ensemble: greedy` it then
+/// keeps those of some trials, with their weights. The best trial stays first. All get the threshold of their mean.
 std::vector<KeptFit> settle_members(Device& device, std::vector<KeptFit> candidates, const SweepSettings& settings);
 
 /// Caruana's ensemble selection: starting from the first candidate, it adds again and again the one that most lowers

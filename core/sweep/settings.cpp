@@ -117,7 +117,7 @@ SweepSettings read_settings(Value& section, std::int64_t seed) {
   return settings;
 }
 
-void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data) {
+void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data, bool is_begun_by_1_0) {
   if (section.at("metric").is_null()) section.set("metric", default_metric(settings, data)).location = section.location;
   const Value& goal = section.at("metric");
   if ((goal.text().starts_with("validation.") || settings.is_greedy) && data.validation.count() == 0) {
@@ -128,6 +128,7 @@ void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data
   const auto add_part = [&](const char* part) {
     settings.metrics.push_back({part, "loss"});
     for (const MetricSpec& spec : metric_specs(data.preprocessing)) {
+      if (is_begun_by_1_0 && ClassificationMetrics::is_later_metric(spec.name)) continue;
       settings.metrics.push_back({part, spec.name, spec.higher_is_better});
     }
   };

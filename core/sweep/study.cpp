@@ -67,14 +67,15 @@ void make_paths_absolute(Space& space, Value& section) {
 
 }  // namespace
 
-Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic, DataNeeds of_run)
+Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic,
+             const DataNeeds& of_run)
     : registry_(registry),
       automatic_(std::move(automatic)),
       section_(check_config(given).at("sweep")),
       settings_(read_settings(section_, check_config(given).at("seed").integer())),
       base_(base_config(given)),
       pinned_(base_),
-      pool_(registry, settings_.folds, std::move(of_run)) {
+      pool_(registry, settings_.folds, of_run) {
   make_paths_absolute(settings_.space, section_);
   const std::vector<PlannedFit> probes = probe_each_key(find_valid_point());
   std::int64_t parameters = 0;
@@ -89,7 +90,7 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
       throw InputError(section_.at("ensemble").location, "An ensemble cannot average losses of different quantiles.");
     }
   }
-  choose_metrics(settings_, section_, *sample_->data);
+  choose_metrics(settings_, section_, *sample_->data, of_run.is_begun_by_1_0);
   choose_round_size(settings_, section_, parameters);
   pin_shared_choices(probes);
 

@@ -25,7 +25,8 @@ struct PlannedFit {
 class Study {
  public:
   /// `given` is the config as the user wrote it. `automatic` gives what `precision: auto` means on the device.
-  Study(const Registry& registry, const Value& given, std::function<Precision()> automatic, DataNeeds of_run = {});
+  Study(const Registry& registry, const Value& given, std::function<Precision()> automatic,
+        const DataNeeds& of_run = {});
 
   const SweepSettings& settings() const { return settings_; }
   /// With `sweep`, and with each automatic choice that the trials share. Running it repeats the sweep.

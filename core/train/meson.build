@@ -1,10 +1,11 @@
 core_sources += files(
   'automatic_model.cpp',
-  'calibration.cpp',
   'checkpoint.cpp',
+  'decisions.cpp',
   'defaults.cpp',
   'epoch_log.cpp',
   'evaluation.cpp',
+  'intervals.cpp',
   'pretraining.cpp',
   'recipe.cpp',
   'refit.cpp',

@@ -12,6 +12,7 @@
 #include "prepare/part_store.h"
 #include "series/network.h"
 #include "train/automatic_model.h"
+#include "train/decisions.h"
 #include "train/defaults.h"
 #include "train/pretraining.h"
 #include "train/refit.h"
@@ -100,11 +101,6 @@ void check_target_signs(const Layer& loss, const Dataset& data) {
   }
 }
 
-void check_calibration(const Value& calibrate, const Dataset& data) {
-  if (calibrate != true || (data.preprocessing.task == Task::classification && data.validation.count() > 0)) return;
-  throw InputError(calibrate.location, "'calibrate' needs a target of classes, and validation rows.");
-}
-
 }  // namespace
 
 DataNeeds data_needs(const Registry& registry, const Value& config) {
@@ -126,7 +122,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const auto model = std::make_shared<const Model>(
       build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
   check_target_signs(model->loss, data);
-  check_calibration(config.at("calibrate"), data);
+  check_decisions(config, data);
   check_refit(config, data);
   check_class_weights(*model, data, config.at("loss").location);
   if (audio::settings_of(data.preprocessing) && !model->outputs_per_target.empty())

@@ -21,6 +21,8 @@ namespace {
 constexpr std::array free_keys = {
     "plugins",     "train.init_from", "train.epochs", "train.patience", "train.checkpoint_seconds", "train.tensorboard",
     "data.memory", "train.refit",     "effort",       "sweep.trials",   "sweep.max_seconds"};
+/// These act only after training. A sweep's saved scores depend on them, and so only a single run may change them.
+constexpr std::array decision_keys = {"calibrate", "threshold", "data.positive"};
 /// Keys that change only how results are rounded.
 constexpr std::array rounding_keys = {"train.precision", "train.fusion"};
 
@@ -139,7 +141,7 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
                      {"machine", Value::map({{"device", device.description()}, {"Lamina", version}})}});
 }
 
-bool has_first_windows(const Value& saved) {
+bool is_begun_by_1_0(const Value& saved) {
   if (saved.is_null()) return false;
   return saved.find("window_version") == nullptr || saved.at("window_version").integer() < 2;
 }
@@ -158,7 +160,7 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   if (chunk_rows == nullptr || chunk_rows->is_null())
     checked.find("data")->set("chunk_rows", with_chunk_rows(config).at("data").at("chunk_rows"));
   pin_train("batch_size");
-  needs.keeps_first_windows = has_first_windows(saved);
+  needs.is_begun_by_1_0 = is_begun_by_1_0(saved);
   const Value* first_window = given.at("data").find("window");
   if (const Value* window = checked.at("data").find("window");
       window != nullptr && !window->is_null() && first_window != nullptr && *window == *first_window)
@@ -194,6 +196,7 @@ void check_same_run(const Value& saved, const Value& present, const Location& pl
   const Value before = without_paths(with_chunk_rows(saved.at("config")));
   for (const Difference& change : differences(before, without_paths(present.at("config")))) {
     if (is_among(change.path, free_keys)) continue;
+    if (is_among(change.path, decision_keys) && saved.find("search") == nullptr) continue;
     // fp64 reads the data more exactly too, so it is another run.
     const bool only_rounds = is_among(change.path, rounding_keys) && change.before != "fp64" && change.after != "fp64";
     (only_rounds ? roundings : changes).push_back(describe(change));

@@ -15,8 +15,8 @@ Value row_counts(const Dataset& data);
 Value run_identity(const Value& checked, const Value& config, const Dataset& data, const Registry& registry,
                    const Device& device);
 
-/// Whether release 1.0.0 began the run of this saved identity, which may be null. See `DataNeeds::keeps_first_windows`.
-bool has_first_windows(const Value& saved);
+/// Whether release 1.0.0 began the run of this saved identity, which may be null. See `DataNeeds::is_begun_by_1_0`.
+bool is_begun_by_1_0(const Value& saved);
 
 /// Gives the choices that were automatic, and still are, their saved values, since they might now fall otherwise: with
 /// more epochs, or in another release. For the same reason a fine-tuning run keeps its saved preprocessing.

@@ -21,6 +21,7 @@ class RunFolder {
   static std::filesystem::path create_new(const std::filesystem::path& config_file);
 
   static std::filesystem::path config_in(const std::filesystem::path& folder) { return folder / "config.yaml"; }
+  static std::filesystem::path summary_in(const std::filesystem::path& folder) { return folder / "summary.json"; }
 
   /// Every file that a run or a sweep may keep there for later.
   static std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
@@ -30,7 +31,7 @@ class RunFolder {
   std::filesystem::path checkpoint() const { return path_ / "checkpoint.safetensors"; }
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
-  std::filesystem::path summary() const { return path_ / "summary.json"; }
+  std::filesystem::path summary() const { return summary_in(path_); }
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path trials() const { return path_ / "trials.csv"; }
   std::filesystem::path best_config() const { return path_ / "best.yaml"; }

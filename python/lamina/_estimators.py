@@ -186,7 +186,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _columns(self, X: Any) -> dict[str, Any]:
         check_is_fitted(self)
         table = to_table(self._checked_inputs(X, reset=False), "X", self._input_names())
-        return self.model_._columns(_library.predict, table, None, self._resources())
+        return self.model_._columns(_library.predict, table, _library.PredictOptions(), self._resources())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -225,6 +225,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each row, of the type that `y` had."""
+        if self.__sklearn_is_fitted__() and self.model_.threshold is not None:
+            return self._columns(X)["prediction"]  # type: ignore[no-any-return]
         places = self.predict_proba(X).argmax(axis=1)
         return self.classes_[places]  # type: ignore[no-any-return]
 

@@ -75,11 +75,17 @@ class ModelInfo(Sized):
         ("classes", Texts),
         ("summary", c_char_p),
         ("report", c_char_p),
+        ("positive", c_int64),
+        ("threshold", c_double),
     ]
 
 
 class PredictOptions(Sized):
-    _fields_ = [("settings", Texts)]
+    _fields_ = [("settings", Texts), ("interval", c_double)]
+
+
+class ExplainOptions(Sized):
+    _fields_ = [("settings", Texts), ("background", c_void_p), ("of", c_char_p), ("orders", c_int64)]
 
 
 class Column(Structure):
@@ -145,6 +151,8 @@ predict = _checked("predict", _P, _P, _P, _P, _P)
 forecast = _checked("forecast", _P, _P, _P, c_int64, _P, _P)
 results_free = _plain("results_free", None, _P)
 evaluate = _checked("evaluate", _P, _P, _P, _P, _P)
+explain = _checked("explain", _P, _P, _P, _P, _P)
+explain_rows = _checked("explain_rows", _P, _P, _P, _P, _P)
 predict_row = _checked("predict_row", _P, _P, c_int64, _P, c_int64)
 
 __version__: str = _plain("version", c_char_p)().decode()

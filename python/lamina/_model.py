@@ -3,6 +3,7 @@
 import ctypes
 import html
 import json
+import math
 import operator
 import os
 from collections.abc import Mapping, Sequence
@@ -47,6 +48,12 @@ def _settings(settings: Mapping[str, Any] | None) -> "ctypes.Array[ctypes.c_char
     return _library.text_list(f"{key}={_as_yaml(value)}" for key, value in (settings or {}).items())
 
 
+def _options(settings: Mapping[str, Any] | None, interval: float | None = None) -> _library.PredictOptions:
+    if interval == 0:
+        raise InputError("'interval' must be a share above 0 and below 1, such as 0.8, but is 0.")
+    return _library.PredictOptions(settings=_settings(settings), interval=0 if interval is None else float(interval))
+
+
 def _path(path: PathLike) -> bytes:
     return encode(Path(path).expanduser())
 
@@ -65,6 +72,7 @@ class Model:
         inputs: The names of the columns that the model reads.
         targets: The names of the columns that it predicts.
         classes: The labels of a classification, in the order of their probabilities.
+        threshold: The probability from which the positive class is predicted. None where the most probable one is.
         summary: The content of summary.json. None for a model that was loaded without its run folder.
         report: The same for report.html, which a notebook shows.
     """
@@ -81,6 +89,8 @@ class Model:
         self._lows = np.array(info.input_lows[: info.input_count])
         self._highs = np.array(info.input_highs[: info.input_count])
         self._label_dtype: Any = None
+        self._positive: int = info.positive
+        self.threshold: float | None = None if math.isnan(info.threshold) else info.threshold
         self.task = decode(info.task)
         self.inputs = read_texts(info.input_names)
         self.targets = read_texts(info.target_names)
@@ -88,31 +98,73 @@ class Model:
         self.summary: dict[str, Any] | None = json.loads(info.summary) if info.summary else None
         self.report: str | None = decode(info.report) if info.report else None
 
-    def predict(self, data: Any, settings: Mapping[str, Any] | None = None) -> Any:
+    @property
+    def positive(self) -> Any:
+        """The label that `f1`, `precision`, `recall` and `pr_auc` are about, or None."""
+        return None if self._positive < 0 else self.classes[self._positive]
+
+    def predict(self, data: Any, settings: Mapping[str, Any] | None = None, *, interval: float | None = None) -> Any:
         """The columns that `runner predict` writes, with a row for each row of `data`.
 
-        They come as the kind of frame that `data` is, with its index, or else as a dict of arrays.
+        They come as the kind of frame that `data` is, with its index, or else as a dict of arrays. For a regression,
+        `interval` adds `lower` and `upper`, which hold that share of the values.
         """
-        columns = self._columns(_library.predict, to_table(data, "data"), settings, self._resources)
+        columns = self._columns(_library.predict, to_table(data, "data"), _options(settings, interval), self._resources)
         if self._label_dtype is not None and is_pandas(data):
             import pandas as pd
 
             columns["prediction"] = pd.Series(columns["prediction"], index=data.index, dtype=self._label_dtype)
         return like(data, columns, keeps_index=True)
 
-    def forecast(self, data: Any, steps: int, settings: Mapping[str, Any] | None = None) -> Any:
+    def forecast(
+        self, data: Any, steps: int, settings: Mapping[str, Any] | None = None, *, interval: float | None = None
+    ) -> Any:
         """For a model of a time series: the next `steps` rows of each series in `data`, as `predict` gives columns."""
-        table = to_table(data, "data")
-        columns = self._columns(_library.forecast, table, settings, self._resources, operator.index(steps))
+        table, options = to_table(data, "data"), _options(settings, interval)
+        columns = self._columns(_library.forecast, table, options, self._resources, operator.index(steps))
         return like(data, columns, keeps_index=False)
 
     def evaluate(self, data: Any, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The metrics on rows that have their targets, as `runner evaluate --json` gives them."""
-        table = to_table(data, "data")
-        options = _library.PredictOptions(settings=_settings(settings))
-        arguments = self._handle, table, ctypes.byref(options)
-        text = call(lambda context: Handle(_library.evaluate, context, *arguments, free=_library.free), self._resources)
-        return dict(json.loads(ctypes.string_at(text.pointer)))
+        return self._json(_library.evaluate, data, settings)
+
+    def explain(
+        self,
+        data: Any,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        rows: bool = False,
+        background: Any = None,
+        of: Any = None,
+        orders: int | None = None,
+    ) -> Any:
+        """Which columns the model relies on.
+
+        Without `rows`, `data` needs its targets, and the result is the dict of `runner explain --json`, whose
+        "importance" has a number for each column.
+
+        Args:
+            rows: Give `base` and each column's Shapley value for each row, as `predict` gives columns.
+            background: The usual rows, with which each row is compared. By default those of `data`.
+            of: The class or the target to explain. By default the positive or predicted class, or the first target.
+            orders: The orders of the columns to sample for each row. More are slower and closer.
+        """
+        if not rows:
+            if background is not None or of is not None or orders is not None:
+                raise InputError("background, of and orders need rows=True.")
+            return self._json(_library.explain, data, settings)
+        usual = None if background is None else to_table(background, "background")
+        names = [name for name, label in zip(self._class_names, self.classes, strict=True) if label == of]
+        options = _library.ExplainOptions(
+            settings=_settings(settings),
+            background=None if usual is None else usual.pointer,
+            of=None if of is None else encode(names[0] if names else str(of)),
+            orders=0 if orders is None else operator.index(orders),
+        )
+        # The thread that explains holds the options, and so the table, even if its caller is interrupted twice.
+        options.held = usual
+        columns = self._columns(_library.explain_rows, to_table(data, "data"), options, self._resources)
+        return like(data, columns, keeps_index=True)
 
     def save(self, path: PathLike) -> None:
         """Writes a model file, which `lamina.load`, the command line and the C API all read."""
@@ -122,10 +174,14 @@ class Model:
         """Writes an ONNX graph that goes from raw columns to predictions."""
         _library.model_export_onnx(self._handle, _path(path))
 
+    def _json(self, function: Any, data: Any, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+        arguments = self._handle, to_table(data, "data"), ctypes.byref(_options(settings))
+        text = call(lambda context: Handle(function, context, *arguments, free=_library.free), self._resources)
+        return dict(json.loads(ctypes.string_at(text.pointer)))
+
     def _columns(
-        self, function: Any, table: Handle, settings: Mapping[str, Any] | None, resources: Resources, *steps: int
+        self, function: Any, table: Handle, options: _library.Sized, resources: Resources, *steps: int
     ) -> dict[str, Any]:
-        options = _library.PredictOptions(settings=_settings(settings))
         arguments = self._handle, table, *steps, ctypes.byref(options)
         owner = call(lambda context: Handle(function, context, *arguments, free=_library.results_free), resources)
         results = ctypes.cast(owner.pointer, ctypes.POINTER(_library.Results)).contents

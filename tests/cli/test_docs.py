@@ -70,7 +70,7 @@ class Reader:
                 continue
             for name in re.findall(r"--config (\w+\.yaml)", line):
                 self.runner.write(name, self.last_config)
-            stand_ins.train_runs_named_in(self.runner, re.sub(r"--out \S+|#.*", "", line))
+            stand_ins.train_runs_named_in(self.runner, re.sub(r"--out \S+|#.*|^cp .*", "", line))
             self.execute("bash", "-ec", line)
 
     def python(self, text):

@@ -47,7 +47,7 @@ def test_a_classifier_shows_its_confusion_matrix(runner):
 def test_a_regressor_shows_predicted_against_actual(runner, settings):
     page = Page(runner.train(samples.regression(runner)[0], *settings))
     assert {"Learning curves", "actual y", "predicted", "Model", "Data", "Timing"} <= set(page.texts)
-    assert page.tags.count("svg") == 4
+    assert page.tags.count("svg") == 5
     assert not any(re.search("nan|inf", value) for name, value in page.attributes if name in ("d", "x", "y"))
     assert len(page.source) < 100_000
 

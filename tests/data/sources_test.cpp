@@ -163,7 +163,7 @@ TEST_F(Sources, ARunOfTheFirstReleaseKeepsTheColumnsThatItTrainedOn) {
     text += fmt::format("{},{},{},{}.5\n", std::max(row, 1), row % 2 == 0 ? 0.3 : 0.1 + 0.2, row % 7, row % 5);
   const Value data = section(write("users.csv", text), "target: y");
   EXPECT_EQ(load_data(data, {.fp64 = true}).shape.inputs.size(), 1U);
-  EXPECT_EQ(load_data(data, {.fp64 = true, .keeps_first_windows = true}).shape.inputs.size(), 3U);
+  EXPECT_EQ(load_data(data, {.fp64 = true, .is_begun_by_1_0 = true}).shape.inputs.size(), 3U);
 }
 
 TEST_F(Sources, ArrowAndItsFileGiveTheSameWeightsBitForBit) {

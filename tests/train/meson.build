@@ -1,1 +1,1 @@
-suites += {'train': files('config_test.cpp', 'trainer_test.cpp')}
+suites += {'train': files('config_test.cpp', 'curves_test.cpp', 'trainer_test.cpp')}

@@ -180,6 +180,10 @@ typedef struct LaminaModelInfo {
   /* The content of summary.json and of report.html. Both are null unless the model comes from `lamina_train`. */
   const char* summary;
   const char* report;
+  /* The place of the positive class among `classes`, or -1. It is predicted from a probability of `threshold` on, and
+   * otherwise the most probable of the others is. Where `threshold` is NaN, the most probable of all is. */
+  int64_t positive;
+  double threshold;
 } LaminaModelInfo;
 
 /* It lives as long as the model does. */
@@ -191,6 +195,8 @@ typedef struct LaminaPredictOptions {
   size_t size;
   /* A list of the keys of `data` that say how to read the table, each as KEY=VALUE, such as "data.missing=-999". */
   const char* const* settings;
+  /* For a regression or a forecast: adds `lower` and `upper`, which hold this share of the values, such as 0.8. */
+  double interval;
 } LaminaPredictOptions;
 
 /* A column of results has a cell for each row: either `numbers`, with NaN for none, or `codes`. */
@@ -224,6 +230,26 @@ void lamina_results_free(LaminaResults* results);
  * `lamina_free`. */
 LaminaCode lamina_evaluate(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
                            const LaminaPredictOptions* options, char** json);
+
+/* The importance of each raw column, on a table with targets. `*json` is what `runner explain --json` prints. */
+LaminaCode lamina_explain(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
+                          const LaminaPredictOptions* options, char** json);
+
+typedef struct LaminaExplainOptions {
+  size_t size;
+  /* As for a prediction. They hold for the background too. */
+  const char* const* settings;
+  /* The usual rows, with which each row is compared. By default the table's own. */
+  const LaminaTable* background;
+  /* The class or the target to explain. By default the positive or the predicted class, or the first target. */
+  const char* of;
+  /* The orders of the columns to sample for each row. */
+  int64_t orders;
+} LaminaExplainOptions;
+
+/* The columns of `runner explain --rows`: `base`, and the Shapley values of each raw column. */
+LaminaCode lamina_explain_rows(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
+                               const LaminaExplainOptions* options, LaminaResults** results);
 
 typedef struct LaminaCell {
   /* NaN is a missing value. A boolean is 0 or 1, and a date is days since 1970 in UTC. */

@@ -1,0 +1,1 @@
+core_sources += files('importance.cpp', 'mixer.cpp', 'shapley.cpp')

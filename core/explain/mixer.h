@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "prepare/preprocessing.h"
+
+namespace lamina {
+
+/// Predicts rows whose raw columns come from two rows of a table. A column moves with all the inputs that it becomes,
+/// and only a model's predictions are needed, so any plugin can be explained.
+class Mixer {
+ public:
+  struct Member {
+    /// It must outlive the mixer.
+    const Preprocessing* preprocessing;
+    /// Gives the decoded outputs.
+    std::function<std::vector<double>(const Samples&)> predict;
+    double ensemble_weight = 1;
+  };
+
+  /// The `row`, with `columns` as the `donor` has them.
+  struct Mixture {
+    std::int64_t row;
+    std::int64_t donor = 0;
+    std::span<const int> columns = {};
+  };
+
+  /// Whether the rows that will be added have their target statistics. If they are still to come, they are looked up
+  /// for each mixture. If not, those of a pair of columns move with either.
+  enum class Statistics { included, to_come };
+
+  Mixer(std::vector<Member> members, Statistics statistics, bool fp64);
+
+  /// The raw columns that any member reads.
+  const std::vector<std::string>& columns() const { return columns_; }
+  std::int64_t rows() const;
+
+  /// Appends some of these samples. Each member must be given the same rows, as it encodes them.
+  void add_rows(std::size_t member, const Samples& samples, std::span<const std::int64_t> picks);
+
+  /// [mixture][output]. The device gets them in large batches.
+  std::vector<double> predict(std::int64_t count, const std::function<Mixture(std::int64_t)>& mixture) const;
+
+ private:
+  struct Encoded {
+    Member member;
+    /// Of the model's input, and of a row of `inputs`.
+    int width = 0;
+    /// For each of `columns_`, its inputs.
+    std::vector<std::vector<int>> places = {};
+    std::vector<double> inputs = {};
+  };
+
+  template <class T> Samples mix(const Encoded& own, std::span<const Mixture> mixtures) const;
+
+  std::vector<Encoded> members_;
+  std::vector<std::string> columns_;
+  Statistics statistics_;
+  bool fp64_;
+};
+
+/// At most `most` of `count` places, evenly spread.
+std::vector<std::int64_t> spread_picks(std::int64_t count, std::int64_t most);
+
+}  // namespace lamina

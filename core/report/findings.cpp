@@ -1,0 +1,61 @@
+#include "report/findings.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "report/tables.h"
+#include "train/intervals.h"
+
+namespace lamina {
+namespace {
+
+/// The report's importance costs a few percent of the training. `runner explain` takes more rows and wider tables.
+constexpr std::int64_t most_columns = 100;
+constexpr std::int64_t trained_rows_per_prediction = 20;
+constexpr std::int64_t least_rows = 500;
+constexpr std::int64_t most_rows = 2000;
+constexpr int shuffles = 3;
+
+Importance importance_of(Device& device, std::span<const TrainedMember> members, const Value& summary) {
+  const TrainedMember& best = members.front();
+  const std::string name = headline_part(summary);
+  const Part& part = part_named(best.data, name).scored();
+  const std::int64_t columns = std::ssize(best.preprocessing.features);
+  if (best.preprocessing.kind != plain_table_kind() || columns < 2 || columns > most_columns || part.count() < 2)
+    return {};
+  const std::int64_t budget = summary.at("steps").integer() * best.job.batch_size / trained_rows_per_prediction;
+  const std::vector<std::int64_t> picks =
+      spread_picks(part.count(), std::clamp(budget / (columns * shuffles), least_rows, most_rows));
+
+  std::deque<Evaluator> evaluators;
+  std::vector<Mixer::Member> mixed;
+  std::vector<const Samples*> samples;
+  for (const TrainedMember& member : members) {
+    // The models of other folds have trained on these rows.
+    const Part& own = part_named(member.data, name).scored();
+    if (own.rows != part.rows) continue;
+    Evaluator& evaluator = evaluators.emplace_back(device, member.job, std::span(&member.weights, 1));
+    mixed.push_back({&member.preprocessing,
+                     [&](const Samples& rows) { return evaluator.decoded(rows, member.preprocessing).outputs; },
+                     member.ensemble_weight});
+    samples.push_back(own.samples.get());
+  }
+  Mixer mixer(std::move(mixed), Mixer::Statistics::included, best.job.precision == Precision::fp64);
+  for (std::size_t i = 0; i < samples.size(); ++i) mixer.add_rows(i, *samples[i], picks);
+  return permutation_importance(mixer, part, picks, best.preprocessing.task, best.job.model().outputs_per_target,
+                                shuffles);
+}
+
+}  // namespace
+
+void add_findings(Results& results, Device& device, std::span<const TrainedMember> members, const Dataset& scored,
+                  const Value& intervals) {
+  results.importance = importance_of(device, members, results.summary);
+  if (intervals.is_null()) return;
+  const Intervals bands(members.front().job.model(), intervals);
+  if (bands.largest_share() < reported_share) return;
+  const Part& part = part_named(scored, headline_part(results.summary)).scored();
+  results.band = bands.of({part, results.outputs, &members.front().data}, reported_share);
+}
+
+}  // namespace lamina

@@ -1,0 +1,122 @@
+#include "train/decisions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "metrics/curves.h"
+#include "table/text.h"
+
+namespace lamina {
+namespace {
+
+constexpr double large_majority = 0.75;
+
+/// Null for text that names none. `validation.f1` is taken too, as `sweep.metric` spells it so.
+const char* tuned_metric(const Value& threshold) {
+  for (const char* metric : ThresholdCurves::tunable_metrics) {
+    if (same_name(threshold.text(), metric) || threshold.text() == std::string("validation.") + metric) return metric;
+  }
+  return nullptr;
+}
+
+void check_threshold(const Value& threshold, const Dataset& data) {
+  if (threshold.is_null()) return;
+  const Preprocessing& preprocessing = data.preprocessing;
+  const bool is_share = threshold.is_number() && threshold.number() > 0 && threshold.number() < 1;
+  if (!is_share && !(threshold.is_text() && tuned_metric(threshold) != nullptr)) {
+    throw InputError(threshold.location,
+                     fmt::format("'threshold' must be a probability above 0 and below 1, or the metric to tune it for, "
+                                 "which is f1, balanced_accuracy or accuracy. It is {}.",
+                                 threshold.describe()));
+  }
+  const std::optional<std::size_t> positive = preprocessing.positive_class();
+  if (!positive) {
+    throw InputError(threshold.location, preprocessing.classes.empty()
+                                             ? "'threshold' needs one target of classes."
+                                             : "With more than two classes, 'threshold' needs data.positive.");
+  }
+  if (is_share) return;
+  const Part& held_out = data.validation.scored();
+  const auto found = held_out.count() == 0 ? 0 : std::ranges::count(held_out.samples->labels, std::int64_t(*positive));
+  if (found > 0 && found < held_out.count()) return;
+  throw InputError(
+      threshold.location,
+      fmt::format("Tuning the threshold needs validation rows with and without the class {}, and it has {} "
+                  "of the {}. Hold out more rows with data.validation, or give a number.",
+                  tables::in_quotes(preprocessing.classes[*positive]), found, held_out.count()));
+}
+
+}  // namespace
+
+void check_decisions(const Value& config, const Dataset& data) {
+  const Value& calibrate = config.at("calibrate");
+  if (calibrate == true && (data.preprocessing.task != Task::classification || data.validation.count() == 0))
+    throw InputError(calibrate.location, "'calibrate' needs a target of classes, and validation rows.");
+  check_threshold(config.at("threshold"), data);
+}
+
+bool tunes_threshold(const Value& config) { return config.at("threshold").is_text(); }
+
+std::optional<double> fit_threshold(const Value& config, std::span<const double> probabilities, const Part& held_out,
+                                    const Preprocessing& preprocessing) {
+  const Value& threshold = config.at("threshold");
+  if (!tunes_threshold(config)) return threshold.is_null() ? std::nullopt : std::optional(threshold.number());
+  // A fit that has diverged is scored too, and its scores have no order.
+  if (!std::isfinite(std::reduce(probabilities.begin(), probabilities.end()))) return std::nullopt;
+  return ThresholdCurves(probabilities, held_out.samples->labels, preprocessing.positive_class().value())
+      .best_threshold(tuned_metric(threshold));
+}
+
+void fit_decisions(Device& device, const Recipe& recipe, const Weights& weights, const Part& validation,
+                   Preprocessing& preprocessing) {
+  const Part& held_out = validation.scored();
+  const bool calibrates = recipe.config.at("calibrate") == true;
+  std::vector<double> probabilities;
+  if (calibrates || tunes_threshold(recipe.config))
+    probabilities = Evaluator(device, recipe.job, {&weights, 1}).decoded(*held_out.samples, preprocessing).outputs;
+  if (calibrates) {
+    preprocessing.calibration = fit_calibration(probabilities, held_out.samples->labels);
+    const std::size_t classes = preprocessing.classes.size();
+    for (std::size_t first = 0; tunes_threshold(recipe.config) && first < probabilities.size(); first += classes)
+      preprocessing.calibration.apply(std::span(probabilities).subspan(first, classes));
+  }
+  preprocessing.decision.threshold = fit_threshold(recipe.config, probabilities, held_out, preprocessing);
+}
+
+void add_decision(Value& summary, const Preprocessing& preprocessing) {
+  const std::optional<std::size_t> positive = preprocessing.positive_class();
+  if (!positive) return;
+  const std::optional<double> threshold = preprocessing.decision.threshold;
+  summary.set("positive", preprocessing.classes[*positive]);
+  summary.set("threshold", threshold ? Value(*threshold) : Value());
+}
+
+std::string common_positive_warning(const Preprocessing& preprocessing) {
+  const std::vector<std::int64_t>& counts = preprocessing.class_counts;
+  if (counts.size() != 2 || preprocessing.decision.positive) return "";
+  const double share = static_cast<double>(counts[1]) / static_cast<double>(counts[0] + counts[1]);
+  if (!(share >= large_majority)) return "";
+  return fmt::format(
+      "The positive class is {}, which is {:.1f}% of the training rows, so f1, precision, recall and pr_auc "
+      "are high for any model. To score the rare class, train with data.positive: {}.",
+      tables::in_quotes(preprocessing.classes[1]), 100 * share, tables::printable(preprocessing.classes[0]));
+}
+
+void tell_of_classes(const Recipe& recipe, const Preprocessing& preprocessing) {
+  if (const std::string text = common_positive_warning(preprocessing); !text.empty()) warn(text);
+  const std::vector<double>& weights = recipe.model().class_weights;
+  if (std::ranges::adjacent_find(weights, std::not_equal_to()) == weights.end() ||
+      recipe.config.at("calibrate") == true)
+    return;
+  notice(
+      "Class weights shift the probabilities toward the heavier classes, so they are no longer chances. calibrate: "
+      "true "
+      "shifts them back, and a threshold decides for a rare class without any weights.");
+}
+
+}  // namespace lamina

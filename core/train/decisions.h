@@ -1,0 +1,37 @@
+#pragma once
+
+// `calibrate` and `threshold`: what is fitted to a classifier's held-out probabilities.
+
+#include <optional>
+#include <span>
+
+#include "prepare/dataset.h"
+#include "train/evaluation.h"
+#include "train/recipe.h"
+
+namespace lamina {
+
+/// Refuses either key where it is wrong, or where this data does not allow it.
+void check_decisions(const Value& config, const Dataset& data);
+
+bool tunes_threshold(const Value& config);
+
+/// The config's threshold, or the best for its metric. `probabilities` are calibrated, and are those of `held_out`.
+/// They are read only where it `tunes_threshold`.
+std::optional<double> fit_threshold(const Value& config, std::span<const double> probabilities, const Part& held_out,
+                                    const Preprocessing& preprocessing);
+
+/// Gives one model's `preprocessing` its calibration and threshold, from its own validation rows.
+void fit_decisions(Device& device, const Recipe& recipe, const Weights& weights, const Part& validation,
+                   Preprocessing& preprocessing);
+
+/// Adds `positive` and `threshold` to a summary of a model that has a positive class.
+void add_decision(Value& summary, const Preprocessing& preprocessing);
+
+/// Empty unless the positive class was not chosen by the user, and is the large majority.
+std::string common_positive_warning(const Preprocessing& preprocessing);
+
+/// Gives that warning, and tells of class weights that no calibration undoes.
+void tell_of_classes(const Recipe& recipe, const Preprocessing& preprocessing);
+
+}  // namespace lamina
