@@ -128,6 +128,7 @@ void TensorFile::read_header() {
   const Value header = parse_json(std::string_view(bytes_).substr(length_bytes, length), place_.file);
   for (const Value::Entry& entry : header.entries()) {
     if (entry.key != "__metadata__") {
+      places_.emplace(entry.key, tensors_.size());
       tensors_.push_back(read_entry(entry, length_bytes + length));
     } else if (entry.value.is_map()) {
       metadata_ = entry.value;
@@ -152,8 +153,8 @@ TensorFile::Tensor TensorFile::read_entry(const Value::Entry& entry, std::size_t
 }
 
 const TensorFile::Tensor* TensorFile::find(const std::string& name) const {
-  const auto found = std::ranges::find(tensors_, name, &Tensor::name);
-  return found == tensors_.end() ? nullptr : &*found;
+  const auto found = places_.find(name);
+  return found == places_.end() ? nullptr : &tensors_[found->second];
 }
 
 std::vector<double> TensorFile::values(const Tensor& tensor) const {

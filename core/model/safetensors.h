@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -70,6 +71,8 @@ class TensorFile {
   Location place_;
   std::string bytes_;
   std::vector<Tensor> tensors_;
+  /// The place of each name among `tensors_`.
+  std::map<std::string, std::size_t> places_;
   Value metadata_ = Value::map();
 };
 
