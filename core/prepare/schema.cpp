@@ -88,11 +88,19 @@ void warn_of_numbers_in_disguise(const Table& table, int index, bool is_padded) 
     column.for_each(table.rows, [&](std::int64_t, double value) { within &= !(value < low || value > high); });
     return within;
   };
+  // Prices and salaries fill the same ranges, so the name must speak for dates too.
+  const bool is_named_as_date = is_named(
+      column, {"date", "dates", "day", "datetime", "timestamp", "birthday", "birthdate", "dob", "created", "updated"});
   // A spreadsheet counts days from 1900, so these are the years 1954 to 2064.
-  if (is_named(column, {"date", "day", "datetime", "timestamp"}) && all_within(20'000, 60'000)) {
+  if (is_named_as_date && all_within(20'000, 60'000)) {
     warn(
         fmt::format("{}: Column {} looks like a spreadsheet's serial numbers of dates, and is read as numbers. For the "
                     "weekly and yearly cycles, format it as dates and save it again.",
+                    table.file, table.label(index)));
+  } else if (is_named_as_date && (all_within(3e8, 3e9) || all_within(3e11, 3e12))) {
+    warn(
+        fmt::format("{}: Column {} looks like seconds or milliseconds since 1970, and is read as numbers. For the "
+                    "daily, weekly and yearly cycles, save it as dates, as pandas does in JSON with date_format='iso'.",
                     table.file, table.label(index)));
   } else if (is_named(column, {"zip", "zipcode", "postal", "postcode"}) && all_within(100, 1e9)) {
     warn(
@@ -265,7 +273,8 @@ Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds&
                         "numbers, list it in data.features.",
                         table.label(column)));
       if (use.type == ColumnType::category) warn_of_like_words(table, column, "spell them alike");
-      if (use.type == ColumnType::number) warn_of_numbers_in_disguise(table, column, is_padded[column]);
+      if (use.type == ColumnType::number && !table.sparse)
+        warn_of_numbers_in_disguise(table, column, is_padded[column]);
       continue;
     }
     leave_out(table, schema, column);

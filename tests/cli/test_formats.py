@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
@@ -241,6 +242,21 @@ def test_a_workbook_names_the_cell_that_fails(runner, place, cell, cause):
     book.active[place] = cell
     book.save(runner.folder / "book.xlsx")
     assert cause in check_error(runner, "book.xlsx")
+
+
+def test_a_cell_is_what_its_format_shows(runner):
+    book = xlsxwriter.Workbook(runner.folder / "book.xlsx")
+    sheet = book.add_worksheet()
+    # 71 is the standard's own number for a Thai date.
+    formats = {"code": "00000", "thai": 71, "salary": "#,##0", "y": "General"}
+    for column, (name, shown) in enumerate(formats.items()):
+        values = [[1001, 2134, 90210][i % 3] if name == "code" else 45292 + i * i for i in range(30)]
+        sheet.write_column(0, column, [name, *values], book.add_format({"num_format": shown}))
+    book.close()
+    run = runner.train({"data": {"train": "book.xlsx", "target": "y"}, "train": {"epochs": 1}})
+    assert run.config["data"]["categorical"] == ["code"]
+    kept = runner("predict", "--model", run.folder, "--input=book.xlsx", "--keep=code", "--keep=thai", "--keep=salary")
+    assert kept.stdout.splitlines()[2].startswith("02134,2024-01-02,45293,")
 
 
 def test_a_workbook_may_declare_no_entities(runner):

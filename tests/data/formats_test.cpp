@@ -47,6 +47,20 @@ TEST(Arff, ReadsDenseAndSparseRows) {
   EXPECT_EQ(table.lines, (std::vector{9, 10, 12}));
 }
 
+TEST(Arff, ReadsDatesByTheirDeclaredFormat) {
+  // 2 March 2011 is 15,035 days after the start of 1970.
+  for (const auto& [format, date, days] : {std::tuple{"yy/MM/dd", "11/03/02", "15035"},
+                                           {"yyyy-dd-MM", "2011-02-03", "15035"},
+                                           {"MM.dd.yyyy", "03.02.2011", "15035"},
+                                           {"yyyyMMdd'T'HHmm", "20110302T1800", "15035.75"},
+                                           {"EEE, MMM d, yyyy h a", "Wed, Mar 2, 2011 6 PM", "15035.75"},
+                                           {"yyyy", "1971", "365"},
+                                           {"yyyy-MM-dd HH:mm:ss.SSSZ", "2011-03-02 07:00:00.000+0100", "15035.25"}}) {
+    const std::string header = std::string("@relation r\n@attribute d date \"") + format + "\"\n@data\n";
+    EXPECT_EQ(show(read(header + "'" + date + "'\n")), std::string("d=") + days) << format;
+  }
+}
+
 TEST(Arff, NamesTheLineOfAFault) {
   EXPECT_TRUE(refuses([] { read(arff_header + "1,b\n"); }, {"f:9", "before column 'n'"}));
   EXPECT_TRUE(refuses([] { read(arff_header + "1,b,0,?,a,more\n"); }, {"f:9", "'more'"}));

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
+#include <ctime>
 
 #include "table/cells.h"
 #include "table/column_builder.h"
@@ -64,6 +66,31 @@ class Line {
   int number_;
 };
 
+/// A pattern of Java's SimpleDateFormat as one of strptime. Empty where it has a field that strptime lacks.
+std::string strptime_format(std::string_view pattern) {
+  constexpr std::pair<std::string_view, const char*> fields[] = {
+      {"yyy", "%Y"}, {"yy", "%y"}, {"y", "%Y"}, {"MMM", "%b"}, {"M", "%m"}, {"d", "%d"},
+      {"E", "%a"},   {"H", "%H"},  {"h", "%I"}, {"m", "%M"},   {"s", "%S"}, {"a", "%p"}};
+  std::string format;
+  for (bool is_quoted = false; !pattern.empty();) {
+    const char letter = pattern.front();
+    std::size_t length = 1;
+    if (letter == '\'') {
+      is_quoted = !is_quoted;
+    } else if (is_quoted || std::isalpha(static_cast<unsigned char>(letter)) == 0) {
+      format.append(letter == '%' ? 2 : 1, letter);
+    } else {
+      const auto* field =
+          std::ranges::find_if(fields, [&](const auto& each) { return pattern.starts_with(each.first); });
+      if (field == std::end(fields)) return "";
+      format += field->second;
+      length = std::min(pattern.find_first_not_of(letter), pattern.size());
+    }
+    pattern.remove_prefix(length);
+  }
+  return format;
+}
+
 struct Attribute {
   enum class Type { numeric, nominal, string, date };
 
@@ -73,13 +100,26 @@ struct Attribute {
   Word implied = {"0"};
   bool day_first = false;
   ColumnBuilder cells = ColumnBuilder();
+  std::string date_format = {};
+
+  /// By the declared format, or else as the date of any table, which may have a zone or parts of a second.
+  std::optional<double> days_of(const std::string& text) const {
+    std::tm time{};
+    time.tm_mday = 1;
+    time.tm_year = 70;
+    const char* end = date_format.empty() ? nullptr : strptime(text.c_str(), date_format.c_str(), &time);
+    if (end == nullptr || *end != '\0') return parse_date(text, day_first);
+    return parse_date(fmt::format("{:04}-{}-{} {}:{}:{}", 1900 + time.tm_year, 1 + time.tm_mon, time.tm_mday,
+                                  time.tm_hour, time.tm_min, time.tm_sec),
+                      false);
+  }
 
   void add(const Word& word, const Line& line) {
     if (std::ssize(word.text) > max_cell_bytes)
       line.refuse(fmt::format("Column {} is past the limit of {} bytes for a cell.", in_quotes(name), max_cell_bytes));
     if (!word.is_quoted && (word.text == "?" || word.text.empty())) return cells.add_missing();
     const std::optional<double> value = type == Type::numeric ? parse_number(word.text, '.')
-                                        : type == Type::date  ? parse_date(word.text, day_first)
+                                        : type == Type::date  ? days_of(word.text)
                                                               : std::nullopt;
     // A word among numbers is left to the rules for any table, so that data.missing can name it.
     if (!value || is_long_integer(word.text)) return cells.add_text(word.text);
@@ -105,7 +145,8 @@ Attribute read_attribute(Line& line) {
                  Type::date,
                  {"1970-01-01"},
                  format.find('d') < format.find('M'),
-                 ColumnBuilder(ColumnBuilder::Holds::days)};
+                 ColumnBuilder(ColumnBuilder::Holds::days),
+                 strptime_format(format)};
   } else if (type != "numeric" && type != "real" && type != "integer") {
     line.refuse(fmt::format("Column {} has the ARFF type {}, and Lamina takes only numeric, nominal, string and date.",
                             in_quotes(attribute.name), in_quotes(type)));

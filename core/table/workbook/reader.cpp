@@ -65,7 +65,7 @@ class SheetText {
 
   struct OpenCell {
     std::string type;
-    Shown shown = Shown::number;
+    Style style = {};
     bool has_formula = false;
     std::string value = {};
   };
@@ -81,7 +81,7 @@ class SheetText {
     } else if (element.name == "c") {
       move_to(element["r"]);
       const std::size_t style = parse_count(element["s"]).value_or(0);
-      cell_ = {std::string(element["t"]), style < workbook_.styles.size() ? workbook_.styles[style] : Shown::number};
+      cell_ = {std::string(element["t"]), style < workbook_.styles.size() ? workbook_.styles[style] : Style{}};
     }
   }
 
@@ -124,16 +124,18 @@ class SheetText {
   }
 
   std::string number_spelling(double number) const {
-    if (cell_.shown != Shown::number && number >= 0 && number < 1 && !(number == 0 && cell_.shown == Shown::date)) {
+    const auto [shown, digits] = cell_.style;
+    if (shown != Shown::number && number >= 0 && number < 1 && !(number == 0 && shown == Shown::date)) {
       const std::int64_t seconds = std::llround(number * 86'400);
       return fmt::format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     }
-    if (cell_.shown != Shown::number) {
+    if (shown != Shown::number) {
       // The count from 1900 takes that year for a leap year.
       const double first_of_1970 = workbook_.counts_from_1904 ? 24'107 : number > 0 && number < 60 ? 25'568 : 25'569;
       return date_text(whole_milliseconds(number - first_of_1970));
     }
     std::string text = is_long_integer(cell_.value) ? cell_.value : number_text(number);
+    if (text.size() < digits && std::ranges::all_of(text, is_digit)) text.insert(0, digits - text.size(), '0');
     std::ranges::replace(text, '.', decimal_);
     return decimal_ == ',' ? in_csv_quotes(text) : text;
   }

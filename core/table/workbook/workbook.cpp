@@ -40,10 +40,13 @@ std::string part_of_kind(const std::vector<Relationship>& relationships, std::st
   return found == relationships.end() ? "" : found->part;
 }
 
-/// The formats that the standard numbers itself. Those from 27 to 36 and from 50 to 58 are East Asian.
+/// The formats that the standard numbers itself. Those from 27 to 36 and from 50 to 58 are East Asian, and those from
+/// 71 on are Thai. 46 and 79 are lengths of time.
 Shown built_in_format(std::int64_t id) {
-  if ((id >= 18 && id <= 21) || id == 32 || id == 33 || id == 45 || id == 47) return Shown::time;
-  return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || (id >= 50 && id <= 58) ? Shown::date : Shown::number;
+  const auto is_in = [id](int first, int last) { return id >= first && id <= last; };
+  if (is_in(18, 21) || is_in(32, 33) || id == 45 || id == 47 || is_in(75, 76) || id == 78 || id == 80)
+    return Shown::time;
+  return is_in(14, 22) || is_in(27, 36) || is_in(50, 58) || is_in(71, 77) || id == 81 ? Shown::date : Shown::number;
 }
 
 Shown custom_format(std::string_view code) {
@@ -64,18 +67,24 @@ Shown custom_format(std::string_view code) {
   return has("yYdD") ? Shown::date : has("hHsS") ? Shown::time : has("mM") ? Shown::date : Shown::number;
 }
 
-std::vector<Shown> read_styles(const FileBytes& part) {
-  std::map<std::int64_t, Shown> custom;
-  std::vector<Shown> styles;
+Style custom_style(std::string_view code) {
+  // Excel's own limit on a format's length.
+  const bool is_padded = code.size() < 255 && code.find_first_not_of('0') == std::string_view::npos;
+  return {custom_format(code), is_padded ? code.size() : 0};
+}
+
+std::vector<Style> read_styles(const FileBytes& part) {
+  std::map<std::int64_t, Style> custom;
+  std::vector<Style> styles;
   std::string list;
   parse_xml(
       part,
       [&](const XmlElement& element) {
         const std::int64_t id = parse_count(element["numFmtId"]).value_or(0);
         if (element.name == "numFmts" || element.name == "cellXfs") list = element.name;
-        if (element.name == "numFmt" && list == "numFmts") custom[id] = custom_format(element["formatCode"]);
+        if (element.name == "numFmt" && list == "numFmts") custom[id] = custom_style(element["formatCode"]);
         if (element.name == "xf" && list == "cellXfs")
-          styles.push_back(custom.contains(id) ? custom[id] : built_in_format(id));
+          styles.push_back(custom.contains(id) ? custom[id] : Style{built_in_format(id)});
       },
       [&](std::string_view name, std::string_view /*text*/) {
         if (name == list) list.clear();

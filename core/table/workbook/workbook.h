@@ -15,6 +15,12 @@ namespace lamina::tables {
 /// A date or a time is stored as a number of days, and only its cell's format says so.
 enum class Shown { number, date, time };
 
+struct Style {
+  Shown shown = Shown::number;
+  /// A format such as 00000 gives a code its leading zeros, up to so many digits.
+  std::size_t digits = 0;
+};
+
 struct Sheet {
   std::string name;
   /// Its member of the archive.
@@ -29,7 +35,7 @@ struct Workbook {
   std::vector<Sheet> sheets;
   std::vector<std::string> shared_strings;
   /// For each cell style.
-  std::vector<Shown> styles;
+  std::vector<Style> styles;
   bool counts_from_1904 = false;
 };
 
