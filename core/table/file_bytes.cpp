@@ -1,10 +1,7 @@
 #include "table/file_bytes.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <libdeflate.h>
-#include <sys/mman.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -12,22 +9,19 @@
 #include <new>
 
 #include "base/files.h"
+#include "table/disk.h"
 #include "table/limits.h"
 
 namespace lamina::tables {
 namespace {
 
-std::shared_ptr<char> map_file(const std::string& path, std::size_t size) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return nullptr;
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  close(descriptor);
-  if (address == MAP_FAILED) return nullptr;
-  return {static_cast<char*>(address), [size](char* mapping) { munmap(mapping, size); }};
-}
-
 std::shared_ptr<std::vector<std::uint8_t>> bytes_of(const std::string& content) {
   return std::make_shared<std::vector<std::uint8_t>>(content.begin(), content.end());
+}
+
+void copy_from(const DiskFile& file, std::size_t offset, std::size_t count, void* into) {
+  file.read(static_cast<std::int64_t>(offset), static_cast<std::int64_t>(count), into);
+  file.require_unchanged();
 }
 
 std::uint64_t inflation_limit(std::uint64_t packed_bytes) {
@@ -110,9 +104,12 @@ FileBytes::FileBytes(const std::string& path, const Location& named_at) : name_(
   name_ = file_behind(path);
   if (name_ != path) member_ = path.substr(name_.size() + 1);
   std::error_code error;
-  mapped_size_ = std::filesystem::file_size(name_, error);
-  if (!error) mapping_ = map_file(name_, mapped_size_);
-  if (!mapping_) owned_ = bytes_of(read_file(name_, named_at));
+  // A pipe has no size, and neither has a file of /proc.
+  if (std::filesystem::file_size(name_, error) > 0 && !error) {
+    disk_ = std::make_shared<const DiskFile>(name_, named_at);
+  } else {
+    owned_ = bytes_of(read_file(name_, named_at));
+  }
   inflate_if_gzipped();
 }
 
@@ -122,25 +119,44 @@ FileBytes::FileBytes(std::string name, std::vector<std::uint8_t> content)
 }
 
 void FileBytes::inflate_if_gzipped() {
-  if (!is_gzip(view())) return;
-  owned_ = std::make_shared<std::vector<std::uint8_t>>(gunzip(view(), name_));
-  mapping_.reset();
+  if (!is_gzip(read(0, 2).bytes)) return;
+  owned_ = std::make_shared<std::vector<std::uint8_t>>(gunzip(read().bytes, name_));
+  disk_.reset();
 }
 
-std::string_view FileBytes::view() const {
-  if (mapping_) return {mapping_.get(), mapped_size_};
-  return {reinterpret_cast<const char*>(owned_->data()), owned_->size()};
+std::size_t FileBytes::size() const { return disk_ ? disk_->size() : owned_->size(); }
+
+void FileBytes::require_unchanged() const {
+  if (disk_) disk_->require_unchanged();
 }
 
-void FileBytes::release(std::string_view part) const {
-  if (!mapping_) return;
-  const std::size_t offset = part.data() - mapping_.get();
-  const std::size_t into_page = offset % sysconf(_SC_PAGESIZE);
-  madvise(mapping_.get() + offset - into_page, part.size() + into_page, MADV_DONTNEED);
+BytePiece FileBytes::read(std::size_t offset, std::size_t count) const {
+  offset = std::min(offset, size());
+  count = std::min(count, size() - offset);
+  if (!disk_) return {{reinterpret_cast<const char*>(owned_->data()) + offset, count}, owned_};
+  std::shared_ptr<char[]> copy = std::make_unique_for_overwrite<char[]>(count);  // NOLINT(modernize-avoid-c-arrays)
+  copy_from(*disk_, offset, count, copy.get());
+  return {{copy.get(), count}, copy};
+}
+
+BytePiece FileBytes::read_lines(std::size_t offset, std::size_t count, std::size_t end) const {
+  for (count = std::max<std::size_t>(count, 1); count < end - offset; count *= 2) {
+    BytePiece piece = read(offset, count);
+    // A line feed may follow a carriage return at the very end.
+    if (piece.bytes.ends_with('\r')) piece.bytes.remove_suffix(1);
+    piece.bytes = piece.bytes.substr(0, piece.bytes.find_last_of("\r\n") + 1);
+    if (!piece.bytes.empty()) return piece;
+  }
+  return read(offset, end - offset);
 }
 
 std::vector<std::uint8_t> FileBytes::take(std::size_t offset) && {
-  if (mapping_ || owned_.use_count() > 1) return {view().begin() + offset, view().end()};
+  if (disk_) {
+    std::vector<std::uint8_t> content(size() - offset);
+    copy_from(*disk_, offset, content.size(), content.data());
+    return content;
+  }
+  if (owned_.use_count() > 1) return {owned_->begin() + static_cast<std::ptrdiff_t>(offset), owned_->end()};
   owned_->erase(owned_->begin(), owned_->begin() + static_cast<std::ptrdiff_t>(offset));
   return std::move(*owned_);
 }

@@ -16,8 +16,16 @@ inline constexpr std::string_view standard_input = "-";
 /// The file that holds what a path names: an archive for one of its members, and /dev/stdin for standard input.
 std::string file_behind(const std::string& path);
 
-/// A file's content, inflated if it was gzipped. A plain file is mapped, so that it need never be resident at once.
-/// Copies share the content.
+/// Some of a file's bytes, which stay valid for as long as `owner` lives.
+struct BytePiece {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+class DiskFile;
+
+/// A file's content, inflated if it was gzipped. A plain file stays on disk, and is copied a piece at a time. It is
+/// never mapped, since a mapped file that is cut short ends the process with SIGBUS. Copies share the content.
 class FileBytes {
  public:
   /// `path` may end in `:NAME`, for one member of an archive, or be `standard_input`. `named_at` is the place that
@@ -27,10 +35,15 @@ class FileBytes {
 
   const std::string& name() const { return name_; }
   const std::string& member() const { return member_; }
-  std::string_view view() const;
+  std::size_t size() const;
 
-  /// Says that this part has been read for now, so that its pages may leave memory.
-  void release(std::string_view part) const;
+  /// Throws `DataLost` if the file has been written to since it was opened. So does each reading.
+  void require_unchanged() const;
+
+  /// As many of these bytes as there are.
+  BytePiece read(std::size_t offset = 0, std::size_t count = SIZE_MAX) const;
+  /// Whole lines from `offset` on, of about `count` bytes, or one line if that is longer. They stop at `end`.
+  BytePiece read_lines(std::size_t offset, std::size_t count, std::size_t end) const;
 
   /// The content from `offset` on, without a copy where that is possible.
   std::vector<std::uint8_t> take(std::size_t offset) &&;
@@ -40,8 +53,8 @@ class FileBytes {
 
   std::string name_;
   std::string member_;
-  std::shared_ptr<char> mapping_;
-  std::size_t mapped_size_ = 0;
+  /// One of the two is set.
+  std::shared_ptr<const DiskFile> disk_;
   std::shared_ptr<std::vector<std::uint8_t>> owned_;
 };
 

@@ -17,6 +17,7 @@ core_sources += files(
   'array/reader.cpp',
   'arrow/files.cpp',
   'csv/dialect.cpp',
+  'csv/file_layout.cpp',
   'csv/header.cpp',
   'csv/layout.cpp',
   'csv/notes.cpp',

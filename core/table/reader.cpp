@@ -67,15 +67,7 @@ std::int64_t BatchLimit::rows_of(std::int64_t row_bytes) const {
 }
 
 Table TableReader::read(BatchLimit limit) {
-  Table batch{name_};
-  try {
-    if (!is_done()) batch = next(limit);
-  } catch (const InputError&) {
-    // A file that is being rewritten looks damaged.
-    check_source_();
-    throw;
-  }
-  check_source_();
+  Table batch = is_done() ? Table{name_} : next(limit);
   has_rows_ |= batch.rows > 0 && !batch.columns.empty();
   if (!has_rows_) throw InputError({batch.file}, "The file has no rows of data.");
   return batch;

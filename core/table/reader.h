@@ -90,9 +90,6 @@ class TableReader {
   /// Adds a column to `ReadOptions::text_columns` for the batches to come.
   void keep_as_text(int column) { options_.text_columns.emplace_back(column); }
 
-  /// `check` is called after each batch, and throws if the source has changed under the reader.
-  void watch_source(std::function<void()> check) { check_source_ = std::move(check); }
-
   const std::string& name() const { return name_; }
 
  protected:
@@ -104,7 +101,6 @@ class TableReader {
 
   std::string name_;
   ReadOptions options_;
-  std::function<void()> check_source_ = [] {};
   bool has_rows_ = false;
 };
 

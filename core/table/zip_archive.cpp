@@ -7,8 +7,8 @@
 
 namespace lamina::tables {
 
-ZipArchive::ZipArchive(FileBytes file) : file_(std::move(file)) {
-  zip_source_t* source = zip_source_buffer_create(file_.view().data(), file_.view().size(), 0, nullptr);
+ZipArchive::ZipArchive(FileBytes file) : file_(std::move(file)), content_(file_.read()) {
+  zip_source_t* source = zip_source_buffer_create(content_.bytes.data(), content_.bytes.size(), 0, nullptr);
   zip_t* opened = source == nullptr ? nullptr : zip_open_from_source(source, ZIP_RDONLY, nullptr);
   if (opened == nullptr) {
     zip_source_free(source);
@@ -34,7 +34,7 @@ FileBytes ZipArchive::extract(const std::string& member) const {
   if (!stream || zip_stat(zip_.get(), member.c_str(), 0, &stat) != 0) {
     throw InputError({path}, fmt::format("It cannot be unpacked: {}.", zip_strerror(zip_.get())));
   }
-  check_inflated_size(path, std::min<std::uint64_t>(stat.comp_size, file_.view().size()), stat.size);
+  check_inflated_size(path, std::min<std::uint64_t>(stat.comp_size, file_.size()), stat.size);
   // Memory grows with what arrives, not with what the archive declares.
   std::vector<std::uint8_t> content;
   std::uint8_t buffer[1 << 16];
@@ -43,7 +43,8 @@ FileBytes ZipArchive::extract(const std::string& member) const {
     content.insert(content.end(), buffer, buffer + count);
   }
   FileBytes file(path, std::move(content));
-  if (file.view().starts_with("PK\x03\x04")) throw InputError({path}, "It is an archive itself. Unpack it first.");
+  if (file.read().bytes.starts_with("PK\x03\x04"))
+    throw InputError({path}, "It is an archive itself. Unpack it first.");
   return file;
 }
 

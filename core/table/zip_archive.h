@@ -24,6 +24,7 @@ class ZipArchive {
 
  private:
   FileBytes file_;
+  BytePiece content_;
   std::shared_ptr<zip> zip_;
 };
 

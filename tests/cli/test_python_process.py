@@ -43,6 +43,26 @@ def test_frames_need_no_arrow_library():
     assert python(code + "print(lamina.train({'data': {'target': 'b'}}, frame, device='cpu').inputs)") == "['a']\n"
 
 
+def test_a_file_that_is_cut_short_while_it_is_read_is_an_exception(tmp_path):
+    """The notice of the title comes after the file is opened, and before its rows are read."""
+    (tmp_path / "t.csv").write_text("A title\n\na,b,y\n" + "1,2,3\n4,5,7\n" * 3000)
+    code = f"""
+import logging, os, lamina
+path = {str(tmp_path / "t.csv")!r}
+class Cutter(logging.Handler):
+    def emit(self, record):
+        if "title" in record.getMessage():
+            os.truncate(path, 0)
+logging.getLogger("lamina").addHandler(Cutter())
+logging.getLogger("lamina").setLevel(logging.INFO)
+try:
+    lamina.train({{"data": {{"train": path, "target": "y"}}}}, device="cpu")
+except lamina.RunError as error:
+    print(error)
+"""
+    assert "t.csv': It has changed since the run began." in python(code)
+
+
 OTHERS = {
     "torch": "import torch; assert float((torch.ones(300, 300) @ torch.ones(300, 300))[0, 0]) == 300",
     "pyarrow": "import pyarrow.compute; assert pyarrow.compute.sum(pyarrow.array([1, 2])).as_py() == 3",

@@ -89,7 +89,7 @@ ArrayLayout layout_of(const FileBytes& file, const ArrayHeader& header) {
   const double rows = header.shape.empty() ? 1 : header.shape[0];
   double columns = 1;
   for (std::size_t axis = 1; axis < header.shape.size(); ++axis) columns *= header.shape[axis];
-  const std::size_t held = file.view().size() - header.data_offset;
+  const std::size_t held = file.size() - header.data_offset;
   if (rows * columns * type.size != static_cast<double>(held)) {
     throw InputError({file.name()},
                      fmt::format("Its header declares {:.0f} rows of {:.0f} values, or {:.0f} bytes, but "
@@ -107,15 +107,24 @@ ArrayLayout layout_of(const FileBytes& file, const ArrayHeader& header) {
           static_cast<std::int64_t>(header.data_offset)};
 }
 
-template <class Held> Numbers decode_all(const ArrayLayout& layout, std::string_view bytes) {
-  std::vector<Held> cells(bytes.size() / layout.size);
-  decode_cells(layout, bytes.data(), std::span(cells));
+/// A piece at a time, so that the file's bytes never lie in memory beside the cells.
+template <class Held>
+Numbers decode_all(const FileBytes& file, const ArrayLayout& layout, std::int64_t first_row, std::int64_t rows) {
+  constexpr std::size_t cells_at_once = 1 << 17;
+  std::vector<Held> cells(rows * layout.columns);
+  for (std::size_t done = 0; done < cells.size(); done += cells_at_once) {
+    const std::span some = std::span(cells).subspan(done, std::min(cells_at_once, cells.size() - done));
+    const BytePiece piece = file.read(layout.offset_of(first_row) + done * layout.size, some.size() * layout.size);
+    decode_cells(layout, piece.bytes.data(), some);
+  }
   return cells;
 }
 
-Numbers numbers_of(const ArrayLayout& layout, std::string_view bytes) {
-  if (layout.type == "u1") return Bytes{{bytes.begin(), bytes.end()}, pixel_scale};
-  return (layout.needs_double ? decode_all<double> : decode_all<float>)(layout, bytes);
+Numbers numbers_of(const FileBytes& file, const ArrayLayout& layout, std::int64_t first_row, std::int64_t rows) {
+  if (layout.type != "u1")
+    return (layout.needs_double ? decode_all<double> : decode_all<float>)(file, layout, first_row, rows);
+  const BytePiece piece = file.read(layout.offset_of(first_row), rows * layout.columns);
+  return Bytes{{piece.bytes.begin(), piece.bytes.end()}, pixel_scale};
 }
 
 Table by_rows(const std::string& file, std::int64_t rows, std::int64_t columns, Numbers cells) {
@@ -132,7 +141,7 @@ Table to_table(FileBytes file, const ArrayHeader& header) {
   // Images that keep this usual scale reach the model without a copy.
   Table table = by_rows(name, layout.rows, layout.columns,
                         layout.type == "u1" ? Bytes{std::move(file).take(header.data_offset), pixel_scale}
-                                            : numbers_of(layout, file.view().substr(header.data_offset)));
+                                            : numbers_of(file, layout, 0, layout.rows));
   for (Column& column : table.columns) {
     if (!header.fortran_order) break;
     column.offset = fortran_column(column.offset, header.shape) * table.rows;
@@ -185,8 +194,7 @@ bool looks_like_idx(std::string_view bytes) {
 
 bool looks_like_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }
 
-ArrayHeader idx_header(const FileBytes& file) {
-  const std::string_view bytes = file.view();
+ArrayHeader idx_header(const FileBytes& file, std::string_view bytes) {
   if (!looks_like_idx(bytes)) refuse_header(file, "IDX");
   ArrayHeader header{.type = std::string(idx_type(bytes[2])), .big_endian = true};
   header.data_offset = 4 + 4 * static_cast<std::size_t>(bytes[3]);
@@ -197,8 +205,7 @@ ArrayHeader idx_header(const FileBytes& file) {
   return header;
 }
 
-ArrayHeader npy_header(const FileBytes& file) {
-  const std::string_view bytes = file.view();
+ArrayHeader npy_header(const FileBytes& file, std::string_view bytes) {
   if (bytes.size() < 12 || !looks_like_npy(bytes) || bytes[6] < 1 || bytes[6] > 3) refuse_header(file, ".npy");
   const std::size_t start = bytes[6] == 1 ? 10 : 12;
   const std::size_t length = read_unsigned(bytes.substr(8, start - 8), false);
@@ -218,8 +225,9 @@ ArrayHeader npy_header(const FileBytes& file) {
 }
 
 std::optional<ArrayHeader> find_header(const FileBytes& file, const ReadOptions& options) {
-  if (options.takes_as("npy", looks_like_npy(file.view()))) return npy_header(file);
-  if (options.takes_as("idx", looks_like_idx(file.view()))) return idx_header(file);
+  const BytePiece start = file.read(0, 2 * max_array_header_bytes);
+  if (options.takes_as("npy", looks_like_npy(start.bytes))) return npy_header(file, start.bytes);
+  if (options.takes_as("idx", looks_like_idx(start.bytes))) return idx_header(file, start.bytes);
   return std::nullopt;
 }
 
@@ -237,10 +245,8 @@ class ArrayReader : public TableReader {
     const std::int64_t first = next_row_, rows = std::min(limit.rows_of(row_bytes), layout_.rows - first);
     next_row_ += rows;
     if (rows == layout_.rows) return to_table(std::move(file_), header_);
-    const std::string_view bytes = file_.view().substr(layout_.offset_of(first), rows * row_bytes);
-    Table table = by_rows(name(), rows, layout_.columns, numbers_of(layout_, bytes));
+    Table table = by_rows(name(), rows, layout_.columns, numbers_of(file_, layout_, first, rows));
     table.origin = array_origins(name(), first);
-    file_.release(bytes);
     return table;
   }
 

@@ -10,8 +10,8 @@
 
 namespace lamina::tables {
 
-/// By the first bytes of a file.
-std::optional<ArrowFormat> arrow_format_of(std::string_view bytes);
+/// By the first and the last bytes of a file.
+std::optional<ArrowFormat> arrow_format_of(const FileBytes& file);
 
 std::unique_ptr<TableReader> open_arrow_file(FileBytes file, ArrowFormat format, const ReadOptions& options);
 

@@ -2,13 +2,15 @@
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
+#include <arrow/buffer.h>
 #include <arrow/c/bridge.h>
-#include <arrow/io/memory.h>
+#include <arrow/io/interfaces.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
@@ -25,13 +27,53 @@ template <class T> T checked(arrow::Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
-class BorrowedBuffer : public arrow::Buffer {
+class PieceBuffer : public arrow::Buffer {
  public:
-  BorrowedBuffer(std::string_view bytes, std::shared_ptr<const void> owner)
-      : arrow::Buffer(bytes), owner_(std::move(owner)) {}
+  explicit PieceBuffer(BytePiece piece) : arrow::Buffer(piece.bytes), owner_(std::move(piece.owner)) {}
 
  private:
   std::shared_ptr<const void> owner_;
+};
+
+/// Arrow holds a lock around each `Seek` and `Read` that its threads make.
+class SourceFile : public arrow::io::RandomAccessFile {
+ public:
+  explicit SourceFile(ArrowSource source) : source_(std::move(source)) {}
+
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+  arrow::Result<std::int64_t> GetSize() override { return static_cast<std::int64_t>(source_.size); }
+  arrow::Result<std::int64_t> Tell() const override { return position_; }
+
+  arrow::Status Seek(std::int64_t position) override {
+    if (position < 0) return arrow::Status::Invalid("An offset is below 0");
+    position_ = position;
+    return arrow::Status::OK();
+  }
+
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t count) override {
+    if (count < 0) return arrow::Status::Invalid("A length is below 0");
+    // No exception may pass through Arrow's threads.
+    try {
+      const auto piece = std::make_shared<PieceBuffer>(source_.read(position_, count));
+      position_ += piece->size();
+      return piece;
+    } catch (const std::bad_alloc&) {
+      return arrow::Status::OutOfMemory("");
+    } catch (const std::exception& error) {
+      return arrow::Status::IOError(error.what());
+    }
+  }
+
+  arrow::Result<std::int64_t> Read(std::int64_t count, void* into) override {
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> piece, Read(count));
+    std::copy_n(piece->data(), piece->size(), static_cast<std::uint8_t*>(into));
+    return piece->size();
+  }
+
+ private:
+  ArrowSource source_;
+  std::int64_t position_ = 0;
 };
 
 class BatchFile : public ArrowFile {
@@ -59,13 +101,15 @@ class BatchFile : public ArrowFile {
 
 class ParquetFile : public BatchFile {
  public:
-  ParquetFile(const std::shared_ptr<arrow::Buffer>& bytes, bool uses_threads) {
+  ParquetFile(const ArrowSource& source, bool uses_threads) {
     parquet::ReaderProperties properties;
     properties.set_page_checksum_verification(true);
+    // A page at a time, since a row group can be as large as the file.
+    properties.enable_buffered_stream();
     parquet::ArrowReaderProperties arrow_properties(uses_threads);
     arrow_properties.set_pre_buffer(false);
     parquet::arrow::FileReaderBuilder builder;
-    check(builder.Open(std::make_shared<arrow::io::BufferReader>(bytes), properties));
+    check(builder.Open(std::make_shared<SourceFile>(source), properties));
     file_ = checked(builder.properties(arrow_properties)->Build());
     check(file_->GetSchema(&schema_));
     rows_ = file_->parquet_reader()->metadata()->num_rows();
@@ -93,9 +137,9 @@ arrow::ipc::IpcReadOptions ipc_options(bool uses_threads) {
 
 class IpcFile : public BatchFile {
  public:
-  IpcFile(const std::shared_ptr<arrow::Buffer>& bytes, bool uses_threads)
-      : file_(checked(arrow::ipc::RecordBatchFileReader::Open(std::make_shared<arrow::io::BufferReader>(bytes),
-                                                              ipc_options(uses_threads)))) {
+  IpcFile(const ArrowSource& source, bool uses_threads)
+      : file_(checked(
+            arrow::ipc::RecordBatchFileReader::Open(std::make_shared<SourceFile>(source), ipc_options(uses_threads)))) {
     schema_ = file_->schema();
     rows_ = checked(file_->CountRows());
   }
@@ -111,10 +155,10 @@ class IpcFile : public BatchFile {
 
 class IpcStream : public BatchFile {
  public:
-  IpcStream(const std::shared_ptr<arrow::Buffer>& bytes, bool uses_threads) {
+  IpcStream(const ArrowSource& source, bool uses_threads) {
     const auto open = [&] {
-      return checked(arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<arrow::io::BufferReader>(bytes),
-                                                               ipc_options(uses_threads)));
+      return checked(
+          arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<SourceFile>(source), ipc_options(uses_threads)));
     };
     // A stream does not declare its rows.
     for (const auto counted = open(); const auto batch = checked(counted->Next());) rows_ += batch->num_rows();
@@ -200,12 +244,10 @@ class Writer : public ParquetWriter {
 
 class Module : public ArrowModule {
  public:
-  std::unique_ptr<ArrowFile> open(ArrowFormat format, std::string_view bytes, std::shared_ptr<const void> owner,
-                                  bool uses_threads) const override {
-    const auto buffer = std::make_shared<BorrowedBuffer>(bytes, std::move(owner));
-    if (format == ArrowFormat::parquet) return std::make_unique<ParquetFile>(buffer, uses_threads);
-    if (format == ArrowFormat::ipc_file) return std::make_unique<IpcFile>(buffer, uses_threads);
-    return std::make_unique<IpcStream>(buffer, uses_threads);
+  std::unique_ptr<ArrowFile> open(ArrowFormat format, const ArrowSource& source, bool uses_threads) const override {
+    if (format == ArrowFormat::parquet) return std::make_unique<ParquetFile>(source, uses_threads);
+    if (format == ArrowFormat::ipc_file) return std::make_unique<IpcFile>(source, uses_threads);
+    return std::make_unique<IpcStream>(source, uses_threads);
   }
 
   std::unique_ptr<ParquetWriter> parquet_writer(ParquetWriter::Sink sink) const override {

@@ -10,11 +10,18 @@
 #include <string>
 #include <string_view>
 
+#include "table/file_bytes.h"
 #include "table/memory/arrow_abi.h"
 
 namespace lamina::tables {
 
 enum class ArrowFormat { parquet, ipc_file, ipc_stream };
+
+/// The module links none of the core, so it calls `FileBytes::read` through this.
+struct ArrowSource {
+  std::size_t size;
+  std::function<BytePiece(std::size_t offset, std::size_t count)> read;
+};
 
 class ArrowFile {
  public:
@@ -48,9 +55,7 @@ class ArrowModule {
  public:
   virtual ~ArrowModule() = default;
 
-  /// `bytes` stay valid for as long as `owner` lives, which the file and its batches see to.
-  virtual std::unique_ptr<ArrowFile> open(ArrowFormat format, std::string_view bytes, std::shared_ptr<const void> owner,
-                                          bool uses_threads) const = 0;
+  virtual std::unique_ptr<ArrowFile> open(ArrowFormat format, const ArrowSource& source, bool uses_threads) const = 0;
   virtual std::unique_ptr<ParquetWriter> parquet_writer(ParquetWriter::Sink sink) const = 0;
 };
 

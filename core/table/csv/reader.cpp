@@ -7,12 +7,11 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
-#include <unordered_map>
 #include <utility>
 
 #include "base/log.h"
 #include "table/cells.h"
-#include "table/csv/layout.h"
+#include "table/csv/file_layout.h"
 #include "table/limits.h"
 #include "table/text.h"
 
@@ -28,19 +27,22 @@ constexpr std::int64_t small_table_cells = 2'000'000;
 
 /// Neighbouring rows that one task reads.
 struct Block {
-  std::string_view text;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
   std::int64_t first_row = 0;
   std::int64_t rows = 0;
 };
 
 /// Numbers each distinct cell in the order of its first appearance.
 struct Dictionary {
-  std::unordered_map<std::string_view, std::int32_t> codes;
+  WordCodes codes;
+  /// Their text is that of the keys, which outlast the block.
   std::vector<Cell> cells;
 
   std::int32_t code(const Cell& cell) {
-    const auto [entry, added] = codes.try_emplace(cell.text, static_cast<std::int32_t>(cells.size()));
-    if (added) cells.push_back(cell);
+    if (const auto known = codes.find(cell.text); known != codes.end()) return known->second;
+    const auto entry = codes.emplace(cell.text, static_cast<std::int32_t>(cells.size())).first;
+    cells.push_back({entry->first, cell.escape});
     return entry->second;
   }
 };
@@ -86,8 +88,8 @@ Cell cell_at(const std::vector<Cell>& cells, std::size_t i) { return i < cells.s
 
 class CsvReader : public TableReader {
  public:
-  CsvReader(FileBytes file, std::string_view text, const ReadOptions& options)
-      : TableReader(file.name(), options), file_(std::move(file)), layout_(find_layout(name(), text, options)) {
+  CsvReader(FileBytes file, std::size_t start, const ReadOptions& options)
+      : TableReader(file.name(), options), file_(std::move(file)), layout_(find_file_layout(file_, start, options)) {
     table_.file = name();
     table_.has_header = !layout_.names.empty();
     if (layout_.sample.empty()) return;
@@ -100,21 +102,20 @@ class CsvReader : public TableReader {
           std::ranges::any_of(layout_.sample, [&](const Record& record) { return is_padded_code(record.cell(i)); });
     }
     outline_ = table_;
-    rest_ = layout_.body;
+    offset_ = layout_.body_begin;
     line_ = layout_.body_line;
     if (options.keeps_empty_rows) empty_rows_ = layout_.width == 1 ? EmptyRows::all : EmptyRows::delimited;
   }
 
-  bool is_done() const override { return rest_.empty(); }
+  bool is_done() const override { return offset_ == layout_.body_end; }
   double share_read() const override {
-    return 1 - static_cast<double>(rest_.size()) / static_cast<double>(file_.view().size());
+    return 1 - static_cast<double>(layout_.body_end - offset_) / static_cast<double>(file_.size());
   }
   bool suits_float(int column) const override { return !needs_double(column); }
 
  private:
   Table next(BatchLimit limit) override {
     table_ = outline_;
-    const char* start = rest_.data();
     find_rows(limit);
     check_size(table_.file, static_cast<double>(table_.rows), static_cast<double>(layout_.width), sizeof(float));
     read_numbers();
@@ -122,7 +123,6 @@ class CsvReader : public TableReader {
     while (table_.columns.size() > std::max(layout_.required, kept_columns_) && is_empty(table_.columns.back())) {
       table_.columns.pop_back();
     }
-    file_.release({start, rest_.data()});
     // Batches must agree on their columns, so one that was kept stays.
     kept_columns_ = table_.columns.size();
     return std::move(table_);
@@ -151,31 +151,53 @@ class CsvReader : public TableReader {
 
   /// One quick pass, after which the blocks can be read in parallel into their final places.
   void find_rows(BatchLimit limit) {
-    const std::size_t block_bytes = std::min(most_block_bytes, limit.bytes / least_blocks);
-    const auto is_full = [&](const RecordReader& reader) {
-      return table_.rows >= limit.rows || rest_.size() - reader.rest().size() >= limit.bytes;
-    };
+    const std::size_t block_bytes = std::min(most_block_bytes, limit.bytes / least_blocks) + 1;
+    const std::size_t start = offset_;
+    const auto is_full = [&](std::size_t offset) { return table_.rows >= limit.rows || offset - start >= limit.bytes; };
     blocks_.clear();
-    RecordReader reader(table_.file, rest_, layout_.delimiter, line_);
-    while (reader.find_record(empty_rows_)) {
-      if (is_totals_row(reader)) {
-        notice(fmt::format("{}:{}: Skipped a row of totals under the table.", table_.file, reader.line()));
-        reader.skip();
-        continue;
-      }
-      if (is_full(reader)) break;
-      if (blocks_.empty() || blocks_.back().text.size() >= block_bytes) {
-        if (!blocks_.empty()) file_.release(blocks_.back().text);
-        blocks_.push_back({reader.rest(), table_.rows});
-      }
-      table_.lines.push_back(reader.line());
-      reader.skip();
-      blocks_.back().text = {blocks_.back().text.data(), reader.rest().data()};
-      ++blocks_.back().rows;
-      ++table_.rows;
+    for (std::size_t bytes = block_bytes; !is_done();) {
+      const std::size_t before = offset_;
+      const BytePiece lines = file_.read_lines(offset_, bytes, layout_.body_end);
+      if (!add_block(lines.bytes, is_full)) return;
+      bytes = offset_ > before ? block_bytes : 2 * std::max(bytes, lines.bytes.size());
     }
-    rest_ = reader.rest();
-    line_ = reader.line();
+  }
+
+  /// Moves past the rows of `lines` that the text after them cannot change. Returns false at a row past the batch.
+  template <class IsFull> bool add_block(std::string_view lines, const IsFull& is_full) {
+    const std::size_t start = offset_;
+    const bool is_last = start + lines.size() == layout_.body_end;
+    RecordReader reader(table_.file, lines, layout_.delimiter, line_);
+    const auto move_on = [&] {
+      offset_ = start + lines.size() - reader.rest().size();
+      line_ = reader.line();
+    };
+    try {
+      for (bool has_block = false; reader.find_record(empty_rows_);) {
+        move_on();
+        if (is_totals_row(reader)) {
+          if (!is_last) return true;
+          notice(fmt::format("{}:{}: Skipped a row of totals under the table.", table_.file, line_));
+          reader.skip();
+          has_block = false;
+          continue;
+        }
+        if (is_full(offset_)) return false;
+        reader.skip();
+        if (!std::exchange(has_block, true)) blocks_.push_back({offset_, 0, table_.rows});
+        table_.lines.push_back(line_);
+        move_on();
+        blocks_.back().bytes = offset_ - blocks_.back().offset;
+        ++blocks_.back().rows;
+        ++table_.rows;
+      }
+    } catch (const InputError&) {
+      // A quote may be closed after these lines.
+      if (is_last || reader.rest().size() > 2 * max_cell_bytes) throw;
+      return true;
+    }
+    if (is_last) move_on();
+    return true;
   }
 
   const std::vector<Cell>& read_row(RecordReader& reader, std::int64_t row) const {
@@ -197,14 +219,13 @@ class CsvReader : public TableReader {
   template <class Visit> void for_each_row(const Visit& visit) const {
     parallel_for_ordered(std::ssize(blocks_), [&](std::int64_t index) {
       const Block& block = blocks_[index];
-      if (block.rows == 0) return;
-      RecordReader reader(table_.file, block.text, layout_.delimiter, table_.lines[block.first_row]);
+      const BytePiece text = file_.read(block.offset, block.bytes);
+      RecordReader reader(table_.file, text.bytes, layout_.delimiter, table_.lines[block.first_row]);
       for (std::int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
         // Where blank lines are rows, a block has nothing to pass over.
         if (empty_rows_ != EmptyRows::all) reader.find_record(empty_rows_);
         visit(index, row, reader);
       }
-      file_.release(block.text);
     });
   }
 
@@ -278,7 +299,8 @@ class CsvReader : public TableReader {
     });
     std::atomic<bool> not_utf8 = false;
     parallel_for_ordered(std::ssize(columns), [&](std::int64_t i) {
-      for (const Cell& cell : merge(std::move(dictionaries[i]), words[i].codes)) {
+      const Dictionary whole = merge(std::move(dictionaries[i]), words[i].codes);
+      for (const Cell& cell : whole.cells) {
         if (!is_utf8(cell.text)) not_utf8 = true;
         words[i].distinct.push_back(cell.str());
       }
@@ -289,7 +311,7 @@ class CsvReader : public TableReader {
   }
 
   /// Turns the codes of each block's own dictionary into those of one for the whole column.
-  std::vector<Cell> merge(std::vector<Dictionary> dictionaries, std::vector<std::int32_t>& codes) const {
+  Dictionary merge(std::vector<Dictionary> dictionaries, std::vector<std::int32_t>& codes) const {
     Dictionary whole;
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
       std::vector<std::int32_t> merged;
@@ -297,7 +319,7 @@ class CsvReader : public TableReader {
       for (auto& code : std::span(codes).subspan(blocks_[i].first_row, blocks_[i].rows)) code = merged[code];
       dictionaries[i] = {};
     }
-    return std::move(whole.cells);
+    return whole;
   }
 
   bool is_empty(const Column& column) const {
@@ -309,10 +331,11 @@ class CsvReader : public TableReader {
   }
 
   FileBytes file_;
-  CsvLayout layout_;
+  FileLayout layout_;
   /// The columns without their cells.
   Table outline_;
-  std::string_view rest_;
+  /// The place in the file, and the line, of what is still to be read.
+  std::size_t offset_ = 0;
   int line_ = 1;
   EmptyRows empty_rows_ = EmptyRows::none;
   std::size_t kept_columns_ = 1;
@@ -324,8 +347,8 @@ class CsvReader : public TableReader {
 
 }  // namespace
 
-std::unique_ptr<TableReader> open_csv(FileBytes file, std::string_view text, const ReadOptions& options) {
-  return std::make_unique<CsvReader>(std::move(file), text, options);
+std::unique_ptr<TableReader> open_csv(FileBytes file, std::size_t start, const ReadOptions& options) {
+  return std::make_unique<CsvReader>(std::move(file), start, options);
 }
 
 }  // namespace lamina::tables

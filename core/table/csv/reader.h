@@ -5,7 +5,7 @@
 
 namespace lamina::tables {
 
-/// `text` is the content of `file` after any byte-order mark.
-std::unique_ptr<TableReader> open_csv(FileBytes file, std::string_view text, const ReadOptions& options);
+/// The text begins at `start`, which is after any byte-order mark.
+std::unique_ptr<TableReader> open_csv(FileBytes file, std::size_t start, const ReadOptions& options);
 
 }  // namespace lamina::tables

@@ -22,11 +22,12 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t sniffed_bytes = 4096;
+/// Comments may stand above the line that shows the format.
+constexpr std::size_t sniffed_text_bytes = 1 << 20;
 
 std::string guess_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
-  bytes = bytes.substr(0, sniffed_bytes);
   std::size_t zeros[2] = {0, 0};
   for (std::size_t i = 0; i < bytes.size(); ++i) zeros[i % 2] += bytes[i] == '\0';
   if (zeros[1] > bytes.size() / 4 && zeros[0] <= zeros[1] / 16) return "UTF-16LE";
@@ -36,36 +37,39 @@ std::string guess_encoding(std::string_view bytes) {
 
 /// Text that the user has declared to be UTF-8 is read in place, so it is checked without being converted.
 void require_utf8(const FileBytes& file) {
-  std::string_view rest = file.view();
-  const char* released = rest.data();
-  for (int line = 1; !rest.empty(); ++line) {
-    const std::string_view text = first_line(rest);
-    if (!is_utf8(text))
-      throw InputError({file.name(), line}, "This line is not valid UTF-8. Set data.encoding to the file's encoding.");
-    rest.remove_prefix(text.size());
-    if (std::cmp_greater(rest.data() - released, batch_bytes))
-      file.release({std::exchange(released, rest.data()), rest.data()});
+  int line = 1;
+  for (std::size_t offset = 0; offset < file.size();) {
+    const BytePiece lines = file.read_lines(offset, batch_bytes, file.size());
+    offset += lines.bytes.size();
+    for (std::string_view rest = lines.bytes; !rest.empty(); ++line) {
+      const std::string_view text = first_line(rest);
+      if (!is_utf8(text))
+        throw InputError({file.name(), line},
+                         "This line is not valid UTF-8. Set data.encoding to the file's encoding.");
+      rest.remove_prefix(text.size());
+    }
   }
 }
 
 std::unique_ptr<TableReader> open_text(FileBytes file, const ReadOptions& options) {
-  std::string_view text = file.view();
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (options.takes_as("json", looks_like_json(text))) {
-    return whole_table_reader(file.name(),
-                              "is JSON, whose columns are known only at its end. Save it as Parquet or CSV",
-                              [file, text, options] { return read_json(file.name(), text, options); });
+  const std::size_t start = file.read(0, 3).bytes == "\xEF\xBB\xBF" ? 3 : 0;
+  const BytePiece first = file.read(start, sniffed_text_bytes);
+  if (options.takes_as("json", looks_like_json(first.bytes))) {
+    return whole_table_reader(
+        file.name(), "is JSON, whose columns are known only at its end. Save it as Parquet or CSV",
+        [file, start, options] { return read_json(file.name(), file.read(start).bytes, options); });
   }
-  if (options.takes_as("arff", looks_like_arff(text))) {
+  if (options.takes_as("arff", looks_like_arff(first.bytes))) {
     return whole_table_reader(file.name(), "is ARFF, which is read whole. Save it as Parquet or CSV",
-                              [file, text] { return read_arff(file.name(), text); });
+                              [file, start] { return read_arff(file.name(), file.read(start).bytes); });
   }
-  if (options.format == "auto") refuse_other_formats(file.name(), text);
-  if (options.takes_as("libsvm", looks_like_libsvm(text))) {
-    return whole_table_reader(file.name(), libsvm_obstacle,
-                              [file, text, options] { return read_libsvm(file.name(), text, options); });
+  if (options.format == "auto") refuse_other_formats(file.name(), first.bytes);
+  if (options.takes_as("libsvm", looks_like_libsvm(first.bytes))) {
+    return whole_table_reader(file.name(), libsvm_obstacle, [file, start, options] {
+      return read_libsvm(file.name(), file.read(start).bytes, options);
+    });
   }
-  return open_csv(std::move(file), text, options);
+  return open_csv(std::move(file), start, options);
 }
 
 /// No name of a caller's table has a NUL.
@@ -92,7 +96,8 @@ void keep_if_pipe(const Value& path, MemoryTables& memory) {
 bool is_file_name(std::string_view path) { return path != standard_input && !path.starts_with(memory_prefix); }
 
 std::unique_ptr<TableReader> open_table(FileBytes file, const ReadOptions& options) {
-  const std::string_view bytes = file.view();
+  const BytePiece start = file.read(0, sniffed_bytes);
+  const std::string_view bytes = start.bytes;
   if (bytes.empty()) throw InputError({file.name()}, "The file is empty.");
   if (is_zip(bytes))
     return whole_table_reader(file.name(), "is an archive or a workbook. Unpack it, or save it as CSV",
@@ -100,7 +105,7 @@ std::unique_ptr<TableReader> open_table(FileBytes file, const ReadOptions& optio
   if (!file.member().empty()) {
     throw InputError({file.name()}, fmt::format("It is no archive, so it has no member {}.", in_quotes(file.member())));
   }
-  if (const auto format = arrow_format_of(bytes)) return open_arrow_file(std::move(file), *format, options);
+  if (const auto format = arrow_format_of(file)) return open_arrow_file(std::move(file), *format, options);
   if (find_array(file, options)) return open_array(std::move(file), options);
   const std::string encoding = options.encoding.empty() ? guess_encoding(bytes) : options.encoding;
   if (encoding.empty()) return open_text(std::move(file), options);
@@ -109,7 +114,8 @@ std::unique_ptr<TableReader> open_table(FileBytes file, const ReadOptions& optio
     return open_text(std::move(file), options);
   }
   return whole_table_reader(file.name(), "would have to be decoded whole. Save it as UTF-8", [file, encoding, options] {
-    return open_text(FileBytes(file.name(), convert_to_utf8(file.view(), encoding, file.name())), options)->read();
+    return open_text(FileBytes(file.name(), convert_to_utf8(file.read().bytes, encoding, file.name())), options)
+        ->read();
   });
 }
 
@@ -119,7 +125,6 @@ TableInput::TableInput(const Value& path, const MemoryTables& memory) {
     return;
   }
   if (!path.text().starts_with(memory_prefix)) {
-    stamp_.emplace(file_behind(path.text()));
     file_.emplace(path.text(), path.location);
     return;
   }
@@ -134,12 +139,7 @@ TableInput::TableInput(const Value& path, const MemoryTables& memory) {
 }
 
 std::unique_ptr<TableReader> TableInput::open(const ReadOptions& options) && {
-  if (!file_) return source_->open(options);
-  std::unique_ptr<TableReader> reader = open_table(std::move(*file_), options);
-  reader->watch_source([stamp = stamp_] {
-    if (stamp) stamp->require_unwritten();
-  });
-  return reader;
+  return file_ ? open_table(std::move(*file_), options) : source_->open(options);
 }
 
 }  // namespace lamina::tables

@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "table/file_bytes.h"
-#include "table/file_stamp.h"
 #include "table/reader.h"
 
 namespace lamina::tables {
@@ -28,7 +27,7 @@ Table read_zip(const FileBytes& file, const ReadOptions& options);
 /// If the path names a pipe, reads it into `memory`, from where a `TableInput` then takes it any number of times.
 void keep_if_pipe(const Value& path, MemoryTables& memory);
 
-/// What one path names: a file that has been mapped or inflated, standard input, or a table in memory.
+/// What one path names: a file that has been opened or inflated, standard input, or a table in memory.
 class TableInput {
  public:
   TableInput(const Value& path, const MemoryTables& memory);
@@ -37,7 +36,6 @@ class TableInput {
 
  private:
   std::optional<FileBytes> file_;
-  std::optional<FileStamp> stamp_;
   std::shared_ptr<const TableSource> source_;
 };
 

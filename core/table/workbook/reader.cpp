@@ -204,8 +204,8 @@ Table read_workbook(const FileBytes& file, const ZipArchive& archive, ReadOption
     if (wanted.empty() ? sheet.is_hidden : fold_case(sheet.name) != fold_case(wanted)) continue;
     const std::string name = names.size() > 1 ? file.name() + ":" + printable(sheet.name) : file.name();
     const FileBytes text(name, SheetText(name, workbook, *options.decimal).read(archive.extract(sheet.part)));
-    if (text.view().empty() && wanted.empty()) continue;
-    const bool suits = options.known_names.empty() || has_known_name(text.view(), options);
+    if (text.size() == 0 && wanted.empty()) continue;
+    const bool suits = options.known_names.empty() || has_known_name(text.read().bytes, options);
     if (suits || !chosen) chosen = text;
     if (suits) break;
   }
@@ -218,7 +218,7 @@ Table read_workbook(const FileBytes& file, const ZipArchive& archive, ReadOption
     notice(fmt::format("{}: Read the sheet '{}', of {}. A path such as '{}' names one.", file.name(),
                        chosen->name().substr(file.name().size() + 1), some_of(names, 10), chosen->name()));
   }
-  return open_csv(*chosen, chosen->view(), options)->read();
+  return open_csv(*chosen, 0, options)->read();
 }
 
 }  // namespace lamina::tables

@@ -74,7 +74,8 @@ void parse_xml(const FileBytes& file, const std::function<void(const XmlElement&
   XML_SetElementHandler(parser.get(), start_element, end_element);
   XML_SetCharacterDataHandler(parser.get(), add_text);
   XML_SetStartDoctypeDeclHandler(parser.get(), start_doctype);
-  std::string_view rest = file.view();
+  const BytePiece content = file.read();
+  std::string_view rest = content.bytes;
   do {
     const std::string_view part = rest.substr(0, 1 << 24);
     rest.remove_prefix(part.size());
