@@ -1,18 +1,9 @@
 #include "interrupts.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <atomic>
-#include <charconv>
 #include <csignal>
-#include <cstdint>
-#include <span>
-#include <string_view>
-#include <tuple>
-#include <utility>
 
 namespace lamina {
 namespace {
@@ -24,37 +15,6 @@ std::atomic<int> exit_code = 0;
 void on_signal(int signal) {
   exit_code = 128 + signal;
   if (!is_deferred && ends_process) _exit(exit_code);
-}
-
-/// The file that is mapped at this address, or nothing. It calls only what a signal handler may.
-std::string_view file_mapped_at(std::uintptr_t address, std::span<char> buffer) {
-  const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  std::size_t size = 0;
-  for (char letter = 0; size < buffer.size() && read(maps, &letter, 1) == 1;) {
-    buffer[size++] = letter;
-    if (letter != '\n') continue;
-    const std::string_view line(buffer.data(), std::exchange(size, 0) - 1);
-    std::uintptr_t first = 0;
-    std::uintptr_t end = 0;
-    std::from_chars(std::from_chars(line.begin(), line.end(), first, 16).ptr + 1, line.end(), end, 16);
-    if (address >= first && address < end) return line.substr(std::min(line.find('/'), line.size()));
-  }
-  return {};
-}
-
-/// Data files are mapped, and the kernel has no other way to tell that one was cut short meanwhile.
-void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
-  // Every reading thread gets here, and one message is enough.
-  static std::atomic_flag is_told;
-  while (is_told.test_and_set()) pause();
-  static std::array<char, 8192> buffer;
-  const std::string_view file =
-      fault->si_code == BUS_ADRERR ? file_mapped_at(reinterpret_cast<std::uintptr_t>(fault->si_addr), buffer) : "";
-  if (file.empty()) return end_by(signal);
-  using std::string_view_literals::operator""sv;
-  for (const std::string_view part : {"Error: Cannot read '"sv, file, "': It has changed since the run began.\n"sv})
-    std::ignore = write(STDERR_FILENO, part.data(), part.size());
-  _exit(1);
 }
 
 }  // namespace
@@ -76,10 +36,6 @@ void handle_signals() {
   if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
   // The work goes on when nobody reads its progress any more.
   std::signal(SIGPIPE, SIG_IGN);
-  struct sigaction on_fault {};
-  on_fault.sa_sigaction = on_bus_error;
-  on_fault.sa_flags = SA_SIGINFO;
-  sigaction(SIGBUS, &on_fault, nullptr);
   // A write past the limit on file sizes then fails with a message, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
 }
