@@ -13,6 +13,7 @@ core_sources += files(
   'parallel.cpp',
   'sample_store.cpp',
   'shared_library.cpp',
+  'sparse_samples.cpp',
   'thread_pool.cpp',
   'value.cpp',
 )

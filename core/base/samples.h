@@ -50,7 +50,7 @@ struct Samples {
   std::vector<std::int32_t> labels = {};
   /// Empty where every sample weighs 1.
   std::vector<double> weights = {};
-  /// Set for samples that are streamed. Then only `count` is filled in, and a Predictor does not take them.
+  /// `SparseInputs` in place of `inputs`; or else the samples are streamed, have only `count`, and suit no Predictor.
   std::shared_ptr<const SampleStore> store = {};
   /// Null where all samples' targets are on one scale.
   std::shared_ptr<const OutputScaling> output_scaling = {};

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "cpu/product.h"
+#include "cpu/sparse_product.h"
 #include "engine/general_pass.h"
 #include "model/callback.h"
 #include "model/instance.h"
@@ -32,6 +33,7 @@ template <class S> void gather(const CpuBatch<S>& batch) {
 }
 
 template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  if (stage.producer < 0 && has_sparse_inputs(batch.plan)) return run_sparse_product(batch, backward);
   const Layer& layer = batch.model().layers[stage.layer];
   const TensorPlace& place = batch.layout.places[layer.tensors[0]];
   const auto multiply = [&](const LaminaProduct& product) { cpu_product<S>(product, batch.plan.bf16_products); };
@@ -116,7 +118,7 @@ template <class S> void run_stage(const CpuBatch<S>& batch, const Stage& stage, 
 }  // namespace
 
 template <class S> void run_batch(const CpuBatch<S>& batch) {
-  gather(batch);
+  if (!has_sparse_inputs(batch.plan)) gather(batch);
   const std::vector<Stage>& stages = batch.plan.stages;
   for (const Stage& stage : stages) run_stage(batch, stage, false);
   for (auto stage = stages.rbegin() + 1; stage != stages.rend() && stage->runs_backward; ++stage)

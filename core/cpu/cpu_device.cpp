@@ -8,9 +8,9 @@
 
 #include "base/machine.h"
 #include "base/parallel.h"
+#include "cpu/cpu_chunks.h"
 #include "cpu/cpu_engine.h"
 #include "cpu/cpu_rbm.h"
-#include "engine/chunk_feed.h"
 
 namespace lamina {
 namespace {
@@ -32,8 +32,8 @@ std::int64_t job_bytes(const Job& job, const Samples& train, const Samples* vali
   const std::int64_t slots = 2 * (has_second_moment(job.rule) ? 3 : 2) + (validation != nullptr ? 1 : 0);
   const std::int64_t per_thread = plan.arena_bytes + size * (size_of(plan.real) + size_of(Element::f64));
   return trials * slots * size * size_of(plan.real) + std::min<std::int64_t>(trials, thread_count()) * per_thread +
-         HostChunks::bytes_needed(train, job.batch_size) +
-         (validation != nullptr ? HostChunks::bytes_needed(*validation, 1) : 0);
+         CpuChunks::bytes_needed(train, job.batch_size) +
+         (validation != nullptr ? CpuChunks::bytes_needed(*validation, 1) : 0);
 }
 
 class CpuDevice : public Device {

@@ -8,9 +8,10 @@
 
 #include "base/parallel.h"
 #include "cpu/batch.h"
+#include "cpu/cpu_chunks.h"
 #include "cpu/cpu_device.h"
+#include "cpu/sparse_product.h"
 #include "cpu/update.h"
-#include "engine/chunk_feed.h"
 #include "engine/portable/streams.h"
 
 namespace lamina {
@@ -33,7 +34,8 @@ template <class S> struct Workspace {
 template <class S>
 void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, const Samples& samples,
            std::int64_t first, std::int64_t count, double* outputs, double* losses) {
-  const Plan plan = make_plan(job, {.rows = inference_rows(job, count, 1, inference_values)});
+  Plan plan = make_plan(job, {.rows = inference_rows(job, count, 1, inference_values)});
+  leave_inputs_sparse(plan, samples);
   Workspace<S> work(plan, plan.rows);
   const int width = job.model().output_width();
   for (std::int64_t done = 0; done < count; done += plan.rows) {
@@ -82,7 +84,7 @@ template <class S> class CpuEngine : public Engine {
         plan_(cpu_training_plan(job, train_.whole())),
         layout_(lay_out_tensors(job.model(), {})),
         states_(job.trials.size()) {
-    if (validation) validation_.emplace(std::move(validation));
+    if (validation) validation_.emplace(std::move(validation), 1, false);
     parallel_for(trials(), [&](std::int64_t trial) {
       Weights weights = starting_weights(job.trials[trial]);
       fit_statistics(*job.trials[trial].model, train_.whole(), weights);
@@ -207,8 +209,8 @@ template <class S> class CpuEngine : public Engine {
   }
 
   Job job_;
-  HostChunks train_;
-  std::optional<HostChunks> validation_;
+  CpuChunks train_;
+  std::optional<CpuChunks> validation_;
   Plan plan_;
   TensorLayout layout_;
   TrainedStretch trained_{layout_};
@@ -234,7 +236,9 @@ std::string replay(const Job& job, std::shared_ptr<const Samples> train, std::sp
 }  // namespace
 
 Plan cpu_training_plan(const Job& job, const Samples& train) {
-  return make_plan(job, {.training = true, .rows = most_rank_rows(job, Batches(job, train).size)});
+  Plan plan = make_plan(job, {.training = true, .rows = most_rank_rows(job, Batches(job, train).size)});
+  leave_inputs_sparse(plan, train);
+  return plan;
 }
 
 std::unique_ptr<Engine> make_cpu_engine(const Job& job, std::shared_ptr<const Samples> train,

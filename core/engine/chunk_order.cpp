@@ -22,7 +22,7 @@ constexpr Seed block_seed = 0x9E3779B97F4A7C15;
 ChunkOrder::ChunkOrder(const Samples& samples, std::int64_t batch_size, bool shuffle)
     : store_(samples.store.get()), batches_(samples.count, batch_size), shuffle_(shuffle) {
   if (store_ == nullptr) return;
-  const bool may_grow = dynamic_cast<const SparseSamples*>(store_) != nullptr;
+  const bool may_grow = held_sparsely(samples) != nullptr;
   if (!may_grow && batches_.size > std::max(store_->chunk_rows, small_batch_bytes / store_->form.row_bytes())) {
     throw InputError(
         fmt::format("A batch of {} rows does not fit a chunk of the streamed data, which has {}. Use a "

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "base/parallel.h"
-#include "base/sample_store.h"
+#include "base/sparse_samples.h"
 #include "engine/portable/streams.h"
 #include "model/embedding.h"
 #include "model/instance.h"
@@ -95,6 +95,7 @@ template <class S> void read_segment(const Segment& segment, std::int64_t sample
 }
 
 template <class S> void read_inputs(const Samples& samples, std::int64_t sample, S* values) {
+  if (const SparseInputs* sparse = sparse_inputs_of(samples)) return sparse->write(sample, values);
   for (const Segment& segment : samples.inputs) {
     read_segment(segment, sample, values);
     values += segment.width;

@@ -1,5 +1,6 @@
 core_sources += files(
   'embedding.cpp',
+  'feature_tensor.cpp',
   'initializer.cpp',
   'instance.cpp',
   'model.cpp',

@@ -20,6 +20,8 @@ namespace {
 
 using Matches = std::vector<int>;
 
+constexpr std::size_t most_sparse_ranges = 1000;
+
 Matches match_by_name(const Table& raw, const Preprocessing& preprocessing) {
   ColumnIndex index(raw);
   const std::unordered_set<std::string_view> trained(preprocessing.columns.begin(), preprocessing.columns.end());
@@ -84,6 +86,13 @@ void tell_of_unknown_indices(const Table& raw, const Preprocessing& preprocessin
   std::vector<std::string> unknown = raw.names();
   for (const int match : matches) {
     if (match >= 0) unknown[match].clear();
+  }
+  // A small file has a column for each index below its highest, whether it mentions that or not.
+  for (std::size_t i = 0; i < unknown.size(); ++i) {
+    if (unknown[i].empty() || raw.columns[i].nonzeros || raw.columns[i].words) continue;
+    bool has_value = false;
+    raw.columns[i].for_each(raw.rows, [&](std::int64_t, double value) { has_value |= value != 0; });
+    if (!has_value) unknown[i].clear();
   }
   std::erase_if(unknown, [](const std::string& name) { return !is_index(name); });
   if (unknown.empty()) return;
@@ -202,15 +211,23 @@ void Novelties::report() const {
 }
 
 void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing) {
+  // Among thousands of sparse columns, most have too few values to show their range, so it is that of them all.
+  const bool shares_range = aligned.sparse && preprocessing.features.size() > most_sparse_ranges;
+  Feature widest{.low = 0, .high = 0};
+  for (const Feature& feature : preprocessing.features) {
+    widest.low = std::min(widest.low, feature.low);
+    widest.high = std::max(widest.high, feature.high);
+  }
   kinds_.resize(causes * preprocessing.features.size());
   for (std::size_t i = 0; i < preprocessing.features.size(); ++i) {
     const Feature& feature = preprocessing.features[i];
     const Column& column = aligned.columns[feature.column];
     if (column.holds_bytes()) continue;
-    bool may_be_novel = !column.nonzeros || is_far_outside(feature, 0);
+    const Feature& range = shares_range ? widest : feature;
+    bool may_be_novel = !column.nonzeros || is_far_outside(range, 0);
     if (!may_be_novel) {
       column.for_each_stored(
-          aligned.rows, [&](std::int64_t, double x) { may_be_novel |= std::isnan(x) || is_far_outside(feature, x); });
+          aligned.rows, [&](std::int64_t, double x) { may_be_novel |= std::isnan(x) || is_far_outside(range, x); });
     }
     if (!may_be_novel) continue;
     const auto count = [&](Kind& kind, const auto& is_novel, const auto& describe) {
@@ -226,10 +243,10 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     }
     if (!column.words) {
       count(
-          kinds_[causes * i + unknown], [&](std::int64_t row) { return is_far_outside(feature, column.number(row)); },
+          kinds_[causes * i + unknown], [&](std::int64_t row) { return is_far_outside(range, column.number(row)); },
           [&](std::int64_t row) {
             return fmt::format("holds {:g}, far outside the training range of {:g} to {:g}", column.number(row),
-                               feature.low, feature.high);
+                               range.low, range.high);
           });
       continue;
     }

@@ -125,7 +125,8 @@ RowEncoder::RowEncoder(const Table& layout, const Preprocessing& preprocessing, 
     width += feature.width();
   }
   if (preprocessing.statistics) width += preprocessing.statistics->width();
-  check_size(layout.file + ", once preprocessed", 0, static_cast<double>(width), 0);
+  // Sparse rows may be wider, and `encode_rows` checks those that it makes dense.
+  if (!layout.sparse) check_size(layout.file + ", once preprocessed", 0, static_cast<double>(width), 0);
   for (std::size_t i = features.size(); i-- > 0;) {
     const Column& column = layout.columns[features[i].column];
     if (!is_plain(features[i], column)) continue;

@@ -13,6 +13,9 @@ class PartStore : public SampleStore {
   /// Some of the samples as a Part in memory.
   virtual Part read(RowRange samples) const = 0;
 
+  /// About how many numbers the inputs of each of those samples take.
+  virtual std::int64_t stored_inputs() const { return form.inputs; }
+
   /// The least value of each dense target of a table, in its own units.
   std::vector<double> least_targets;
 };

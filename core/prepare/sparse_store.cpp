@@ -7,6 +7,7 @@
 #include "base/sparse_samples.h"
 #include "prepare/budget.h"
 #include "prepare/column_types.h"
+#include "prepare/data_kind.h"
 #include "prepare/encode.h"
 #include "prepare/feature_encoding.h"
 
@@ -16,116 +17,99 @@ namespace {
 /// Chunks are shuffled row by row from memory, so larger ones would mix no better.
 constexpr std::int64_t default_budget = 64 << 20;
 
-template <class T> class SparseStore : public PartStore, public SparseSamples {
+constexpr std::int64_t most_excerpt_rows = 5000;
+
+/// Appends the inputs of a row of zeros to `usual`, and calls `visit(sample, place, value)` for each that differs from
+/// them. `samples` has each row's place among `rows`, or -1.
+template <class T, class Visit>
+void visit_cells(const Feature& feature, const Column& column, const std::vector<std::int32_t>& samples,
+                 std::vector<double>& usual, const Visit& visit) {
+  const std::size_t first = usual.size();
+  std::vector<T> inputs(feature.width());
+  double zero = 0;
+  if (!column.words) encode_numbers(feature, {&zero, 1}, inputs.data(), 0);
+  usual.insert(usual.end(), inputs.begin(), inputs.end());
+  const auto keep = [&](std::int64_t row) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] != usual[first + i]) visit(samples[row], static_cast<std::int32_t>(first + i), inputs[i]);
+    }
+  };
+  if (column.words) {
+    const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
+    for (std::int64_t row = 0; row < std::ssize(samples); ++row) {
+      if (samples[row] < 0) continue;
+      const std::int32_t code = column.words->codes[row];
+      encode_category(feature, code < 0 ? -1 : places[code], code < 0, inputs.data());
+      keep(row);
+    }
+    return;
+  }
+  column.for_each_stored(std::ssize(samples), [&](std::int64_t row, double value) {
+    if (samples[row] < 0) return;
+    encode_numbers(feature, {&value, 1}, inputs.data(), 0);
+    keep(row);
+  });
+}
+
+/// The table goes column by column, so a first pass counts each sample's cells.
+template <class T>
+void encode_inputs(const Table& table, const Rows& rows, const Preprocessing& preprocessing, SparseInputs& inputs) {
+  std::vector<std::int32_t> samples(table.rows, -1);
+  for (std::size_t i = 0; i < rows.size(); ++i) samples[rows[i]] = static_cast<std::int32_t>(i);
+  std::vector<double> usual;
+  const auto pass = [&](const auto& visit) {
+    usual.clear();
+    for (const Feature& feature : preprocessing.features)
+      visit_cells<T>(feature, table.columns[feature.column], samples, usual, visit);
+  };
+  inputs.starts.resize(rows.size() + 1);
+  pass([&](std::int32_t sample, std::int32_t, T) { ++inputs.starts[sample + 1]; });
+  std::partial_sum(inputs.starts.begin(), inputs.starts.end(), inputs.starts.begin());
+  inputs.places.resize(inputs.starts.back());
+  inputs.values.resize(inputs.starts.back());
+  std::vector<std::int64_t> next = inputs.starts;
+  pass([&](std::int32_t sample, std::int32_t place, T value) {
+    inputs.places[next[sample]] = place;
+    inputs.values[next[sample]++] = value;
+  });
+  inputs.is_usually_zero = std::ranges::all_of(usual, [](double value) { return value == 0; });
+  inputs.usual = std::make_shared<const std::vector<double>>(std::move(usual));
+}
+
+class SparseStore : public PartStore, public SparseSamples {
  public:
-  SparseStore(const Table& table, Rows rows, const Preprocessing& preprocessing)
-      : rows_(std::move(rows)), cells_(rows_.size()), targets_(make_targets(table, preprocessing)) {
-    std::vector<std::int32_t> samples(table.rows, -1);
-    for (std::size_t i = 0; i < rows_.size(); ++i) samples[rows_[i]] = static_cast<std::int32_t>(i);
-    for (const Feature& feature : preprocessing.features) add(feature, table.columns[feature.column], samples);
+  explicit SparseStore(Part whole) : whole_(std::move(whole)) {
+    all = whole_.samples;
+    form = all->store->form;
+    least_targets.assign(form.targets, INFINITY);
+    for (std::size_t i = 0; i < whole_.truth.size(); ++i)
+      least_targets[i % form.targets] = std::min(least_targets[i % form.targets], whole_.truth[i]);
   }
 
   SampleReader open() const override {
-    return [this](std::span<const RowRange> samples, const SampleBuffers& to) { write(samples, to); };
+    return [this](std::span<const RowRange> samples, const SampleBuffers& to) {
+      all->store->open()(samples, to);
+      write_targets(*all, samples, to);
+    };
   }
+
+  std::int64_t stored_inputs() const override { return 2 * sparse_inputs_of(*all)->starts.back() / all->count; }
 
   Part read(RowRange samples) const override { return read_part({&samples, 1}); }
 
   Part read_part(std::span<const RowRange> ranges) const {
-    Part part;
+    Part part{std::make_shared<const Samples>(sparse_copy(*all, ranges))};
     for (const auto& [first, count] : ranges) {
-      part.rows.insert(part.rows.end(), rows_.begin() + first, rows_.begin() + first + count);
-      part.truth.insert(part.truth.end(), truth_.begin() + first * form.targets,
-                        truth_.begin() + (first + count) * form.targets);
+      part.rows.insert(part.rows.end(), whole_.rows.begin() + first, whole_.rows.begin() + first + count);
+      part.truth.insert(part.truth.end(), whole_.truth.begin() + first * form.targets,
+                        whole_.truth.begin() + (first + count) * form.targets);
     }
-    SampleBlock block(form, std::ssize(part.rows));
-    write(ranges, block.buffers);
-    part.samples = std::make_shared<const Samples>(std::move(block.samples));
     return part;
   }
 
  private:
-  struct Cell {
-    std::int32_t input;
-    T value;
-  };
-
-  SampleBlock make_targets(const Table& table, const Preprocessing& preprocessing) {
-    const RowEncoder encoder(table, preprocessing, std::is_same_v<T, double>);
-    check_targets(table, rows_, preprocessing);
-    form = target_form_ = encoder.form();
-    target_form_.inputs = 0;
-    SampleBlock block(target_form_, std::ssize(rows_));
-    encoder.write_targets(table, rows_, block.buffers);
-    if (form.has_weights && std::ranges::max(block.samples.weights) == 0)
-      refuse_zero_weights(table, preprocessing.weight_column);
-    encoder.append_truth(table, rows_, truth_);
-    least_targets.assign(form.targets, INFINITY);
-    for (std::size_t i = 0; i < truth_.size(); ++i)
-      least_targets[i % form.targets] = std::min(least_targets[i % form.targets], truth_[i]);
-    return block;
-  }
-
-  /// `samples` has each row's place among the store's, or -1.
-  void add(const Feature& feature, const Column& column, const std::vector<std::int32_t>& samples) {
-    const std::size_t first = of_zeros_.size();
-    std::vector<T> inputs(feature.width());
-    double zero = 0;
-    if (!column.words) encode_numbers(feature, {&zero, 1}, inputs.data(), 0);
-    of_zeros_.insert(of_zeros_.end(), inputs.begin(), inputs.end());
-    const auto keep = [&](std::int64_t row) {
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        if (inputs[i] != of_zeros_[first + i]) cells_[samples[row]].push_back({static_cast<int>(first + i), inputs[i]});
-      }
-    };
-    if (column.words) {
-      const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
-      for (const std::int64_t row : rows_) {
-        const std::int32_t code = column.words->codes[row];
-        encode_category(feature, code < 0 ? -1 : places[code], code < 0, inputs.data());
-        keep(row);
-      }
-      return;
-    }
-    column.for_each_stored(std::ssize(samples), [&](std::int64_t row, double value) {
-      if (samples[row] < 0) return;
-      encode_numbers(feature, {&value, 1}, inputs.data(), 0);
-      keep(row);
-    });
-  }
-
-  void write(std::span<const RowRange> ranges, SampleBuffers to) const {
-    for (const auto& [first, count] : ranges) {
-      for (std::int64_t i = 0; i < count; ++i) {
-        T* inputs = reinterpret_cast<T*>(to.inputs) + i * form.inputs;
-        std::ranges::copy(of_zeros_, inputs);
-        for (const Cell& cell : cells_[first + i]) inputs[cell.input] = cell.value;
-      }
-      const SampleBuffers from = target_form_.from_row(targets_.buffers, first);
-      std::copy_n(from.targets, count * form.targets * form.number_bytes(), to.targets);
-      if (form.targets == 0) std::copy_n(from.labels, count, to.labels);
-      if (form.has_weights) std::copy_n(from.weights, count, to.weights);
-      to = form.from_row(to, count);
-    }
-  }
-
-  Rows rows_;
-  /// The inputs of a row of zeros, and for each sample those that differ from them.
-  std::vector<T> of_zeros_;
-  std::vector<std::vector<Cell>> cells_;
-  std::vector<double> truth_;
-  SampleForm target_form_;
-  SampleBlock targets_;
+  Part whole_;
 };
-
-template <class T>
-Part make_part(const Table& table, Rows rows, const Preprocessing& preprocessing, const DataSettings& settings) {
-  const auto count = std::ssize(rows);
-  const auto store = std::make_shared<SparseStore<T>>(table, std::move(rows), preprocessing);
-  const std::int64_t shown =
-      rows_in_piece(std::ssize(preprocessing.columns), store->form.targets + std::ssize(preprocessing.classes));
-  return streamed_part(store, count, store->read_part(spread_ranges(count, std::min(count, shown))), settings);
-}
 
 }  // namespace
 
@@ -137,10 +121,45 @@ void choose_sparse_chunks(DataSettings& settings, const SampleForm& form) {
       .choose_chunk_rows(settings, form);
 }
 
+bool suits_sparse_rows(const Table& table, const Preprocessing& preprocessing) {
+  const auto is_sparse = [&](const Feature& feature) { return table.columns[feature.column].nonzeros != nullptr; };
+  return preprocessing.kind == plain_table_kind() && !preprocessing.statistics &&
+         2 * std::ranges::count_if(preprocessing.features, is_sparse) > std::ssize(preprocessing.features);
+}
+
+Part sparse_rows(const Table& table, Rows rows, const Preprocessing& preprocessing, bool fp64, bool is_piece) {
+  if (rows.empty()) return {};
+  const RowEncoder encoder(table, preprocessing, fp64);
+  const auto inputs = std::make_shared<SparseInputs>();
+  inputs->form = encoder.form();
+  (fp64 ? encode_inputs<double> : encode_inputs<float>)(table, rows, preprocessing, *inputs);
+  Part part{.samples = {}, .rows = std::move(rows)};
+  Samples samples{std::ssize(part.rows)};
+  if (const Column& target = table.columns[preprocessing.target_columns.front()]; target.numbers || target.words) {
+    check_targets(table, part.rows, preprocessing);
+    SampleForm form = encoder.form();
+    form.inputs = 0;
+    SampleBlock block(form, samples.count);
+    encoder.write_targets(table, part.rows, block.buffers);
+    encoder.append_truth(table, part.rows, part.truth);
+    samples = std::move(block.samples);
+    samples.inputs.clear();
+    if (!is_piece && form.has_weights && std::ranges::max(samples.weights) == 0)
+      refuse_zero_weights(table, preprocessing.weight_column);
+  }
+  samples.store = inputs;
+  part.samples = std::make_shared<const Samples>(std::move(samples));
+  return part;
+}
+
 Part sparse_part(const Table& table, Rows rows, const Preprocessing& preprocessing, bool fp64,
                  const DataSettings& settings) {
   if (rows.empty()) return {};
-  return (fp64 ? make_part<double> : make_part<float>)(table, std::move(rows), preprocessing, settings);
+  const auto count = std::ssize(rows);
+  const auto store = std::make_shared<SparseStore>(sparse_rows(table, std::move(rows), preprocessing, fp64));
+  const std::int64_t shown =
+      std::min({count, most_excerpt_rows, rows_in_piece(0, store->form.targets + std::ssize(preprocessing.classes))});
+  return streamed_part(store, count, store->read_part(spread_ranges(count, shown)), settings);
 }
 
 }  // namespace lamina::tables

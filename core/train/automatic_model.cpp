@@ -1,7 +1,9 @@
 #include "train/automatic_model.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "base/sparse_samples.h"
 #include "config/config.h"
 #include "prepare/data_kind.h"
 
@@ -16,9 +18,18 @@ constexpr int category_width = 8;
 constexpr std::int64_t many_numbers = 64;
 constexpr std::int64_t most_embedded_numbers = 256;
 constexpr double most_inputs_for_members = 2048;
+constexpr std::size_t most_sparse_weights = 1 << 20;
+constexpr std::size_t least_projection = 16;
 
 std::int64_t count_of(const DataShape& shape, InputColumn::Kind kind) {
   return std::ranges::count(shape.inputs, kind, &InputColumn::kind);
+}
+
+/// A first layer of full width would have far more weights than sparse rows have values. Each output needs a direction.
+std::int64_t projection_for(const DataShape& shape) {
+  const std::size_t outputs = std::max(shape.classes, shape.targets);
+  return static_cast<std::int64_t>(
+      std::max({std::bit_floor(most_sparse_weights / shape.inputs.size()), least_projection, outputs}));
 }
 
 }  // namespace
@@ -34,7 +45,13 @@ ModelChoices::ModelChoices(const Value& config, const Dataset& data)
       inputs(static_cast<double>(data.shape.inputs.size())) {
   const auto rows = static_cast<double>(data.train.count());
   is_embedded ? suit_embedded(rows, data.shape) : suit_plain(rows);
+  if (held_sparsely(*data.train.samples) != nullptr && projection_for(data.shape) < width) {
+    projection = projection_for(data.shape);
+    // Deeper layers only learn such rows by heart.
+    depth = 1;
+  }
   if (is_automatic_model(config.at("model"))) take(config.at("model"));
+  if (projection >= width || depth == 0) projection = 0;
 }
 
 void ModelChoices::suit_plain(double rows) {
@@ -89,6 +106,7 @@ Value ModelChoices::layers() const {
     list.push_back(Value::map({{"type", "Members"}, {"count", members}}));
     list.push_back(Value::map({{"type", "MemberScale"}, {"mean", 0.0}, {"deviation", 1.0}}));
   }
+  if (projection > 0) list.push_back(Value::map({{"type", "Linear"}, {"units", projection}}));
   for (std::int64_t i = 0; i < depth; ++i) {
     list.push_back(Value::map({{"type", "Linear"}, {"units", width}}));
     list.push_back(activation);

@@ -16,6 +16,8 @@ struct ModelChoices {
   /// Whether it is the model of `effort: normal`, and not the plain one.
   bool is_embedded;
   std::int64_t width = 256;
+  /// Above 0, a layer of so many units and no activation comes before the hidden ones.
+  std::int64_t projection = 0;
   std::int64_t depth = 3;
   double dropout = 0;
   std::int64_t members = 1;

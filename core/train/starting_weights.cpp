@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "config/config.h"
+#include "model/feature_tensor.h"
 #include "model/model_file.h"
 #include "model/safetensors.h"
 
@@ -99,7 +100,7 @@ class Matcher {
 
   /// The file's layers with weights that are not loaded. Scalars are PyTorch's counters.
   std::vector<std::string> unused_layers() const {
-    std::set<std::string> used, unused;
+    std::set<std::string> used = {feature_tensor_name}, unused;
     for (const Layer* layer : layers_) {
       for (const int index : layer->tensors) used.insert(model_.tensors[index].name);
     }

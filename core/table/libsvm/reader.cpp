@@ -118,10 +118,6 @@ SparseFile parse(const std::string& file, std::string_view text) {
       throw InputError({file, line},
                        fmt::format("Index {} is past the limit of {}.", content.highest, max_sparse_index));
     }
-    if (std::ssize(content.features) >= max_columns) {
-      throw InputError({file, line},
-                       fmt::format("With this line it is past the limit of {} different indices.", max_columns - 1));
-    }
   }
   return content;
 }
