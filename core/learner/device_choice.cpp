@@ -9,6 +9,7 @@
 #include "base/context.h"
 #include "base/log.h"
 #include "cpu/cpu_device.h"
+#include "engine/dense_device.h"
 
 namespace lamina {
 namespace {
@@ -59,7 +60,7 @@ Device& DeviceChoice::get() {
   } else if (request_.name != "cpu" && !probe.device) {
     throw InputError(place_of(request_.name), fmt::format("No such GPU can be used: {}.", why_not));
   }
-  device_ = probe.device ? std::move(probe.device) : open_cpu();
+  device_ = probe.device ? with_dense_inputs(std::move(probe.device)) : open_cpu();
   notice(fmt::format("Device: {} ({}), {}.", device_->id(), device_->description(), reason));
   return *device_;
 }

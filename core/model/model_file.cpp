@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "data/load.h"
+#include "model/feature_tensor.h"
 #include "model/safetensors.h"
 #include "series/series_kind.h"
 
@@ -57,8 +58,7 @@ void check_plugins(const TensorFile& file, const Registry& registry) {
 }
 
 /// Target statistics are large, so a member that shares those of an earlier one names that member and has no copy.
-std::string stored_preprocessing_of(const ModelFile& content, std::int64_t member) {
-  const Preprocessing& own = content.members[member].preprocessing;
+std::string stored_preprocessing_of(const ModelFile& content, std::int64_t member, const Preprocessing& own) {
   const auto earlier = std::span(content.members).first(member);
   const auto twin = std::ranges::find(earlier, own.statistics,
                                       [](const TrainedModel& each) { return each.preprocessing.statistics; });
@@ -80,7 +80,8 @@ Preprocessing load_preprocessing(const Value& stored, std::span<const TrainedMod
 TrainedModel load_member(const TensorFile& file, const std::string& prefix, const Registry& registry,
                          std::span<const TrainedModel> earlier) {
   TrainedModel member;
-  member.preprocessing = load_preprocessing(file.json(prefix + "preprocessing"), earlier);
+  member.preprocessing =
+      with_feature_tensor(load_preprocessing(file.json(prefix + "preprocessing"), earlier), file, prefix);
   member.model = std::make_shared<Model>(
       build_model(registry, file.json(prefix + "layers"), file.json(prefix + "loss"), member.preprocessing.shape()));
   for (const TensorInfo& tensor : member.model->tensors)
@@ -107,10 +108,13 @@ std::string serialize(const ModelFile& content) {
     const Window* window = series::window_of(member.preprocessing);
     return window != nullptr && !window->suits_first_release();
   });
+  std::vector<PartedFeatures> parted;
+  for (const TrainedModel& member : content.members) parted.emplace_back(member.preprocessing);
   TensorWriter writer;
   writer.set_metadata("format", format_name);
   const bool is_version_2 =
       content.is_weighted() || has_later_windows ||
+      std::ranges::any_of(parted, [](const PartedFeatures& each) { return !each.rows.empty(); }) ||
       std::ranges::any_of(content.members, &Preprocessing::needs_version_2, &TrainedModel::preprocessing);
   writer.set_metadata("format_version", std::to_string(is_version_2 ? format_version : 1));
   writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");
@@ -123,7 +127,8 @@ std::string serialize(const ModelFile& content) {
     if (content.is_weighted()) writer.set_metadata(prefix + "ensemble_weight", to_json(ensemble_weight));
     writer.set_metadata(prefix + "layers", to_json(model->layers_config));
     writer.set_metadata(prefix + "loss", to_json(model->loss_config));
-    writer.set_metadata(prefix + "preprocessing", stored_preprocessing_of(content, m));
+    writer.set_metadata(prefix + "preprocessing", stored_preprocessing_of(content, m, parted[m].rest));
+    parted[m].add_to(writer, prefix);
     if (!forecast_errors.is_null()) writer.set_metadata(prefix + "forecast_errors", to_json(forecast_errors));
     for (std::size_t t = 0; t < weights.size(); ++t) {
       writer.add(prefix + model->tensors[t].name, model->tensors[t].shape, weights[t], content.fp64);
@@ -167,7 +172,7 @@ ModelFile load_model(const TensorFile& file, const Registry& registry) {
 std::optional<Preprocessing> stored_preprocessing(const TensorFile& file) {
   if (file.metadata().find("preprocessing") == nullptr) return std::nullopt;
   file.require_format(format_name, format_version);
-  return preprocessing_from_value(file.json("preprocessing"));
+  return with_feature_tensor(preprocessing_from_value(file.json("preprocessing")), file, "");
 }
 
 }  // namespace lamina

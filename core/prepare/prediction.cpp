@@ -16,6 +16,7 @@
 #include "prepare/encode.h"
 #include "prepare/part_store.h"
 #include "prepare/scoring.h"
+#include "prepare/sparse_store.h"
 #include "table/cells.h"
 #include "table/csv/writer.h"
 #include "table/files/pair.h"
@@ -144,10 +145,11 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   if (is_streamed_) limit_ = {piece_rows, batch_bytes};
   reader_ = std::move(open_files({request_.files}, options.memory).front()).open(options);
   read_batch();
-  if (!request_.may_stream || !raw_.columns.back().nonzeros || raw_.rows <= piece_rows) return;
-  // A sparse table is small, but the model's inputs are dense, so those are made a piece at a time.
+  // A sparse table is small, but what the model makes of it may not be.
+  const std::int64_t most_rows = rows_in_piece(preprocessing.statistics ? request_.inputs : 0, request_.outputs);
+  if (!request_.may_stream || !raw_.columns.back().nonzeros || raw_.rows <= most_rows) return;
   is_streamed_ = true;
-  limit_ = {std::max<std::int64_t>(budget / 4 / std::ssize(preprocessing.features) / 4, piece_rows)};
+  limit_ = {most_rows};
   reader_ = whole_table_reader(raw_.file, nullptr, [whole = raw_] { return whole; });
   raw_ = {};
   read_batch();
@@ -196,6 +198,8 @@ Table InputFile::aligned(const Preprocessing& stored) {
 
 Part InputFile::encode(const Preprocessing& preprocessing, bool fp64) {
   const Table table = aligned(preprocessing);
+  if (suits_sparse_rows(table, preprocessing))
+    return sparse_rows(table, layout_->rows(), preprocessing, fp64, is_streamed());
   if (!request_.labelled) return layout_->unlabelled(table, preprocessing, fp64);
   if (is_streamed()) return encode_rows(table, layout_->rows(), preprocessing, fp64, true);
   return layout_->labelled(table, preprocessing, fp64)(layout_->rows(), "rows");

@@ -50,7 +50,7 @@ Value baseline_metrics(const Part& whole, const Preprocessing& preprocessing) {
   MetricTally tally(preprocessing, {}, store != nullptr);
   if (store != nullptr) {
     const auto outputs = std::ssize(preprocessing.classes) + std::ssize(preprocessing.targets);
-    for_each_range(whole.count(), rows_in_piece(store->form.inputs, outputs),
+    for_each_range(whole.count(), rows_in_piece(store->stored_inputs(), outputs),
                    [&](RowRange range) { tally.add_baseline(store->read(range)); });
     return tally.brief_metrics();
   }

@@ -83,7 +83,7 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
   std::int64_t inputs = 0;
   for (const KeptFit& member : members) {
     evaluators.emplace_back(device, member.fit->recipe.job, std::span(&member.weights(), 1));
-    inputs = std::max<std::int64_t>(inputs, member.fit->recipe.model().input_width());
+    inputs = std::max(inputs, store_of(part_named(*member.fit->data, name))->stored_inputs());
   }
   const std::vector<Preprocessing> fitted = preprocessing_of(members);
   MetricTally tally(fitted.front(), best.recipe.model().outputs_per_target, true);

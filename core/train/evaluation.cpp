@@ -71,7 +71,8 @@ void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& prepro
   scores.reserve(job_.trials.size());
   for (const Trial& trial : job_.trials) scores.emplace_back(*trial.model, preprocessing);
   const Model& model = job_.model();
-  const std::int64_t step = rows_in_piece(model.input_width(), model.output_width() * std::ssize(scores));
+  const std::int64_t step =
+      rows_in_piece(store_of(streamed)->stored_inputs(), model.output_width() * std::ssize(scores));
   for_each_range(streamed.count(), step, [&](RowRange range) {
     const Part piece = store_of(streamed)->read(range);
     const Predictions predictions = predictor_->predict(*piece.samples, 0, range.count);

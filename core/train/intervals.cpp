@@ -69,7 +69,7 @@ std::vector<double> Intervals::known_of(const Rows& rows, std::span<const std::i
   std::vector<double> known(picks.size() * (1 + inputs_));
   if (inputs_ == 0) return known;
   const auto place = [&](std::size_t pick) { return &known[pick * (1 + inputs_) + 1]; };
-  if (!rows.part.samples->inputs.empty()) {
+  if (!rows.part.samples->inputs.empty() || rows.part.samples->store) {
     for (std::size_t i = 0; i < picks.size(); ++i) read_inputs(*rows.part.samples, picks[i], place(i));
     return known;
   }

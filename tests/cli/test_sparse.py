@@ -41,13 +41,23 @@ def test_a_sparse_table_trains_and_predicts_as_its_dense_form_does(runner, y):
     assert runner.train(run.folder / "config.yaml").model_bytes == run.model_bytes
 
 
+def test_a_sparse_table_has_the_intervals_of_its_dense_form(runner):
+    def intervals(path):
+        arguments = ["--model", runner.train(config_of(path)).folder, "--input", path, "--interval=0.8"]
+        return np.loadtxt(runner("predict", *arguments).stdout.splitlines()[1:], delimiter=",")
+
+    assert intervals(dump(runner, "wide", spread_out(X))) == pytest.approx(intervals(dump(runner, "dense")))
+
+
 def test_a_sparse_file_is_predicted_in_pieces(runner):
     x = sparse.random(900, 5000, density=0.004, format="csr", random_state=1)
     wide = sparse.csr_matrix((x.data, x.indices * 100, x.indptr), shape=(900, 500_000))
-    run = runner.train(config_of(dump(runner, "wide", wide, np.arange(900) / 7), precision="fp32"))
+    # The probabilities of so many classes take more than one piece.
+    run = runner.train(config_of(dump(runner, "wide", wide, np.arange(900)), task="classification", test=0))
     arguments = ["predict", "--model", run.folder, "--set=data.memory=10MB", "--input"]
-    all_rows = np.loadtxt(runner(*arguments, "wide").stdout.splitlines()[1:])
-    last_rows = np.loadtxt(runner(*arguments, dump(runner, "last", wide[-5:], np.zeros(5))).stdout.splitlines()[1:])
+    all_rows = np.loadtxt(runner(*arguments, "wide").stdout.splitlines()[1:], delimiter=",")
+    last = dump(runner, "last", wide[-5:], np.zeros(5))
+    last_rows = np.loadtxt(runner(*arguments, last).stdout.splitlines()[1:], delimiter=",")
     assert len(all_rows) == 900
     assert all_rows[-5:] == pytest.approx(last_rows, rel=1e-4)
 
@@ -95,3 +105,35 @@ def test_a_model_of_a_plain_table_refuses_libsvm(runner, header):
     assert "This file is LIBSVM" in runner.error(
         "predict", "--model", run.folder, "--input", dump(runner, "new", X[:, :2])
     )
+
+
+@pytest.mark.parametrize("normalize", ["Standard", "Robust"])
+def test_more_indices_than_a_dense_table_has_columns_are_stored_and_predicted_as_numpy_does(runner, normalize):
+    width = 210_000 if normalize == "Standard" else 12_000
+    random = np.random.default_rng(0)
+    x = sparse.csr_matrix((random.uniform(1, 2, width), (np.arange(width) % 40, 20 * np.arange(width) // 3 + 5)))
+    x.resize(40, 2_000_000)
+    config = config_of(dump(runner, "wide", x, np.arange(40) / 7), normalize=normalize, test=0, validation=0)
+    config["data"]["normalize_target"] = "None"
+    run = runner.train(config | {"model": ["Linear"]}, "optimizer.lr=1e-6")
+    cells = x[:, np.unique(x.indices)].toarray()
+    if normalize == "Standard":
+        inputs = (cells - cells.mean(axis=0)) / cells.std(axis=0)
+    else:
+        inputs = (cells > 0) / np.sqrt(1 + 1 / 9)
+    expected = inputs @ run.weights["0.weight"][0] + run.weights["0.bias"]
+    assert run.weights["preprocessing.features"].shape == (width - 1, 8)
+    assert np.loadtxt(predict(runner, run, "wide").stdout.splitlines()[1:]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_automatic_model_projects_many_sparse_inputs_and_can_be_fine_tuned(runner):
+    x = sparse.csr_matrix((np.arange(12_000) % 9 + 1, (np.arange(12_000) % 40, 50 * np.arange(12_000))))
+    data = {"train": dump(runner, "wide", x, np.arange(40) % 2), "validation": 0}
+    run = runner.train({"data": data, "train": {"epochs": 1}})
+    assert [layer["units"] for layer in run.config["model"] if layer["type"] == "Linear"][:-1] == [64, 128]
+    # Index 1 had only the value 1, and other indices had up to 9.
+    warnings = predict(runner, run, runner.write("new", "0 1:8 51:1\n0 1:90\n")).stderr
+    assert "new:2: Column 1 holds 90, far outside the training range of 0 to 9 (1 such row in all)" in warnings
+    assert "no index" not in warnings
+    tuned = runner.train(run.folder / "config.yaml", f"train.init_from={run.folder}")
+    assert "preprocessed as they were" in tuned.stderr and "does not take" not in tuned.stderr
