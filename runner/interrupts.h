@@ -3,7 +3,7 @@
 namespace lamina {
 
 /// From now on SIGHUP, SIGINT and SIGTERM end the process at once, with 129, 130 and 143, unless they are deferred.
-/// A write to a closed pipe only fails, and a mapped file that was cut short ends the process with a message.
+/// A write to a closed pipe only fails.
 void handle_signals();
 
 /// Ends the process as this signal would if it were not handled.

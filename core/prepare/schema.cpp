@@ -80,6 +80,19 @@ bool is_named(const Column& column, std::initializer_list<std::string_view> want
       wanted, [&](std::string_view word) { return spaced.find(fmt::format(" {} ", word)) != std::string::npos; });
 }
 
+/// Whether the numbers are whole seconds when taken as days, and finer than cents or the halves of a price.
+bool has_times_of_day(const Table& table, const Column& column) {
+  const auto is_multiple = [](double value, double parts) {
+    return !(std::abs(std::remainder(value * parts, 1)) > 0.01);
+  };
+  bool is_fine = false;
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    if (!is_multiple(column.number(row), 86'400)) return false;
+    is_fine |= !is_multiple(column.number(row), 3200);
+  }
+  return is_fine;
+}
+
 /// Dates and codes that were saved as numbers train without an error, but less well.
 void warn_of_numbers_in_disguise(const Table& table, int index, bool is_padded) {
   const Column& column = table.columns[index];
@@ -88,11 +101,12 @@ void warn_of_numbers_in_disguise(const Table& table, int index, bool is_padded) 
     column.for_each(table.rows, [&](std::int64_t, double value) { within &= !(value < low || value > high); });
     return within;
   };
-  // Prices and salaries fill the same ranges, so the name must speak for dates too.
+  // Prices and salaries fill the same ranges, so the name or the fractions must speak for dates too.
   const bool is_named_as_date = is_named(
       column, {"date", "dates", "day", "datetime", "timestamp", "birthday", "birthdate", "dob", "created", "updated"});
   // A spreadsheet counts days from 1900, so these are the years 1954 to 2064.
-  if (is_named_as_date && all_within(20'000, 60'000)) {
+  if ((is_named_as_date || (!(column.number(0) < 20'000) && has_times_of_day(table, column))) &&
+      all_within(20'000, 60'000)) {
     warn(
         fmt::format("{}: Column {} looks like a spreadsheet's serial numbers of dates, and is read as numbers. For the "
                     "weekly and yearly cycles, format it as dates and save it again.",

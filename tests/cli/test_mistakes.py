@@ -75,6 +75,8 @@ def test_a_path_may_start_at_home(runner):
         ("start", lambda i: f"{7 + i % 12}:{i:02}", "times without a date"),
         ("start", lambda i: ["9:05 AM", "1:30:15 pm", ""][i % 3], "times without a date"),
         ("SaleDate", lambda i: 45000 + i, "serial numbers of dates"),
+        ("start", lambda i: 45000 + i * 3607 / 86400, "serial numbers of dates"),
+        ("wage", lambda i: 45000 + i * 3.07, None),
         ("created_at", lambda i: 1_700_000_000_000 + 86_400_000 * (i % 9), "milliseconds since 1970"),
         ("zip_code", lambda i: f"9{1234 + i % 3}", "postal codes"),
         ("plot", lambda i: f"{100 + i} m2", "'m2' after each number"),

@@ -76,7 +76,7 @@ void try_table(std::string_view bytes) {
   if (bytes.empty()) return;
   const auto choice = static_cast<unsigned char>(bytes.back());
   bytes.remove_suffix(1);
-  // A file is mapped, where the sanitizer would miss a read just past its end.
+  // Standard input and the members of an archive are read from memory, and not in pieces.
   accepts([&] { tables::read_table({"table", {bytes.begin(), bytes.end()}}, {}); });
 
   Value data = readings().items()[choice % 64 % readings().items().size()];
