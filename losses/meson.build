@@ -1,11 +1,13 @@
 built_in_losses = [
   'binary_cross_entropy',
   'cross_entropy',
+  'focal',
   'huber',
   'mae',
   'mse',
   'poisson',
   'quantile',
+  'tweedie',
 ]
 
 foreach name : built_in_losses

@@ -6,6 +6,7 @@
 #include "audio/settings.h"
 #include "config/config.h"
 #include "model/initializer.h"
+#include "model/repeat.h"
 #include "prepare/data_options.h"
 #include "series/window.h"
 
@@ -49,6 +50,7 @@ class SchemaWriter {
       layer.options.push_back(
           {"name", OptionType::text, {}, "Addresses the layer and names its tensors. By default its position"});
     }
+    layers.push_back(repeat_spec());
     const Value name_or_position = any_of({typed("string"), typed("integer")});
     definitions_ = Value::map({{"layers", list_of(reference("layer"))},
                                {"portfolio", list_of(typed("object"))},

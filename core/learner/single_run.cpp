@@ -69,7 +69,7 @@ class SingleRun : public Run {
           "Without validation rows the automatic epochs may overfit. To train on every row and still stop in time, "
           "keep them and set train.refit: true.");
     }
-    tell_of_classes(*recipe_, data_.preprocessing);
+    tell_of_outputs(*recipe_, data_.preprocessing);
     return identity;
   }
 

@@ -57,7 +57,7 @@ class SweepRun : public Run {
 
   bool train(const std::function<void()>& save) override {
     notice(lamina::describe(*study_->sample().data));
-    tell_of_classes(study_->sample().recipe, study_->sample().data->preprocessing);
+    tell_of_outputs(study_->sample().recipe, study_->sample().data->preprocessing);
     notice(fmt::format("Sweeping {}{}.", sweep_text(*study_), ranks_text(setup_.group.size())));
     if (setup_.config.at("effort") == "best")
       notice(fmt::format("This should take about {}.", seconds_text(expected_seconds())));

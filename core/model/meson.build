@@ -5,6 +5,7 @@ core_sources += files(
   'instance.cpp',
   'model.cpp',
   'model_file.cpp',
+  'repeat.cpp',
   'safetensors.cpp',
   'trace.cpp',
 )

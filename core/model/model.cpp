@@ -7,9 +7,12 @@
 
 #include "model/embedding.h"
 #include "model/instance.h"
+#include "model/repeat.h"
 
 namespace lamina {
 namespace {
+
+constexpr std::size_t most_repeated_layers = 10'000;
 
 const std::vector<Value>& layer_list(const Value& layers) {
   if (!layers.is_list() || layers.items().empty()) {
@@ -21,14 +24,14 @@ const std::vector<Value>& layer_list(const Value& layers) {
 }
 
 /// Takes `name` out of the options where it only repeats the position.
-std::string own_name(Layer& layer, std::size_t position) {
-  const Value given = layer.options.at("name");
+std::string own_name(Value& options, std::size_t position) {
+  const Value given = options.at("name");
   std::string number = std::to_string(position);
   std::string name = given.is_null()                        ? number
                      : given.kind() == Value::Kind::integer ? std::to_string(given.integer())
                                                             : given.text();
   if (name == number) {
-    layer.options.erase("name");
+    options.erase("name");
   } else if (name.find('.') != std::string::npos || name.find_first_not_of("-0123456789") == std::string::npos) {
     throw InputError(given.location,
                      fmt::format("'{}' cannot name a layer: a name has no dot and is not a number.", name));
@@ -58,19 +61,27 @@ class Builder {
     std::vector<Layer> layers;
     std::size_t last_with_width = 0;
     for (const Value& item : layer_list(list)) {
+      if (std::optional<Value> repeat = resolve_repeat(registry_, item)) {
+        layers.emplace_back().options = std::move(*repeat);
+        continue;
+      }
       layers.push_back(resolve_layer(registry_.layer(item), item));
       if (option_of_type(layers.back().plugin, LAMINA_OPTION_WIDTH) != nullptr) last_with_width = layers.size() - 1;
     }
     Value resolved = Value::list();
     for (std::size_t i = 0; i < layers.size(); ++i) {
       Layer& layer = layers[i];
-      layer.name = scope.names + own_name(layer, i);
+      layer.name = scope.names + own_name(layer.options, i);
       if (std::find(names_.begin(), names_.end(), layer.name) != names_.end())
-        refuse(layer, "Another layer has this name.");
+        throw InputError(layer.options.location, fmt::format("Another layer has this name: '{}'.", layer.name));
       names_.push_back(layer.name);
       const std::string position = scope.positions + std::to_string(i);
       const bool named_in_freeze = take_freeze(layer.name, position);
       layer.frozen = scope.frozen || named_in_freeze;
+      if (is_repeat(layer)) {
+        resolved.push_back(add_copies(layer, position));
+        continue;
+      }
       fill_width(layer, i == last_with_width ? wanted_width * parts_after(layers, i) : 0);
       resolved.push_back(add_layer(std::move(layer), position));
     }
@@ -85,6 +96,24 @@ class Builder {
   }
 
  private:
+  static bool is_repeat(const Layer& layer) { return layer.plugin.abi == nullptr; }
+
+  /// Tensors are named as in a Sequential of Sequentials: `block.2.0.weight` is of the first layer of the third copy.
+  Value add_copies(const Layer& repeat, const std::string& position) {
+    std::vector<Value> copies;
+    for (std::int64_t copy = 0; copy < repeat.options.at("times").integer(); ++copy) {
+      if (names_.size() > most_repeated_layers)
+        throw InputError(repeat.options.location, fmt::format("This makes over {} layers.", most_repeated_layers));
+      const Scope inner{fmt::format("{}.{}.", repeat.name, copy), fmt::format("{}.{}.", position, copy), repeat.frozen};
+      copies.push_back(add_layers(repeat.options.at("layers"), inner, 0));
+    }
+    // A block's width may be filled in differently in each copy, and then stays open.
+    Value options = repeat.options;
+    if (!copies.empty() && std::ranges::count(copies, copies.front()) == std::ssize(copies))
+      options.set("layers", copies.front());
+    return options;
+  }
+
   static std::string freeze_name(const Value& item) {
     return item.is_text() ? item.text() : std::to_string(item.integer());
   }
@@ -99,7 +128,7 @@ class Builder {
   static int parts_after(const std::vector<Layer>& layers, std::size_t index) {
     int parts = 1;
     for (std::size_t i = index + 1; i < layers.size(); ++i) {
-      if (layers[i].plugin.abi->kind != LAMINA_KIND_POINTWISE) continue;
+      if (is_repeat(layers[i]) || layers[i].plugin.abi->kind != LAMINA_KIND_POINTWISE) continue;
       Layer probe = layers[i];
       instantiate(probe);
       parts *= declared_parts(declared_operands(probe));
@@ -123,6 +152,7 @@ class Builder {
                         layer.frozen};
       layer.options.set(children, add_layers(layer.options.at(children), inner, width()));
     }
+    if (block_start == std::ssize(model_.layers)) refuse(layer, "It has no layer, since it repeats them 0 times.");
     layer.input_width = width();
     instantiate(layer);
     count_members(layer, model_);
@@ -223,6 +253,11 @@ void join_loss(Model& model) {
 std::vector<Layer> resolve_all(const Registry& registry, const Value& list) {
   std::vector<Layer> layers;
   for (const Value& item : layer_list(list)) {
+    if (const std::optional<Value> repeat = resolve_repeat(registry, item)) {
+      const std::vector<Layer> copy = resolve_all(registry, repeat->at("layers"));
+      if (repeat->at("times").integer() > 0) layers.insert(layers.end(), copy.begin(), copy.end());
+      continue;
+    }
     layers.push_back(resolve_layer(registry.layer(item), item));
     if (const char* children = option_of_type(layers.back().plugin, LAMINA_OPTION_LAYERS)) {
       resolve_all(registry, layers.back().options.at(children));
@@ -284,7 +319,7 @@ ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Va
       needs.category_indices = needs.category_indices || layer.has(LAMINA_TRAIT_CATEGORY_INDICES);
       if (layer.plugin.abi->kind != LAMINA_KIND_EMBEDDING || !keeps_other_columns(layer)) break;
     }
-    needs.implies_classes = resolved.back().has(LAMINA_TRAIT_SOFTMAX);
+    needs.implies_classes = !resolved.empty() && resolved.back().has(LAMINA_TRAIT_SOFTMAX);
   }
   if (!loss.is_null()) {
     const Layer resolved = resolve_layer(registry.loss(loss), loss);
@@ -307,6 +342,7 @@ Model build_model(const Registry& registry, const Value& layers, const Value& lo
   const int wanted_width = prepare_loss(model);
   Builder builder(registry, model, freeze);
   model.layers_config = builder.add_layers(layers, {}, wanted_width);
+  if (model.layers.empty()) throw InputError(layers.location, "The model has no layer, since it repeats them 0 times.");
   builder.check_freeze();
   check_output_width(model, builder.width(), wanted_width);
   model.loss.input_width = builder.width();

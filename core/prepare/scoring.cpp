@@ -92,10 +92,16 @@ std::vector<double> decode_outputs(const Outputs& outputs, const Samples& sample
   return decoded;
 }
 
+std::optional<double> quantile_level(const std::string& name) {
+  return name.starts_with('q') ? tables::parse_number(name.substr(1), '.') : std::nullopt;
+}
+
+bool has_unknown_outputs(std::span<const std::string> names) {
+  return std::ranges::any_of(names, [](const std::string& name) { return !quantile_level(name); });
+}
+
 std::size_t central_output(std::span<const std::string> names) {
-  const auto distance = [](const std::string& name) {
-    return name.starts_with('q') ? std::abs(tables::parse_number(name.substr(1), '.').value_or(2) - 0.5) : 2;
-  };
+  const auto distance = [](const std::string& name) { return std::abs(quantile_level(name).value_or(2) - 0.5); };
   return std::ranges::min_element(names, {}, distance) - names.begin();
 }
 

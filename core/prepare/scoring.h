@@ -48,6 +48,11 @@ void decode_row(std::span<const double> outputs, std::size_t per_target, const P
 Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
                       const Preprocessing& preprocessing);
 
+/// The level in a name of `Model::outputs_per_target` such as `q0.1`. Another name says nothing of its output.
+std::optional<double> quantile_level(const std::string& name);
+/// Whether there are such other names.
+bool has_unknown_outputs(std::span<const std::string> names);
+
 /// Of `Model::outputs_per_target`, the quantile nearest the median, which stands for the prediction.
 std::size_t central_output(std::span<const std::string> names);
 

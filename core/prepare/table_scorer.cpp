@@ -91,7 +91,7 @@ class TableScorer : public Scorer {
       const double trivial = counts.trivial.squared_error();
       metrics.set("nmse", trivial == 0 ? Value() : number_or_null(counts.values.squared_error() / trivial));
     }
-    if (per_target_.empty()) return metrics;
+    if (per_target_.empty() || has_unknown_outputs(per_target_)) return metrics;
     Value& coverage = metrics.set("coverage", Value::map());
     for (std::size_t i = 0; i < per_target_.size(); ++i)
       coverage.set(per_target_[i], counts.covered[i] / counts.values.count());

@@ -8,7 +8,6 @@
 #include "config/yaml.h"
 #include "prepare/scoring.h"
 #include "series/series_kind.h"
-#include "table/cells.h"
 #include "table/text.h"
 
 namespace lamina {
@@ -22,7 +21,7 @@ std::string coverage_text(const Value& metrics, const std::string& rows) {
   if (coverage == nullptr) return "";
   std::vector<std::pair<double, const Value::Entry*>> levels;
   for (const Value::Entry& entry : coverage->entries()) {
-    const auto level = entry.key.starts_with('q') ? tables::parse_number(entry.key.substr(1), '.') : std::nullopt;
+    const auto level = quantile_level(entry.key);
     if (level && entry.value.is_number()) levels.emplace_back(*level, &entry);
   }
   if (levels.empty()) return "";

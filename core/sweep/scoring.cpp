@@ -20,20 +20,16 @@ Weights zeros(const Model& model) {
   return weights;
 }
 
-bool has_threshold(const PlannedFit& fit) { return !fit.recipe.config.at("threshold").is_null(); }
-
-/// A fit with a threshold is alone in `group`, since that is its own, and holds for its calibrated probabilities.
 void score_fits(Device& device, const Group& group, std::span<const Weights> weights, const SweepSettings& settings,
                 std::span<Outcome> outcomes) {
   const Dataset& data = *group.front()->data;
-  Preprocessing preprocessing = data.preprocessing;
-  if (has_threshold(*group.front()))
-    fit_decisions(device, group.front()->recipe, weights.front(), data.validation, preprocessing);
-  Evaluator evaluator(device, job_of(group), weights);
+  std::vector<Recipe> recipes;
+  for (const auto& fit : group) recipes.push_back(fit->recipe);
   std::vector<Value> evaluations;
   std::string part;
   for (const Metric& metric : settings.metrics) {
-    if (metric.part != part) evaluations = evaluator.metrics(part_named(data, part = metric.part), preprocessing);
+    if (metric.part != part)
+      evaluations = decided_metrics(device, recipes, weights, data, part_named(data, part = metric.part));
     for (std::size_t i = 0; i < group.size(); ++i) {
       const Value& value = evaluations[i].at(metric.name);
       outcomes[i].record.metrics.push_back(value.is_null() ? NAN : value.number());
@@ -83,8 +79,7 @@ std::vector<Outcome> score_group(Device& device, const Group& group, std::unique
   }
   trainer.reset();
 
-  const bool decides = std::ranges::any_of(group, [](const auto& fit) { return has_threshold(*fit); });
-  const std::int64_t at_once = decides ? 1 : fits_to_score_at_once(*group.front(), settings);
+  const std::int64_t at_once = fits_to_score_at_once(*group.front(), settings);
   for (std::int64_t first = 0; first < std::ssize(group); first += at_once) {
     const std::int64_t count = std::min(at_once, std::ssize(group) - first);
     score_fits(device, {group.begin() + first, group.begin() + first + count}, std::span(weights).subspan(first, count),

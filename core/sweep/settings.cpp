@@ -73,11 +73,12 @@ void read_ensemble(const Value& given, SweepSettings& settings) {
   settings.ensemble = static_cast<int>(given.integer());
 }
 
-std::string default_metric(const SweepSettings& settings, const Dataset& data) {
+std::string default_metric(const SweepSettings& settings, const Dataset& data, bool knows_only_loss) {
   std::string name = data.preprocessing.task == Task::regression ? "rmse" : "log_loss";
   // Among series of their own scales, the RMSE would be that of the largest alone.
   const Window* window = series::window_of(data.preprocessing);
   if (window != nullptr && window->scale != Window::Scale::global) name = "mase";
+  if (knows_only_loss) name = "loss";
   if (data.validation.count() > 0 || settings.trials > 1) return "validation." + name;
   notice(fmt::format("There are no validation rows, so the seeds are ranked by train.{}.", name));
   return "train." + name;
@@ -117,8 +118,11 @@ SweepSettings read_settings(Value& section, std::int64_t seed) {
   return settings;
 }
 
-void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data, bool is_begun_by_1_0) {
-  if (section.at("metric").is_null()) section.set("metric", default_metric(settings, data)).location = section.location;
+void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data,
+                    std::span<const std::string> per_target, bool is_begun_by_1_0) {
+  const bool knows_only_loss = has_unknown_outputs(per_target) && !is_begun_by_1_0;
+  if (section.at("metric").is_null())
+    section.set("metric", default_metric(settings, data, knows_only_loss)).location = section.location;
   const Value& goal = section.at("metric");
   if ((goal.text().starts_with("validation.") || settings.is_greedy) && data.validation.count() == 0) {
     throw InputError(goal.location,

@@ -51,7 +51,8 @@ SweepSettings read_settings(Value& section, std::int64_t seed);
 
 /// Each of these also fills its choice in the section.
 /// The checkpoint of a sweep that `is_begun_by_1_0` has no room for later metrics.
-void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data, bool is_begun_by_1_0);
+void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data,
+                    std::span<const std::string> per_target, bool is_begun_by_1_0);
 /// `parameters` are those of the largest model.
 void choose_round_size(SweepSettings& settings, Value& section, std::int64_t parameters);
 

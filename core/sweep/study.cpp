@@ -90,7 +90,8 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
       throw InputError(section_.at("ensemble").location, "An ensemble cannot average losses of different quantiles.");
     }
   }
-  choose_metrics(settings_, section_, *sample_->data, of_run.is_begun_by_1_0);
+  choose_metrics(settings_, section_, *sample_->data, sample_->recipe.model().outputs_per_target,
+                 of_run.is_begun_by_1_0);
   choose_round_size(settings_, section_, parameters);
   pin_shared_choices(probes);
 

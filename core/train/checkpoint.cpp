@@ -30,6 +30,10 @@ template <class Enum> Enum named(std::span<const std::string_view> names, const 
   return static_cast<Enum>(found - names.begin());
 }
 
+bool is_monitored(const TrialProgress& progress) {
+  return std::ranges::any_of(progress.history, [](const EpochRecord& epoch) { return !std::isnan(epoch.monitored); });
+}
+
 Value record_of(const TrialState& state) {
   Value slots = Value::list();
   for (const auto& [slot, values] : state.slots) slots.push_back(std::string(slot_names[static_cast<int>(slot)]));
@@ -38,7 +42,8 @@ Value record_of(const TrialState& state) {
                      {"steps", progress.steps},
                      {"epochs", progress.epochs()},
                      {"best_epoch", progress.best_epoch},
-                     {"slots", slots}});
+                     {"slots", slots},
+                     {"is_monitored", is_monitored(progress)}});
 }
 
 TrialProgress read_progress(const TensorFile& file, std::size_t trial, const Value& record) {
@@ -48,6 +53,10 @@ TrialProgress read_progress(const TensorFile& file, std::size_t trial, const Val
       file.values(key_of(trial, "history"), {record.at("epochs").integer(), history_columns});
   for (std::size_t i = 0; i < table.size(); i += history_columns)
     progress.history.push_back({table[i], table[i + 1], table[i + 2]});
+  if (const Value* monitors = record.find("is_monitored"); monitors != nullptr && monitors->boolean()) {
+    const std::vector<double> values = file.values(key_of(trial, "monitored"), {progress.epochs()});
+    for (std::size_t i = 0; i < values.size(); ++i) progress.history[i].monitored = values[i];
+  }
   if (progress.steps < progress.epochs() || progress.best_epoch < 0 || progress.best_epoch > progress.epochs()) {
     throw InputError(file.place(), "The file is damaged: its steps and epochs do not agree.");
   }
@@ -60,13 +69,15 @@ void save_checkpoint(const std::filesystem::path& path, const Value& about, cons
                      std::span<const TrialState* const> states, std::span<const double> table) {
   TensorWriter writer;
   Value records = Value::list();
-  std::vector<std::vector<double>> histories(states.size());
+  std::vector<std::vector<double>> histories(states.size()), monitored(states.size());
   for (std::size_t trial = 0; trial < states.size(); ++trial) {
     const TrialProgress& progress = states[trial]->progress;
     records.push_back(record_of(*states[trial]));
     for (const EpochRecord& epoch : progress.history) {
       histories[trial].insert(histories[trial].end(), {epoch.train_loss, epoch.validation_loss, epoch.lr});
+      monitored[trial].push_back(epoch.monitored);
     }
+    if (is_monitored(progress)) writer.add(key_of(trial, "monitored"), {progress.epochs()}, monitored[trial], true);
     writer.add(key_of(trial, "history"), {progress.epochs(), history_columns}, histories[trial], true);
     writer.add(key_of(trial, "loss_sum"), {1}, std::span(&progress.loss_sum, 1), true);
     const std::vector<TensorInfo>& tensors = job.trials[trial].model->tensors;

@@ -88,6 +88,20 @@ void fit_decisions(Device& device, const Recipe& recipe, const Weights& weights,
   preprocessing.decision.threshold = fit_threshold(recipe.config, probabilities, held_out, preprocessing);
 }
 
+std::vector<Value> decided_metrics(Device& device, std::span<const Recipe> recipes, std::span<const Weights> weights,
+                                   const Dataset& data, const Part& part) {
+  const auto has_threshold = [](const Recipe& recipe) { return !recipe.config.at("threshold").is_null(); };
+  if (std::ranges::none_of(recipes, has_threshold))
+    return Evaluator(device, joint_job(recipes), weights).metrics(part, data.preprocessing);
+  std::vector<Value> metrics;
+  for (std::size_t i = 0; i < recipes.size(); ++i) {
+    Preprocessing own = data.preprocessing;
+    if (has_threshold(recipes[i])) fit_decisions(device, recipes[i], weights[i], data.validation, own);
+    metrics.push_back(std::move(Evaluator(device, recipes[i].job, weights.subspan(i, 1)).metrics(part, own).front()));
+  }
+  return metrics;
+}
+
 void add_decision(Value& summary, const Preprocessing& preprocessing) {
   const std::optional<std::size_t> positive = preprocessing.positive_class();
   if (!positive) return;
@@ -107,7 +121,17 @@ std::string common_positive_warning(const Preprocessing& preprocessing) {
       tables::in_quotes(preprocessing.classes[1]), 100 * share, tables::printable(preprocessing.classes[0]));
 }
 
-void tell_of_classes(const Recipe& recipe, const Preprocessing& preprocessing) {
+void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing) {
+  if (const std::vector<std::string>& names = recipe.model().outputs_per_target; has_unknown_outputs(names)) {
+    const bool is_scaled =
+        std::ranges::any_of(preprocessing.targets, [](const Target& target) { return target.scaler.apply(1) != 1; });
+    warn(fmt::format(
+        "The loss has outputs that are not quantiles. Every metric but the loss takes {} for the prediction.{}",
+        tables::in_quotes(names[central_output(names)]),
+        is_scaled ? " Each output is also unscaled as if it were the target, which is wrong for a variance or a "
+                    "logit. data.normalize_target: None leaves them as they are."
+                  : ""));
+  }
   if (const std::string text = common_positive_warning(preprocessing); !text.empty()) warn(text);
   const std::vector<double>& weights = recipe.model().class_weights;
   if (std::ranges::adjacent_find(weights, std::not_equal_to()) == weights.end() ||

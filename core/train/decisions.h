@@ -25,13 +25,19 @@ std::optional<double> fit_threshold(const Value& config, std::span<const double>
 void fit_decisions(Device& device, const Recipe& recipe, const Weights& weights, const Part& validation,
                    Preprocessing& preprocessing);
 
+/// The metrics on `part` of each trial of one job. A trial with a threshold gets its decisions from `data`'s validation
+/// rows first, since that threshold holds for its calibrated probabilities.
+std::vector<Value> decided_metrics(Device& device, std::span<const Recipe> recipes, std::span<const Weights> weights,
+                                   const Dataset& data, const Part& part);
+
 /// Adds `positive` and `threshold` to a summary of a model that has a positive class.
 void add_decision(Value& summary, const Preprocessing& preprocessing);
 
 /// Empty unless the positive class was not chosen by the user, and is the large majority.
 std::string common_positive_warning(const Preprocessing& preprocessing);
 
-/// Gives that warning, and tells of class weights that no calibration undoes.
-void tell_of_classes(const Recipe& recipe, const Preprocessing& preprocessing);
+/// Tells what may mislead in the outputs: that warning, class weights that no calibration undoes, and outputs of a loss
+/// that Lamina cannot interpret.
+void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing);
 
 }  // namespace lamina

@@ -9,7 +9,7 @@
 namespace lamina {
 
 EpochLog::EpochLog(const RunFolder& folder, const Recipe& recipe)
-    : steps_per_epoch_(recipe.steps_per_epoch), metrics_(folder.metrics()) {
+    : steps_per_epoch_(recipe.steps_per_epoch), monitored_(recipe.monitor.metric), metrics_(folder.metrics()) {
   if (!recipe.writes_tensorboard) return;
   events_.emplace(folder.path() / "events.out.tfevents.lamina");
   events_->append(tensorboard_header());
@@ -22,7 +22,10 @@ void EpochLog::update(const TrialProgress& progress) {
     const std::int64_t epoch = ++epochs_written_;
     lines += fmt::format(R"({{"epoch":{},"steps":{},"lr":{},"train":{{"loss":{}}})", epoch, epoch * steps_per_epoch_,
                          record.lr, record.train_loss);
-    if (record.was_validated()) lines += fmt::format(R"(,"validation":{{"loss":{}}})", record.validation_loss);
+    const std::string monitored =
+        monitored_.empty() ? "" : fmt::format(R"(,"{}":{})", monitored_, to_json(record.monitored));
+    if (record.was_validated())
+      lines += fmt::format(R"(,"validation":{{"loss":{}{}}})", record.validation_loss, monitored);
     lines += "}\n";
     if (!events_) continue;
     const std::array<Scalar, 3> scalars = {

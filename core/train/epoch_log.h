@@ -21,6 +21,7 @@ class EpochLog {
 
  private:
   std::int64_t steps_per_epoch_;
+  std::string monitored_;
   std::int64_t epochs_written_ = 0;
   AppendFile metrics_;
   std::optional<AppendFile> events_;

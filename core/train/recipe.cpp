@@ -124,6 +124,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   check_target_signs(model->loss, data);
   check_decisions(config, data);
   check_refit(config, data);
+  check_plateau(config, data);
   check_class_weights(*model, data, config.at("loss").location);
   if (audio::settings_of(data.preprocessing) && !model->outputs_per_target.empty())
     throw InputError(config.at("loss").location,
@@ -149,6 +150,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
           .job = job,
           .rates = rates,
           .schedule = Schedule(config.at("schedule"), steps_per_epoch, epochs),
+          .monitor = Monitor::from_config(train.at("monitor"), data),
           .steps_per_epoch = steps_per_epoch,
           .epochs = epochs,
           .validate_every = train.at("validate_every").integer(),

@@ -6,6 +6,7 @@
 
 #include "plan/job.h"
 #include "prepare/dataset.h"
+#include "train/monitor.h"
 #include "train/schedule.h"
 
 namespace lamina {
@@ -19,6 +20,7 @@ struct Recipe {
   /// The optimizer's own, before the schedule.
   Rates rates;
   Schedule schedule;
+  Monitor monitor = {};
   std::int64_t steps_per_epoch = 1;
   std::int64_t epochs = 1;
   std::int64_t validate_every = 1;

@@ -45,6 +45,7 @@ std::unique_ptr<Trainer> make_refit(Device& device, Recipe recipe, const Dataset
   recipe.steps_per_epoch = (all.train.count() + recipe.job.batch_size - 1) / recipe.job.batch_size;
   recipe.schedule = Schedule(recipe.config.at("schedule"), recipe.steps_per_epoch, recipe.epochs);
   recipe.patience = 0;
+  recipe.monitor = {};
   return std::make_unique<Trainer>(device, std::vector{std::move(recipe)}, all);
 }
 

@@ -21,7 +21,7 @@ namespace {
 constexpr std::array free_keys = {
     "plugins",     "train.init_from", "train.epochs", "train.patience", "train.checkpoint_seconds", "train.tensorboard",
     "data.memory", "train.refit",     "effort",       "sweep.trials",   "sweep.max_seconds"};
-/// These act only after training. A sweep's saved scores depend on them, and so only a single run may change them.
+/// These act only after training, unless a sweep or `train.monitor` has scored by them.
 constexpr std::array decision_keys = {"calibrate", "threshold", "data.positive"};
 /// Keys that change only how results are rounded.
 constexpr std::array rounding_keys = {"train.precision", "train.fusion"};
@@ -193,10 +193,11 @@ void keep_saved_sweep_choices(const Value& saved, Value& given) {
 void check_same_run(const Value& saved, const Value& present, const Location& place) {
   std::vector<std::string> changes, roundings;
   add_plugin_changes(saved, present, changes);
+  const bool has_scored = saved.find("search") != nullptr || !present.at("config").at("train").at("monitor").is_null();
   const Value before = without_paths(with_chunk_rows(saved.at("config")));
   for (const Difference& change : differences(before, without_paths(present.at("config")))) {
     if (is_among(change.path, free_keys)) continue;
-    if (is_among(change.path, decision_keys) && saved.find("search") == nullptr) continue;
+    if (is_among(change.path, decision_keys) && !has_scored) continue;
     // fp64 reads the data more exactly too, so it is another run.
     const bool only_rounds = is_among(change.path, rounding_keys) && change.before != "fp64" && change.after != "fp64";
     (only_rounds ? roundings : changes).push_back(describe(change));

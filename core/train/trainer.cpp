@@ -11,6 +11,7 @@
 #include "ranks/ranks.h"
 #include "ranks/wire.h"
 #include "table/file_stamp.h"
+#include "train/decisions.h"
 #include "train/pretraining.h"
 #include "train/starting_weights.h"
 
@@ -27,7 +28,8 @@ constexpr std::int64_t steps_to_inspect = 4;
 }  // namespace
 
 Trainer::Trainer(Device& device, std::vector<Recipe> recipes, const Dataset& data, std::span<const TrialState> states)
-    : recipes_(std::move(recipes)),
+    : device_(device),
+      recipes_(std::move(recipes)),
       job_(joint_job(recipes_)),
       train_(data.train.samples),
       validates_(data.validation.count() > 0),
@@ -35,6 +37,11 @@ Trainer::Trainer(Device& device, std::vector<Recipe> recipes, const Dataset& dat
       progress_(recipes_.size()) {
   for (int trial = 0; trial < trials(); ++trial) {
     has_own_schedule_.push_back(trial == 0 || recipes_[trial].schedule != recipes_[trial - 1].schedule ? 1 : 0);
+    plateaus_.emplace_back(recipes_[trial].config.at("schedule"), recipes_[trial].rates.lr);
+  }
+  if (std::ranges::any_of(recipes_, [](const Recipe& recipe) { return !recipe.monitor.metric.empty(); })) {
+    monitored_.validation = data.validation;
+    monitored_.preprocessing = data.preprocessing;
   }
   if (!states.empty()) {
     restore(states);
@@ -74,6 +81,9 @@ void Trainer::restore(std::span<const TrialState> states) {
   for (int trial = 0; trial < trials(); ++trial) {
     for (const auto& [slot, values] : states[trial].slots) engine_->write(trial, slot, values);
     progress_[trial] = states[trial].progress;
+    for (const EpochRecord& epoch : progress_[trial].history) {
+      if (epoch.was_validated()) observe(trial, epoch, &epoch - progress_[trial].history.data() + 1);
+    }
     // More epochs or more patience may let a trial go on that had ended.
     const TrialStatus status = progress_[trial].status;
     if (status == TrialStatus::diverged || status == TrialStatus::pruned) continue;
@@ -154,7 +164,7 @@ void Trainer::fill_rates(std::int64_t count) {
     Adjustment adjustment;
     for (int trial = 0; trial < trials(); ++trial) {
       if (has_own_schedule_[trial] != 0) adjustment = recipes_[trial].schedule.at(step);
-      *next++ = adjustment.apply(recipes_[trial].rates);
+      *next++ = adjustment.apply({plateaus_[trial].lr(), recipes_[trial].rates.momentum});
     }
   }
 }
@@ -177,9 +187,27 @@ void Trainer::record_losses(int trial, std::span<const double> losses) {
   }
 }
 
+void Trainer::monitor() {
+  std::vector<Weights> weights;
+  for (int trial = 0; trial < trials(); ++trial) weights.push_back(engine_->read(trial, Slot::weights));
+  const std::vector<Value> metrics = decided_metrics(device_, recipes_, weights, monitored_, monitored_.validation);
+  for (int trial = 0; trial < trials(); ++trial) {
+    const std::string& name = recipes_[trial].monitor.metric;
+    if (progress_[trial].status != TrialStatus::running || name.empty()) continue;
+    const Value& value = metrics[trial].at(name);
+    progress_[trial].history.back().monitored = agreed(value.is_null() ? NAN : value.number());
+  }
+}
+
+void Trainer::observe(int trial, const EpochRecord& record, std::int64_t epoch) {
+  // The last epoch is validated out of turn, which a run that is later given more epochs must not show.
+  if (epoch % shared().validate_every == 0) plateaus_[trial].observe(recipes_[trial].monitor.badness(record));
+}
+
 void Trainer::validate() {
   std::vector<double> losses = engine_->validation_loss();
   for (double& loss : losses) loss = agreed(loss);
+  if (monitored_.validation.count() > 0) monitor();
   std::vector<int> improved;
   for (int trial = 0; trial < trials(); ++trial) {
     TrialProgress& progress = progress_[trial];
@@ -189,7 +217,10 @@ void Trainer::validate() {
       continue;
     }
     progress.history.back().validation_loss = losses[trial];
-    if (losses[trial] < progress.best_loss()) {
+    observe(trial, progress.history.back(), progress.epochs());
+    const Monitor& monitor = recipes_[trial].monitor;
+    if (progress.best_epoch == 0 ||
+        monitor.badness(progress.history.back()) < monitor.badness(progress.history[progress.best_epoch - 1])) {
       progress.best_epoch = progress.epochs();
       improved.push_back(trial);
     }

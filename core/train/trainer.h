@@ -69,17 +69,24 @@ class Trainer {
   void fill_rates(std::int64_t count);
   void record_losses(int trial, std::span<const double> losses);
   void validate();
+  /// Gives the last epoch of each running trial its monitored metric.
+  void monitor();
+  void observe(int trial, const EpochRecord& record, std::int64_t epoch);
   void update_status(int trial);
   std::vector<Slot> training_slots() const;
   const Recipe& shared() const { return recipes_.front(); }
   int trials() const { return static_cast<int>(recipes_.size()); }
 
+  Device& device_;
   std::vector<Recipe> recipes_;
   Job job_;
   std::shared_ptr<const Samples> train_;
   bool validates_;
   std::unique_ptr<Engine> engine_;
   std::vector<TrialProgress> progress_;
+  std::vector<Plateau> plateaus_;
+  /// It holds the validation rows and the preprocessing where a trial monitors a metric, and otherwise nothing.
+  Dataset monitored_;
   /// Whether a trial's schedule differs from that of the trial before it.
   std::vector<char> has_own_schedule_;
   std::int64_t step_ = 0;

@@ -17,6 +17,8 @@ struct EpochRecord {
   double validation_loss = std::numeric_limits<double>::quiet_NaN();
   /// Of the epoch's last step.
   double lr = 0;
+  /// The metric of `train.monitor`, where that is not the loss. Otherwise NaN.
+  double monitored = std::numeric_limits<double>::quiet_NaN();
 
   bool was_validated() const { return !std::isnan(validation_loss); }
 };

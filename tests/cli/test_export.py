@@ -127,6 +127,8 @@ def test_an_all_numeric_table_is_one_input(runner, device, name):
         (("no", "yes"), ["loss=BinaryCrossEntropy"]),
         (("a", "b", "c"), ["train.precision=fp64"]),
         (None, ["loss=Poisson", "optimizer.lr=0.002", "data.normalize=MinMax", "data.target=count"]),
+        (None, ["loss=Tweedie", "optimizer.lr=0.002", "data.normalize=MinMax", "data.target=count"]),
+        (("a", "b", "c"), ["loss=Focal"]),
         (None, ["loss=Quantile", "data.target=[y, c]"]),
     ],
 )

@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import samples
 from support import ROOT
 from test_export import assert_onnx_predicts_alike
 from test_plugins import assert_passes, build
@@ -95,3 +96,27 @@ def test_a_plugin_keeps_its_own_pow(runner):
     formula = "struct Own { template <class T> T operator()(T x) const { return pow(x, 2); } };\n"
     source = f'#include <lamina/pointwise.h>\n{own}{formula}LAMINA_POINTWISE(Own, "");'
     assert_passes(runner, build(runner, "own", source), "cpu")
+
+
+MEAN_AND_SPREAD = """
+#include <lamina/loss.h>
+
+struct MeanAndSpread {
+  LAMINA_LIST(parts, (0, 1), "The tags of the outputs");
+  LAMINA_OPERANDS(lamina::per_output(parts, "part"));
+  template <class T> T operator()(T output, T target, T tag) const {
+    const T error = output - lamina::select(tag > 0, lamina::abs(target), target);
+    return error * error;
+  }
+};
+LAMINA_LOSS(MeanAndSpread, "Its second output is no prediction of the target");
+"""
+
+
+def test_outputs_that_are_not_quantiles_are_not_scored_as_such(runner):
+    config = samples.regression(runner)[0] | {"plugins": [build(runner, "spread", MEAN_AND_SPREAD)]}
+    run = runner.train(config, "loss=MeanAndSpread", "sweep.space={optimizer.lr: [1e-6, 0.01]}")
+    assert run.summary["sweep"]["metric"] == "validation.loss"
+    assert "coverage" not in run.summary["test"]
+    assert "takes 'part0' for the prediction. Each output is also unscaled" in run.stderr
+    assert "unscaled" not in runner.train(config, "loss=MeanAndSpread", "data.normalize_target=None").stderr

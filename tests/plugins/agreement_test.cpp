@@ -56,11 +56,13 @@ const Component components[] = {
     {"Tanh"},
     {"BinaryCrossEntropy", ", 'pos_weight': 1.5", Place::class_loss, 2},
     {"CrossEntropy", ", 'label_smoothing': $P", Place::class_loss, 2},
+    {"Focal", ", 'gamma': $P", Place::class_loss, 2},
     {"Huber", ", 'delta': $P", Place::loss},
     {"MAE", "", Place::loss},
     {"MSE", "", Place::loss},
     {"Poisson", "", Place::loss},
     {"Quantile", "", Place::loss},
+    {"Tweedie", "", Place::loss},
 };
 
 struct Size {

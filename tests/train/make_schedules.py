@@ -1,4 +1,4 @@
-"""Write schedules.json: PyTorch's rate and momentum at each step of each schedule. Needs torch."""
+"""Write schedules.json and plateaus.json: PyTorch's rate and momentum at each step of each schedule. Needs torch."""
 
 import json
 from pathlib import Path
@@ -43,3 +43,25 @@ def record(component, period, make):
 
 
 Path(__file__).with_name("schedules.json").write_text("[" + ",\n".join(record(*case) for case in CASES) + "]\n")
+
+
+def plateau(mode, **options):
+    """The figures wander around a trend that flattens."""
+    torch.manual_seed(len(options))
+    trend = 1 / torch.arange(1, 41.0) * (1 if mode == "min" else -1)
+    figures = [round(figure, 3) for figure in (1.5 + trend + 0.02 * torch.randn(40)).tolist()]
+    optimizer = torch.optim.SGD([torch.zeros(1)], LR)
+    scheduler, rates = schedulers.ReduceLROnPlateau(optimizer, mode, **options), []
+    for figure in figures:
+        scheduler.step(figure)
+        rates.append(optimizer.param_groups[0]["lr"])
+    return json.dumps({"schedule": {"type": "Plateau"} | options, "mode": mode, "figures": figures, "rates": rates})
+
+
+PLATEAUS = [
+    plateau("min"),
+    plateau("min", patience=0),
+    plateau("max", patience=2, factor=0.5, threshold=0.02),
+    plateau("min", patience=1, factor=0.5, cooldown=3, min_lr=0.01),
+]
+Path(__file__).with_name("plateaus.json").write_text("[" + ",\n".join(PLATEAUS) + "]\n")

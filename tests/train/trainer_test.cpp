@@ -35,6 +35,18 @@ TEST(Schedule, MatchesPyTorch) {
   }
 }
 
+TEST(Plateau, MatchesPyTorch) {
+  const Value cases = parse_json(read_file("tests/train/plateaus.json"), "plateaus.json");
+  for (const Value& one : cases.items()) {
+    Plateau plateau(resolve_component(one.at("schedule"), schedule_specs(), "schedule"), 0.1);
+    const Monitor monitor{"metric", one.at("mode") == "max"};
+    for (std::size_t i = 0; i < one.at("figures").items().size(); ++i) {
+      plateau.observe(monitor.badness({.monitored = one.at("figures").items()[i].number()}));
+      EXPECT_NEAR(plateau.lr(), one.at("rates").items()[i].number(), 1e-15) << to_json(one.at("schedule")) << i;
+    }
+  }
+}
+
 TEST(Schedule, MomentumRisesByEpochAndThenStays) {
   const Schedule schedule = schedule_of("{type: Constant, momentum_from: 0.5}", 4, 20);
   for (int step = 0; step < 80; ++step) {

@@ -193,6 +193,30 @@ LOSS_VARIANTS = {
     ),
 }
 
+
+def focal(gamma, weights):
+    def function(output, target):
+        plain = cross_entropy(output, target)
+        return weights[target.long()] * (1 - torch.exp(-plain)) ** gamma * plain
+
+    return function
+
+
+def tweedie(power):
+    return lambda output, target: (
+        output.exp() ** (2 - power) / (2 - power) - target * output.exp() ** (1 - power) / (1 - power)
+    )
+
+
+LATER_LOSSES = {
+    "Focal": loss("Focal", "label", 3, focal(2, torch.ones(3)), softmax),
+    "Focal-class_weights": loss(
+        {"type": "Focal", "gamma": 0.5, "class_weights": THREE.tolist()}, "label", 3, focal(0.5, THREE), softmax, THREE
+    ),
+    "Tweedie": loss("Tweedie", "count", 1, tweedie(1.5), torch.exp),
+    "Tweedie-power": loss({"type": "Tweedie", "power": 1.2}, "count", 1, tweedie(1.2), torch.exp),
+}
+
 # Each is the optimizer's component, and the norm to clip to.
 OPTIMIZERS = {
     "SGD": ({"type": "SGD", "lr": 0.1}, None),
@@ -476,6 +500,10 @@ def cases():
     yield from parts_and_members()
     options = {"embedding_dim": 2, "terms": 3, "ramps": 0.5, "waves": 0.25, "negative_slope": 1}
     yield train("MixedEmbedding", [{"type": "MixedEmbedding"} | options], [mixed()])
+    for name, loss in LATER_LOSSES.items():
+        yield plain(name, loss, data={"weight": "weight"}, predicts=True)
+    copies = nn.Sequential(*(nn.Sequential(nn.Linear(inputs, 4), nn.Tanh()) for inputs in (3, 4, 4)))
+    yield train("Repeat", [{"type": "Repeat", "times": 3, "layers": [HIDDEN, "Tanh"]}], [copies])
 
 
 def plain_stack():
