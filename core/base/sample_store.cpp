@@ -41,4 +41,10 @@ std::vector<RowRange> spread_ranges(std::int64_t total, std::int64_t count) {
   return ranges;
 }
 
+std::vector<std::int64_t> spread_picks(std::int64_t total, std::int64_t most) {
+  std::vector<std::int64_t> picks;
+  for (const RowRange& range : spread_ranges(total, std::min(total, most))) picks.push_back(range.first);
+  return picks;
+}
+
 }  // namespace lamina

@@ -74,5 +74,7 @@ class SampleStore {
 
 /// `count` of `total` rows, evenly spread.
 std::vector<RowRange> spread_ranges(std::int64_t total, std::int64_t count);
+/// The same as single rows, and all of them where there are no more than `most`.
+std::vector<std::int64_t> spread_picks(std::int64_t total, std::int64_t most);
 
 }  // namespace lamina

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/sample_store.h"
 #include "prepare/preprocessing.h"
 
 namespace lamina {
@@ -28,17 +29,14 @@ class Mixer {
     std::span<const int> columns = {};
   };
 
-  /// Whether the rows that will be added have their target statistics. If they are still to come, they are looked up
-  /// for each mixture. If not, those of a pair of columns move with either.
-  enum class Statistics { included, to_come };
-
-  Mixer(std::vector<Member> members, Statistics statistics, bool fp64);
+  Mixer(std::vector<Member> members, bool fp64);
 
   /// The raw columns that any member reads.
   const std::vector<std::string>& columns() const { return columns_; }
   std::int64_t rows() const;
 
-  /// Appends some of these samples. Each member must be given the same rows, as it encodes them.
+  /// Appends some of these samples. Each member must be given the same rows, as it encodes them before
+  /// target statistics. Those are looked up for each mixture.
   void add_rows(std::size_t member, const Samples& samples, std::span<const std::int64_t> picks);
 
   /// [mixture][output]. The device gets them in large batches.
@@ -50,7 +48,7 @@ class Mixer {
     /// Of the model's input, and of a row of `inputs`.
     int width = 0;
     /// For each of `columns_`, its inputs.
-    std::vector<std::vector<int>> places = {};
+    std::vector<RowRange> places = {};
     std::vector<double> inputs = {};
   };
 
@@ -58,11 +56,7 @@ class Mixer {
 
   std::vector<Encoded> members_;
   std::vector<std::string> columns_;
-  Statistics statistics_;
   bool fp64_;
 };
-
-/// At most `most` of `count` places, evenly spread.
-std::vector<std::int64_t> spread_picks(std::int64_t count, std::int64_t most);
 
 }  // namespace lamina

@@ -15,8 +15,9 @@ namespace {
 constexpr int few_columns = 8;
 constexpr std::int64_t orders_for_few = 2048;
 constexpr std::int64_t orders_for_many = 128;
-/// A job of no more predictions than this is done exactly, if its coalitions are few enough to be listed.
-constexpr double cheap_predictions = 4e6;
+/// Any job may take so many predictions, so a few rows get more orders, or all coalitions if those can be listed.
+constexpr std::int64_t cheap_predictions = 2'500'000;
+constexpr std::int64_t most_chosen_orders = 1 << 15;
 constexpr int most_exact_columns = 16;
 constexpr std::int64_t outputs_at_once = 1 << 20;
 
@@ -100,8 +101,8 @@ std::vector<std::int64_t> stratified(std::vector<std::int64_t> rows, std::span<c
     return std::pair(largest, value(largest));
   };
   std::ranges::stable_sort(rows, {}, key);
-  std::vector<std::int64_t> chosen = spread_picks(std::ssize(rows), count);
-  for (std::int64_t& row : chosen) row = rows[row];
+  std::vector<std::int64_t> chosen(count);
+  for (std::int64_t i = 0; i < count; ++i) chosen[i] = rows[(2 * i + 1) * std::ssize(rows) / (2 * count)];
   return chosen;
 }
 
@@ -119,15 +120,13 @@ ShapleyValues shapley_values(const Mixer& mixer, std::span<const double> predict
   const bool is_own_background = mixer.rows() == rows;
   std::vector<std::int64_t> background(is_own_background ? rows : mixer.rows() - rows);
   std::iota(background.begin(), background.end(), mixer.rows() - std::ssize(background));
-  const std::int64_t pairs = ((orders > 0               ? orders
-                               : columns <= few_columns ? orders_for_few
-                                                        : orders_for_many) +
-                              1) /
-                             2;
-  const double affordable = std::max(2 * static_cast<double>(pairs) * (columns + 1),
-                                     orders > 0 ? 0 : cheap_predictions / static_cast<double>(rows));
+  const std::int64_t cheap = orders > 0 ? 0 : cheap_predictions / rows;
+  if (orders == 0)
+    orders = std::clamp(cheap / (columns + 1), columns <= few_columns ? orders_for_few : orders_for_many,
+                        most_chosen_orders);
+  const std::int64_t pairs = (orders + 1) / 2;
   const bool is_exact =
-      columns <= most_exact_columns && std::ldexp(static_cast<double>(background.size()), columns) <= affordable;
+      columns <= most_exact_columns && std::ssize(background) << columns <= std::max(2 * pairs * (columns + 1), cheap);
   const bool is_thinned = !is_exact && std::ssize(background) > pairs;
   if (is_thinned) background = stratified(background, predictions, width, explained, pairs);
   const Design design =

@@ -35,7 +35,7 @@ Mixer mixer_of(LoadedModel& model) {
          [&model, i = members.size()](const Samples& samples) { return model.predict(i, samples).outputs; },
          member.ensemble_weight});
   }
-  Mixer mixer(std::move(members), Mixer::Statistics::to_come, model.file().fp64);
+  Mixer mixer(std::move(members), model.file().fp64);
   if (mixer.columns().size() <= most_columns) return mixer;
   throw InputError(fmt::format("The model reads {} columns, and at most {} can be explained.", mixer.columns().size(),
                                most_columns));

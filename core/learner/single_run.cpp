@@ -70,6 +70,7 @@ class SingleRun : public Run {
           "keep them and set train.refit: true.");
     }
     tell_of_outputs(*recipe_, data_.preprocessing);
+    warn_of_few_to_tune_on(recipe_->config, data_.validation.scored(), data_.preprocessing);
     return identity;
   }
 

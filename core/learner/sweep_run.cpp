@@ -114,8 +114,7 @@ class SweepRun : public Run {
     log.update(best.state->progress);
     log.sync();
     if (settings().folds == 1) return;
-    std::vector<KeptFit> fits = fits_of_trial(state_.kept_fits, state_.records, settings(), trial);
-    for (KeptFit& kept : fits) std::tie(kept.calibration, kept.threshold) = std::tie(best.calibration, best.threshold);
+    const std::vector<KeptFit> fits = fits_like(best, state_.kept_fits, state_.records, settings());
     write_file(folder.out_of_fold(), out_of_fold_csv(device(), fits, settings().folds));
   }
 

@@ -254,7 +254,7 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
     std::vector<char> is_rare;
     for (const std::string& word : column.words->distinct)
-      is_rare.push_back(std::ranges::binary_search(feature.rare, rare_mark(word)) ? 1 : 0);
+      is_rare.push_back(!feature.rare || std::ranges::binary_search(*feature.rare, rare_mark(word)) ? 1 : 0);
     for (const Cause cause : {unknown, rare}) {
       count(
           kinds_[causes * i + cause],
@@ -263,6 +263,8 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
           },
           [&](std::int64_t row) {
             const std::string word = in_quotes(column.words->distinct[codes[row]]);
+            if (!feature.rare)
+              return "holds the category " + word + ", which is rare or new, and counts as none of the model's";
             return cause == rare ? "holds the rare category " + word + ", which the model does not tell from other such"
                                  : "holds the unseen category " + word + ", which counts as none of the model's";
           });

@@ -58,11 +58,16 @@ struct Part {
   const Part& scored() const { return excerpt ? *excerpt : *this; }
 };
 
+/// A report explains at most so many rows of a part, by `spread_picks`.
+inline constexpr std::int64_t explained_rows = 2000;
+
 /// Rows split and preprocessed, ready for a model.
 struct Dataset {
   Part train;
   Part validation;
   Part test;
+  /// Where there are target statistics: the `explained_rows` of the last part that has rows, as they are before those.
+  std::shared_ptr<const Samples> before_statistics;
   DataShape shape;
   Preprocessing preprocessing;
   /// The `data` section with every default and automatic choice filled in.

@@ -114,6 +114,17 @@ bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, 
   return summary.low < summary.high || (feature.flags_missing && summary.count > 0);
 }
 
+std::optional<std::vector<std::uint32_t>> rare_marks(const Words& words, std::span<const std::int32_t> kept) {
+  constexpr std::size_t most_marks = 10'000;
+  if (words.distinct.size() - kept.size() > most_marks) return std::nullopt;
+  std::vector<std::uint32_t> marks;
+  for (std::int32_t code = 0; code < std::ssize(words.distinct); ++code) {
+    if (!std::ranges::binary_search(kept, code)) marks.push_back(rare_mark(words.distinct[code]));
+  }
+  std::ranges::sort(marks);
+  return marks;
+}
+
 bool fit_categories(Feature& feature, const Words& words, const Summary& summary, std::size_t most) {
   const std::vector<std::int64_t>& counts = summary.counts;
   const bool has_missing = summary.missing > 0;
@@ -125,10 +136,7 @@ bool fit_categories(Feature& feature, const Words& words, const Summary& summary
   kept.resize(std::min(kept.size(), most));
   std::ranges::sort(kept);
   for (const std::int32_t code : kept) feature.categories.push_back(words.distinct[code]);
-  for (std::int32_t code = 0; code < std::ssize(words.distinct); ++code) {
-    if (!std::ranges::binary_search(kept, code)) feature.rare.push_back(rare_mark(words.distinct[code]));
-  }
-  std::ranges::sort(feature.rare);
+  feature.rare = rare_marks(words, kept);
   feature.flags_missing = has_missing && !feature.as_index;
   return varies;
 }

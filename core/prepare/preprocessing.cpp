@@ -70,8 +70,9 @@ Value stored_feature(const Feature& feature) {
   if (feature.type == ColumnType::category) {
     stored.set("categories", list_of(feature.categories));
     stored.set("as_index", feature.as_index);
-    if (!feature.rare.empty())
-      stored.set("rare", list_of(std::vector<std::int64_t>(feature.rare.begin(), feature.rare.end())));
+    if (!feature.rare || !feature.rare->empty())
+      stored.set("rare", feature.rare ? list_of(std::vector<std::int64_t>(feature.rare->begin(), feature.rare->end()))
+                                      : Value());
   } else {
     stored.set("fill", feature.fill);
     store(stored, feature.scaler);
@@ -88,9 +89,10 @@ Feature read_feature(const Value& stored, int column) {
   if (feature.type == ColumnType::category) {
     feature.categories = read_list(stored, "categories", &Value::text);
     feature.as_index = stored.at("as_index").boolean();
-    feature.rare =
-        read_list(stored, "rare", [](const Value& mark) { return static_cast<std::uint32_t>(mark.integer()); });
-    require_valid(std::ranges::is_sorted(feature.rare), stored, "the list of rare categories");
+    const auto read_mark = [](const Value& mark) { return static_cast<std::uint32_t>(mark.integer()); };
+    const bool is_unlisted = stored.find("rare") != nullptr && stored.at("rare").is_null();
+    feature.rare = is_unlisted ? std::nullopt : std::optional(read_list(stored, "rare", read_mark));
+    require_valid(!feature.rare || std::ranges::is_sorted(*feature.rare), stored, "the list of rare categories");
   } else {
     feature.fill = stored.at("fill").number();
     feature.scaler = read_scaler(stored);

@@ -67,8 +67,8 @@ struct Feature {
   double low = -INFINITY;
   double high = INFINITY;
   /// The sorted `rare_mark` of each category that the training file has, and `categories` does not. Only messages
-  /// depend on it.
-  std::vector<std::uint32_t> rare = {};
+  /// depend on it, so it is null where they are too many to be worth their room.
+  std::optional<std::vector<std::uint32_t>> rare = std::vector<std::uint32_t>();
 
   int width() const;
 };

@@ -148,6 +148,21 @@ class LoadedTable : public DataSource {
     return LabelledTable{std::move(table), std::move(layout)};
   }
 
+  std::shared_ptr<const Samples> encode_before_statistics(const Dataset& dataset, bool is_fold) const {
+    const Part& part = dataset.test.count() > 0         ? dataset.test
+                       : dataset.validation.count() > 0 ? dataset.validation
+                                                        : dataset.train;
+    const LabelledTable& file = test_                                                     ? *test_
+                                : &part == &dataset.validation && validation_ && !is_fold ? *validation_
+                                                                                          : train_;
+    const Part& scored = part.scored();
+    Rows rows = spread_picks(scored.count(), explained_rows);
+    for (std::int64_t& row : rows) row = scored.rows[row];
+    Preprocessing plain = dataset.preprocessing;
+    plain.statistics = nullptr;
+    return encode_rows(file.table, std::move(rows), plain, needs_.fp64, true).samples;
+  }
+
   Dataset make(std::optional<Fold> fold) const {
     Split split = split_rows(train_.table, schema_, train_.layout->rows(), settings_, fold);
     Dataset dataset;
@@ -188,9 +203,11 @@ class LoadedTable : public DataSource {
     dataset.validation =
         encode(std::move(split.validation), validation_ && !fold ? &*validation_ : nullptr, "validation rows");
     dataset.train = encode(std::move(split.train), nullptr, training_rows_name);
-    if (fitted.statistics)
+    if (fitted.statistics) {
       dataset.train.samples =
           std::make_shared<const Samples>(with_own_statistics(*dataset.train.samples, own_statistics));
+      dataset.before_statistics = encode_before_statistics(dataset, fold.has_value());
+    }
     dataset.shape = fitted.shape();
     dataset.config = to_value(chosen);
     dataset.columns = summarize_columns(train_.table, schema_, fitted);

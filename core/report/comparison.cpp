@@ -17,9 +17,10 @@ namespace lamina {
 namespace {
 
 /// A change in any of these changes which rows are held out, or what their metrics mean.
-constexpr const char* scoring_keys[] = {"data.train",      "data.validation", "data.test", "data.target",
-                                        "data.split_seed", "data.group",      "data.time", "data.positive",
-                                        "data.task",       "sweep.folds"};
+constexpr const char* scoring_keys[] = {"data.train",      "data.validation", "data.test",      "data.target",
+                                        "data.split_seed", "data.group",      "data.time",      "data.positive",
+                                        "data.task",       "data.missing",    "data.label_map", "data.window.horizon",
+                                        "data.audio",      "sweep.folds"};
 
 struct StoredRun {
   Value summary, config;
@@ -75,8 +76,12 @@ const char* common_part(std::span<const StoredRun> runs) {
   return "train";
 }
 
-void warn_of_other_rows(const Value& differences, const std::string& part, bool has_own_file) {
+void warn_of_other_rows(const Value& differences, const std::string& part, bool has_own_file,
+                        std::span<const StoredRun> runs) {
   std::vector<std::string> causes;
+  const auto rows_of = [&](const StoredRun& run) { return run.summary.at("rows").at(part); };
+  if (std::ranges::count(runs, rows_of(runs.front()), rows_of) < std::ssize(runs))
+    causes.emplace_back("their number of rows");
   for (const std::string key : scoring_keys) {
     const bool moves_only_validation = key == "data.validation" || key == "sweep.folds";
     const bool is_of_train_file =
@@ -114,7 +119,7 @@ Value compare_runs(std::span<const std::string> folders) {
   Value differences = Value::map();
   add_differences(configs, "", differences);
   const Value& held_out = configs.front().at("data").at(part);
-  warn_of_other_rows(differences, part, part != "train" && (held_out.is_text() || held_out.is_list()));
+  warn_of_other_rows(differences, part, part != "train" && (held_out.is_text() || held_out.is_list()), runs);
   return Value::map({{"part", part}, {"runs", std::move(records)}, {"differences", std::move(differences)}});
 }
 

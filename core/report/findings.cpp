@@ -13,7 +13,6 @@ namespace {
 constexpr std::int64_t most_columns = 100;
 constexpr std::int64_t trained_rows_per_prediction = 20;
 constexpr std::int64_t least_rows = 500;
-constexpr std::int64_t most_rows = 2000;
 constexpr int shuffles = 3;
 
 Importance importance_of(Device& device, std::span<const TrainedMember> members, const Value& summary) {
@@ -24,12 +23,15 @@ Importance importance_of(Device& device, std::span<const TrainedMember> members,
   if (best.preprocessing.kind != plain_table_kind() || columns < 2 || columns > most_columns || part.count() < 2)
     return {};
   const std::int64_t budget = summary.at("steps").integer() * best.job.batch_size / trained_rows_per_prediction;
-  const std::vector<std::int64_t> picks =
-      spread_picks(part.count(), std::clamp(budget / (columns * shuffles), least_rows, most_rows));
+  const std::vector<std::int64_t> offered = spread_picks(part.count(), explained_rows);
+  const std::vector<std::int64_t> chosen =
+      spread_picks(std::ssize(offered), std::max(budget / (columns * shuffles), least_rows));
+  std::vector<std::int64_t> picks = chosen;
+  for (std::int64_t& pick : picks) pick = offered[pick];
 
   std::deque<Evaluator> evaluators;
   std::vector<Mixer::Member> mixed;
-  std::vector<const Samples*> samples;
+  std::vector<std::pair<const Samples*, std::span<const std::int64_t>>> samples;
   for (const TrainedMember& member : members) {
     // The models of other folds have trained on these rows.
     const Part& own = part_named(member.data, name).scored();
@@ -38,10 +40,16 @@ Importance importance_of(Device& device, std::span<const TrainedMember> members,
     mixed.push_back({&member.preprocessing,
                      [&](const Samples& rows) { return evaluator.decoded(rows, member.preprocessing).outputs; },
                      member.ensemble_weight});
-    samples.push_back(own.samples.get());
+    if (!member.preprocessing.statistics) {
+      samples.emplace_back(own.samples.get(), picks);
+    } else if (member.data.before_statistics) {
+      samples.emplace_back(member.data.before_statistics.get(), chosen);
+    } else {
+      return {};
+    }
   }
-  Mixer mixer(std::move(mixed), Mixer::Statistics::included, best.job.precision == Precision::fp64);
-  for (std::size_t i = 0; i < samples.size(); ++i) mixer.add_rows(i, *samples[i], picks);
+  Mixer mixer(std::move(mixed), best.job.precision == Precision::fp64);
+  for (std::size_t i = 0; i < samples.size(); ++i) mixer.add_rows(i, *samples[i].first, samples[i].second);
   return permutation_importance(mixer, part, picks, best.preprocessing.task, best.job.model().outputs_per_target,
                                 shuffles);
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "base/parallel.h"
 #include "prepare/scoring.h"
 #include "report/findings.h"
 #include "report/tables.h"
@@ -44,24 +45,31 @@ Value best_trial(const SweepSettings& settings, const TrialRecords& records, con
                      {"metrics", means}});
 }
 
-/// The mean and the standard deviation of the trial's validation metrics over its folds, each a mean over the seeds.
-Value over_folds(const SweepSettings& settings, const TrialRecords& records, const Standing& trial) {
+/// The mean and the standard deviation of one trial's validation metrics over its folds, each a mean over the seeds.
+Value over_folds(Device& device, std::span<const KeptFit> fits, int folds) {
+  std::vector<Value> scored(fits.size());
+  parallel_for(std::ssize(fits), [&](std::int64_t i) {
+    const PlannedFit& fit = *fits[i].fit;
+    scored[i] = Evaluator(device, fit.recipe.job, {&fits[i].weights(), 1})
+                    .metrics(fit.data->validation, fits[i].preprocessing())[0];
+  });
   Value means = Value::map(), deviations = Value::map();
-  for (std::size_t m = 0; m < settings.metrics.size(); ++m) {
-    if (settings.metrics[m].part != "validation") continue;
+  for (const auto& [name, first, place] : scored.front().entries()) {
+    if (!first.is_number() && !first.is_null()) continue;
+    std::vector<std::vector<double>> by_fold(folds);
+    for (std::size_t i = 0; i < fits.size(); ++i) {
+      if (const Value& value = scored[i].at(name); !value.is_null())
+        by_fold[fits[i].fit->index % folds].push_back(value.number());
+    }
     std::vector<double> scores;
-    for (std::int64_t fold = 0; fold < settings.folds; ++fold) {
-      std::vector<double> seeds;
-      for (std::int64_t seed = 0; seed < settings.seeds; ++seed)
-        seeds.push_back(records.mean(m, trial.trial * settings.fits_per_trial() + seed * settings.folds + fold, 1));
-      if (const double score = mean_of_defined(seeds); !std::isnan(score)) scores.push_back(score);
+    for (const std::vector<double>& seeds : by_fold) {
+      if (!seeds.empty()) scores.push_back(mean_of(seeds));
     }
     const Summary all = Summary::of(scores);
-    means.set(settings.metrics[m].name, all.count > 0 ? Value(all.mean) : Value());
-    deviations.set(settings.metrics[m].name,
-                   all.count > 1 ? Value(std::sqrt(all.squares / static_cast<double>(all.count - 1))) : Value());
+    means.set(name, all.count > 0 ? Value(all.mean) : Value());
+    deviations.set(name, all.count > 1 ? Value(std::sqrt(all.squares / static_cast<double>(all.count - 1))) : Value());
   }
-  return Value::map({{"count", settings.folds}, {"mean", std::move(means)}, {"spread", std::move(deviations)}});
+  return Value::map({{"count", folds}, {"mean", std::move(means)}, {"spread", std::move(deviations)}});
 }
 
 Value sweep_object(const Study& study, const TrialRecords& records, const SearchWork& work, const SweepResults& sweep) {
@@ -114,8 +122,8 @@ SweepResults summarise_sweep(Device& device, const Study& study, const SearchSta
         {member.fit->recipe.job, member.weights(), *member.fit->data, member.preprocessing(), member.ensemble_weight});
   add_findings(sweep.results, device, trained, sweep.data, intervals);
   Value& summary = sweep.results.summary;
-  if (study.settings().folds > 1)
-    summary.set("folds", over_folds(study.settings(), state.records, sweep.ranking.front()));
+  if (const SweepSettings& settings = study.settings(); settings.folds > 1)
+    summary.set("folds", over_folds(device, fits_like(best, state.kept_fits, state.records, settings), settings.folds));
   if (const std::string loss = baseline_warning(summary, sweep.data.preprocessing); !loss.empty()) warn(loss);
   if (work.timed_fits > 0) summary.set("path", work.path);
   summary.set("sweep", sweep_object(study, state.records, work, sweep));

@@ -61,6 +61,16 @@ std::vector<KeptFit> fits_of_trial(const KeptFits& kept_fits, const TrialRecords
   return fits;
 }
 
+std::vector<KeptFit> fits_like(const KeptFit& member, const KeptFits& kept_fits, const TrialRecords& records,
+                               const SweepSettings& settings) {
+  std::vector<KeptFit> fits = fits_of_trial(kept_fits, records, settings, settings.trial_of(member.fit->index));
+  for (KeptFit& kept : fits) {
+    kept.calibration = member.calibration;
+    kept.threshold = member.threshold;
+  }
+  return fits;
+}
+
 std::vector<KeptFit> choose_members(const KeptFits& kept_fits, const TrialRecords& records,
                                     const SweepSettings& settings) {
   std::vector<KeptFit> members;

@@ -40,6 +40,10 @@ void drop_unneeded_fits(KeptFits& kept_fits, const TrialRecords& records, const 
 std::vector<KeptFit> fits_of_trial(const KeptFits& kept_fits, const TrialRecords& records,
                                    const SweepSettings& settings, std::int64_t trial);
 
+/// Those of the trial of a saved `member`, each with its calibration and threshold.
+std::vector<KeptFit> fits_like(const KeptFit& member, const KeptFits& kept_fits, const TrialRecords& records,
+                               const SweepSettings& settings);
+
 /// The models that the saved one averages: the fits of the best trial, then those of the next, up to `sweep.ensemble`.
 std::vector<KeptFit> choose_members(const KeptFits& kept_fits, const TrialRecords& records,
                                     const SweepSettings& settings);

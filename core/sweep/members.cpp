@@ -93,6 +93,7 @@ std::vector<KeptFit> settle_members(Device& device, std::vector<KeptFit> candida
   const Blend held_out = tunes_threshold(best.recipe.config) ? blend(device, members, "validation") : Blend();
   const std::optional<double> threshold =
       fit_threshold(best.recipe.config, held_out.decoded, held_out.part, best.data->preprocessing);
+  warn_of_few_to_tune_on(best.recipe.config, held_out.part, best.data->preprocessing);
   for (KeptFit& member : members) member.threshold = threshold;
   return members;
 }

@@ -15,6 +15,7 @@ namespace lamina {
 namespace {
 
 constexpr double large_majority = 0.75;
+constexpr std::int64_t few_rows = 20;
 
 /// Null for text that names none. `validation.f1` is taken too, as `sweep.metric` spells it so.
 const char* tuned_metric(const Value& threshold) {
@@ -119,6 +120,17 @@ std::string common_positive_warning(const Preprocessing& preprocessing) {
       "The positive class is {}, which is {:.1f}% of the training rows, so f1, precision, recall and pr_auc "
       "are high for any model. To score the rare class, train with data.positive: {}.",
       tables::in_quotes(preprocessing.classes[1]), 100 * share, tables::printable(preprocessing.classes[0]));
+}
+
+void warn_of_few_to_tune_on(const Value& config, const Part& held_out, const Preprocessing& preprocessing) {
+  if (!tunes_threshold(config)) return;
+  const std::size_t positive = preprocessing.positive_class().value();
+  const std::int64_t found = std::ranges::count(held_out.samples->labels, static_cast<std::int32_t>(positive));
+  if (std::min(found, held_out.count() - found) >= few_rows) return;
+  warn(fmt::format(
+      "The threshold is tuned on {} of the class {} and {} others, so it is much a matter of chance, and the "
+      "validation figures flatter it. Hold out more rows, or give a number.",
+      tables::counted(found, "row"), tables::in_quotes(preprocessing.classes[positive]), held_out.count() - found));
 }
 
 void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing) {

@@ -40,4 +40,7 @@ std::string common_positive_warning(const Preprocessing& preprocessing);
 /// that Lamina cannot interpret.
 void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing);
 
+/// Warns where the config tunes its threshold, and `held_out` has few rows of either kind.
+void warn_of_few_to_tune_on(const Value& config, const Part& held_out, const Preprocessing& preprocessing);
+
 }  // namespace lamina

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "engine/common.h"
-#include "explain/mixer.h"
 #include "prepare/part_store.h"
 #include "prepare/scoring.h"
 

@@ -241,6 +241,26 @@ def test_folds_give_their_mean_their_spread_and_the_truth(runner):
     assert [row["actual"] for row in held_out] == [columns["label"][int(row["row"])] for row in held_out]
 
 
+def test_the_folds_are_scored_as_the_saved_model_decides(runner):
+    config = config_of(runner, payments, "label", positive="fraud")
+    config["loss"] = {"type": "CrossEntropy", "class_weights": "balanced"}
+    run = runner.train(config, "calibrate=true", *ENSEMBLE)
+    held_out = pd.read_csv(run.folder / "out_of_fold.csv")
+    recalls = (held_out.prediction == "fraud")[held_out.actual == "fraud"].groupby(held_out.fold).mean()
+    assert run.summary["folds"]["mean"]["recall"] == pytest.approx(recalls.mean())
+    assert recalls.mean() < min(float(trial["validation.recall"]) for trial in run.trials) - 0.2
+
+
+def test_tuning_on_few_rows_gets_a_warning_and_streaming_keeps_a_rare_class(runner):
+    rows = payments(0, 40_000)
+    rows = rows[(rows.label == "legit") | (np.arange(len(rows)) % 40 == 0)]
+    rows.to_csv(runner.folder / "rare.csv", index=False)
+    config = NETWORK | {"data": {"train": "rare.csv", "target": "label", "positive": "fraud"}, "threshold": "f1"}
+    assert "The threshold is tuned on " in runner.train(config, "train.epochs=1").stderr
+    streamed = runner.train(config, "train.epochs=1", "data.validation=0.5", "data.chunk_rows=4096")
+    assert "The threshold is tuned on " not in streamed.stderr
+
+
 def test_rare_categories_are_told_from_unseen_ones(runner):
     towns = ["Ash", "Elm"] * 40 + [f"hamlet {i // 2}" for i in range(20)]
     samples.write_csv(runner.folder / "towns.csv", {"town": towns, "x": np.sin(range(100)), "y": np.cos(range(100))})
@@ -268,6 +288,8 @@ def test_compare_shows_metrics_and_the_keys_that_differ(runner):
     assert (
         "differ in data.split_seed" in runner("compare", runs[0].folder, runner.train(config, "seed=1").folder).stderr
     )
+    samples.regression(runner, rows=100)
+    assert "differ in their number of rows" in runner("compare", runs[0].folder, runner.train(config).folder).stderr
     assert "holds no summary.json" in runner.error("compare", runs[0].folder, ".")
 
 
@@ -288,3 +310,14 @@ def test_python_decides_and_bounds_as_the_runner_does(runner):
     pd.testing.assert_frame_equal(bounds, predict(runner, run, "test.csv", "--interval", 0.8, "--device", "cpu"))
     with pytest.raises(lamina.InputError, match="above 0 and below 1"):
         lamina.load(run.folder).predict(runner.folder / "test.csv", interval=80)
+
+
+@pytest.mark.parametrize("settings", [["data.chunk_rows=256"], ["data.chunk_rows=256", "sweep.seeds=2"], ENSEMBLE])
+def test_sparse_rows_get_intervals_and_explanations(runner, settings):
+    rows = prices(0, 1500)
+    lines = (f"{row.price} 1:{row[1]} 2:{row.risk} {3 + row.Index % 40}:1\n" for row in rows.itertuples())
+    runner.write("prices.svm", "".join(lines))
+    run = runner.train(NETWORK | {"data": {"train": "prices.svm", "validation": 0.4}}, *settings)
+    bounds = predict(runner, run, "prices.svm", "--interval", 0.8)
+    assert rows.price.between(bounds.lower, bounds.upper).mean() == pytest.approx(0.82, abs=0.06)
+    assert next(iter(runner.json("explain", "--model", run.folder, "--input", "prices.svm")["importance"])) == "1"

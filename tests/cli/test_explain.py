@@ -91,6 +91,16 @@ def test_the_statistics_of_pairs_of_categories_are_looked_up_for_each_mixture():
     assert values[["user", "item"]].abs().to_numpy().max() > 0.2
 
 
+def test_the_report_does_not_credit_noise_with_the_statistics_of_a_pair():
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 24, (2, 4000))
+    frame = pd.DataFrame({"user": [f"u{i}" for i in codes[0]], "noise": [f"n{i}" for i in codes[1]]})
+    frame = frame.assign(weak=random.normal(size=4000))
+    frame["y"] = random.normal(size=24)[codes[0]] + frame.weak / 8 + random.normal(size=4000) / 4
+    report = train(frame, {"model": {"width": 16, "members": 1}, "train": {"epochs": 5}}).report
+    assert report.index(">user</span>") < report.index(">weak</span>") < report.index(">noise</span>")
+
+
 def test_a_classifier_is_explained_in_its_positive_predicted_or_named_class():
     frame = table(0, 300)
     three = frame.assign(y=np.digitize(frame.y, [0, 2.5]))

@@ -5,6 +5,8 @@ namespace {
 
 /// More points than a chart can show.
 constexpr std::int64_t most_excerpt_rows = 5000;
+/// A threshold is tuned on the excerpt, which must then hold enough rows of a rare class.
+constexpr std::int64_t most_excerpt_rows_to_decide = 100'000;
 
 }  // namespace
 
@@ -58,7 +60,11 @@ Part TableStore::excerpt() const {
   // By the file's columns, so that the trials of a sweep agree on it whatever their features.
   const std::int64_t fitting =
       rows_in_piece(std::ssize(preprocessing_.columns), form.targets + std::ssize(preprocessing_.classes));
-  return read_part(spread_ranges(rows_.count(), std::min({rows_.count(), fitting, most_excerpt_rows})));
+  const std::vector<std::int64_t>& counts = preprocessing_.class_counts;
+  const bool has_rare_class =
+      preprocessing_.positive_class() && 10 * std::ranges::min(counts) < std::ranges::max(counts);
+  const std::int64_t most = has_rare_class ? most_excerpt_rows_to_decide : most_excerpt_rows;
+  return read_part(spread_ranges(rows_.count(), std::min({rows_.count(), fitting, most})));
 }
 
 }  // namespace lamina::tables
