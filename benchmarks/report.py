@@ -11,18 +11,10 @@ from workloads import ON_CPU, PLAIN_FORMS, STANDARD, TABLE_VARIATIONS, TABLES, V
 
 Results = dict[str, Result]
 
-# The fastest of PyTorch 2.11, JAX 0.11 and tiny-cuda-nn 2.0, each at its best of two or three runs, measured apart
-# from these scripts. The figures count only beside results from the same kind of card.
-EARLIER = {
-    "sunspots": ("JAX", 3.1),
-    "tabular": ("JAX", 27.1),
-    "fashion": ("JAX", 41.0),
-    "speech": ("JAX", 170.0),
-    "wide": ("PyTorch", 1526.0),
-    "narrow": ("tiny-cuda-nn", 173.0),
-    "sweep": ("JAX", 206.0),
-}
-EARLIER_CARD = "H100 80GB HBM3"
+# Microseconds for a step of tiny-cuda-nn 2.0, at its best of two or three runs. No script here measures this, so it is
+# quoted, and counts only beside results from the same kind of card.
+TINY_CUDA_NN = {"narrow": 173.0}
+TINY_CUDA_NN_CARD = "H100 80GB HBM3"
 ROW_FORMS = {
     "copy": "A plain copy",
     "softmax": "Lamina: Softmax",
@@ -82,7 +74,7 @@ class Race(NamedTuple):
 
 
 def races(results: Results) -> list[Race]:
-    same_card = EARLIER_CARD in facts(results, "steps/", "device")
+    same_card = TINY_CUDA_NN_CARD in facts(results, "steps/", "device")
     return [
         Race(
             name,
@@ -90,7 +82,7 @@ def races(results: Results) -> list[Race]:
             {
                 "PyTorch": best(results, f"steps/{name}/torch"),
                 "JAX": best(results, f"steps/{name}/jax"),
-                f"{EARLIER[name][0]}*": EARLIER[name][1] if same_card else None,
+                "tiny-cuda-nn*": TINY_CUDA_NN.get(name) if same_card else None,
             },
         )
         for name in STANDARD
@@ -105,15 +97,15 @@ def steps_table(results: Results) -> str:
             facts(results, f"steps/{race.name}/lamina", "path"),
             figure(race.lamina),
             figure(best(results, f"steps/{race.name}/lamina", "bench_us_per_step")),
-            *(figure(time) + (f" ({peer[:-1]})" if time and "*" in peer else "") for peer, time in race.peers.items()),
+            *map(figure, race.peers.values()),
             speedup(race.lamina, race.fastest_peer()[0]),
         ]
         for race in entries
     ]
-    header = ["Workload", "Path", "Lamina", "`runner bench`", "PyTorch", "JAX", "Fastest peer earlier*", "Speed-up"]
+    header = ["Workload", "Path", "Lamina", "`runner bench`", "PyTorch", "JAX", "tiny-cuda-nn*", "Speed-up"]
     note = (
-        f"\\* The fastest of PyTorch 2.11, JAX 0.11 and tiny-cuda-nn 2.0, measured earlier on an {EARLIER_CARD}.\n"
-        "The speed-up is on the lowest peer figure in the row. An empty cell was not measured."
+        f"\\* Quoted, for version 2.0 on an {TINY_CUDA_NN_CARD}. No command here reproduces it.\n"
+        "The speed-up is over the fastest peer in the row. An empty cell was not measured."
     )
     return table(header, rows, f"{setting(results, 'steps')}\n\n{note}")
 
@@ -169,7 +161,7 @@ def chart(results: Results) -> str:
 
     text(16, 28, "Time for one training step, beside the fastest peer", 'font-size="16" font-weight="bold"')
     text(16, 48, f"{facts(results, 'steps/.*/lamina', 'device')}. Shorter is better; each pair has its own scale.")
-    y, earlier = top, False
+    y, quoted = top, False
     for race in races(results):
         theirs, peer = race.fastest_peer()
         if not race.lamina or not theirs:
@@ -180,11 +172,11 @@ def chart(results: Results) -> str:
             shapes.append(f'<rect x="{left}" y="{y + offset}" width="{width:.1f}" height="16" fill="{colour}"/>')
             text(left + width + 6, y + offset + 13, f"{who} {figure(time)} µs")
         text(744, y + 23, speedup(race.lamina, theirs), 'font-size="16" font-weight="bold" text-anchor="end"')
-        y, earlier = y + pitch, earlier or peer.endswith("*")
+        y, quoted = y + pitch, quoted or peer.endswith("*")
     if y == top:
         return ""
-    if earlier:
-        text(16, y + 8, "* Measured earlier, on the same kind of card.", 'font-size="11"')
+    if quoted:
+        text(16, y + 8, "* Quoted, for version 2.0 on the same kind of card.", 'font-size="11"')
     frame = f'width="760" height="{y + 20}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328"'
     background = '<rect width="100%" height="100%" rx="6" fill="#fff"/>'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', background, *shapes, "</svg>", ""])
