@@ -142,11 +142,11 @@ ErrorProfile::ErrorProfile(const Value& stored, std::size_t columns) {
 
 ErrorProfile::ErrorProfile(const Forecaster& model, std::span<const std::string> per_target, const Dataset& data)
     : ErrorProfile(data.preprocessing.target_columns.size()) {
-  constexpr std::size_t training_forecasts = 400, held_out_forecasts = 2000, most_errors = 100'000, many_errors = 500;
+  constexpr std::size_t training_forecasts = 400, most_errors = 100'000, many_errors = 500;
   const int steps = std::max(window_of(data.preprocessing)->horizon, usual_steps);
   const std::size_t most = 50 + most_errors / steps;
   const auto trained = errors_in(data.train, model, per_target, steps, std::min(training_forecasts, most));
-  const auto held_out = errors_in(data.validation, model, per_target, steps, std::min(held_out_forecasts, most));
+  const auto held_out = errors_in(data.validation, model, per_target, steps, most);
   for (std::size_t column = 0; column < columns_.size(); ++column) {
     const std::vector<double> widths = widths_of(trained[column], held_out[column]);
     if (widths.empty()) continue;
