@@ -1,4 +1,5 @@
 built_in_layers = [
+  'add',
   'batch_norm',
   'binary',
   'dropout',
@@ -14,6 +15,7 @@ built_in_layers = [
   'maxout',
   'members',
   'mixed_embedding',
+  'multiply',
   'numeric_embeddings',
   'prelu',
   'relu',

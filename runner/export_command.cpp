@@ -38,7 +38,7 @@ int export_model(const Arguments& arguments) {
   const Registry registry = load_plugins(arguments);
   const std::string target = arguments.text("--onnx");
   check_output(target);
-  const Graph graph = export_graph(load_model(arguments.text("--model"), registry));
+  const Graph graph = export_graph(named_model(arguments, registry));
   write_file(target, to_onnx(graph));
   if (arguments.has("--json")) {
     print_json(Value::map(
@@ -58,7 +58,8 @@ Command export_command() {
   return {"export",
           "Write a model as an ONNX graph, with its preprocessing",
           {{"--model", "PATH", "A run folder or a model file", Flag::Count::required},
-           {"--onnx", "FILE", "The file to write", Flag::Count::required}},
+           {"--onnx", "FILE", "The file to write", Flag::Count::required},
+           {"--layer", "NAME", "End the graph at this layer's outputs"}},
           export_model};
 }
 

@@ -7,6 +7,7 @@
 
 #include "audio/frames.h"
 #include "audio/sound_kind.h"
+#include "learner/hidden_layer.h"
 #include "learner/sound_inference.h"
 #include "mpi_job.h"
 #include "table/file_bytes.h"
@@ -90,9 +91,15 @@ std::vector<ProtectedFiles::File> files_to_keep(const Arguments& arguments) {
   return files;
 }
 
+ModelFile named_model(const Arguments& arguments, const Registry& registry) {
+  ModelFile file = load_model(arguments.text("--model"), registry);
+  if (arguments.has("--layer")) return up_to_layer(file, arguments.text("--layer"), registry);
+  return file;
+}
+
 LoadedModel open_model(const Arguments& arguments) {
   DeviceChoice device(device_request(arguments));
-  const auto file = std::make_shared<ModelFile>(load_model(arguments.text("--model"), load_plugins(arguments)));
+  const auto file = std::make_shared<ModelFile>(named_model(arguments, load_plugins(arguments)));
   if (arguments.has("--output")) ProtectedFiles::require_absent(arguments.text("--output"));
   if (const AudioSettings* sound = audio::settings_of(file->members.front().preprocessing)) {
     refuse_flags(arguments, {"--keep", "--verbatim", "--steps", "--interval"}, "sound");

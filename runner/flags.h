@@ -30,7 +30,9 @@ SetupRequest setup_request(const Arguments& arguments, RankGroup group = {});
 
 /// The flags of `predict`, `evaluate` and `explain`. `output_help` says what --output is for.
 std::vector<Flag> inference_flags(const std::string& output_help);
-/// The model of --model on the device of --device. Refuses the flags that are for another kind of model.
+/// The model of --model, up to the layer of --layer if the command has that.
+ModelFile named_model(const Arguments& arguments, const Registry& registry);
+/// That model on the device of --device. Refuses the flags that are for another kind of model.
 LoadedModel open_model(const Arguments& arguments);
 TableRequest table_request(const Arguments& arguments);
 

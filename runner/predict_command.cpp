@@ -58,6 +58,7 @@ Command predict_command() {
   flags.push_back({"--steps", "N", "Forecast this many rows past the end of a time series"});
   flags.push_back(
       {"--interval", "SHARE", "For a regression or a forecast: add the bounds that hold this share of the values"});
+  flags.push_back({"--layer", "NAME", "Give this layer's outputs in place of predictions"});
   return {"predict", "Predict from a raw file, forecast a series, or enhance sound", std::move(flags), predict};
 }
 

@@ -55,7 +55,7 @@ LaminaModel::LaminaModel(ModelFile file, std::string summary, std::string report
   for (const int column : preprocessing.target_columns) targets.push_back(preprocessing.columns[column]);
   // A model of sound has no columns, and so neither inputs nor outputs that have names.
   std::vector<std::string> outputs;
-  if (!targets.empty()) outputs = output_names(preprocessing, first.model->outputs_per_target);
+  if (!preprocessing.columns.empty()) outputs = output_names(preprocessing, first.model->outputs_per_target);
   const std::optional<std::size_t> positive = preprocessing.positive_class();
   info_ = {.size = sizeof info_,
            .task = task_name(preprocessing.task),

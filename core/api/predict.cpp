@@ -8,6 +8,7 @@
 #include "api/model.h"
 #include "api/table.h"
 #include "learner/explanation.h"
+#include "learner/hidden_layer.h"
 
 using namespace lamina;
 using namespace lamina::api;
@@ -75,11 +76,17 @@ auto with_table(LaminaContext* context, const LaminaModel* model, const LaminaTa
   TableRequest request;
   request.input = required(table, "table")->enter("input", request.tables);
   request.settings = read_list(given.settings);
-  return work(context->on_device(required(model, "model")->file()), request, given);
+  std::shared_ptr<const ModelFile> file = required(model, "model")->file();
+  if constexpr (std::is_same_v<Options, LaminaPredictOptions>) {
+    if (given.layer != nullptr)
+      file = std::make_shared<const ModelFile>(up_to_layer(*file, given.layer, context->load_plugins()));
+  }
+  return work(context->on_device(file), request, given);
 }
 
 void refuse_interval(const LaminaPredictOptions& options) {
   if (options.interval != 0) throw InputError("'interval' is for a prediction or a forecast.");
+  if (options.layer != nullptr) throw InputError("'layer' is for a prediction.");
 }
 
 template <class Fill> LaminaResults* make_results(const Fill& fill) {

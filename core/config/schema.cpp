@@ -6,7 +6,8 @@
 #include "audio/settings.h"
 #include "config/config.h"
 #include "model/initializer.h"
-#include "model/repeat.h"
+#include "model/instance.h"
+#include "model/structure.h"
 #include "prepare/data_options.h"
 #include "series/window.h"
 
@@ -45,12 +46,9 @@ class SchemaWriter {
  public:
   explicit SchemaWriter(const Registry& registry) {
     std::vector<ComponentSpec> layers, losses;
-    for (const Plugin& plugin : registry.plugins()) (plugin.is_loss() ? losses : layers).push_back(plugin.spec);
-    for (ComponentSpec& layer : layers) {
-      layer.options.push_back(
-          {"name", OptionType::text, {}, "Addresses the layer and names its tensors. By default its position"});
-    }
-    layers.push_back(repeat_spec());
+    for (const Plugin& plugin : registry.plugins())
+      (plugin.is_loss() ? losses : layers).push_back(component_spec(plugin));
+    for (const Plugin& structure : structural_layers()) layers.push_back(component_spec(structure));
     const Value name_or_position = any_of({typed("string"), typed("integer")});
     definitions_ = Value::map({{"layers", list_of(reference("layer"))},
                                {"portfolio", list_of(typed("object"))},

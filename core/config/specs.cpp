@@ -35,7 +35,7 @@ OptionSpec choice(const char* name, std::vector<std::string> words, const char* 
   return {.name = name, .type = OptionType::choice, .default_value = words.front(), .help = help, .choices = words};
 }
 
-OptionSpec rate() { return from_zero("lr", 1e-3, "The learning rate"); }
+OptionSpec rate(double preset = 1e-3) { return from_zero("lr", preset, "The learning rate"); }
 
 OptionSpec decay(double preset) {
   return from_zero("weight_decay", preset, "Weight decay. It skips one-dimensional parameters, such as biases");
@@ -180,6 +180,16 @@ std::span<const ComponentSpec> optimizer_specs() {
                "velocity scales the whole sum by the present rate; delta keeps each past gradient's own rate")}},
       adam("Adam", "Adam, with weight decay added to the gradient", 0),
       adam("AdamW", "Adam, with weight decay applied to the weights", 0.01),
+      {"Lion",
+       "Steps by the sign of a running mean of the gradient. Weight decay is applied to the weights",
+       {rate(1e-4),
+        below_one("betas", Value::list({0.9, 0.99}), "The mean's share in a step's direction, and its decay",
+                  OptionType::real_list),
+        decay(0)}},
+      {"RMSprop",
+       "Divides the gradient by the root of a running mean of its square",
+       {rate(1e-2), below_one("alpha", 0.99, "Decay of that mean"), positive("eps", 1e-8, "Added to the denominator"),
+        below_one("momentum", 0.0, "The share of the last step that carries over"), decay(0)}},
   };
   return specs;
 }

@@ -76,6 +76,11 @@ std::vector<Value> arrangements(const Plugin& plugin, const Registry& registry, 
   std::vector<Value> layers{sized(plugin), affine};
   if (const Layer layer = alone(plugin); layer.members > 1 && !layer.repeats_rows())
     layers.insert(layers.begin(), sized(registry.layer(neighbour(registry, "layer of members", only_repeats_rows))));
+  if (takes_second_input(alone(plugin))) {
+    layers.front().set("from", Value::list({1, 0}));
+    layers.insert(layers.begin(), 2, sized(registry.layer(affine)));
+    return {Value::list(layers)};
+  }
   const Value first = Value::list(layers);
   if (plugin.abi->domain_min > -10 || plugin.abi->domain_max < 10) return {first};
   layers.insert(layers.begin(), sized(registry.layer(affine)));

@@ -81,7 +81,8 @@ Subject make_subject(const Plugin& plugin, Shape shape, const OptionSpec* change
     if (layer.embedding.value().is_idle()) refuse(layer, "It finds no column to embed.");
   } else {
     model.data.inputs.resize(shape.width + spare_model_inputs);
-    bind_operands(layer, model, option_of_type(plugin, LAMINA_OPTION_LAYERS) != nullptr ? 0 : -1);
+    // A second input is drawn like any other operand, so the layer itself can stand for where it comes from.
+    bind_operands(layer, model, 0);
     model.data.inputs.resize(shape.width);
   }
   return subject;
@@ -148,7 +149,7 @@ Matrix operand_values(const Subject& subject, const Operand& operand, const Matr
     case Operand::Kind::table_rows:
       return repeated("the table's rows", {static_cast<double>(table_rows(subject.layer().embedding.value()))});
     default:
-      return each("the skipped input", [&](std::int64_t) { return normal(generator); });
+      return each("the second input", [&](std::int64_t) { return normal(generator); });
   }
 }
 

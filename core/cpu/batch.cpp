@@ -61,6 +61,19 @@ template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage
   }
 }
 
+template <class S> void run_copy(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
+  for (const Copy& copy : stage.copies) {
+    if (backward && copy.gradient < 0) continue;
+    S* part = batch.at(backward ? copy.gradient : copy.buffer) + copy.first;
+    S* whole = batch.at(backward ? stage.output_gradients[0] : stage.output) + copy.first_output;
+    for (int row = 0; row < batch.rows() * stage.members; ++row) {
+      backward ? std::copy_n(whole, copy.count, part) : std::copy_n(part, copy.count, whole);
+      part += batch.plan.buffers[copy.buffer].stride;
+      whole += stage.width;
+    }
+  }
+}
+
 template <class S> struct HostCalls {
   const CpuBatch<S>& batch;
 
@@ -111,6 +124,7 @@ template <class S> void run_stage(const CpuBatch<S>& batch, const Stage& stage, 
   if (stage.kind == Stage::Kind::product) run_product(batch, stage, backward);
   if (stage.kind == Stage::Kind::general) run_general(batch, stage, backward);
   if (stage.kind == Stage::Kind::embedding) run_embedding(batch, stage, backward);
+  if (stage.kind == Stage::Kind::copy) run_copy(batch, stage, backward);
   if (stage.kind == Stage::Kind::chain) run_chain(batch, stage, backward);
   if (batch.watch != nullptr) report(batch, stage, backward);
 }
@@ -121,8 +135,9 @@ template <class S> void run_batch(const CpuBatch<S>& batch) {
   if (!has_sparse_inputs(batch.plan)) gather(batch);
   const std::vector<Stage>& stages = batch.plan.stages;
   for (const Stage& stage : stages) run_stage(batch, stage, false);
-  for (auto stage = stages.rbegin() + 1; stage != stages.rend() && stage->runs_backward; ++stage)
-    run_stage(batch, *stage, true);
+  for (auto stage = stages.rbegin() + 1; stage != stages.rend(); ++stage) {
+    if (stage->runs_backward) run_stage(batch, *stage, true);
+  }
 }
 
 template void run_batch(const CpuBatch<float>&);

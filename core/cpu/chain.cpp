@@ -111,7 +111,7 @@ template <class S> class TileRun {
   }
 
   const S* operand_values(const Operand& operand, int buffer) {
-    if (operand.kind == Operand::Kind::block_input) return at(buffer);
+    if (operand.kind == Operand::Kind::layer_output) return at(buffer);
     if (operand.kind == Operand::Kind::constant)
       return fill([&](int, int column) { return S(operand.values[column]); });
     if (operand.kind == Operand::Kind::model_input) return columns_of(buffer, operand.index);

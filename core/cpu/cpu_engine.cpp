@@ -13,6 +13,7 @@
 #include "cpu/sparse_product.h"
 #include "cpu/update.h"
 #include "engine/portable/streams.h"
+#include "model/sharing.h"
 
 namespace lamina {
 namespace {
@@ -88,6 +89,7 @@ template <class S> class CpuEngine : public Engine {
     parallel_for(trials(), [&](std::int64_t trial) {
       Weights weights = starting_weights(job.trials[trial]);
       fit_statistics(*job.trials[trial].model, train_.whole(), weights);
+      copy_shared(job.model(), weights);
       slot(trial, Slot::weights) = pack<S>(layout_, weights);
       slot(trial, Slot::first_moment).resize(layout_.size);
       if (has_second_moment(job.rule)) slot(trial, Slot::second_moment).resize(layout_.size);

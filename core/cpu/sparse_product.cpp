@@ -67,7 +67,7 @@ void backward_unit(const CpuBatch<S>& batch, const Differences<S>& x, std::span<
 void leave_inputs_sparse(Plan& plan, const Samples& samples) {
   if (sparse_inputs_of(samples) == nullptr && held_sparsely(samples) == nullptr) return;
   // Rounding each input to bf16 is not the same as rounding the usual value and the difference.
-  if (!plan.is_product(0) || plan.has_input_skip() || plan.bf16_products) return;
+  if (!plan.is_product(0) || plan.rereads_input() || plan.bf16_products) return;
   // The input is the first buffer.
   const std::int64_t room = plan.buffers[1].offset;
   for (Buffer& buffer : std::span(plan.buffers).subspan(1)) buffer.offset -= room;

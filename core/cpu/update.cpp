@@ -60,13 +60,29 @@ LAMINA_VECTORISED void update_part(UpdateRule rule, const TensorLayout& layout, 
     if (rule == sgd_delta) update_range<sgd_delta>(scalars, place.decays, factor, arrays, begin, end);
     if (rule == adam) update_range<adam>(scalars, place.decays, factor, arrays, begin, end);
     if (rule == adamw) update_range<adamw>(scalars, place.decays, factor, arrays, begin, end);
+    if (rule == lion) update_range<lion>(scalars, place.decays, factor, arrays, begin, end);
+    if (rule == rmsprop) update_range<rmsprop>(scalars, place.decays, factor, arrays, begin, end);
+  }
+}
+
+/// Calls `visit` with the place of each number of a shared tensor, and that of the same number of its owner.
+template <class Visit> void for_each_shared(const TensorLayout& layout, const Visit& visit) {
+  for (const TensorPlace& place : layout.places) {
+    if (place.owner < 0 || !place.trains) continue;
+    const TensorPlace& owner = layout.places[place.owner];
+    for (std::int64_t row = 0; row < place.members * place.rows; ++row) {
+      for (std::int64_t column = 0; column < place.columns; ++column) {
+        visit(place.row_offset(row) + column,
+              place.transposed ? owner.row_offset(column) + row : owner.row_offset(row) + column);
+      }
+    }
   }
 }
 
 template <class S> double squared_norm(const TensorLayout& layout, const S* gradients) {
   double sum = 0;
   for (const TensorPlace& place : layout.places) {
-    for (std::int64_t i = place.offset; place.trains && i < place.offset + place.size; ++i) {
+    for (std::int64_t i = place.offset; place.trains && place.owner < 0 && i < place.offset + place.size; ++i) {
       sum += static_cast<double>(gradients[i]) * gradients[i];
     }
   }
@@ -76,8 +92,10 @@ template <class S> double squared_norm(const TensorLayout& layout, const S* grad
 }  // namespace
 
 template <class S>
-void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars, const S* gradients,
-                S* weights, S* first, S* second) {
+void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars, S* gradients, S* weights,
+                S* first, S* second) {
+  for_each_shared(layout, [&](std::int64_t copy, std::int64_t owner) { gradients[owner] += gradients[copy]; });
+  for_each_shared(layout, [&](std::int64_t copy, std::int64_t owner) { gradients[copy] = gradients[owner]; });
   const S factor =
       scalars.clip_norm > 0 ? S(clip_factor<double>(scalars.clip_norm, squared_norm(layout, gradients))) : 1;
   const Arrays<S> arrays{gradients, weights, first, second};
@@ -95,9 +113,8 @@ void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars
   });
 }
 
-template void cpu_update(UpdateRule, const TensorLayout&, const UpdateScalars<float>&, const float*, float*, float*,
-                         float*);
-template void cpu_update(UpdateRule, const TensorLayout&, const UpdateScalars<double>&, const double*, double*, double*,
+template void cpu_update(UpdateRule, const TensorLayout&, const UpdateScalars<float>&, float*, float*, float*, float*);
+template void cpu_update(UpdateRule, const TensorLayout&, const UpdateScalars<double>&, double*, double*, double*,
                          double*);
 
 }  // namespace lamina

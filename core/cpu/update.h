@@ -4,9 +4,10 @@
 
 namespace lamina {
 
-/// Updates one trial's trained tensors. The arrays lie as `layout` says, and `second` is read only under Adam's rules.
+/// Updates one trial's trained tensors, once it has added up the gradients of those that are shared. The arrays lie as
+/// `layout` says, and `second` is read only where the rule has it.
 template <class S>
-void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars, const S* gradients,
-                S* weights, S* first, S* second);
+void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars, S* gradients, S* weights,
+                S* first, S* second);
 
 }  // namespace lamina

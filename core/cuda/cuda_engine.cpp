@@ -10,6 +10,7 @@
 #include "cuda/device_samples.h"
 #include "cuda/step_graphs.h"
 #include "cuda/validation.h"
+#include "model/sharing.h"
 
 namespace lamina {
 namespace {
@@ -168,9 +169,11 @@ class CudaEngine : public Engine {
   void start_weights(const Samples& train) {
     model_.draw_starting_weights(job_);
     Weights fitted;
-    for (int trial = 0; trial < model_.trials() && needs_fit(job_.model()); ++trial) {
+    for (int trial = 0; trial < model_.trials() && (needs_fit(job_.model()) || job_.model().shares_tensors());
+         ++trial) {
       Weights weights = model_.read(model_.weights(), trial);
       fit_statistics(*job_.trials[trial].model, train, weights, fitted);
+      copy_shared(job_.model(), weights);
       model_.write(model_.weights(), trial, weights);
       fitted = std::move(weights);
     }

@@ -79,6 +79,14 @@ void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::
   });
 }
 
+void accumulate(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
+                cudaStream_t stream) {
+  for_each_index(trials * rows * columns, stream, [=] __device__(Index i) {
+    const Index trial = i / columns / rows, row = i / columns % rows, column = i % columns;
+    put(to, trial, row, column, get(to, trial, row, column) + get(from, trial, row, column));
+  });
+}
+
 void split_weights(const TensorViews& tensors, const TensorPlace& place, int trials, std::int64_t trial_stride,
                    bool joins, cudaStream_t stream) {
   for_each_index(trials * place.size, stream, [=] __device__(Index i) {

@@ -24,6 +24,10 @@ struct DeviceMatrix {
 void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
              cudaStream_t stream);
 
+/// As `convert`, but adds to what `to` holds. Neither may be bf16.
+void accumulate(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
+                cudaStream_t stream);
+
 /// Between a tensor's fp32 weights and their two halves, in each of the trials, which lie `trial_stride` apart.
 void split_weights(const TensorViews& tensors, const TensorPlace& place, int trials, std::int64_t trial_stride,
                    bool joins, cudaStream_t stream);

@@ -95,6 +95,10 @@ void Executor::enqueue(Run run) {
                        trained.size);
     } else if (launch.kind == Kind::arena_sum) {
       sum_across_ranks({arena_.as() + launch.offset, 0, 0}, launch.count);
+    } else if (launch.kind == Kind::shared_sum) {
+      sum_shared_gradients(run);
+    } else if (launch.kind == Kind::copy_forward || launch.kind == Kind::copy_backward) {
+      launch_copies(launch, run);
     } else {
       launch_general(launch, run);
     }
@@ -215,6 +219,43 @@ void Executor::launch_general(const Launch& launch, const Run& run) {
                            [&](int tensor) { return tensor_view(run.tensors.weights, plan.real, tensor); },
                            [&](int tensor) { return tensor_view(run.tensors.gradients, plan.real, tensor); }};
   run_general_pass(job_.model(), plan, program_.layout, stage, launch.kind == Kind::general_backward, views, pass);
+}
+
+void Executor::launch_copies(const Launch& launch, const Run& run) {
+  const Plan& plan = program_.plan;
+  const Stage& stage = plan.stages[launch.stage];
+  const auto columns = [&](int buffer, std::int64_t first) {
+    DeviceMatrix matrix{buffer_view(buffer), plan.buffers[buffer].element};
+    matrix.view.data = static_cast<char*>(matrix.view.data) + first * size_of(matrix.element);
+    return matrix;
+  };
+  const std::int64_t rows = std::int64_t{run.rows} * stage.members;
+  for (const auto& [buffer, gradient, first, first_output, count] : stage.copies) {
+    if (launch.kind == Kind::copy_forward) {
+      convert(columns(buffer, first), columns(stage.output, first_output), plan.trials, rows, count, stream_);
+    } else if (gradient >= 0) {
+      convert(columns(stage.output_gradients[0], first_output), columns(gradient, first), plan.trials, rows, count,
+              stream_);
+    }
+  }
+}
+
+void Executor::sum_shared_gradients(const Run& run) {
+  const Plan& plan = program_.plan;
+  const std::vector<TensorPlace>& places = program_.layout.places;
+  // Every copy is added to its owner before any takes the sum.
+  for (const bool adds : {true, false}) {
+    for (int tensor = 0; tensor < std::ssize(places); ++tensor) {
+      const TensorPlace& place = places[tensor];
+      if (place.owner < 0 || !place.trains) continue;
+      const DeviceMatrix copy{tensor_view(run.tensors.gradients, plan.real, tensor), plan.real};
+      const DeviceMatrix owner{tensor_view(run.tensors.gradients, plan.real, place.owner), plan.real, 0,
+                               place.transposed};
+      const std::int64_t rows = place.size / place.stride;
+      adds ? accumulate(copy, owner, plan.trials, rows, place.stride, stream_)
+           : convert(owner, copy, plan.trials, rows, place.stride, stream_);
+    }
+  }
 }
 
 void Executor::plugin_product(const LaminaProduct* product) {

@@ -45,6 +45,8 @@ class Executor {
   ProductMaps product_maps(const Launch& launch, const Run& run) const;
   void launch_product(const Launch& launch, const Run& run);
   void launch_general(const Launch& launch, const Run& run);
+  void launch_copies(const Launch& launch, const Run& run);
+  void sum_shared_gradients(const Run& run);
 
   const Job& job_;
   GpuTraits gpu_;

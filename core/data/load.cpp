@@ -1,7 +1,10 @@
 #include "data/load.h"
 
+#include <fmt/core.h>
+
 #include "audio/audio_source.h"
 #include "audio/sound_kind.h"
+#include "prepare/reconstruction.h"
 #include "prepare/stream/table_stream.h"
 #include "prepare/table_data.h"
 #include "series/series_kind.h"
@@ -9,8 +12,21 @@
 namespace lamina {
 namespace {
 
+void check_reconstruction(const DataSettings& settings, const DataNeeds& needs) {
+  const auto refuse = [&](const char* cause) {
+    throw InputError(settings.location_of("task"), fmt::format("A reconstruction {}.", cause));
+  };
+  if (audio::is_audio(settings) || !settings.window.is_null())
+    refuse("is of a plain table, and not of a series or sound");
+  if (needs.is_automatic_model) refuse("needs a `model` of your own, with a layer that is narrower than the input");
+  if (needs.category_indices) refuse("takes each category as a one-hot row, so its model cannot have an Embedding");
+  if (settings.normalize_target && settings.normalize_target->type() != Normalizer::Type::none)
+    refuse("has the inputs for targets, which data.normalize scales. Leave out data.normalize_target");
+}
+
 DataSettings settings_of(const Value& data, const DataNeeds& needs) {
   DataSettings settings(data);
+  if (settings.reconstructs) check_reconstruction(settings, needs);
   settings.reading.options.memory = needs.tables;
   return settings;
 }
@@ -21,6 +37,7 @@ tables::FootprintEstimate estimate_for(const DataSettings& settings, bool fp64) 
     for (const Value::Entry& files : settings.files())
       sum.add(audio::is_audio(settings) ? audio::footprint_of(files.value) : footprint_of(files.value, options, limit));
     if (!settings.window.is_null()) sum.obstacle = series::streaming_obstacle;
+    if (settings.reconstructs) sum.obstacle = "A reconstruction is trained from memory.";
     return sum;
   };
 }
@@ -46,7 +63,8 @@ std::unique_ptr<DataSource> stream_if_wide(std::unique_ptr<DataSource> loaded, D
 std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs) {
   DataSettings settings = settings_of(data, needs);
   audio::check_budget(settings);
-  settings.reading.options.keeps_sparse = settings.chunk_rows != 0 && settings.window.is_null();
+  settings.reading.options.keeps_sparse =
+      settings.chunk_rows != 0 && settings.window.is_null() && !settings.reconstructs;
   const std::optional<tables::Streaming> streaming =
       tables::choose_streaming(settings, estimate_for(settings, needs.fp64));
   if (audio::is_audio(settings)) return audio::read_audio(std::move(settings), needs, streaming);
@@ -66,7 +84,7 @@ Preprocessing preprocessing_from_value(const Value& stored) {
   const std::string& source = stored.at("source").text();
   if (source == "audio") return audio::sound_preprocessing_from_value(stored);
   if (source == "series") return series::series_preprocessing_from_value(stored);
-  require_valid(source == "table", stored, "its kind of data");
+  require_valid(source == "table" || source == reconstruction_source, stored, "its kind of data");
   return table_preprocessing_from_value(stored);
 }
 

@@ -34,7 +34,7 @@ class Engine {
   /// Copies these trials' weights to their best weights, on the device.
   virtual void keep_best(std::span<const int> trials) = 0;
 
-  /// `second_moment` exists only under Adam's rules, and `best_weights` only with validation rows.
+  /// `second_moment` exists only where the rule has one, and `best_weights` only with validation rows.
   virtual Weights read(int trial, Slot slot) = 0;
   virtual void write(int trial, Slot slot, const Weights& values) = 0;
 

@@ -70,6 +70,12 @@ Graph export_graph(const ModelFile& file) {
   }
   Graph graph;
   RawInputs inputs(graph, file.members);
+  if (const std::vector<std::string>& names = first.model->hidden_names; !names.empty()) {
+    if (series::window_of(first.preprocessing) != nullptr)
+      throw InputError("The graph of a time series gives a forecast, and cannot end at a hidden layer.");
+    graph.output(trace_model(*first.model, first.weights, graph, inputs.encode(first.preprocessing)), "values", names);
+    return graph;
+  }
   std::vector<int> predictions;
   if (series::window_of(first.preprocessing) != nullptr) {
     ForecastTracer tracer(graph, inputs, file);

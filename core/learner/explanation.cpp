@@ -27,7 +27,9 @@ constexpr std::int64_t few_rows = 20;
 
 Mixer mixer_of(LoadedModel& model) {
   if (model.preprocessing().kind != plain_table_kind())
-    throw InputError("Only a model of a plain table can be explained, and this is one of a series or of sound.");
+    throw InputError(
+        "Only a model of a plain table can be explained, and this is one of a series, of sound or of a "
+        "reconstruction.");
   std::vector<Mixer::Member> members;
   for (const TrainedModel& member : model.file().members) {
     members.push_back(

@@ -33,6 +33,11 @@ Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
   const TrainedModel& own = file_->members[member];
   if (!predictors_[member])
     predictors_[member] = device_.get().make_predictor(inference_job(own, file_->fp64), {&own.weights, 1});
+  if (!own.model->hidden_names.empty()) {
+    // The targets are those of the whole model, and a reconstruction's rows always have them.
+    const Samples inputs{.count = samples.count, .inputs = samples.inputs, .store = samples.store};
+    return predictors_[member]->predict(inputs, 0, inputs.count);
+  }
   Predictions predictions = predictors_[member]->predict(samples, 0, samples.count);
   if (const AudioSettings* sound = audio::settings_of(own.preprocessing); sound != nullptr && equalizes) {
     for (double& output : predictions.outputs) output *= sound->equalizer;

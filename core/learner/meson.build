@@ -1,6 +1,7 @@
 core_sources += files(
   'device_choice.cpp',
   'explanation.cpp',
+  'hidden_layer.cpp',
   'loaded_model.cpp',
   'row_predictor.cpp',
   'setup.cpp',

@@ -7,6 +7,7 @@
 
 #include "audio/sound_kind.h"
 #include "base/log.h"
+#include "prepare/reconstruction.h"
 #include "series/forecast.h"
 #include "series/series_kind.h"
 #include "train/decisions.h"
@@ -14,6 +15,11 @@
 
 namespace lamina {
 namespace {
+
+void refuse_layer(const LoadedModel& model, const std::string& option) {
+  if (!model.model().hidden_names.empty())
+    throw InputError(fmt::format("{} does not go with {}.", option_name("layer"), option));
+}
 
 void check_share(double share) {
   if (share == 0 || (share > 0 && share < 1)) return;
@@ -23,6 +29,8 @@ void check_share(double share) {
 
 Intervals intervals_of(const LoadedModel& model, double share) {
   const std::string option = option_name("interval");
+  refuse_layer(model, option);
+  if (reconstructs(model.preprocessing())) throw InputError(option + " does not go with a reconstruction.");
   if (series::window_of(model.preprocessing()) != nullptr)
     throw InputError(
         fmt::format("For a time series, {} bounds a forecast, and needs {}.", option, option_name("steps")));
@@ -61,6 +69,7 @@ Inference run_piece(LoadedModel& model, InputFile& file, const TableRequest& req
 
 std::vector<OutputColumn> columns_of(const LoadedModel& model, const InputFile& file, const Inference& inference) {
   const auto& [part, decoded, losses] = inference;
+  if (const auto& names = model.model().hidden_names; !names.empty()) return file.plain_results(part, decoded, names);
   return file.results(part, decoded, model.model().outputs_per_target, losses, model.preprocessing());
 }
 
@@ -127,6 +136,7 @@ Value evaluate_table(LoadedModel& model, const TableRequest& request, const Colu
 std::vector<OutputColumn> forecast_table(LoadedModel& model, const TableRequest& request, int steps, double interval) {
   check_share(interval);
   const std::string option = option_name("steps");
+  refuse_layer(model, option);
   if (series::window_of(model.preprocessing()) == nullptr)
     throw InputError(option + " needs a model of a time series, trained with data.window.");
   if (!request.keep.empty()) {

@@ -73,14 +73,16 @@ class EmbeddingSetup {
       (chosen ? embedding_.columns : embedding_.others).push_back(i);
       if (chosen) embedding_.sources.push_back(input[i].source);
     }
+    if (!embedding_.is_idle()) return;
     // A table may lack such columns, but after another layer every table does, and the config is then a mistake.
-    const auto hiding = std::ranges::find_if(model_.layers, [](const Layer& earlier) {
-      return !earlier.embedding || earlier.embedding->form == Form::projections;
-    });
-    if (embedding_.is_idle() && hiding != model_.layers.end()) {
-      throw InputError(fmt::format("It has no {} column to embed. It must come before {}, at the start of the model.",
-                                   looks_up ? "categorical" : "numeric", hiding->label()));
+    const Layer* hiding = nullptr;
+    for (int i = layer_.source; i != input_layer && model_.layers[i].runs.empty(); i = model_.layers[i].source) {
+      const Layer& earlier = model_.layers[i];
+      if (!earlier.embedding || earlier.embedding->form == Form::projections) hiding = &earlier;
     }
+    if (hiding == nullptr) return;
+    throw InputError(fmt::format("It has no {} column to embed. It must come before {}, at the start of the model.",
+                                 looks_up ? "categorical" : "numeric", hiding->label()));
   }
 
   void add_weights(const std::vector<LaminaColumn>& input) {

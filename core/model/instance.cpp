@@ -33,6 +33,10 @@ std::vector<double> option_numbers(const Layer& layer, int index) {
   }
 }
 
+bool declares(const Plugin& plugin, const char* option) {
+  return std::ranges::count(plugin.spec.options, option, &OptionSpec::name) > 0;
+}
+
 void require_members(const Layer& layer, const Model& model) {
   if (layer.members == 1 && !layer.repeats_rows() && std::ranges::none_of(model.layers, &Layer::repeats_rows))
     refuse(layer, "It has parameters for each member, so a layer such as Members must come before it.");
@@ -53,7 +57,21 @@ std::vector<double> column_values(const Layer& layer, const Model& model, const 
   return values;
 }
 
-Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, int block_start) {
+Operand bind_second_input(const Layer& layer, const Model& model, bool of_block, std::optional<int> source) {
+  const bool is_block = option_of_type(layer.plugin, LAMINA_OPTION_LAYERS) != nullptr;
+  if (of_block && !is_block) refuse(layer, "It takes a block's input, but declares no child layers.");
+  if (!source || of_block != is_block) refuse(layer, "Only a layer without child layers can take a second input.");
+  const int width = model.width_of(*source);
+  if (width == layer.output_width) return {Operand::Kind::layer_output, *source};
+  if (is_block)
+    refuse(layer,
+           fmt::format("Its layers turn {} columns into {}, but must keep the width.", width, layer.output_width));
+  refuse(layer, fmt::format("Its inputs must be equally wide, but the first has {} columns, and {} has {}.",
+                            layer.output_width,
+                            *source == input_layer ? "the model's input" : model.layers[*source].label(), width));
+}
+
+Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, std::optional<int> second_input) {
   const int width = layer.output_width;
   const auto parameter = [&](std::vector<std::int64_t> shape) -> Operand {
     if (layer.plugin.is_loss()) refuse(layer, "A loss cannot have parameters.");
@@ -80,11 +98,8 @@ Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, i
     case LAMINA_OPERAND_BATCH_VARIANCE:
       return statistic(Operand::Kind::batch_variance, 1);
     case LAMINA_OPERAND_BLOCK_INPUT:
-      if (block_start < 0) refuse(layer, "It takes a block's input, but declares no child layers.");
-      if (const int block_width = model.layers[block_start].input_width; block_width != width) {
-        refuse(layer, fmt::format("Its layers turn {} columns into {}, but must keep the width.", block_width, width));
-      }
-      return {Operand::Kind::block_input, block_start};
+    case LAMINA_OPERAND_SECOND_INPUT:
+      return bind_second_input(layer, model, operand.kind == LAMINA_OPERAND_BLOCK_INPUT, second_input);
     case LAMINA_OPERAND_MODEL_INPUT:
       if (operand.value < 0 || operand.value + width > model.input_width()) {
         refuse(layer, fmt::format("It takes the model's input columns {} to {}, but there are only {}.", operand.value,
@@ -177,9 +192,29 @@ const char* option_of_type(const Plugin& plugin, int type) {
   return nullptr;
 }
 
-Layer resolve_layer(const Plugin& plugin, const Value& component) {
+ComponentSpec component_spec(const Plugin& plugin) {
   ComponentSpec spec = plugin.spec;
-  if (!plugin.is_loss()) spec.options.insert(spec.options.begin(), {.name = "name", .type = OptionType::any});
+  if (plugin.is_loss()) return spec;
+  const auto key = [](const char* name, const char* holds, const char* help) {
+    return OptionSpec{.name = name, .type = OptionType::any, .help = help, .holds = holds};
+  };
+  spec.options.insert(spec.options.begin(),
+                      key("name", "column", "Addresses the layer and names its tensors. By default its position"));
+  if (!declares(plugin, "from"))
+    spec.options.push_back(
+        key("from", "names", "The earlier layers that it reads, or input. By default the one before"));
+  if (!declares(plugin, "share"))
+    spec.options.push_back(key("share", "column", "The earlier layer whose parameters it uses"));
+  return spec;
+}
+
+Value wiring_key(const Layer& layer, const char* key) {
+  const Value* value = layer.options.find(key);
+  return value == nullptr || declares(layer.plugin, key) ? Value() : *value;
+}
+
+Layer resolve_layer(const Plugin& plugin, const Value& component) {
+  const ComponentSpec spec = component_spec(plugin);
   Layer layer;
   layer.plugin = plugin;
   layer.options = resolve_component(component, {&spec, 1}, plugin.is_loss() ? "loss" : "layer");
@@ -190,6 +225,10 @@ Layer resolve_layer(const Plugin& plugin, const Value& component) {
     const Location place = value.location;
     value = resolve_component(value, initializer_specs(), "initializer");
     value.location = place;
+  }
+  // A chain's full form has neither key, so that release 1.0.0 reads it.
+  for (const char* key : {"from", "share"}) {
+    if (!declares(plugin, key) && wiring_key(layer, key).is_null()) layer.options.erase(key);
   }
   return layer;
 }
@@ -248,12 +287,17 @@ void check_width(std::int64_t width) {
     throw InputError(fmt::format("It would have {} outputs, but must have from 1 to {}.", width, max_width));
 }
 
+bool takes_second_input(const Layer& layer) {
+  return layer.plugin.abi->kind != LAMINA_KIND_GENERAL && layer.plugin.abi->kind != LAMINA_KIND_EMBEDDING &&
+         std::ranges::count(declared_operands(layer), LAMINA_OPERAND_SECOND_INPUT, &LaminaOperand::kind) > 0;
+}
+
 int declared_parts(const std::vector<LaminaOperand>& operands) {
   return 1 + static_cast<int>(std::ranges::count(operands, LAMINA_OPERAND_NEXT_PART, &LaminaOperand::kind));
 }
 
 void count_members(Layer& layer, const Model& model) {
-  layer.members = model.layers.empty() ? 1 : model.layers.back().members;
+  layer.members = model.members_of(layer.source);
   const char* option = option_of_type(layer.plugin, LAMINA_OPTION_MEMBERS);
   if (option == nullptr) return;
   if (layer.plugin.abi->kind != LAMINA_KIND_POINTWISE) refuse(layer, "Only a pointwise layer can have members.");
@@ -262,7 +306,7 @@ void count_members(Layer& layer, const Model& model) {
   layer.members = static_cast<int>(layer.options.at(option).integer());
 }
 
-void bind_operands(Layer& layer, Model& model, int block_start) {
+void bind_operands(Layer& layer, Model& model, std::optional<int> second_input) {
   const std::vector<LaminaOperand> declared = declared_operands(layer);
   const int parts = declared_parts(declared);
   if (layer.input_width % parts != 0) {
@@ -274,7 +318,7 @@ void bind_operands(Layer& layer, Model& model, int block_start) {
     refuse(layer, "The softmax of a single column is always 1. Give it a column for each class.");
   }
   for (const LaminaOperand& operand : declared)
-    layer.operands.push_back(bind_operand(layer, model, operand, block_start));
+    layer.operands.push_back(bind_operand(layer, model, operand, second_input));
   check_operands_agree(layer, model);
 }
 

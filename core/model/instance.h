@@ -4,6 +4,7 @@
 
 #include <lamina/abi.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,14 @@
 
 namespace lamina {
 
+/// The plugin's options, and for a layer those of `name`, `from` and `share` that the plugin does not declare itself.
+ComponentSpec component_spec(const Plugin& plugin);
+
 /// Checks the component against the plugin's options. Child layers are left as they were written.
 Layer resolve_layer(const Plugin& plugin, const Value& component);
+
+/// The layer's `from` or `share`. It is null where it is left out, or where the plugin has an option of that name.
+Value wiring_key(const Layer& layer, const char* key);
 
 /// The name of the plugin's option of this LAMINA_OPTION_ type, or null.
 const char* option_of_type(const Plugin& plugin, int type);
@@ -23,10 +30,13 @@ void instantiate(Layer& layer);
 /// What a formula's instance declares. The lists point into the instance.
 std::vector<LaminaOperand> declared_operands(const Layer& layer);
 
+/// Whether an instantiated layer joins the outputs of the layers in `from`.
+bool takes_second_input(const Layer& layer);
+
 /// The parts into which these operands cut a row.
 int declared_parts(const std::vector<LaminaOperand>& operands);
 
-/// Sets the members of an instantiated layer, which follows those that the model has so far.
+/// Sets the members of an instantiated layer, whose source is one of the model's layers so far.
 void count_members(Layer& layer, const Model& model);
 
 /// Adds a tensor under the layer's name, and returns its index. Throws an InputError without a place.
@@ -39,9 +49,9 @@ Distribution chosen_start(const Layer& layer, Distribution start, int initialize
 /// Throws an InputError without a place, unless a layer may have so many outputs.
 void check_width(std::int64_t width);
 
-/// Fills in a formula's operands and adds its parameters to the model. `block_start` is -1 for a layer without
-/// children.
-void bind_operands(Layer& layer, Model& model, int block_start);
+/// Fills in a formula's operands and adds its parameters to the model. `second_input` is the layer that a block
+/// starts from, or the second in `from`.
+void bind_operands(Layer& layer, Model& model, std::optional<int> second_input);
 
 /// The columns that a model's first layer sees.
 std::vector<LaminaColumn> model_columns(const DataShape& data);

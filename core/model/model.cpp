@@ -5,177 +5,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "model/builder.h"
 #include "model/embedding.h"
 #include "model/instance.h"
-#include "model/repeat.h"
+#include "model/structure.h"
 
 namespace lamina {
 namespace {
-
-constexpr std::size_t most_repeated_layers = 10'000;
-
-const std::vector<Value>& layer_list(const Value& layers) {
-  if (!layers.is_list() || layers.items().empty()) {
-    throw InputError(layers.location,
-                     std::string("Expected a list of at least one layer.") +
-                         (layers.is_text() ? " Start each layer's line with a dash and a space." : ""));
-  }
-  return layers.items();
-}
-
-/// Takes `name` out of the options where it only repeats the position.
-std::string own_name(Value& options, std::size_t position) {
-  const Value given = options.at("name");
-  std::string number = std::to_string(position);
-  std::string name = given.is_null()                        ? number
-                     : given.kind() == Value::Kind::integer ? std::to_string(given.integer())
-                                                            : given.text();
-  if (name == number) {
-    options.erase("name");
-  } else if (name.find('.') != std::string::npos || name.find_first_not_of("-0123456789") == std::string::npos) {
-    throw InputError(given.location,
-                     fmt::format("'{}' cannot name a layer: a name has no dot and is not a number.", name));
-  }
-  return name;
-}
-
-/// Where a list of layers stands: its path by names and by positions.
-struct Scope {
-  std::string names;
-  std::string positions;
-  bool frozen = false;
-};
-
-class Builder {
- public:
-  Builder(const Registry& registry, Model& model, const Value& freeze)
-      : registry_(registry), model_(model), columns_(model_columns(model.data)) {
-    if (freeze.is_list()) unmatched_freeze_ = freeze.items();
-    if (!freeze.is_list() && !freeze.is_null()) unmatched_freeze_ = {freeze};
-  }
-
-  int width() const { return static_cast<int>(columns_.size()); }
-
-  /// Returns the list in full form. Its last layer with a width option may leave that to `wanted_width`.
-  Value add_layers(const Value& list, const Scope& scope, int wanted_width) {
-    std::vector<Layer> layers;
-    std::size_t last_with_width = 0;
-    for (const Value& item : layer_list(list)) {
-      if (std::optional<Value> repeat = resolve_repeat(registry_, item)) {
-        layers.emplace_back().options = std::move(*repeat);
-        continue;
-      }
-      layers.push_back(resolve_layer(registry_.layer(item), item));
-      if (option_of_type(layers.back().plugin, LAMINA_OPTION_WIDTH) != nullptr) last_with_width = layers.size() - 1;
-    }
-    Value resolved = Value::list();
-    for (std::size_t i = 0; i < layers.size(); ++i) {
-      Layer& layer = layers[i];
-      layer.name = scope.names + own_name(layer.options, i);
-      if (std::find(names_.begin(), names_.end(), layer.name) != names_.end())
-        throw InputError(layer.options.location, fmt::format("Another layer has this name: '{}'.", layer.name));
-      names_.push_back(layer.name);
-      const std::string position = scope.positions + std::to_string(i);
-      const bool named_in_freeze = take_freeze(layer.name, position);
-      layer.frozen = scope.frozen || named_in_freeze;
-      if (is_repeat(layer)) {
-        resolved.push_back(add_copies(layer, position));
-        continue;
-      }
-      fill_width(layer, i == last_with_width ? wanted_width * parts_after(layers, i) : 0);
-      resolved.push_back(add_layer(std::move(layer), position));
-    }
-    return resolved;
-  }
-
-  void check_freeze() const {
-    if (unmatched_freeze_.empty()) return;
-    const std::string name = freeze_name(unmatched_freeze_.front());
-    throw InputError(unmatched_freeze_.front().location,
-                     fmt::format("There is no layer '{}' to freeze.{}", name, suggestion(name, names_)));
-  }
-
- private:
-  static bool is_repeat(const Layer& layer) { return layer.plugin.abi == nullptr; }
-
-  /// Tensors are named as in a Sequential of Sequentials: `block.2.0.weight` is of the first layer of the third copy.
-  Value add_copies(const Layer& repeat, const std::string& position) {
-    std::vector<Value> copies;
-    for (std::int64_t copy = 0; copy < repeat.options.at("times").integer(); ++copy) {
-      if (names_.size() > most_repeated_layers)
-        throw InputError(repeat.options.location, fmt::format("This makes over {} layers.", most_repeated_layers));
-      const Scope inner{fmt::format("{}.{}.", repeat.name, copy), fmt::format("{}.{}.", position, copy), repeat.frozen};
-      copies.push_back(add_layers(repeat.options.at("layers"), inner, 0));
-    }
-    // A block's width may be filled in differently in each copy, and then stays open.
-    Value options = repeat.options;
-    if (!copies.empty() && std::ranges::count(copies, copies.front()) == std::ssize(copies))
-      options.set("layers", copies.front());
-    return options;
-  }
-
-  static std::string freeze_name(const Value& item) {
-    return item.is_text() ? item.text() : std::to_string(item.integer());
-  }
-
-  bool take_freeze(const std::string& name, const std::string& position) {
-    return std::erase_if(unmatched_freeze_, [&](const Value& item) {
-             return freeze_name(item) == name || freeze_name(item) == position;
-           }) > 0;
-  }
-
-  /// The factor by which the layers after this one narrow the rows.
-  static int parts_after(const std::vector<Layer>& layers, std::size_t index) {
-    int parts = 1;
-    for (std::size_t i = index + 1; i < layers.size(); ++i) {
-      if (is_repeat(layers[i]) || layers[i].plugin.abi->kind != LAMINA_KIND_POINTWISE) continue;
-      Layer probe = layers[i];
-      instantiate(probe);
-      parts *= declared_parts(declared_operands(probe));
-    }
-    return parts;
-  }
-
-  static void fill_width(Layer& layer, int wanted_width) {
-    const char* option = option_of_type(layer.plugin, LAMINA_OPTION_WIDTH);
-    if (option == nullptr || !layer.options.at(option).is_null()) return;
-    if (wanted_width == 0)
-      refuse(layer, fmt::format("`{}` is missing. Only the last layer that has it may leave it out.", option));
-    layer.options.set(option, wanted_width);
-  }
-
-  Value add_layer(Layer layer, const std::string& position) {
-    int block_start = -1;
-    if (const char* children = option_of_type(layer.plugin, LAMINA_OPTION_LAYERS)) {
-      block_start = static_cast<int>(model_.layers.size());
-      const Scope inner{fmt::format("{}.{}.", layer.name, children), fmt::format("{}.{}.", position, children),
-                        layer.frozen};
-      layer.options.set(children, add_layers(layer.options.at(children), inner, width()));
-    }
-    if (block_start == std::ssize(model_.layers)) refuse(layer, "It has no layer, since it repeats them 0 times.");
-    layer.input_width = width();
-    instantiate(layer);
-    count_members(layer, model_);
-    if (block_start >= 0 && layer.members != (block_start == 0 ? 1 : model_.layers[block_start - 1].members))
-      refuse(layer, "Its layers repeat the rows for members, which must happen before the block.");
-    if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL) {
-      columns_ = set_up_general(layer, model_, columns_);
-    } else if (layer.plugin.abi->kind == LAMINA_KIND_EMBEDDING) {
-      columns_ = set_up_embedding(layer, model_, columns_);
-    } else {
-      bind_operands(layer, model_, block_start);
-      columns_.assign(layer.output_width, {LAMINA_COLUMN_DERIVED, 0, -1});
-    }
-    model_.layers.push_back(std::move(layer));
-    return model_.layers.back().options;
-  }
-
-  const Registry& registry_;
-  Model& model_;
-  std::vector<LaminaColumn> columns_;
-  std::vector<std::string> names_;
-  std::vector<Value> unmatched_freeze_;
-};
 
 void resolve_class_weights(Model& model) {
   const char* option = option_of_type(model.loss.plugin, LAMINA_OPTION_CLASS_WEIGHTS);
@@ -250,25 +86,44 @@ void join_loss(Model& model) {
   }
 }
 
-std::vector<Layer> resolve_all(const Registry& registry, const Value& list) {
-  std::vector<Layer> layers;
-  for (const Value& item : layer_list(list)) {
-    if (const std::optional<Value> repeat = resolve_repeat(registry, item)) {
-      const std::vector<Layer> copy = resolve_all(registry, repeat->at("layers"));
-      if (repeat->at("times").integer() > 0) layers.insert(layers.end(), copy.begin(), copy.end());
-      continue;
+/// What a config's layers show before any is built.
+struct Survey {
+  bool branches = false;
+  bool takes_indices = false;
+
+  /// Returns the list with one copy of each repeated layer, and without the children of blocks.
+  std::vector<Layer> resolve(const Registry& registry, const Value& list) {
+    std::vector<Layer> layers;
+    for (const Value& item : layer_list(list)) {
+      const Layer layer = resolve_entry(registry, item);
+      branches |= !wiring_key(layer, "from").is_null() || structure_of(layer) == Structure::columns;
+      takes_indices |= layer.has(LAMINA_TRAIT_CATEGORY_INDICES);
+      if (structure_of(layer) == Structure::repeat) {
+        const std::vector<Layer> copy = resolve(registry, layer.options.at("layers"));
+        if (layer.options.at("times").integer() > 0) layers.insert(layers.end(), copy.begin(), copy.end());
+        continue;
+      }
+      if (const char* children = option_of_type(layer.plugin, LAMINA_OPTION_LAYERS))
+        resolve(registry, layer.options.at(children));
+      layers.push_back(layer);
     }
-    layers.push_back(resolve_layer(registry.layer(item), item));
-    if (const char* children = option_of_type(layers.back().plugin, LAMINA_OPTION_LAYERS)) {
-      resolve_all(registry, layers.back().options.at(children));
-    }
+    return layers;
   }
-  return layers;
+};
+
+void attach_loss(Model& model) {
+  model.loss.source = static_cast<int>(model.layers.size()) - 1;
+  model.loss.input_width = model.layers.back().output_width;
+  count_members(model.loss, model);
+  bind_operands(model.loss, model, std::nullopt);
+  model.loss_config = model.loss.options;
 }
 
 void append_structure(std::string& key, const Layer& layer) {
   const LaminaPlugin& abi = *layer.plugin.abi;
-  key += fmt::format("{} {} {} {} {}", layer.name, abi.name, layer.input_width, layer.output_width, layer.frozen);
+  key += fmt::format("{} {} {} {} {} {}", layer.name, abi.name, layer.source, layer.input_width, layer.output_width,
+                     layer.frozen);
+  for (const auto& [source, first, count] : layer.runs) key += fmt::format(" {}:{}:{}", source, first, count);
   for (int i = 0; i < abi.option_count; ++i) {
     const int type = abi.options[i]->type;
     const bool may_vary = abi.kind != LAMINA_KIND_GENERAL || abi.options[i]->start_only != 0;
@@ -292,6 +147,15 @@ std::int64_t TensorInfo::size() const {
 
 bool Layer::has(std::uint64_t trait) const { return (plugin.abi->traits & trait) != 0; }
 
+std::vector<int> Layer::sources() const {
+  std::vector<int> all{source};
+  for (const ColumnRun& run : runs) all.push_back(run.source);
+  for (const Operand& operand : operands) {
+    if (operand.kind == Operand::Kind::layer_output) all.push_back(operand.index);
+  }
+  return all;
+}
+
 int Layer::parts() const {
   return 1 + static_cast<int>(std::ranges::count(operands, Operand::Kind::part, &Operand::kind));
 }
@@ -307,14 +171,18 @@ std::string Layer::label() const {
 
 std::int64_t Model::parameter_count() const {
   std::int64_t count = 0;
-  for (const TensorInfo& tensor : tensors) count += tensor.is_parameter ? tensor.size() : 0;
+  for (const TensorInfo& tensor : tensors) count += tensor.is_parameter && !tensor.is_shared() ? tensor.size() : 0;
   return count;
 }
+
+bool Model::shares_tensors() const { return std::ranges::any_of(tensors, &TensorInfo::is_shared); }
 
 ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Value& loss) {
   ModelNeeds needs;
   if (!layers.is_null()) {
-    const std::vector<Layer> resolved = resolve_all(registry, layers);
+    Survey survey;
+    const std::vector<Layer> resolved = survey.resolve(registry, layers);
+    needs.category_indices = survey.branches && survey.takes_indices;
     for (const Layer& layer : resolved) {
       needs.category_indices = needs.category_indices || layer.has(LAMINA_TRAIT_CATEGORY_INDICES);
       if (layer.plugin.abi->kind != LAMINA_KIND_EMBEDDING || !keeps_other_columns(layer)) break;
@@ -334,29 +202,37 @@ ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Va
 }
 
 Model build_model(const Registry& registry, const Value& layers, const Value& loss, const DataShape& data,
-                  const Value& freeze) {
+                  const Value& freeze, const InputFinder& find_inputs) {
   Model model;
   model.data = data;
   model.loss = resolve_layer(registry.loss(loss), loss);
   model.loss.name = "loss";
   const int wanted_width = prepare_loss(model);
-  Builder builder(registry, model, freeze);
-  model.layers_config = builder.add_layers(layers, {}, wanted_width);
-  if (model.layers.empty()) throw InputError(layers.location, "The model has no layer, since it repeats them 0 times.");
-  builder.check_freeze();
-  check_output_width(model, builder.width(), wanted_width);
-  model.loss.input_width = builder.width();
-  count_members(model.loss, model);
-  bind_operands(model.loss, model, -1);
-  model.loss_config = model.loss.options;
+  build_layers(registry, layers, wanted_width, freeze, find_inputs, model);
+  check_output_width(model, model.layers.back().output_width, wanted_width);
+  attach_loss(model);
   join_loss(model);
   return model;
+}
+
+Model cut_model(const Model& model, int last, const Plugin& loss) {
+  Model cut;
+  cut.data = {model.data.inputs, 0, model.width_of(last)};
+  cut.layers.assign(model.layers.begin(), model.layers.begin() + last + 1);
+  for (const Layer& layer : cut.layers) {
+    for (const int tensor : layer.tensors) cut.tensors.push_back(model.tensors[tensor]);
+  }
+  cut.loss = resolve_layer(loss, loss.spec.type);
+  instantiate(cut.loss);
+  attach_loss(cut);
+  return cut;
 }
 
 std::string structure_key(const Model& model) {
   std::string key;
   for (const Layer& layer : model.layers) append_structure(key, layer);
   append_structure(key, model.loss);
+  for (const TensorInfo& tensor : model.tensors) key += fmt::format(" {}", tensor.owner);
   return key;
 }
 

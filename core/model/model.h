@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,9 @@
 #include "registry/registry.h"
 
 namespace lamina {
+
+/// Stands for the model's input where an index into `Model::layers` is expected.
+inline constexpr int input_layer = -1;
 
 /// A tensor that the model file stores.
 struct TensorInfo {
@@ -24,9 +29,13 @@ struct TensorInfo {
   bool frozen = false;
   /// Its first dimension is the members.
   bool per_member = false;
+  /// Under `share`, the earlier tensor that this one equals, or is the transpose of.
+  int owner = -1;
+  bool transposed = false;
 
   std::int64_t size() const;
   bool trains() const { return is_parameter && !frozen; }
+  bool is_shared() const { return owner >= 0; }
 };
 
 /// The unpadded, row-major values of each of `Model::tensors`. A double holds a float exactly.
@@ -37,7 +46,7 @@ struct Operand {
   enum class Kind {
     parameter,
     constant,
-    block_input,
+    layer_output,
     model_input,
     part,
     batch_mean,
@@ -47,8 +56,8 @@ struct Operand {
     table_rows,
   };
   Kind kind = Kind::constant;
-  /// Its tensor, where it has one. For a block_input the first layer of the block, for a model_input the first column,
-  /// and for a part its number.
+  /// Its tensor, where it has one. For a layer_output that layer, for a model_input the first column, and for a part
+  /// its number.
   int index = 0;
   /// A constant has a value for each column, or in an embedding one for all.
   std::vector<double> values = {};
@@ -82,6 +91,13 @@ struct Embedding {
   bool is_idle() const { return form != Form::projections && columns.empty(); }
 };
 
+/// Neighbouring columns of a layer's output, or of the model's input.
+struct ColumnRun {
+  int source = input_layer;
+  int first = 0;
+  int count = 0;
+};
+
 struct Layer {
   /// The path that addresses it: "hidden", "2", "block.layers.0".
   std::string name;
@@ -92,6 +108,10 @@ struct Layer {
   std::shared_ptr<void> instance;
   /// The first number of each of the plugin's options, as the instance got it.
   std::vector<double> option_numbers;
+  /// The earlier layer whose output it takes.
+  int source = input_layer;
+  /// Concat and Columns: what their output is a copy of, in order.
+  std::vector<ColumnRun> runs;
   int input_width = 0;
   int output_width = 0;
   /// Its output has this many rows for each row of the batch, one member's after another's.
@@ -106,6 +126,8 @@ struct Layer {
   bool frozen = false;
 
   bool has(std::uint64_t trait) const;
+  /// Every layer whose output it reads, as its input, as an operand or in a run.
+  std::vector<int> sources() const;
   /// The formula takes its input in this many parts, each as wide as the output.
   int parts() const;
   bool takes_statistics() const;
@@ -137,11 +159,17 @@ struct Model {
   /// Predictions are probabilities: by the loss's link or the last layer. With two classes and one output, that of
   /// class 1.
   bool predicts_probabilities = false;
+  /// Where the model was cut off at a hidden layer, the names of that layer's outputs, which are given as they are.
+  std::vector<std::string> hidden_names;
 
   int input_width() const { return static_cast<int>(data.inputs.size()); }
   int output_width() const { return loss.input_width; }
   int members() const { return loss.members; }
+  int width_of(int layer) const { return layer == input_layer ? input_width() : layers[layer].output_width; }
+  int members_of(int layer) const { return layer == input_layer ? 1 : layers[layer].members; }
+  /// A shared parameter counts once.
   std::int64_t parameter_count() const;
+  bool shares_tensors() const;
 };
 
 /// What the layers and the loss ask of the data, known before it is read.
@@ -154,16 +182,22 @@ struct ModelNeeds {
   bool raw_targets = false;
   /// The loss is of independent probabilities, so several target columns mean multi-label classification.
   bool binary_targets = false;
-  /// One of the embeddings at the start takes categorical columns as indices, not as one-hot rows.
+  /// An embedding at the start of the model, or of a branch, takes categorical columns as indices, not as one-hot rows.
   bool category_indices = false;
 };
 
 /// Either section may be null. Also checks every type and option, so that a mistake shows before the data is read.
 ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Value& loss);
 
-/// `freeze` is null or a list of layer names or positions.
+/// Gives the model's inputs that are made from the named columns of the data.
+using InputFinder = std::function<std::vector<int>(std::span<const Value> names)>;
+
+/// `freeze` is null or a list of layer names or positions. Without `find_inputs`, the data has no columns to choose.
 Model build_model(const Registry& registry, const Value& layers, const Value& loss, const DataShape& data,
-                  const Value& freeze = {});
+                  const Value& freeze = {}, const InputFinder& find_inputs = {});
+
+/// The layers up to `last`, with their tensors, which are the first of the model's. `loss` must have no link.
+Model cut_model(const Model& model, int last, const Plugin& loss);
 
 /// Equal for models that differ only in per-trial options, which may then train as trials of one job.
 std::string structure_key(const Model& model);

@@ -9,6 +9,8 @@
 #include "data/load.h"
 #include "model/feature_tensor.h"
 #include "model/safetensors.h"
+#include "prepare/data_kind.h"
+#include "prepare/named_inputs.h"
 #include "series/series_kind.h"
 
 namespace lamina {
@@ -30,7 +32,9 @@ Value plugins_of(const ModelFile& content) {
     plugins.set(plugin.spec.type, Value::map({{"version", plugin.version}, {"built_in", plugin.built_in}}));
   };
   for (const TrainedModel& member : content.members) {
-    for (const Layer& layer : member.model->layers) record(layer.plugin);
+    for (const Layer& layer : member.model->layers) {
+      if (layer.runs.empty()) record(layer.plugin);
+    }
     record(member.model->loss.plugin);
   }
   return plugins;
@@ -82,8 +86,9 @@ TrainedModel load_member(const TensorFile& file, const std::string& prefix, cons
   TrainedModel member;
   member.preprocessing =
       with_feature_tensor(load_preprocessing(file.json(prefix + "preprocessing"), earlier), file, prefix);
-  member.model = std::make_shared<Model>(
-      build_model(registry, file.json(prefix + "layers"), file.json(prefix + "loss"), member.preprocessing.shape()));
+  member.model =
+      std::make_shared<Model>(build_model(registry, file.json(prefix + "layers"), file.json(prefix + "loss"),
+                                          member.preprocessing.shape(), {}, input_finder(member.preprocessing)));
   for (const TensorInfo& tensor : member.model->tensors)
     member.weights.push_back(file.values(prefix + tensor.name, tensor.shape));
   if (const std::string key = prefix + "ensemble_weight"; file.metadata().find(key) != nullptr) {
@@ -97,6 +102,11 @@ TrainedModel load_member(const TensorFile& file, const std::string& prefix, cons
 }
 
 }  // namespace
+
+InputFinder input_finder(const Preprocessing& preprocessing) {
+  if (preprocessing.kind->needs_all_rows() != nullptr) return {};
+  return [&preprocessing](std::span<const Value> names) { return inputs_of_columns(preprocessing, names); };
+}
 
 bool ModelFile::is_weighted() const {
   return std::ranges::any_of(members, [](const TrainedModel& member) { return member.ensemble_weight != 1; });

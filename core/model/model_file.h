@@ -37,6 +37,9 @@ struct ModelFile {
   bool is_weighted() const;
 };
 
+/// For `build_model`. It refers to `preprocessing`, and is empty for a series or sound.
+InputFinder input_finder(const Preprocessing& preprocessing);
+
 /// The bytes of a model file.
 std::string serialize(const ModelFile& content);
 void save_model(const std::filesystem::path& path, const ModelFile& content);

@@ -1,17 +1,25 @@
 #pragma once
 
-// `{type: Repeat, times: N, layers: [...]}` stands for N copies of some layers. It computes nothing, so it is part of
-// the config's language and not a plugin.
+// The entries of a list of layers that compute nothing, and so are the core's own: they arrange other layers, or lay
+// columns side by side.
 
-#include <optional>
+#include <span>
 
-#include "registry/registry.h"
+#include "model/model.h"
 
 namespace lamina {
 
-const ComponentSpec& repeat_spec();
+enum class Structure { repeat, concat, columns, none };
 
-/// The full form of a component that is a Repeat. A plugin of that name goes first.
-std::optional<Value> resolve_repeat(const Registry& registry, const Value& component);
+/// In the order of `Structure`. Each looks like a general plugin without code.
+std::span<const Plugin> structural_layers();
+
+Structure structure_of(const Layer& layer);
+
+/// Checks an entry of a list of layers. A plugin takes the place of a structure of the same name.
+Layer resolve_entry(const Registry& registry, const Value& entry);
+
+/// Checks that this is a list, and not empty.
+const std::vector<Value>& layer_list(const Value& layers);
 
 }  // namespace lamina

@@ -14,13 +14,15 @@ class Tracer {
       : model_(model), weights_(weights), builder_(builder) {}
 
   int run(int input) {
-    inputs_ = {input};
+    outputs_ = {input};
     const std::size_t count = model_.layers.size() - (model_.loss_absorbs_last_layer ? 1 : 0);
     for (std::size_t i = 0; i < count; ++i) {
       const Layer& layer = model_.layers[i];
-      inputs_.push_back(layer.embedding ? embed(layer, *layer.embedding) : trace(layer, arguments(layer)));
+      outputs_.push_back(!layer.runs.empty() ? side_by_side(layer.runs)
+                         : layer.embedding   ? embed(layer, *layer.embedding)
+                                             : trace(layer, arguments(layer)));
     }
-    return mean_over_members(trace(model_.loss, {inputs_.back()}));
+    return mean_over_members(trace(model_.loss, {outputs_.back()}));
   }
 
   void add_constant(std::int32_t dtype, const std::int64_t* shape, std::int32_t rank, const double* values,
@@ -37,6 +39,7 @@ class Tracer {
   }
 
  private:
+  int output_of(int layer) const { return outputs_[layer + 1]; }
   int tensor(int index) { return builder_.constant(false, model_.tensors[index].shape, weights_[index]); }
   template <class Whole = std::int64_t> int integers(const std::vector<Whole>& values) {
     return builder_.constant(true, {std::ssize(values)}, {values.begin(), values.end()});
@@ -48,6 +51,13 @@ class Tracer {
   }
   int sliced(int x, int first, int count) {
     return node("Slice", {x, integers({first}), integers({first + count}), integers({1})});
+  }
+
+  int side_by_side(const std::vector<ColumnRun>& runs) {
+    std::vector<int> parts;
+    parts.reserve(runs.size());
+    for (const auto& [source, first, count] : runs) parts.push_back(sliced(output_of(source), first, count));
+    return builder_.node("Concat", parts, {{"axis", 1}});
   }
 
   /// [rows, width] becomes [rows * members, width].
@@ -70,10 +80,10 @@ class Tracer {
     switch (operand.kind) {
       case Operand::Kind::constant:
         return builder_.constant(false, {std::ssize(operand.values)}, operand.values);
-      case Operand::Kind::block_input:
-        return inputs_[operand.index];
+      case Operand::Kind::layer_output:
+        return output_of(operand.index);
       case Operand::Kind::model_input:
-        return repeated(sliced(inputs_.front(), operand.index, width), width, layer.members);
+        return repeated(sliced(output_of(input_layer), operand.index, width), width, layer.members);
       case Operand::Kind::part:
         return sliced(x, operand.index * width, width);
       case Operand::Kind::bin_start:
@@ -96,7 +106,7 @@ class Tracer {
   }
 
   std::vector<int> arguments(const Layer& layer) {
-    const int x = repeated(inputs_.back(), layer.input_width, layer.repeats_rows() ? layer.members : 1);
+    const int x = repeated(output_of(layer.source), layer.input_width, layer.repeats_rows() ? layer.members : 1);
     std::vector<int> values = with_operands(layer, layer.parts() > 1 ? sliced(x, 0, layer.output_width) : x, x);
     if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL) {
       for (const int index : layer.tensors) values.push_back(tensor(index));
@@ -112,7 +122,7 @@ class Tracer {
   }
 
   int embed(const Layer& layer, const Embedding& embedding) {
-    const int x = inputs_.back();
+    const int x = output_of(layer.source);
     if (embedding.is_idle()) return x;
     const auto formula = [&](int first) { return trace(layer, with_operands(layer, first, x)); };
     const int weight = tensor(layer.tensors[Embedding::weight]);
@@ -156,8 +166,8 @@ class Tracer {
   const Model& model_;
   const Weights& weights_;
   GraphBuilder& builder_;
-  /// The input of each layer so far, and then of the next.
-  std::vector<int> inputs_;
+  /// The model's input, and then the output of each layer so far.
+  std::vector<int> outputs_;
 };
 
 }  // namespace

@@ -28,7 +28,7 @@ struct Trial {
 /// What the schedule gives one trial for one step.
 struct Rates {
   double lr = 0;
-  /// SGD's momentum, or Adam's first beta.
+  /// The optimizer's momentum, or its first beta.
   double momentum = 0;
 };
 

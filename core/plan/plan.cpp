@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
+#include <tuple>
 #include <utility>
 
 namespace lamina {
@@ -19,15 +20,22 @@ constexpr std::int64_t tensor_alignment = 64;
 // A product's result stays fp32 up to this many values. It then fits a GPU's cache, and rounding would save no time.
 constexpr std::int64_t max_unrounded_result = 1 << 21;
 
-/// For each layer, and for the loss, whether a block starts there.
-std::vector<bool> block_starts(const Model& model) {
-  std::vector<bool> starts(model.layers.size() + 1);
-  for (const Layer& layer : model.layers) {
+/// Who reads an output besides the next layer: nobody, formulas as an operand, or the layers of another branch.
+enum class Use { next_layer, operand, branch };
+
+/// For the model's input, and then for each layer's output.
+std::vector<Use> uses_of_outputs(const Model& model) {
+  std::vector<Use> uses(model.layers.size() + 1);
+  const auto note = [&](int source, Use use) { uses[source + 1] = std::max(uses[source + 1], use); };
+  for (int i = 0; i < std::ssize(model.layers); ++i) {
+    const Layer& layer = model.layers[i];
+    if (layer.source != i - 1) note(layer.source, Use::branch);
+    for (const ColumnRun& run : layer.runs) note(run.source, Use::branch);
     for (const Operand& operand : layer.operands) {
-      if (operand.kind == Operand::Kind::block_input) starts[operand.index] = true;
+      if (operand.kind == Operand::Kind::layer_output) note(operand.index, Use::operand);
     }
   }
-  return starts;
+  return uses;
 }
 
 class Planner {
@@ -38,7 +46,6 @@ class Planner {
     plan_.bf16_products = job.precision == Precision::bf16;
     plan_.trials = request.trials;
     plan_.rows = request.rows;
-    stage_of_layer_.resize(model_.layers.size() + 1);
   }
 
   Plan make() {
@@ -48,12 +55,15 @@ class Planner {
     plan_.stages.back().has_loss = true;
     place_values();
     if (plan_.training) place_gradients();
-    place_operands();
+    for (int i = 0; i < std::ssize(plan_.stages); ++i) place_operands(i);
     return std::move(plan_);
   }
 
  private:
   bool latest_is(Kind kind) const { return latest_ >= 0 && plan_.stages[latest_].kind == kind; }
+
+  /// The stage that ends with a layer whose output is read again, or -1 for the model's input.
+  int stage_after(int layer) const { return ending_stages_[layer + 1]; }
 
   void end_stage(const std::string& why) {
     if (latest_ >= 0) plan_.stages[latest_].boundary = why;
@@ -90,9 +100,10 @@ class Planner {
   /// Why a layer of this kind cannot join the latest stage, or null.
   const char* boundary_before(const Layer& layer, Kind kind, bool forks) const {
     if (!fusion_) return "train.fusion is false";
-    if (forks) return "a block keeps this output for its skip";
+    if (forks) return "a later layer reads this output";
     if (kind == Kind::product) return "a matrix product needs whole rows";
     const Kind open = latest_ < 0 ? Kind::general : plan_.stages[latest_].kind;
+    if (kind == Kind::copy || open == Kind::copy) return "columns are copied side by side";
     if (kind == Kind::general || open == Kind::general) return "a general layer runs its own kernels";
     if (kind != open) return "embeddings go column by column";
     if (kind == Kind::chain) return chain_boundary(layer);
@@ -101,6 +112,7 @@ class Planner {
   }
 
   Kind kind_of(const Layer& layer) const {
+    if (!layer.runs.empty()) return Kind::copy;
     if (layer.embedding) return layer.embedding->is_idle() ? Kind::chain : Kind::embedding;
     if (layer.plugin.abi->kind != LAMINA_KIND_GENERAL) return Kind::chain;
     return fusion_ && layer.has(LAMINA_TRAIT_AFFINE) ? Kind::product : Kind::general;
@@ -109,17 +121,22 @@ class Planner {
   void group(int index) {
     const Layer& layer = layer_at(model_, index);
     const Kind kind = kind_of(layer);
-    const bool forks = starts_block_[index];
+    const bool forks = uses_[index] != Use::next_layer || layer.source != index - 1;
     const bool is_idle = layer.embedding && layer.embedding->is_idle();
     if (is_idle && !forks) return;
-    // Only a chain can add up the gradients that come back to a fork, or round what a general layer gave.
-    const bool must_round = kind == Kind::product && stores_bf16() && latest_is(Kind::general);
+    // Only a chain can add up the gradients that come back to a fork, or round what a general layer or a copy gave.
+    const bool must_round =
+        kind == Kind::product && stores_bf16() && (latest_is(Kind::general) || latest_is(Kind::copy));
     if (latest_ >= 0 && !latest_is(Kind::chain) && (forks || must_round)) add_empty_chain(-1);
+    ending_stages_[index] = latest_;
     if (const char* boundary = boundary_before(layer, kind, forks)) {
       end_stage(boundary);
+      latest_ = stage_after(layer.source);
+      // A product rounds its input and runs that stage's backward on its own sums, so it gets a stage to itself.
+      if (kind == Kind::product && uses_[layer.source + 1] == Use::branch)
+        add_stage({.width = layer.input_width, .members = layer.members});
       add_stage({.kind = kind, .repeats = layer.repeats_rows()});
     }
-    stage_of_layer_[index] = latest_;
     Stage& stage = plan_.stages[latest_];
     stage.width = layer.output_width;
     stage.members = layer.members;
@@ -186,15 +203,14 @@ class Planner {
 
   void place_values() {
     std::vector<Stage>& stages = plan_.stages;
-    const auto element_for = [&](const Stage& reader) { return reader.kind == Kind::product ? rounded() : plan_.real; };
-    const int model_input = add_buffer(element_for(stages.front()), model_.input_width());
-    plan_.buffers[model_input].shared = request_.shared_input;
+    const auto element_for = [&](int reader) { return plan_.is_product(reader) ? rounded() : plan_.real; };
+    const int input = add_buffer(element_for(0), model_.input_width());
+    plan_.buffers[input].shared = request_.shared_input;
     for (Stage& stage : stages) {
-      stage.input = stage.producer < 0 ? model_input : stages[stage.producer].output;
+      stage.input = stage.producer < 0 ? input : stages[stage.producer].output;
       if (stage.has_loss) break;
-      const Stage& reader = stages[stage.reader()];
-      const bool may_round = stage.kind == Kind::product && !reader.has_loss;
-      stage.output = like_output(stage, may_round ? product_result(stage) : element_for(reader));
+      const bool may_round = stage.kind == Kind::product && !stages[stage.reader()].has_loss;
+      stage.output = like_output(stage, may_round ? product_result(stage) : element_for(stage.reader()));
       if (!stage.links.empty() && takes_statistics(layer_at(model_, stage.links.front().layer)))
         stage.statistics = allocate(plan_.real, stage.width, std::int64_t{4} * request_.storage.room_for(stage.width));
       if (stage.kind != Kind::general) continue;
@@ -215,6 +231,20 @@ class Planner {
            std::ranges::any_of(stage.embedded, layer_trains, &EmbeddedColumns::layer);
   }
 
+  /// Whether an operand or a run of the stage comes from one that runs backward.
+  bool passes_gradient_aside(const Stage& stage) const {
+    const auto runs_backward = [&](int layer) {
+      return stage_after(layer) >= 0 && plan_.stages[stage_after(layer)].runs_backward;
+    };
+    if (stage.kind == Kind::copy)
+      return std::ranges::any_of(model_.layers[stage.layer].runs, runs_backward, &ColumnRun::source);
+    return std::ranges::any_of(stage.links, [&](const Link& link) {
+      return std::ranges::any_of(layer_at(model_, link.layer).operands, [&](const Operand& operand) {
+        return operand.kind == Operand::Kind::layer_output && runs_backward(operand.index);
+      });
+    });
+  }
+
   bool stores_slope(const Stage& stage) const {
     // Beyond the cache, writing the slope takes a GPU longer than working it out again.
     const bool is_large = std::int64_t{plan_.rows} * stage.members * stage.width > max_unrounded_result;
@@ -229,8 +259,8 @@ class Planner {
   void place_gradients() {
     for (Stage& stage : plan_.stages) {
       Stage* producer = stage.producer < 0 ? nullptr : &plan_.stages[stage.producer];
-      const bool passes_gradient = producer != nullptr && producer->runs_backward;
-      stage.runs_backward = passes_gradient || trains(stage);
+      const bool passes_gradient = producer != nullptr && producer->runs_backward && stage.kind != Kind::copy;
+      stage.runs_backward = passes_gradient || passes_gradient_aside(stage) || trains(stage);
       if (passes_gradient) {
         const Element element = producer->kind == Kind::product ? rounded()
                                 : stage.kind == Kind::product   ? product_result(*producer)
@@ -247,25 +277,34 @@ class Planner {
     }
   }
 
-  void place_operands() {
-    for (int index = 0; index < std::ssize(plan_.stages); ++index) {
-      Stage& stage = plan_.stages[index];
-      for (Link& link : stage.links) {
-        const std::vector<Operand>& operands = layer_at(model_, link.layer).operands;
-        for (std::size_t i = 0; i < operands.size(); ++i) {
-          if (operands[i].kind == Operand::Kind::model_input) link.operand_buffers[i] = plan_.stages.front().input;
-          if (operands[i].is_statistic() && &link == &stage.links.front()) link.operand_buffers[i] = stage.statistics;
-          if (operands[i].kind != Operand::Kind::block_input) continue;
-          const Stage& first = plan_.stages[stage_of_layer_[operands[i].index]];
-          link.operand_buffers[i] = first.input;
-          if (first.producer < 0) continue;
-          Stage& fork = plan_.stages[first.producer];
-          if (std::ranges::count(fork.readers, index) == 0) fork.readers.push_back(index);
-          if (first.input_gradient < 0) continue;
-          link.operand_gradients[i] = like_output(stage, plan_.real);
-          fork.output_gradients.push_back(link.operand_gradients[i]);
-        }
+  /// Lets a stage read a layer's output besides its input. Returns that buffer, and one for its gradient or -1.
+  std::pair<int, int> read_output(int reader, int layer) {
+    const int source = stage_after(layer);
+    if (source < 0) return {plan_.stages.front().input, -1};
+    Stage& fork = plan_.stages[source];
+    if (std::ranges::count(fork.readers, reader) == 0) fork.readers.push_back(reader);
+    if (!fork.runs_backward) return {fork.output, -1};
+    fork.output_gradients.push_back(like_output(fork, plan_.real));
+    return {fork.output, fork.output_gradients.back()};
+  }
+
+  void place_operands(int index) {
+    Stage& stage = plan_.stages[index];
+    for (Link& link : stage.links) {
+      const std::vector<Operand>& operands = layer_at(model_, link.layer).operands;
+      for (std::size_t i = 0; i < operands.size(); ++i) {
+        if (operands[i].kind == Operand::Kind::model_input) link.operand_buffers[i] = plan_.stages.front().input;
+        if (operands[i].is_statistic() && &link == &stage.links.front()) link.operand_buffers[i] = stage.statistics;
+        if (operands[i].kind == Operand::Kind::layer_output)
+          std::tie(link.operand_buffers[i], link.operand_gradients[i]) = read_output(index, operands[i].index);
       }
+    }
+    if (stage.kind != Kind::copy) return;
+    int first_output = 0;
+    for (const auto& [source, first, count] : model_.layers[stage.layer].runs) {
+      const auto [buffer, gradient] = read_output(index, source);
+      stage.copies.push_back({buffer, gradient, first, first_output, count});
+      first_output += count;
     }
   }
 
@@ -273,8 +312,8 @@ class Planner {
   bool fusion_;
   PlanRequest request_;
   Plan plan_;
-  std::vector<int> stage_of_layer_;
-  std::vector<bool> starts_block_ = block_starts(model_);
+  std::vector<Use> uses_ = uses_of_outputs(model_);
+  std::vector<int> ending_stages_ = std::vector<int>(uses_.size(), -1);
   /// The stage whose output the next layer takes, or -1 before the first.
   int latest_ = -1;
 };
@@ -306,7 +345,9 @@ TensorLayout lay_out_tensors(const Model& model, Storage storage) {
                         .trains = tensor.trains(),
                         .decays = has_rows,
                         .is_matrix = has_rows && layer.has(LAMINA_TRAIT_AFFINE),
-                        .is_embedding = layer.embedding.has_value()};
+                        .is_embedding = layer.embedding.has_value(),
+                        .owner = tensor.owner,
+                        .transposed = tensor.transposed};
       place.columns = tensor.size() / place.members / place.rows;
       place.stride = room_for(place.columns);
       place.size = place.members * (has_rows ? room_for(place.rows) : 1) * place.stride;
@@ -318,11 +359,13 @@ TensorLayout lay_out_tensors(const Model& model, Storage storage) {
   return layout;
 }
 
-bool Plan::has_input_skip() const {
+bool Plan::rereads_input() const {
+  const int input = stages.front().input;
   return std::ranges::any_of(stages, [&](const Stage& stage) {
-    return std::ranges::any_of(stage.links, [&](const Link& link) {
-      return std::ranges::count(link.operand_buffers, stages.front().input) > 0;
-    });
+    return (stage.input == input && &stage != &stages.front()) ||
+           std::ranges::count(stage.copies, input, &Copy::buffer) > 0 ||
+           std::ranges::any_of(stage.links,
+                               [&](const Link& link) { return std::ranges::count(link.operand_buffers, input) > 0; });
   });
 }
 

@@ -45,6 +45,9 @@ struct TensorPlace {
   bool is_matrix = false;
   /// Only the kernels of its embedding read it.
   bool is_embedding = false;
+  /// As in `TensorInfo`. Before an update, it and its owner both get the sum of their gradients.
+  int owner = -1;
+  bool transposed = false;
 
   std::int64_t member_size() const { return size / members; }
   /// Where a row begins in the flat array. Rows count on from one member to the next.
@@ -77,7 +80,7 @@ struct Buffer {
 struct Link {
   /// Index into `Model::layers`, or their count for the loss.
   int layer = 0;
-  /// For each operand that is another layer's input or a statistic of this batch: its buffer, and that of this link's
+  /// For each operand that is another layer's output or a statistic of this batch: its buffer, and that of this link's
   /// gradient for it. Else -1.
   std::vector<int> operand_buffers;
   std::vector<int> operand_gradients;
@@ -90,6 +93,17 @@ struct EmbeddedColumns {
   std::vector<int> inputs;
   /// Where its embeddings begin in the stage's output.
   int first_output = 0;
+};
+
+/// Columns that a stage copies into its output.
+struct Copy {
+  /// The buffer that they come from, and that of this stage's gradient for it, or -1.
+  int buffer = -1;
+  int gradient = -1;
+  /// Where they begin in that buffer and in the output.
+  int first = 0;
+  int first_output = 0;
+  int count = 0;
 };
 
 /// The rows of a chain's buffer of statistics. A back end may use two more for sums.
@@ -110,9 +124,11 @@ struct Stage {
     chain,
     /// Neighbouring embeddings, each of which takes its columns straight from the stage's input.
     embedding,
+    /// Columns of other stages' outputs, or of the model's input, laid side by side.
+    copy,
   };
   Kind kind = Kind::chain;
-  /// Product and general. Of embeddings, the last.
+  /// Product, general and copy. Of embeddings, the last.
   int layer = -1;
   int workspace = -1;
   /// Chain: the tensor that it adds first, or -1.
@@ -130,26 +146,28 @@ struct Stage {
   /// Embeddings: the layers, and the columns of the input that follow their outputs unchanged.
   std::vector<EmbeddedColumns> embedded = {};
   std::vector<int> copied = {};
+  std::vector<Copy> copies = {};
 
   /// The width of its output, and the rows of that for each row of the batch.
   int width = 0;
   int members = 1;
 
-  /// The stage whose output is its input, or -1 where it reads the model's input.
+  /// The stage whose output is its input, or -1 where it reads the model's input. A product's is the stage just before.
   int producer = -1;
-  /// The stages that read its output: first the one that takes it as its input, then each chain that a skip leads to.
+  /// The stages that read its output: first those that take it as their input, then the others. Only a chain has
+  /// several.
   std::vector<int> readers = {};
 
   int input = -1;
   int output = -1;
   bool runs_backward = false;
-  /// The output's gradient is the sum of these: its reader's, and one for each skip around it.
+  /// The output's gradient is the sum of these: one for each time that it is read.
   std::vector<int> output_gradients = {};
   int input_gradient = -1;
   /// Why the next layer is not part of it.
   std::string boundary = {};
 
-  /// The stage that takes its output as its input, or -1 after the loss.
+  /// The first stage that reads its output, or -1.
   int reader() const { return readers.empty() ? -1 : readers.front(); }
 };
 
@@ -166,8 +184,8 @@ struct Plan {
   /// For each trial.
   std::int64_t arena_bytes = 0;
 
-  /// Whether a formula takes the model's input as an operand.
-  bool has_input_skip() const;
+  /// Whether the model's input is read again after the first stage has taken it.
+  bool rereads_input() const;
   /// It is false for -1, so that it can be asked of any stage's producer or reader.
   bool is_product(int stage) const { return stage >= 0 && stages[stage].kind == Stage::Kind::product; }
 };

@@ -2,6 +2,6 @@
 
 namespace lamina {
 
-enum class UpdateRule { sgd, sgd_nesterov, sgd_delta, adam, adamw };
+enum class UpdateRule { sgd, sgd_nesterov, sgd_delta, adam, adamw, lion, rmsprop };
 
 }  // namespace lamina

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "prepare/column_types.h"
+#include "prepare/reconstruction.h"
 #include "table/text.h"
 
 namespace lamina {
@@ -124,7 +125,8 @@ std::string describe(const Dataset& dataset) {
   const Preprocessing& fitted = dataset.preprocessing;
   std::string text = fmt::format("Rows: {} train, {} validation, {} test\nTask: {}, from {} to {}\nColumns:\n",
                                  dataset.train.count(), dataset.validation.count(), dataset.test.count(),
-                                 task_name(fitted.task), tables::counted(std::ssize(dataset.shape.inputs), "input"),
+                                 reconstructs(fitted) ? "reconstruction" : task_name(fitted.task),
+                                 tables::counted(std::ssize(dataset.shape.inputs), "input"),
                                  fitted.classes.empty() ? tables::counted(std::ssize(fitted.targets), "target")
                                                         : fmt::format("{} classes", fitted.classes.size()));
   for (std::span<const Value> rest = dataset.columns.items(); !rest.empty();) {

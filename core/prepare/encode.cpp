@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "prepare/column_types.h"
 #include "prepare/feature_encoding.h"
+#include "prepare/reconstruction.h"
 #include "prepare/target_statistics.h"
 #include "table/text.h"
 
@@ -24,6 +25,11 @@ constexpr std::size_t block_rows = 128;
 constexpr int lanes = 8;
 
 bool is_present(const Column& column) { return column.numbers || column.words; }
+
+const Column& first_target(const Table& table, const Preprocessing& preprocessing) {
+  static const Column none;
+  return preprocessing.target_columns.empty() ? none : table.columns[preprocessing.target_columns.front()];
+}
 
 /// What `encode_numbers` makes of floats that only need scaling, but along a row, in vector instructions.
 template <class T>
@@ -135,7 +141,7 @@ RowEncoder::RowEncoder(const Table& layout, const Preprocessing& preprocessing, 
                        next->stride == column.stride;
     plain_run_[i] = 1 + (joins ? plain_run_[i + 1] : 0);
   }
-  if (const auto& labels = layout.columns[preprocessing.target_columns.front()].words)
+  if (const auto& labels = first_target(layout, preprocessing).words)
     label_places_ = places_among(labels->distinct, preprocessing.classes);
   const int weights = preprocessing.weight_column;
   form_ = {static_cast<int>(width), static_cast<int>(preprocessing.targets.size()),
@@ -183,6 +189,7 @@ void RowEncoder::write_inputs(const Table& table, RowSpan rows, std::byte* input
 
 void RowEncoder::write_targets(const Table& table, RowSpan rows, const SampleBuffers& to) const {
   if (form_.has_weights) table.columns[preprocessing_.weight_column].gather(rows, to.weights);
+  if (reconstructs(preprocessing_)) return;
   if (form_.targets > 0) {
     return form_.fp64 ? write_dense(table, rows, preprocessing_, reinterpret_cast<double*>(to.targets))
                       : write_dense(table, rows, preprocessing_, reinterpret_cast<float*>(to.targets));
@@ -202,7 +209,7 @@ void RowEncoder::append_truth(const Table& table, RowSpan rows, std::vector<doub
 }
 
 void check_targets(const Table& table, RowSpan rows, const Preprocessing& preprocessing) {
-  if (const auto& labels = table.columns[preprocessing.target_columns.front()].words) {
+  if (const auto& labels = first_target(table, preprocessing).words) {
     const std::vector<std::int32_t> places = places_among(labels->distinct, preprocessing.classes);
     for (const std::int64_t row : rows) {
       if (places[labels->codes[row]] < 0) refuse_label(table, row, preprocessing);
@@ -263,9 +270,11 @@ Rows labelled_rows(const Table& table, const Preprocessing& preprocessing) {
 Part encode_rows(const Table& table, Rows rows, const Preprocessing& preprocessing, bool fp64, bool is_piece) {
   if (rows.empty()) return {};
   const RowEncoder encoder(table, preprocessing, fp64);
-  const bool keeps_bytes = is_byte_matrix(table, preprocessing.features);
-  const bool is_labelled = is_present(table.columns[preprocessing.target_columns.front()]);
+  const bool is_own_target = reconstructs(preprocessing);
+  const bool keeps_bytes = !is_own_target && is_byte_matrix(table, preprocessing.features);
+  const bool is_labelled = is_own_target || is_present(first_target(table, preprocessing));
   SampleForm form = encoder.form();
+  if (is_own_target) form.targets = 0;
   if (keeps_bytes) form.inputs = 0;
   check_size(table.file + ", once preprocessed", static_cast<double>(rows.size()), form.inputs,
              static_cast<int>(form.number_bytes()));
@@ -283,8 +292,10 @@ Part encode_rows(const Table& table, Rows rows, const Preprocessing& preprocessi
   if (!is_labelled) samples = {samples.count, std::move(samples.inputs)};
   if (!is_piece && !samples.weights.empty() && std::ranges::max(samples.weights) == 0)
     refuse_zero_weights(table, preprocessing.weight_column);
-  Part part{.samples = std::make_shared<const Samples>(std::move(samples)), .rows = std::move(rows)};
-  if (is_labelled) encoder.append_truth(table, part.rows, part.truth);
+  Part part{.samples = {}, .rows = std::move(rows)};
+  if (is_own_target) part.truth = target_inputs(samples);
+  if (is_labelled && !is_own_target) encoder.append_truth(table, part.rows, part.truth);
+  part.samples = std::make_shared<const Samples>(std::move(samples));
   return part;
 }
 

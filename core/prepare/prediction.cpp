@@ -15,6 +15,7 @@
 #include "prepare/column_types.h"
 #include "prepare/encode.h"
 #include "prepare/part_store.h"
+#include "prepare/reconstruction.h"
 #include "prepare/scoring.h"
 #include "prepare/sparse_store.h"
 #include "table/cells.h"
@@ -83,6 +84,13 @@ struct Spreader {
   }
   template <class Get> OutputColumn numbers(const std::string& name, const Get& get) const {
     return {name, {}, spread(std::numeric_limits<double>::quiet_NaN(), get)};
+  }
+
+  std::vector<OutputColumn> matrix(std::span<const std::string> names, std::span<const double> values) const {
+    std::vector<OutputColumn> columns;
+    for (std::size_t j = 0; j < names.size(); ++j)
+      columns.push_back(numbers(names[j], [&](std::size_t i) { return values[i * names.size() + j]; }));
+    return columns;
   }
 };
 
@@ -214,6 +222,11 @@ std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const d
   return columns;
 }
 
+std::vector<OutputColumn> InputFile::plain_results(const Part& part, std::span<const double> values,
+                                                   std::span<const std::string> names) const {
+  return Spreader{part.rows, raw_.rows}.matrix(names, values);
+}
+
 std::vector<OutputColumn> InputFile::with_kept(std::vector<OutputColumn> columns) const {
   for (std::size_t i = 0; i < kept_.size(); ++i) {
     OutputColumn kept = kept_[i];
@@ -238,9 +251,7 @@ std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& us
     const auto flag = [&](std::size_t i) { return row(i)[j] > 0.5 ? 1 : 0; };
     columns.push_back(spreader.numbers("prediction_" + preprocessing.targets[j].name, flag));
   }
-  for (std::size_t j = 0; j < names.size(); ++j) {
-    columns.push_back(spreader.numbers(names[j], [&](std::size_t i) { return row(i)[j]; }));
-  }
+  for (OutputColumn& column : spreader.matrix(names, decoded)) columns.push_back(std::move(column));
   return columns;
 }
 
@@ -250,9 +261,9 @@ std::vector<std::string> output_names(const Preprocessing& preprocessing, std::s
   for (const Target& target : preprocessing.targets) {
     std::string name = preprocessing.task == Task::multi_label ? "p" : "prediction";
     // A lone column's name is left out, which leaves its step of a horizon.
-    name += preprocessing.target_columns.size() > 1 ? "_" + target.name
-            : preprocessing.targets.size() > 1      ? target.name.substr(target.name.rfind('_'))
-                                                    : "";
+    name += preprocessing.target_columns.size() > 1 || reconstructs(preprocessing) ? "_" + target.name
+            : preprocessing.targets.size() > 1 ? target.name.substr(target.name.rfind('_'))
+                                               : "";
     if (per_target.empty()) names.push_back(name);
     for (const std::string& output : per_target) names.push_back(fmt::format("{}_{}", name, output));
   }

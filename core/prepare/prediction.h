@@ -64,6 +64,9 @@ class InputFile {
   std::vector<OutputColumn> results(const Part& part, std::span<const double> decoded,
                                     std::span<const std::string> per_target, std::span<const double> losses,
                                     const Preprocessing& preprocessing) const;
+  /// A column for each name. `values` has a row for each row of `part`.
+  std::vector<OutputColumn> plain_results(const Part& part, std::span<const double> values,
+                                          std::span<const std::string> names) const;
   /// With the kept columns in front.
   std::vector<OutputColumn> with_kept(std::vector<OutputColumn> columns) const;
 

@@ -6,6 +6,7 @@
 
 #include "base/checksum.h"
 #include "prepare/data_kind.h"
+#include "prepare/reconstruction.h"
 #include "prepare/target_statistics.h"
 
 namespace lamina {
@@ -149,7 +150,7 @@ DataShape Preprocessing::shape() const {
 
 bool Preprocessing::needs_version_2() const {
   const auto is_curved = [](const auto& each) { return each.scaler.curve != Scaler::Curve::none; };
-  return statistics || !calibration.is_identity() || decision.positive || decision.threshold ||
+  return statistics || reconstructs(*this) || !calibration.is_identity() || decision.positive || decision.threshold ||
          std::ranges::any_of(features, is_curved) || std::ranges::any_of(targets, is_curved);
 }
 
@@ -219,6 +220,13 @@ Preprocessing table_preprocessing_from_value(const Value& stored, int steps) {
   result.decision = read_decision(stored, result.classes.size());
   const bool labels = result.task == Task::classification;
   require_valid(!result.features.empty(), stored, "the list of features");
+  if (stored.at("source").text() == reconstruction_source) {
+    result.kind = reconstruction_kind();
+    require_valid(result.task == Task::regression && result.target_columns.empty() && result.classes.empty() &&
+                      result.targets.size() == result.shape().inputs.size(),
+                  stored, "the list of targets");
+    return result;
+  }
   require_valid(result.classes.size() == result.class_counts.size() && labels == (result.classes.size() > 1) &&
                     labels == result.targets.empty() &&
                     std::max(steps, 1) * result.target_columns.size() == (labels ? 1 : result.targets.size()),

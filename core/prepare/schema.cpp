@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "prepare/column_types.h"
+#include "prepare/reconstruction.h"
 #include "table/cells.h"
 #include "table/column_index.h"
 #include "table/text.h"
@@ -190,6 +191,7 @@ class RoleAssigner {
     if (table_.appended_targets > 0 && !settings_.columns.target.empty()) {
       throw InputError(place, "data.train names a file of targets, so data.target must be left out.");
     }
+    if (settings_.reconstructs) return set_labels_aside();
     std::vector<int> columns;
     for (const Value& name : settings_.columns.target) columns.push_back(claim(name, "target", Role::target));
     for (int i = -table_.appended_targets; i < 0; ++i) columns.push_back(claim(i, "target", Role::target));
@@ -199,6 +201,18 @@ class RoleAssigner {
     throw InputError(place,
                      "data.target is missing: name the column to predict, or give its position (-1 is the last)." +
                          (table_.has_header ? " The columns are " + some_of(table_.names(), 30) + "." : ""));
+  }
+
+  /// A reconstruction has no target, and a table's labels are no inputs of it either.
+  std::vector<int> set_labels_aside() {
+    if (table_.appended_targets > 0)
+      throw InputError(settings_.location_of("train"),
+                       "A reconstruction takes no file of targets. Name only the inputs.");
+    schema_.unfitted.kind = reconstruction_kind();
+    for (const Value& name : settings_.columns.target) claim(name, "target", Role::ignored);
+    for (int i = 0; settings_.columns.target.empty() && i < table_.label_columns; ++i)
+      claim(i, "target", Role::ignored);
+    return {};
   }
 
   void choose_features() {

@@ -161,7 +161,8 @@ DataSettings::DataSettings(const Value& given)
   if (const Value& value = section.at("split_seed"); !value.is_null()) split_seed = value.integer();
   if (const Value& value = section.at("max_categories"); !value.is_null()) max_categories = value.integer();
   if (const Value& value = section.at("chunk_rows"); !value.is_null()) chunk_rows = value.integer();
-  if (const Value& value = section.at("task"); !value.is_null()) classifies = value.text() != "regression";
+  if (const Value& value = section.at("task"); !value.is_null()) classifies = value.text() == "classification";
+  reconstructs = section.at("task") == Value("reconstruction");
   if (const Value& value = section.at("normalize"); !value.is_null()) normalize.emplace(value);
   if (const Value& value = section.at("normalize_target"); !value.is_null()) normalize_target.emplace(value);
   if (const Value& value = section.at("target_statistics"); !value.is_null()) target_statistics = value.boolean();

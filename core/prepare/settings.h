@@ -74,6 +74,8 @@ struct DataSettings {
   std::optional<std::int64_t> split_seed, max_categories, chunk_rows;
   /// `data.task` is classification, and not regression.
   std::optional<bool> classifies;
+  /// `data.task` is reconstruction, which is a regression of the inputs.
+  bool reconstructs = false;
   std::optional<bool> target_statistics;
   /// A label, or null.
   Value positive;

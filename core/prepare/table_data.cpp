@@ -11,6 +11,7 @@
 #include "prepare/describe.h"
 #include "prepare/encode.h"
 #include "prepare/fit.h"
+#include "prepare/reconstruction.h"
 #include "prepare/sparse_store.h"
 #include "prepare/split.h"
 #include "prepare/table_setup.h"
@@ -164,6 +165,10 @@ class LoadedTable : public DataSource {
   }
 
   Dataset make(std::optional<Fold> fold) const {
+    if (fold && settings_.reconstructs) {
+      throw InputError(settings_.location_of("task"),
+                       "A reconstruction does not go with sweep.folds, since each fold would scale its own targets.");
+    }
     Split split = split_rows(train_.table, schema_, train_.layout->rows(), settings_, fold);
     Dataset dataset;
     dataset.preprocessing = fit(split, fold.has_value());
@@ -180,6 +185,7 @@ class LoadedTable : public DataSource {
     train_.layout->fit(dataset.preprocessing, train_.table, split.train);
     const bool tell = !fold || fold->index == 0;
     conclude_fit(dataset.preprocessing, train_.table, schema_, settings_, needs_, tell);
+    if (settings_.reconstructs) name_input_targets(dataset.preprocessing);
     // Series may differ in size by any factor.
     if (tell && !(adapter_ && schema_.group >= 0)) warn_of_wild_values(train_.table, fitted, true);
     const std::vector<float> own_statistics =
@@ -208,6 +214,7 @@ class LoadedTable : public DataSource {
           std::make_shared<const Samples>(with_own_statistics(*dataset.train.samples, own_statistics));
       dataset.before_statistics = encode_before_statistics(dataset, fold.has_value());
     }
+    if (settings_.reconstructs) set_target_means(dataset.preprocessing, dataset.train);
     dataset.shape = fitted.shape();
     dataset.config = to_value(chosen);
     dataset.columns = summarize_columns(train_.table, schema_, fitted);

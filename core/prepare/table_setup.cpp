@@ -66,7 +66,7 @@ void fill_in_choices(DataSettings& settings, const Table& table, const Schema& s
   if (!settings.normalize && images)
     settings.normalize.emplace(Value::map({{"type", "Scale"}, {"divide_by", pixel_scale}}));
   if (!settings.normalize) settings.normalize.emplace(needs.is_automatic_model ? "Robust" : "Standard");
-  const bool raw = task != Task::regression || needs.raw_targets;
+  const bool raw = task != Task::regression || needs.raw_targets || settings.reconstructs;
   if (!settings.normalize_target) settings.normalize_target.emplace(raw ? "None" : "Standard");
   if (raw && settings.normalize_target->type() != Normalizer::Type::none) {
     throw InputError(

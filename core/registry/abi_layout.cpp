@@ -218,6 +218,7 @@ static_assert(LAMINA_OPERAND_MEMBER_PARAMETER == 9);
 static_assert(LAMINA_OPERAND_BIN_START == 10);
 static_assert(LAMINA_OPERAND_BIN_END == 11);
 static_assert(LAMINA_OPERAND_TABLE_ROWS == 12);
+static_assert(LAMINA_OPERAND_SECOND_INPUT == 13);
 
 static_assert(LAMINA_EMBEDS_NUMBERS == 0);
 static_assert(LAMINA_EMBEDS_CATEGORIES == 1);

@@ -81,16 +81,21 @@ Registry::Registry(std::span<const fs::path> libraries, const std::vector<fs::pa
             [](const Plugin& a, const Plugin& b) { return a.spec.type < b.spec.type; });
 }
 
-const Plugin& Registry::layer(const Value& component) const { return find(component, false); }
-const Plugin& Registry::loss(const Value& component) const { return find(component, true); }
+const Plugin& Registry::layer(const Value& component, std::span<const Plugin> others) const {
+  return find(component, false, others);
+}
 
-const Plugin& Registry::find(const Value& component, bool is_loss) const {
+const Plugin& Registry::loss(const Value& component) const { return find(component, true, {}); }
+
+const Plugin& Registry::find(const Value& component, bool is_loss, std::span<const Plugin> others) const {
   std::vector<const Plugin*> candidates;
   std::vector<ComponentSpec> names;
-  for (const Plugin& plugin : plugins_) {
-    if (plugin.is_loss() != is_loss) continue;
-    candidates.push_back(&plugin);
-    names.push_back({plugin.spec.type, {}, {}});
+  for (const std::span<const Plugin> group : {std::span(plugins_), others}) {
+    for (const Plugin& plugin : group) {
+      if (plugin.is_loss() != is_loss) continue;
+      candidates.push_back(&plugin);
+      names.push_back({plugin.spec.type, {}, {}});
+    }
   }
   try {
     return *candidates[find_component(component, names, is_loss ? "loss" : "layer")];

@@ -39,12 +39,12 @@ class Registry {
   /// Sorted by name.
   const std::vector<Plugin>& plugins() const { return plugins_; }
 
-  /// The plugin that `T` or `{type: T, ...}` names.
-  const Plugin& layer(const Value& component) const;
+  /// The plugin that `T` or `{type: T, ...}` names. `others` are further layers, for where no plugin has that name.
+  const Plugin& layer(const Value& component, std::span<const Plugin> others = {}) const;
   const Plugin& loss(const Value& component) const;
 
  private:
-  const Plugin& find(const Value& component, bool is_loss) const;
+  const Plugin& find(const Value& component, bool is_loss, std::span<const Plugin> others) const;
 
   std::vector<Plugin> plugins_;
 };

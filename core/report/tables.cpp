@@ -49,7 +49,10 @@ std::string options_text(const Value& component) {
 
 std::int64_t parameter_count(const Model& model, const Layer& layer) {
   std::int64_t count = 0;
-  for (const int index : layer.tensors) count += model.tensors[index].is_parameter ? model.tensors[index].size() : 0;
+  for (const int index : layer.tensors) {
+    const TensorInfo& tensor = model.tensors[index];
+    count += tensor.is_parameter && !tensor.is_shared() ? tensor.size() : 0;
+  }
   return count;
 }
 

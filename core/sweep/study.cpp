@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "config/config.h"
+#include "prepare/reconstruction.h"
 #include "sweep/sampler.h"
 #include "train/automatic_model.h"
 #include "train/starting_weights.h"
@@ -85,6 +86,11 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
     operations_per_fit_ += operations_of(probe) / static_cast<double>(probes.size());
     for (const Value& component : {model.layers_config, model.loss_config}) {
       if (std::ranges::count(components_.items(), component) == 0) components_.push_back(component);
+    }
+    if (reconstructs(probe.data->preprocessing) &&
+        to_value(probe.data->preprocessing) != to_value(sample_->data->preprocessing)) {
+      throw InputError(section_.at("space").location,
+                       "These trials would encode the inputs differently, and so reconstruct different targets.");
     }
     if (settings_.ensemble > 1 && model.outputs_per_target != sample_->recipe.model().outputs_per_target) {
       throw InputError(section_.at("ensemble").location, "An ensemble cannot average losses of different quantiles.");

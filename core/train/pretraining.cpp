@@ -56,6 +56,9 @@ std::vector<const Layer*> pretrained_layers(const Model& model, const Value& pre
   for (auto next = layers.begin(); (next = std::find_if_not(next, layers.end(), is_noise)) != layers.end(); next += 2) {
     const bool is_hidden = std::any_of(next + 1, layers.end(), has_tensors);
     if (!is_hidden || !next->has(LAMINA_TRAIT_AFFINE) || next->tensors.size() != 2 || !is_logistic(next[1])) break;
+    // A machine's visible units are the hidden ones of the machine before it.
+    const auto follows = [&](const Layer& layer) { return layer.source == &layer - layers.data() - 1; };
+    if (!std::all_of(layers.begin(), next + 2, follows) || model.tensors[next->tensors[0]].is_shared()) break;
     found.push_back(&*next);
   }
   const Value& wanted = pretrain.at("layers");

@@ -9,6 +9,7 @@
 #include "config/config.h"
 #include "engine/common.h"
 #include "model/instance.h"
+#include "model/model_file.h"
 #include "prepare/part_store.h"
 #include "series/network.h"
 #include "train/automatic_model.h"
@@ -81,11 +82,17 @@ Rates read_optimizer(const Value& optimizer, Job& job) {
     job.rule = sgd_rule(optimizer);
     return {lr, optimizer.at("momentum").number()};
   }
+  if (type == "RMSprop") {
+    job.rule = UpdateRule::rmsprop;
+    trial.beta2 = optimizer.at("alpha").number();
+    trial.eps = optimizer.at("eps").number();
+    return {lr, optimizer.at("momentum").number()};
+  }
   const Value& betas = optimizer.at("betas");
   if (betas.items().size() != 2) throw InputError(betas.location, "'betas' must be two numbers, such as [0.9, 0.999].");
-  job.rule = type == "Adam" ? UpdateRule::adam : UpdateRule::adamw;
+  job.rule = type == "Lion" ? UpdateRule::lion : type == "Adam" ? UpdateRule::adam : UpdateRule::adamw;
   trial.beta2 = betas.items()[1].number();
-  trial.eps = optimizer.at("eps").number();
+  if (job.rule != UpdateRule::lion) trial.eps = optimizer.at("eps").number();
   return {lr, betas.items()[0].number()};
 }
 
@@ -119,8 +126,9 @@ DataNeeds data_needs(const Registry& registry, const Value& config) {
 Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, Precision automatic) {
   complete_choices(config, data);
   Value& train = *config.find("train");
-  const auto model = std::make_shared<const Model>(
-      build_model(registry, config.at("model"), config.at("loss"), data.shape, train.at("freeze")));
+  const auto model =
+      std::make_shared<const Model>(build_model(registry, config.at("model"), config.at("loss"), data.shape,
+                                                train.at("freeze"), input_finder(data.preprocessing)));
   check_target_signs(model->loss, data);
   check_decisions(config, data);
   check_refit(config, data);

@@ -12,6 +12,7 @@
 #include "model/feature_tensor.h"
 #include "model/model_file.h"
 #include "model/safetensors.h"
+#include "model/sharing.h"
 
 namespace lamina {
 namespace {
@@ -36,7 +37,7 @@ class Matcher {
  public:
   Matcher(const TensorFile& file, const Model& model) : file_(file), model_(model) {
     for (const Layer& layer : model.layers) {
-      if (!layer.tensors.empty()) layers_.push_back(&layer);
+      if (!own_tensors(layer).empty()) layers_.push_back(&layer);
     }
   }
 
@@ -58,7 +59,7 @@ class Matcher {
   StartingWeights load() const {
     StartingWeights weights;
     for (const Layer* layer : layers_) {
-      for (const int index : layer->tensors) {
+      for (const int index : own_tensors(*layer)) {
         const TensorInfo& tensor = model_.tensors[index];
         weights[index] = file_.values(tensor.name, tensor.shape);
         if (!std::ranges::all_of(weights[index], [](double x) { return std::isfinite(x); })) {
@@ -67,6 +68,17 @@ class Matcher {
       }
     }
     return weights;
+  }
+
+  /// The file may be of a model that did not share them.
+  void warn_of_unequal_copies(const StartingWeights& loaded) const {
+    for (const TensorInfo& tensor : model_.tensors) {
+      const TensorFile::Tensor* stored = tensor.is_shared() ? file_.find(tensor.name) : nullptr;
+      if (stored == nullptr || !loaded.contains(tensor.owner)) continue;
+      if (file_.values(tensor.name, stored->shape) == shared_values(tensor, loaded.at(tensor.owner))) continue;
+      warn(fmt::format("'{}' has values of its own for '{}'. That tensor is shared, and takes those of '{}'.",
+                       file_.place().file, tensor.name, model_.tensors[tensor.owner].name));
+    }
   }
 
   void report() const {
@@ -81,13 +93,20 @@ class Matcher {
   }
 
  private:
+  /// A shared tensor takes its owner's values, so a file need not hold it.
+  std::vector<int> own_tensors(const Layer& layer) const {
+    std::vector<int> own = layer.tensors;
+    std::erase_if(own, [&](int index) { return model_.tensors[index].is_shared(); });
+    return own;
+  }
+
   bool is_named(const Layer& layer) const {
-    return std::ranges::any_of(layer.tensors,
+    return std::ranges::any_of(own_tensors(layer),
                                [&](int index) { return file_.find(model_.tensors[index].name) != nullptr; });
   }
 
   bool fits(const Layer& layer) const {
-    return std::ranges::all_of(layer.tensors, [&](int index) {
+    return std::ranges::all_of(own_tensors(layer), [&](int index) {
       const TensorFile::Tensor* stored = file_.find(model_.tensors[index].name);
       return stored == nullptr || stored->shape == model_.tensors[index].shape;
     });
@@ -103,6 +122,9 @@ class Matcher {
     std::set<std::string> used = {feature_tensor_name}, unused;
     for (const Layer* layer : layers_) {
       for (const int index : layer->tensors) used.insert(model_.tensors[index].name);
+    }
+    for (const TensorInfo& tensor : model_.tensors) {
+      if (tensor.is_shared()) used.insert(tensor.name);
     }
     for (const TensorFile::Tensor& tensor : file_.tensors()) {
       if (!tensor.shape.empty() && !used.contains(tensor.name))
@@ -151,6 +173,7 @@ StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing&
   matcher.find_new_head(earlier && output_names(*earlier) != output_names(preprocessing));
   StartingWeights weights = matcher.load();
   matcher.report();
+  matcher.warn_of_unequal_copies(weights);
   if (earlier && input_names(*earlier) != input_names(preprocessing)) {
     warn(fmt::format("'{}' was trained on other columns or categories, or on another order of them.",
                      file.place().file));

@@ -8,6 +8,8 @@
 
 #include "base/stopwatch.h"
 #include "cpu/cpu_device.h"
+#include "engine/portable/update.h"
+#include "model/sharing.h"
 #include "ranks/ranks.h"
 #include "ranks/wire.h"
 #include "table/file_stamp.h"
@@ -74,6 +76,7 @@ void Trainer::start(int trial, Device& device, const Dataset& data) {
   for (const auto& [tensor, values] : given) weights[tensor] = values;
   // Where that diverges, the trial's first step finds it out, so that it touches no other trial of a sweep.
   if (pretrains) pretraining_failure_ = pretrain(device, recipes_[trial], *train_, weights, trials() == 1);
+  copy_shared(job_.model(), weights);
   engine_->write(trial, Slot::weights, weights);
 }
 
@@ -239,7 +242,7 @@ void Trainer::update_status(int trial) {
 
 std::vector<Slot> Trainer::training_slots() const {
   std::vector slots = {Slot::weights, Slot::first_moment};
-  if (job_.rule == UpdateRule::adam || job_.rule == UpdateRule::adamw) slots.push_back(Slot::second_moment);
+  if (has_second_moment(job_.rule)) slots.push_back(Slot::second_moment);
   return slots;
 }
 

@@ -81,7 +81,7 @@ class ModelInfo(Sized):
 
 
 class PredictOptions(Sized):
-    _fields_ = [("settings", Texts), ("interval", c_double)]
+    _fields_ = [("settings", Texts), ("interval", c_double), ("layer", c_char_p)]
 
 
 class ExplainOptions(Sized):

@@ -48,10 +48,16 @@ def _settings(settings: Mapping[str, Any] | None) -> "ctypes.Array[ctypes.c_char
     return _library.text_list(f"{key}={_as_yaml(value)}" for key, value in (settings or {}).items())
 
 
-def _options(settings: Mapping[str, Any] | None, interval: float | None = None) -> _library.PredictOptions:
+def _options(
+    settings: Mapping[str, Any] | None, interval: float | None = None, layer: str | int | None = None
+) -> _library.PredictOptions:
     if interval == 0:
         raise InputError("'interval' must be a share above 0 and below 1, such as 0.8, but is 0.")
-    return _library.PredictOptions(settings=_settings(settings), interval=0 if interval is None else float(interval))
+    return _library.PredictOptions(
+        settings=_settings(settings),
+        interval=0 if interval is None else float(interval),
+        layer=None if layer is None else encode(str(layer)),
+    )
 
 
 def _path(path: PathLike) -> bytes:
@@ -103,14 +109,23 @@ class Model:
         """The label that `f1`, `precision`, `recall` and `pr_auc` are about, or None."""
         return None if self._positive < 0 else self.classes[self._positive]
 
-    def predict(self, data: Any, settings: Mapping[str, Any] | None = None, *, interval: float | None = None) -> Any:
+    def predict(
+        self,
+        data: Any,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        interval: float | None = None,
+        layer: str | int | None = None,
+    ) -> Any:
         """The columns that `runner predict` writes, with a row for each row of `data`.
 
         They come as the kind of frame that `data` is, with its index, or else as a dict of arrays. For a regression,
-        `interval` adds `lower` and `upper`, which hold that share of the values.
+        `interval` adds `lower` and `upper`, which hold that share of the values. With the name of a `layer`, the
+        columns are that layer's outputs.
         """
-        columns = self._columns(_library.predict, to_table(data, "data"), _options(settings, interval), self._resources)
-        if self._label_dtype is not None and is_pandas(data):
+        options = _options(settings, interval, layer)
+        columns = self._columns(_library.predict, to_table(data, "data"), options, self._resources)
+        if self._label_dtype is not None and layer is None and is_pandas(data):
             import pandas as pd
 
             columns["prediction"] = pd.Series(columns["prediction"], index=data.index, dtype=self._label_dtype)

@@ -81,6 +81,7 @@ def test_every_built_in_layer(runner):
         "Linear": [LINEAR | {"bias": False}],
         "Residual": [LINEAR, {"type": "Residual", "layers": [LINEAR, "Tanh"]}],
         **{name: [LINEAR, MEMBERS, name] for name in ("MemberScale", "MemberBias")},
+        **{name: [LINEAR, "Tanh", {"type": name, "from": [1, 0]}] for name in ("Add", "Multiply")},
         "MemberLinear": [MEMBERS, {"type": "MemberLinear", "units": 4}],
         "FourierFeatures": [{"type": "FourierFeatures", "sigma": 0.1}],
     }

@@ -58,7 +58,7 @@ def draw_config(runner, case):
         "data": data | {"normalize": dice.choice(["Standard", "MinMax", "Quantile"])},
         "model": [dice.choice(FIRST_LAYERS), hidden, *dice.sample(LAYERS, 3), "Linear"],
         "loss": dice.choice(["MSE", "Huber", "Quantile"] if is_regression else ["CrossEntropy"]),
-        "optimizer": {"type": dice.choice(["SGD", "Adam", "AdamW"]), "lr": dice.uniform(1e-5, 1e-2)},
+        "optimizer": {"type": dice.choice(["SGD", "Adam", "AdamW", "Lion", "RMSprop"]), "lr": dice.uniform(1e-5, 1e-2)},
         "schedule": {"type": dice.choice(["Constant", "Exponential"]), "warmup_epochs": dice.random()},
         "train": {
             "epochs": 4,

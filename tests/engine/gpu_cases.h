@@ -33,6 +33,8 @@ std::string stack(int width, int depth, const std::string& between);
 std::vector<PathCase> plain_cases();
 /// Embeddings, batch statistics, parts and members.
 std::vector<PathCase> table_cases();
+/// Branches, joins and shared parameters.
+std::vector<PathCase> graph_cases();
 std::vector<PlantedBug> planted_bugs();
 
 }  // namespace lamina::test

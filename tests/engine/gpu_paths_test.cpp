@@ -17,6 +17,7 @@ using enum Precision;
 const std::vector<PathCase> cases = [] {
   std::vector<PathCase> all = plain_cases();
   std::ranges::move(table_cases(), std::back_inserter(all));
+  std::ranges::move(graph_cases(), std::back_inserter(all));
   return all;
 }();
 

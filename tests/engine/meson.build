@@ -3,6 +3,6 @@ engine_tests = files(
   'streaming_test.cpp',
 )
 if has_cuda
-  engine_tests += files('gpu_cases.cpp', 'gpu_paths_test.cpp', 'gpu_table_cases.cpp')
+  engine_tests += files('gpu_cases.cpp', 'gpu_graph_cases.cpp', 'gpu_paths_test.cpp', 'gpu_table_cases.cpp')
 endif
 suites += {'engine': engine_tests}

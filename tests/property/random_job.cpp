@@ -49,7 +49,7 @@ class Drawing {
     // Three steps then reach a short batch, or the next epoch, or neither.
     job.rows = job.batch * dice_.between(1, 3) + dice_.pick({0, 1, dice_.between(0, job.batch)});
     job.trials = dice_.pick({1, 1, 2, 3, 5});
-    job.rule = dice_.pick({sgd, sgd_nesterov, sgd_delta, adam, adamw});
+    job.rule = dice_.pick({sgd, sgd_nesterov, sgd_delta, adam, adamw, rmsprop});
     job.weighted = dice_.one_in(3);
     job.own_seeds = dice_.one_in(2);
     job.clip_norm = dice_.pick({0.0, 0.0, 0.0, 0.05, 1.0});
@@ -86,6 +86,7 @@ class Drawing {
       return "{'type': 'Linear', 'units': " + std::to_string(parts * size(std::max(1, limits_.width / parts))) + "}, " +
              (gates ? "'SwiGLU'" : "{'type': 'Maxout', 'pieces': " + std::to_string(parts) + "}");
     }
+    if (nesting > 0 && dice_.one_in(7)) return branches(nesting - 1);
     if (nesting > 0 && dice_.one_in(7)) {
       const std::string inner = layers(dice_.between(0, 3), nesting - 1);
       return "{'type': 'Residual', 'layers': [" + inner + one_of({"'Linear'", "'Linear', 'Tanh'", "'SiLU'"}) + "]}";
@@ -104,6 +105,31 @@ class Drawing {
                    "{'type': 'Dropout', 'p': $P, 'rescale': " + one_of({"'train'", "'inference'"}) + "}",
                    "{'type': 'LayerNorm', 'elementwise_affine': " + flag() + ", 'bias': " + flag() + "}",
                    "{'type': 'InputSkip', 'first_column': " + one_of({"0", "0", "1"}) + "}"});
+  }
+
+  /// Two or three branches from one layer, and the layer that joins them. Some share their first matrix.
+  std::string branches(int nesting) {
+    const std::string fork = "fork" + std::to_string(forks_++);
+    const bool is_concat = limits_.general_layers && dice_.one_in(2);
+    const auto linear = [&](const std::string& keys, int units) {
+      return "{'type': 'Linear', 'units': " + std::to_string(units) + ", " + keys + "}, ";
+    };
+    const int first_width = size(limits_.width), last_width = size(limits_.width);
+    std::string text =
+        dice_.one_in(2) ? linear("'name': '" + fork + "'", last_width) : "{'type': 'Tanh', 'name': '" + fork + "'}, ";
+    std::string ends = dice_.one_in(3) ? "'" + fork + "'" : "";
+    for (int branch = 0, count = dice_.between(ends.empty() ? 2 : 1, 3); branch < count; ++branch) {
+      const std::string name = fork + "_" + std::to_string(branch);
+      const bool shares = limits_.general_layers && branch > 0 && dice_.one_in(2);
+      const std::string source = !has_members_ && !shares && dice_.one_in(5) ? "input" : fork;
+      text += linear("'name': '" + name + "', 'from': '" + source + (shares ? "', 'share': '" + fork + "_0'" : "'"),
+                     first_width);
+      text += layers(dice_.between(0, 2), nesting);
+      text += linear("'name': '" + name + "_end'", is_concat ? size(limits_.width) : last_width);
+      const std::string end = "'" + name + "_end'";
+      ends = ends.empty() ? end : dice_.one_in(2) ? ends.append(", " + end) : ends.insert(0, end + ", ");
+    }
+    return text + "{'type': '" + (is_concat ? "Concat" : one_of({"Add", "Multiply"})) + "', 'from': [" + ends + "]}";
   }
 
   std::string first_layer(Case& job) {
@@ -127,11 +153,11 @@ class Drawing {
     weights = dice_.one_in(3) ? weights + "]" : "null";
     if (classes == 2 && dice_.one_in(2)) return "{'type': 'BinaryCrossEntropy', 'class_weights': " + weights + "}";
     if (classes > 0)
-      return one_of({"'MSE'", "'CrossEntropy'",
+      return one_of({"'MSE'", "'CrossEntropy'", "{'type': 'Focal', 'class_weights': " + weights + "}",
                      "{'type': 'CrossEntropy', 'label_smoothing': $P, 'class_weights': " + weights + "}"});
     if (has_kinks_ && dice_.one_in(3)) return one_of({"'MAE'", "{'type': 'Quantile', 'quantiles': [0.2, 0.7]}"});
-    return one_of(
-        {"'MSE'", "'Poisson'", "{'type': 'Huber', 'delta': $P}", "{'type': 'BinaryCrossEntropy', 'pos_weight': 2}"});
+    return one_of({"'MSE'", "'Poisson'", "'Tweedie'", "{'type': 'Huber', 'delta': $P}",
+                   "{'type': 'BinaryCrossEntropy', 'pos_weight': 2}"});
   }
 
   Dice& dice_;
@@ -139,6 +165,7 @@ class Drawing {
   bool has_kinks_;
   Limits limits_;
   bool has_members_ = false;
+  int forks_ = 0;
 };
 
 double norm(const std::vector<double>& values) {

@@ -116,8 +116,8 @@ class ChainWriter {
               {part_of(places_.buffer(stage_.input), index), bias(index),
                part_of(places_.buffer(stage_.input_gradient), index)}};
     }
-    if (kind == Operand::Kind::block_input)
-      return {"BlockInput", {places_.buffer(link.operand_buffers[i]), places_.buffer(link.operand_gradients[i])}};
+    if (kind == Operand::Kind::layer_output)
+      return {"LayerOutput", {places_.buffer(link.operand_buffers[i]), places_.buffer(link.operand_gradients[i])}};
     if (kind == Operand::Kind::model_input) return {"ModelInput", {places_.buffer(link.operand_buffers[i]), index}};
     if (std::ranges::count(values, values[0]) == std::ssize(values))
       return {"Literal", {std::bit_cast<std::int64_t>(values[0])}};

@@ -57,7 +57,7 @@ class LayeredWriter {
         chains_(plan_.stages.size()) {}
 
   void write() {
-    if (plan_.stages.front().kind != Kind::embedding || plan_.has_input_skip()) gather();
+    if (plan_.stages.front().kind != Kind::embedding || plan_.rereads_input()) gather();
     const int last_product = plan_.stages.back().producer;
     const bool has_head = fits_head(writer_.model(), plan_, gpu_) && fuses_update(last_product);
     // The head stands for the last product and the loss.
@@ -274,7 +274,7 @@ class LayeredWriter {
   EmbeddingPlaces embedding_places(int index) const {
     const Stage& stage = plan_.stages[index];
     return {.rows = rows_of(index),
-            .input = buffer(stage.producer < 0 && !plan_.has_input_skip() ? -1 : stage.input),
+            .input = buffer(stage.producer < 0 && !plan_.rereads_input() ? -1 : stage.input),
             .output = buffer(stage.output),
             .slope = buffer(stage.slope),
             .output_gradient = buffer(stage.runs_backward ? stage.output_gradients[0] : -1),
@@ -285,6 +285,7 @@ class LayeredWriter {
     const Kind kind = plan_.stages[index].kind;
     if (kind == Kind::product) product(index, false);
     if (kind == Kind::general) writer_.launch({Launch::Kind::general_forward, index});
+    if (kind == Kind::copy) writer_.launch({Launch::Kind::copy_forward, index});
     if (kind == Kind::embedding)
       embeddings_.try_emplace(index, writer_, index, embedding_places(index)).first->second.forward();
     if (kind == Kind::chain) launch_chain(index, false);
@@ -293,6 +294,7 @@ class LayeredWriter {
   void backward(int index) {
     const Stage& stage = plan_.stages[index];
     if (stage.kind == Kind::chain) return launch_chain(index, true);
+    if (stage.kind == Kind::copy) return writer_.launch({Launch::Kind::copy_backward, index});
     if (stage.kind == Kind::embedding) return embeddings_.at(index).backward(tasks_);
     const Layer& layer = writer_.model().layers[stage.layer];
     if (stage.kind == Kind::general) {
@@ -306,6 +308,9 @@ class LayeredWriter {
     update_weights(index);
   }
 
+  /// Whether no update may start before the last gradient is known.
+  bool needs_all_gradients() const { return clips(job_) || job_.ranks != nullptr || writer_.model().shares_tensors(); }
+
   void update_weights(int index) {
     const Stage& stage = plan_.stages[index];
     const Layer& layer = writer_.model().layers[stage.layer];
@@ -316,7 +321,7 @@ class LayeredWriter {
     const Task task = stored_gradient(writer_, layer.tensors[0]);
     // A large stored gradient is used at once, while it is still in the cache.
     const bool at_once =
-        !clips(job_) && job_.ranks == nullptr && writer_.state_outgrows_cache() && stage.input_gradient >= 0 &&
+        !needs_all_gradients() && writer_.state_outgrows_cache() && stage.input_gradient >= 0 &&
         program_.layout.places[layer.tensors[0]].size * plan_.trials * writer_.real_bytes() > gpu_.cache_bytes / 8;
     at_once ? write_update(writer_, {task}) : tasks_.push_back(task);
   }
@@ -325,8 +330,8 @@ class LayeredWriter {
   /// Two compile side by side, and the matrices' runs beside the other.
   bool splits_update() const {
     const auto is_shared = [&](const FusedUpdate& update) { return !is_per_member(update.stage); };
-    return writer_.model().members() > 1 && !embeddings_.empty() && !tasks_.empty() && !clips(job_) &&
-           job_.ranks == nullptr && std::ranges::any_of(fused_updates_, is_shared);
+    return writer_.model().members() > 1 && !embeddings_.empty() && !tasks_.empty() && !needs_all_gradients() &&
+           std::ranges::any_of(fused_updates_, is_shared);
   }
 
   void finish_step() {

@@ -29,13 +29,16 @@ constexpr std::int64_t inference_values = 1 << 26;
 /// Why only the layered path can run the model, or nothing.
 std::string needs_layers(const Job& job, const Plan& plan) {
   if (!job.fusion) return "train.fusion is false";
+  if (plan.training && job.model().shares_tensors())
+    return "shared parameters add up their gradients before each update";
   for (const Stage& stage : plan.stages) {
     if (stage.layer < 0 && stage.links.empty()) continue;
     const std::string label = layer_at(job.model(), stage.layer >= 0 ? stage.layer : stage.links.front().layer).label();
     if (stage.kind == Stage::Kind::general) return label + " runs its own kernels";
+    if (stage.kind == Stage::Kind::copy) return label + " copies columns side by side";
     if (stage.statistics >= 0) return label + " takes statistics over the whole batch";
     if (stage.repeats) return label + " repeats the rows for its members";
-    if (stage.kind == Stage::Kind::embedding && (stage.producer >= 0 || plan.has_input_skip()))
+    if (stage.kind == Stage::Kind::embedding && (stage.producer >= 0 || plan.rereads_input()))
       return label + " is not alone in reading the model's input";
   }
   return plan.stages.size() == 1 || job.model().tensors.empty() ? "the model has no weights to keep" : "";

@@ -39,6 +39,10 @@ struct Launch {
     gradient_sum,
     /// Adds up some values of the arena over the ranks.
     arena_sum,
+    /// Gives each shared tensor and its owner the sum of their stored gradients.
+    shared_sum,
+    copy_forward,
+    copy_backward,
   };
   Kind kind = Kind::kernel;
   /// For all but kernels, and for a kernel that takes the ProductMaps of a product stage.

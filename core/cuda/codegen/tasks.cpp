@@ -106,15 +106,21 @@ void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& 
   for (int i = 0; i < std::ssize(writer.layout().places); ++i) {
     if (writer.layout().places[i].trains) stored.push_back(stored_gradient(writer, i));
   }
-  if (writer.job().ranks != nullptr) {
+  const bool has_ranks = writer.job().ranks != nullptr;
+  const bool shares = writer.model().shares_tensors();
+  if (has_ranks || shares) {
     std::erase_if(tasks, [](const Task& task) { return task.is_stored; });
     keep_gradients(writer, tasks);
     if (stored.empty()) return;
-    writer.launch({Launch::Kind::gradient_sum});
+    if (has_ranks) writer.launch({Launch::Kind::gradient_sum});
+    if (shares) writer.launch({Launch::Kind::shared_sum});
     tasks = stored;
   }
   if (!clips(writer.job())) return write_update(writer, tasks);
 
+  // A shared tensor counts once in the norm. The rank of a stored gradient's task is its tensor.
+  std::erase_if(tasks,
+                [&](const Task& task) { return task.is_stored && writer.layout().places[task.rank].owner >= 0; });
   const Place squares = keep_gradients(writer, tasks);
   const Place norm = writer.reserve(writer.plan().real, 1, 1);
   write_tasks(writer, "norm", with_use("Apply", std::nullopt),

@@ -35,7 +35,7 @@ template <Index Bits> struct Literal : PerColumn<None, -1> {
   }
 };
 
-template <class Place, class Gradient> struct BlockInput {
+template <class Place, class Gradient> struct LayerOutput {
   template <class Site> LAMINA_INLINE static auto get(const Site& site) { return site.template get<Place>(); }
   template <class Site> LAMINA_INLINE static void take(Site& site, const typename Site::Values& gradient) {
     if constexpr (exists<Gradient>) site.template put<Gradient>(gradient);

@@ -91,6 +91,10 @@ inline LaminaOperand per_output(const List& option, const char* prefix) {
 /// Pointwise, with LAMINA_LAYERS: the input of the child layers, whose output is the formula's x.
 inline LaminaOperand block_input() { return detail::operand(LAMINA_OPERAND_BLOCK_INPUT); }
 
+/// Pointwise: the output of the second layer in `from`, where x is that of the first. The formula takes any further
+/// ones in turn.
+inline LaminaOperand second_input() { return detail::operand(LAMINA_OPERAND_SECOND_INPUT); }
+
 /// Pointwise: the model's own input columns, from `first_column` on.
 inline LaminaOperand model_input(int first_column) {
   return detail::operand(LAMINA_OPERAND_MODEL_INPUT, "", first_column);

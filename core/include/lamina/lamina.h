@@ -197,6 +197,8 @@ typedef struct LaminaPredictOptions {
   const char* const* settings;
   /* For a regression or a forecast: adds `lower` and `upper`, which hold this share of the values, such as 0.8. */
   double interval;
+  /* For `lamina_predict`: the name of a layer, whose outputs it then gives in place of predictions. */
+  const char* layer;
 } LaminaPredictOptions;
 
 /* A column of results has a cell for each row: either `numbers`, with NaN for none, or `codes`. */

@@ -229,6 +229,16 @@ OPTIMIZERS = {
     "AdamW-decay-clipped": ({"type": "AdamW", "lr": 0.02, "weight_decay": 0.3}, 0.4),
 }
 
+LATER_OPTIMIZERS = {
+    "Lion": ({"type": "Lion"}, None),
+    "Lion-decay-clipped": ({"type": "Lion", "lr": 0.01, "betas": [0.8, 0.9], "weight_decay": 0.3}, 0.4),
+    "RMSprop": ({"type": "RMSprop"}, None),
+    "RMSprop-momentum-decay": (
+        {"type": "RMSprop", "alpha": 0.9, "eps": 1e-4, "momentum": 0.6, "weight_decay": 0.05},
+        None,
+    ),
+}
+
 # Layers that keep a width of 4: the module, and the options that Lamina and PyTorch both take.
 SHARED_LAYERS = [
     ("Sigmoid", nn.Sigmoid, {}),
@@ -384,6 +394,120 @@ def parts_and_members():
     yield tabm("TabM-class_weights-sample_weights", weighted, data={"weight": "weight"})
 
 
+class Graph(nn.Sequential):
+    """`sources` has, by position, the modules whose outputs a module takes. -1 is the input."""
+
+    def __init__(self, *modules, sources):
+        super().__init__(*modules)
+        self.sources = sources
+
+    def forward(self, x):
+        outputs = {-1: x}
+        for position, module in enumerate(self):
+            taken = [outputs[source] for source in self.sources.get(position, [position - 1])]
+            outputs[position] = module(taken if len(taken) > 1 else taken[0])
+        return outputs[len(self) - 1]
+
+
+class Decoder(nn.Module):
+    """Multiplies by the transpose of an encoder's weight, and adds a bias of its own."""
+
+    def __init__(self, encoder):
+        super().__init__()
+        self.transposed = lambda: encoder.weight.T
+        self.bias = parameter(encoder.in_features)
+
+    def forward(self, x):
+        return functional.linear(x, self.transposed(), self.bias)
+
+    def _save_to_state_dict(self, destination, prefix, keep_vars):
+        destination[prefix + "weight"] = self.transposed().detach()
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+
+
+def graph(name, *nodes, **options):
+    """Each node is Lamina's layer and PyTorch's module. Both follow the layer's `from`."""
+    sources = {}
+    for position, (layer, _) in enumerate(nodes):
+        if isinstance(layer, dict) and ("from" in layer or layer["type"] == "Columns"):
+            names = layer.get("from", "input")
+            sources[position] = [-1 if each == "input" else each for each in np.atleast_1d(np.array(names, object))]
+    return train(name, [layer for layer, _ in nodes], [module for _, module in nodes], sources=sources, **options)
+
+
+def graphs():
+    def chosen(names, places):
+        return {"type": "Columns", "names": names}, Formula(lambda _, x: x[:, places])
+
+    def joined(kind, *sources):
+        function = {"Concat": lambda xs: torch.cat(xs, -1), "Add": sum, "Multiply": math.prod}[kind]
+        return {"type": kind, "from": list(sources)}, Formula(lambda _, xs: function(xs))
+
+    def linear(inputs, units, **keys):
+        return {"type": "Linear", "units": units} | keys, nn.Linear(inputs, units)
+
+    tanh = ("Tanh", nn.Tanh())
+    for optimizer in ("SGD-nesterov-clipped", "AdamW-decay-clipped"):
+        first, norm = linear(2, 4), nn.LayerNorm(4)
+        yield graph(
+            f"two_towers_with_shared_weights-{optimizer}",
+            *(chosen(["a", "b"], [0, 1]), first, ("LayerNorm", norm), tanh),
+            *(chosen(["c", "a"], [2, 0]), ({"type": "Linear", "share": 1}, first[1])),
+            *(({"type": "LayerNorm", "share": 2}, norm), tanh, joined("Multiply", 3, 7), joined("Concat", 3, 8, 7)),
+            optimizer=optimizer,
+        )
+        encoder = linear(3, 2)
+        yield train(
+            f"tied_autoencoder-{optimizer}",
+            [encoder[0], "Tanh"],
+            [encoder[1], nn.Tanh()],
+            loss("MSE", ["a", "b", "c"], 3, MSE, lambda output: output),
+            optimizer,
+            data={"task": "reconstruction", "target": None},
+            predicts=True,
+            head=({"type": "Linear", "share": 0}, lambda *_, module=encoder[1]: Decoder(module)),
+        )
+    yield graph(
+        "cross_network_after_an_embedding",
+        ({"type": "Embedding", "embedding_dim": 2}, embedding()),
+        *(linear(5, 5), joined("Multiply", 1, 0), joined("Add", 2, 0)),
+        *(linear(5, 5), joined("Multiply", 0, 4), joined("Add", 5, 3)),
+        *(linear(5, 4, **{"from": 0}), tanh, joined("Concat", 6, 8)),
+        loss=LOSSES["CrossEntropy"],
+        optimizer="Adam-decay-clipped",
+        predicts=True,
+        **CATEGORIES,
+    )
+    yield graph(
+        "three_branches_of_which_one_is_frozen",
+        *(linear(3, 3), ("BatchNorm", nn.BatchNorm1d(3)), linear(3, 3, **{"from": "input"}), tanh),
+        joined("Add", 3, "input", 1),
+        batch=9,
+        freeze=[2],
+    )
+    yield graph(
+        "branches_of_members",
+        *(linear(3, 4), ({"type": "Members", "count": 2}, members(2)), ("MemberScale", member_scale(2, 4)), tanh),
+        *(linear(4, 2, **{"from": 1}), joined("Concat", 4, 3)),
+    )
+
+
+class Lion(torch.optim.Optimizer):
+    """Algorithm 2 of Chen et al., "Symbolic Discovery of Optimization Algorithms" (2023). PyTorch has none."""
+
+    def __init__(self, groups, lr=1e-4, betas=(0.9, 0.99), weight_decay=0):
+        super().__init__(groups, {"lr": lr, "betas": betas, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            first, second = group["betas"]
+            for p in group["params"]:
+                mean = self.state[p].get("mean", 0)
+                p -= group["lr"] * (torch.sign(first * mean + (1 - first) * p.grad) + group["weight_decay"] * p)
+                self.state[p]["mean"] = second * mean + (1 - second) * p.grad
+
+
 def make_optimizer(component, parameters):
     """At a constant rate SGD's two forms are one. Lamina never decays a vector, even if each member has its own."""
     options = {key: value for key, value in component.items() if key not in ("type", "form")}
@@ -395,7 +519,8 @@ def make_optimizer(component, parameters):
         {"params": [p for p in parameters if not is_vector(p)]},
         {"params": [p for p in parameters if is_vector(p)], "weight_decay": 0},
     ]
-    return getattr(torch.optim, component["type"])(groups, **options)
+    optimizer = Lion if component["type"] == "Lion" else getattr(torch.optim, component["type"])
+    return optimizer(groups, **options)
 
 
 def tensors(model):
@@ -414,13 +539,14 @@ def train(
     skip=None,
     predicts=False,
     head=("Linear", nn.Linear),
+    sources=None,
 ):
     """Appends the `head`, which `skip` may follow with an InputSkip from that column, and returns the case."""
     data = {"features": ["a", "b", "c"], "target": loss["target"]} | (data or {})
     x, target = columns(data["features"]), columns(loss["target"])
     weights = columns(data["weight"])[:, 0] if "weight" in data else torch.ones(ROWS)
     shares = weights if loss["class_weights"] is None else weights * loss["class_weights"][target[:, 0].long()]
-    model = nn.Sequential(*modules).eval()
+    model = Graph(*modules, sources=sources or {}).eval()
     model.append(head[1](model(x).shape[-1], loss["outputs"]))
     for value in model.state_dict().values():
         value.copy_(value.round(decimals=2) if value.ndim > 0 else value)
@@ -438,7 +564,7 @@ def train(
         losses = over_members(lambda own: loss["function"](own, target[rows]).mean(1), rows)
         return (losses * weights[rows]).sum() / shares[rows].sum()
 
-    component, clip_norm = OPTIMIZERS[optimizer]
+    component, clip_norm = (OPTIMIZERS | LATER_OPTIMIZERS)[optimizer]
     for index in freeze:
         model[index].requires_grad_(False)
     stepper = make_optimizer(component, list(model.parameters()))
@@ -504,6 +630,9 @@ def cases():
         yield plain(name, loss, data={"weight": "weight"}, predicts=True)
     copies = nn.Sequential(*(nn.Sequential(nn.Linear(inputs, 4), nn.Tanh()) for inputs in (3, 4, 4)))
     yield train("Repeat", [{"type": "Repeat", "times": 3, "layers": [HIDDEN, "Tanh"]}], [copies])
+    yield from graphs()
+    for optimizer in LATER_OPTIMIZERS:
+        yield plain(optimizer, LOSSES["CrossEntropy"], optimizer=optimizer)
 
 
 def plain_stack():

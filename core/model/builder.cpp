@@ -1,0 +1,300 @@
+#include "model/builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/embedding.h"
+#include "model/instance.h"
+#include "model/layer_names.h"
+#include "model/sharing.h"
+#include "model/structure.h"
+
+namespace lamina {
+namespace {
+
+constexpr std::size_t most_repeated_layers = 10'000;
+
+using Columns = std::vector<LaminaColumn>;
+
+std::vector<Value> as_list(const Value& value) {
+  if (value.is_null()) return {};
+  return value.is_list() ? value.items() : std::vector{value};
+}
+
+/// The factor by which the layers after this one narrow the rows.
+int parts_after(const std::vector<Layer>& layers, std::size_t index) {
+  int parts = 1;
+  for (std::size_t i = index + 1; i < layers.size(); ++i) {
+    if (layers[i].plugin.abi->kind != LAMINA_KIND_POINTWISE) continue;
+    Layer probe = layers[i];
+    instantiate(probe);
+    parts *= declared_parts(declared_operands(probe));
+  }
+  return parts;
+}
+
+class Builder {
+ public:
+  Builder(const Registry& registry, const Value& layers, const Value& freeze, const InputFinder& find_inputs,
+          Model& model)
+      : registry_(registry),
+        find_inputs_(find_inputs),
+        model_(model),
+        names_(layers),
+        outputs_{model_columns(model.data)},
+        unmatched_freeze_(as_list(freeze)) {}
+
+  /// Returns the list in full form.
+  Value add_layers(const Value& list, const Scope& scope, int wanted_width) {
+    std::vector<Layer> layers;
+    std::size_t last_with_width = 0;
+    for (const Value& item : layer_list(list)) {
+      layers.push_back(resolve_entry(registry_, item));
+      if (option_of_type(layers.back().plugin, LAMINA_OPTION_WIDTH) != nullptr) last_with_width = layers.size() - 1;
+    }
+    Value resolved = Value::list();
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      Layer& layer = layers[i];
+      names_.begin(layer, scope, i);
+      const std::string position = scope.positions + std::to_string(i);
+      const bool named_in_freeze = take_freeze(layer.name, position);
+      layer.frozen = scope.frozen || named_in_freeze;
+      add_entry(layer, scope, position, i == last_with_width ? wanted_width * parts_after(layers, i) : 0);
+      names_.finish(layer.name, scope, i, latest_);
+      resolved.push_back(layer.options);
+    }
+    return resolved;
+  }
+
+  void check() const {
+    if (!unmatched_freeze_.empty()) {
+      const std::string name = reference_text(unmatched_freeze_.front());
+      throw InputError(unmatched_freeze_.front().location,
+                       fmt::format("There is no layer '{}' to freeze.{}", name, suggestion(name, names_.all())));
+    }
+    if (!branches_) return;
+    std::vector<bool> is_read(outputs_.size());
+    is_read[latest_ + 1] = true;
+    for (const Layer& layer : model_.layers) {
+      for (const int source : layer.sources()) {
+        is_read[source + 1] = true;
+        check_indices(layer, output_of(source));
+      }
+    }
+    for (std::size_t i = 0; i < model_.layers.size(); ++i) {
+      if (!is_read[i + 1])
+        refuse(model_.layers[i], "No layer uses its output. Name it in a later `from`, or remove it.");
+    }
+  }
+
+ private:
+  const Columns& output_of(int layer) const { return outputs_[layer + 1]; }
+  int width_of(int layer) const { return static_cast<int>(output_of(layer).size()); }
+
+  bool take_freeze(const std::string& name, const std::string& position) {
+    return std::erase_if(unmatched_freeze_, [&](const Value& item) {
+             return reference_text(item) == name || reference_text(item) == position;
+           }) > 0;
+  }
+
+  /// Once one branch embeds categories, all branches get them as indices, which mean nothing as numbers.
+  static void check_indices(const Layer& layer, const Columns& input) {
+    const bool passes_them_on =
+        !layer.runs.empty() || (layer.embedding && layer.embedding->form != Embedding::Form::projections);
+    if (passes_them_on || layer.has(LAMINA_TRAIT_CATEGORY_INDICES) ||
+        std::ranges::count(input, LAMINA_COLUMN_CATEGORY, &LaminaColumn::kind) == 0)
+      return;
+    refuse(layer,
+           "It would take the indices of categories for numbers. Put an Embedding before it, or leave those columns "
+           "out with Columns.");
+  }
+
+  void add_entry(Layer& layer, const Scope& scope, const std::string& position, int wanted_width) {
+    const Structure structure = structure_of(layer);
+    std::vector<int> sources = find_sources(layer, scope);
+    const std::optional<int> owner = find_owner(layer, scope);
+    if (structure == Structure::concat) return add_concat(layer, sources);
+    if (structure == Structure::columns) return add_columns(layer);
+    latest_ = sources.front();
+    if (structure == Structure::repeat) {
+      require_one(layer, sources);
+      return add_copies(layer, scope, position);
+    }
+    fill_width(layer, wanted_width, owner);
+    instantiate(layer);
+    if (takes_second_input(layer)) {
+      require_several(layer, sources);
+      // Further inputs join one at a time, each by a layer of its own.
+      for (std::size_t i = 1; i + 1 < sources.size(); ++i) {
+        Layer step = layer;
+        step.name += fmt::format(".{}", i);
+        add_layer(step, sources[i]);
+        if (!step.tensors.empty()) refuse(layer, "It has tensors, so `from` must name exactly two layers.");
+      }
+      add_layer(layer, sources.back());
+    } else {
+      require_one(layer, sources);
+      add_layer(layer, add_children(layer, scope, position));
+    }
+    if (owner) share_parameters(layer, model_.layers[*owner], model_);
+  }
+
+  std::vector<int> find_sources(const Layer& layer, const Scope& scope) {
+    const Value from = wiring_key(layer, "from");
+    if (from.is_null()) return {latest_};
+    if (as_list(from).empty()) refuse(layer, "`from` is an empty list.");
+    branches_ = true;
+    std::vector<int> sources;
+    for (const Value& name : as_list(from)) sources.push_back(names_.find(layer, "from", name, scope));
+    return sources;
+  }
+
+  /// A layer that shares frozen parameters is frozen too.
+  std::optional<int> find_owner(Layer& layer, const Scope& scope) const {
+    const Value share = wiring_key(layer, "share");
+    if (share.is_null()) return std::nullopt;
+    if (structure_of(layer) != Structure::none) refuse(layer, "It has no parameters, so it cannot take `share`.");
+    const int owner = names_.find(layer, "share", share, scope);
+    if (owner == input_layer) refuse(layer, "`share` names the model's input, which has no parameters.");
+    layer.frozen = layer.frozen || model_.layers[owner].frozen;
+    return owner;
+  }
+
+  static void require_one(const Layer& layer, const std::vector<int>& sources) {
+    if (sources.size() == 1) return;
+    refuse(layer, fmt::format("It takes one input, but `from` names {}. Join them first, with Concat, Add or Multiply.",
+                              sources.size()));
+  }
+
+  static void require_several(const Layer& layer, const std::vector<int>& sources) {
+    if (sources.size() < 2) refuse(layer, "It joins several inputs, so it needs a list such as `from: [left, right]`.");
+  }
+
+  void fill_width(Layer& layer, int wanted_width, std::optional<int> owner) const {
+    const char* option = option_of_type(layer.plugin, LAMINA_OPTION_WIDTH);
+    if (option == nullptr || !layer.options.at(option).is_null()) return;
+    if (owner && wanted_width == 0) {
+      const Layer& first = model_.layers[*owner];
+      const bool goes_back = width_of(latest_) != first.input_width && width_of(latest_) == first.output_width;
+      wanted_width = goes_back ? first.input_width : first.output_width;
+    }
+    if (wanted_width == 0)
+      refuse(layer, fmt::format("`{}` is missing. Only the last layer that has it may leave it out.", option));
+    layer.options.set(option, wanted_width);
+  }
+
+  /// Tensors are named as in a Sequential of Sequentials: `block.2.0.weight` is of the first layer of the third copy.
+  void add_copies(Layer& repeat, const Scope& scope, const std::string& position) {
+    std::vector<Value> copies;
+    for (std::int64_t copy = 0; copy < repeat.options.at("times").integer(); ++copy) {
+      if (names_.count() > most_repeated_layers)
+        throw InputError(repeat.options.location, fmt::format("This makes over {} layers.", most_repeated_layers));
+      const Scope inner{fmt::format("{}.{}.", repeat.name, copy), fmt::format("{}.{}.", position, copy), repeat.frozen,
+                        &scope};
+      copies.push_back(add_layers(repeat.options.at("layers"), inner, 0));
+    }
+    // A block's width may be filled in differently in each copy, and then stays open.
+    if (!copies.empty() && std::ranges::count(copies, copies.front()) == std::ssize(copies))
+      repeat.options.set("layers", copies.front());
+  }
+
+  /// Returns the layer whose output the children start from, or nothing for a layer that is no block.
+  std::optional<int> add_children(Layer& block, const Scope& scope, const std::string& position) {
+    const char* children = option_of_type(block.plugin, LAMINA_OPTION_LAYERS);
+    if (children == nullptr) return std::nullopt;
+    const int source = latest_;
+    const Scope inner{fmt::format("{}.{}.", block.name, children), fmt::format("{}.{}.", position, children),
+                      block.frozen, &scope};
+    block.options.set(children, add_layers(block.options.at(children), inner, width_of(source)));
+    if (latest_ == source) refuse(block, "It has no layer, since it repeats them 0 times.");
+    if (model_.members_of(latest_) != model_.members_of(source))
+      refuse(block, "Its layers repeat the rows for members, which must happen before the block.");
+    return source;
+  }
+
+  void check_members(const Layer& layer, int other) const {
+    if (model_.members_of(other) == layer.members) return;
+    refuse(layer, "Only some of its inputs have a row for each member. Let the model branch after that layer.");
+  }
+
+  void add_layer(Layer& layer, std::optional<int> second_input) {
+    layer.source = latest_;
+    layer.input_width = width_of(latest_);
+    count_members(layer, model_);
+    if (second_input) check_members(layer, *second_input);
+    if (layer.plugin.abi->kind == LAMINA_KIND_GENERAL)
+      return append(layer, set_up_general(layer, model_, output_of(latest_)));
+    if (layer.plugin.abi->kind == LAMINA_KIND_EMBEDDING)
+      return append(layer, set_up_embedding(layer, model_, output_of(latest_)));
+    bind_operands(layer, model_, second_input);
+    append(layer, Columns(layer.output_width, {LAMINA_COLUMN_DERIVED, 0, -1}));
+  }
+
+  void add_concat(Layer& layer, const std::vector<int>& sources) {
+    require_several(layer, sources);
+    for (const int source : sources) layer.runs.push_back({source, 0, width_of(source)});
+    add_runs(layer);
+  }
+
+  void add_columns(Layer& layer) {
+    if (!wiring_key(layer, "from").is_null()) refuse(layer, "It reads the data itself, so it takes no `from`.");
+    if (!find_inputs_) refuse(layer, "It needs a plain table, and not a time series or sound.");
+    const std::vector<Value> names = as_list(layer.options.at("names"));
+    if (names.empty()) refuse(layer, "`names` is an empty list.");
+    for (const int input : find_inputs_(names)) {
+      if (layer.runs.empty() || layer.runs.back().first + layer.runs.back().count != input)
+        layer.runs.push_back({input_layer, input, 0});
+      ++layer.runs.back().count;
+    }
+    branches_ = true;
+    add_runs(layer);
+  }
+
+  void add_runs(Layer& layer) {
+    layer.source = layer.runs.front().source;
+    layer.members = model_.members_of(layer.source);
+    Columns columns;
+    for (const auto& [source, first, count] : layer.runs) {
+      check_members(layer, source);
+      const auto start = output_of(source).begin() + first;
+      columns.insert(columns.end(), start, start + count);
+      try {
+        check_width(std::ssize(columns));
+      } catch (const InputError& error) {
+        refuse(layer, error.what());
+      }
+    }
+    layer.input_width = layer.output_width = static_cast<int>(columns.size());
+    append(layer, std::move(columns));
+  }
+
+  void append(const Layer& layer, Columns output) {
+    latest_ = static_cast<int>(model_.layers.size());
+    model_.layers.push_back(layer);
+    outputs_.push_back(std::move(output));
+  }
+
+  const Registry& registry_;
+  const InputFinder& find_inputs_;
+  Model& model_;
+  LayerNames names_;
+  /// The model's input, and then each layer's output.
+  std::vector<Columns> outputs_;
+  std::vector<Value> unmatched_freeze_;
+  /// The layer whose output the next one takes, unless that has `from`.
+  int latest_ = input_layer;
+  bool branches_ = false;
+};
+
+}  // namespace
+
+void build_layers(const Registry& registry, const Value& layers, int wanted_width, const Value& freeze,
+                  const InputFinder& find_inputs, Model& model) {
+  Builder builder(registry, layers, freeze, find_inputs, model);
+  model.layers_config = builder.add_layers(layers, {}, wanted_width);
+  if (model.layers.empty()) throw InputError(layers.location, "The model has no layer, since it repeats them 0 times.");
+  builder.check();
+}
+
+}  // namespace lamina

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "model/model.h"
+
+namespace lamina {
+
+/// Where a list of layers stands: its path by names and by positions, each empty or ending in a dot.
+struct Scope {
+  std::string names;
+  std::string positions;
+  bool frozen = false;
+  /// The list around it, or null.
+  const Scope* outer = nullptr;
+};
+
+/// A name or a position, as text.
+std::string reference_text(const Value& reference);
+
+/// The names of the layers that a model has so far, by which later layers refer to them.
+class LayerNames {
+ public:
+  /// `layers` is the config's whole list.
+  explicit LayerNames(const Value& layers) : config_(layers) {}
+
+  /// Gives the layer its path, which no other may have.
+  void begin(Layer& layer, const Scope& scope, std::size_t position);
+  /// From now on its name and its position stand for `output`, an index into `Model::layers`.
+  void finish(const std::string& name, const Scope& scope, std::size_t position, int output);
+
+  /// The layer that `reference`, the value of `key` in `reader`, stands for; or `input_layer`. A name is looked for
+  /// in the reader's own list, and then in each list around that.
+  int find(const Layer& reader, const char* key, const Value& reference, const Scope& scope) const;
+
+  std::vector<std::string> all() const { return {begun_.begin(), begun_.end()}; }
+  std::size_t count() const { return begun_.size(); }
+
+ private:
+  const Value& config_;
+  std::set<std::string> begun_;
+  std::map<std::string, int> finished_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,40 @@
+#include "gpu_cases.h"
+
+namespace lamina::test {
+
+std::vector<PathCase> graph_cases() {
+  using enum Precision;
+  using enum UpdateRule;
+  const std::string gated =
+      "[{'type': 'Linear', 'units': 40}, {'type': 'Tanh', 'name': 'trunk'}, {'type': 'Linear', 'units': 24}, "
+      "{'type': 'Sigmoid', 'name': 'gate'}, {'type': 'Linear', 'units': 24, 'from': 'trunk', 'name': 'value'}, "
+      "{'type': 'Multiply', 'from': ['value', 'gate'], 'name': 'gated'}, "
+      "{'type': 'Linear', 'units': 24, 'from': 'input', 'name': 'wide'}, {'type': 'Add', 'from': ['gated', 'wide']}, "
+      "'Linear']";
+  const std::string towers =
+      "[{'type': 'Embedding', 'name': 'embed'}, {'type': 'Linear', 'units': 37, 'name': 'first'}, "
+      "{'type': 'Tanh', 'name': 'left'}, {'type': 'Dropout', 'p': $P, 'from': 'embed'}, "
+      "{'type': 'Linear', 'share': 'first'}, {'type': 'Tanh', 'name': 'right'}, "
+      "{'type': 'Concat', 'from': ['left', 'embed', 'right']}, {'type': 'Linear', 'units': 20}, 'Tanh', 'Linear']";
+  const std::string tied =
+      "[{'type': 'Linear', 'units': 50}, 'Tanh', {'type': 'Linear', 'units': 9, 'name': 'encode'}, 'Tanh', "
+      "{'type': 'Linear', 'share': 'encode'}, 'Tanh', 'Linear']";
+
+  return {
+      {"resident_branches",
+       "resident",
+       {.layers = gated, .rows = 20, .batch = 8, .trials = 2, .rule = lion},
+       {"plain_product"}},
+      {"tiled_branches",
+       "tiled",
+       {.layers = gated, .rows = 400, .batch = 300, .precision = bf16, .rule = adam},
+       {"ThenBackward", "chain_on_tile"}},
+      {"layered_shared_towers",
+       "layered",
+       {.layers = towers, .rows = 230, .batch = 200, .trials = 2, .precision = bf16, .rule = adamw, .categories = 13},
+       {"Keep"}},
+      {"layered_tied_clipped", "layered", {.layers = tied, .trials = 3, .rule = rmsprop, .clip_norm = 0.05}, {"Keep"}},
+  };
+}
+
+}  // namespace lamina::test
