@@ -2,6 +2,7 @@ built_in_losses = [
   'binary_cross_entropy',
   'cross_entropy',
   'focal',
+  'gaussian_nll',
   'huber',
   'mae',
   'mse',

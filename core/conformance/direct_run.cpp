@@ -135,10 +135,11 @@ template <class S> class DirectRun {
     // Nothing is differentiated on the way to a table's row.
     if (subject_.is_activation || !subject_.is_differentiable(0, 0)) return;
     if (is_loss) {
-      others_ = {like_argument(0, "the prediction from ")};
-      return call_formula(false, LAMINA_MODE_PREDICT, others_.front(), nullptr);
+      others_ = {add("the prediction from the input", rows * layer_.parts(), width, width)};
+      call_formula(false, LAMINA_MODE_PREDICT, others_.front(), nullptr);
+      if (layer_.parts() == 1) return;
     }
-    if (slope != nullptr) others_ = {slope};
+    if (slope != nullptr) others_.push_back(slope);
     for (std::size_t i = 0; i < gradients_.size(); ++i) gradients_[i] = like_argument(i, "the gradient of ");
     call_formula(true, call_.mode, nullptr, nullptr);
     for (std::size_t i = 0; layer_.embedding && i < gradients_.size(); ++i) {

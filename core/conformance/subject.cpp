@@ -255,7 +255,7 @@ Inputs make_inputs(const Subject& subject, std::uint64_t seed) {
       "the noise", width,
       layer.has(LAMINA_TRAIT_NORMAL_NOISE) ? drawn(rows * width, draw_normal) : drawn(rows * width, draw_uniform)};
   if (layer.plugin.is_loss())
-    inputs.given = {"the target", width, random_targets(layer.plugin, subject.shape, generator)};
+    inputs.given = {"the target", width, random_targets(layer.plugin, {rows, width}, generator)};
   // Their authors never see the output's gradient, so messages may as well show the plain slope.
   if (layer.plugin.is_loss() || subject.abi().kind == LAMINA_KIND_POINTWISE || subject.is_activation)
     std::ranges::fill(inputs.output_gradient.values, 1);

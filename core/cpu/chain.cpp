@@ -68,7 +68,7 @@ template <class S> class TileRun {
     }
     if (stage_.slope >= 0) return finish(combine(dy, at(stage_.slope), at(stage_.input_gradient), std::multiplies<>()));
     if (layers_ > 0) run_layers(take(), nullptr);
-    finish(back_through_layers(dy));
+    finish(back_through(layers_, dy));
   }
 
  private:
@@ -190,19 +190,31 @@ template <class S> class TileRun {
   void loss() {
     const S* y = run_layers(take(), nullptr);
     bind(layers_, y, batch_.samples.has_targets() ? targets() : nullptr);
-    LaminaFormulaCall call = call_for(layers_);
-    S* dy = stage_.runs_backward ? take() : nullptr;
+    // With several outputs the loss has a backward like any formula, and `dy` is the gradient of its elements.
+    const bool has_backward = layer(layers_).parts() > 1;
+    S* dy = !stage_.runs_backward ? nullptr : has_backward ? fill([](int, int) { return S(1); }) : take();
     if (batch_.samples.has_targets()) {
       S* elements = take();
-      run_formula(layers_, call, elements, dy);
+      run_formula(layers_, call_for(layers_), elements, has_backward ? nullptr : dy);
       weigh(elements, dy);
     }
-    if (dy != nullptr) finish(back_through_layers(dy));
+    if (dy != nullptr) finish(back_through(has_backward ? layers_ + 1 : layers_, dy));
+    if (!batch_.plan.training) predict();
+  }
+
+  void predict() {
+    LaminaFormulaCall call = call_for(layers_);
     call.mode = LAMINA_MODE_PREDICT;
-    if (batch_.plan.training) return;
-    S* predictions = members_ == 1 ? at(stage_.output) : take();
+    const int outputs = layer(layers_).parts();
+    if (members_ == 1 && outputs == 1) return run_formula(layers_, call, at(stage_.output), nullptr);
+    S* predictions = scratch_.take(outputs * count_);
     run_formula(layers_, call, predictions, nullptr);
-    if (members_ > 1) add_up_members(predictions, S(1) / S(members_), at(stage_.output));
+    for (int output = 0; output < outputs; ++output) {
+      S* means = take();
+      add_up_members(predictions + output * count_, S(1) / S(members_), means);
+      S* each_target = at(stage_.output) + output;
+      for (std::int64_t i = 0; i < count_ / members_; ++i) each_target[i * outputs] = means[i];
+    }
   }
 
   /// Gives each row of the batch the sum of its members' rows, times `factor`.
@@ -228,8 +240,8 @@ template <class S> class TileRun {
     }
   }
 
-  const S* back_through_layers(const S* dy) {
-    for (int link = layers_ - 1; link >= 0; --link) {
+  const S* back_through(int links, const S* dy) {
+    for (int link = links - 1; link >= 0; --link) {
       const std::vector<Operand>& operands = layer(link).operands;
       std::vector<void*>& gradients = scratch_.gradients;
       gradients.assign(1, take());

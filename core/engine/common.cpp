@@ -59,7 +59,7 @@ double mean_loss(const Model& model, const Samples& samples, std::span<const dou
 }
 
 double element_weight(const Model& model) {
-  return (model.loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / model.output_width()) / model.members();
+  return (model.loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / model.loss.output_width) / model.members();
 }
 
 int first_class(const Model& model) { return model.data.classes - model.output_width(); }

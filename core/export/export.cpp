@@ -4,6 +4,7 @@
 #include "export/forecast.h"
 #include "export/raw_inputs.h"
 #include "export/scaling.h"
+#include "prepare/scoring.h"
 #include "series/windows.h"
 
 namespace lamina {
@@ -22,8 +23,11 @@ int decode(Graph& graph, int outputs, const TrainedModel& member) {
     return graph.op("Div", {powers, graph.op("ReduceSum", {powers, graph.vector({1}, Graph::Type::int64)})});
   }
   std::vector<Scaler> scalers;
-  for (const Target& target : preprocessing.targets)
-    scalers.insert(scalers.end(), width / preprocessing.targets.size(), target.scaler);
+  const std::vector<Units>& units = member.model->output_units;
+  for (const Target& target : preprocessing.targets) {
+    for (std::size_t i = 0; i < width / preprocessing.targets.size(); ++i)
+      scalers.push_back(in_units(target.scaler, units.empty() ? Units::value : units[i]));
+  }
   return trace_unscaling(graph, outputs, scalers);
 }
 
@@ -54,7 +58,8 @@ std::vector<std::string> output_names(const TrainedModel& member) {
   std::vector<std::string> names = member.preprocessing.classes;
   for (const Target& target : member.preprocessing.targets) {
     if (member.model->outputs_per_target.empty()) names.push_back(target.name);
-    for (const std::string& suffix : member.model->outputs_per_target) names.push_back(target.name + "_" + suffix);
+    for (const std::string& suffix : member.model->outputs_per_target)
+      names.push_back(suffix.empty() ? target.name : target.name + "_" + suffix);
   }
   return names;
 }

@@ -42,8 +42,7 @@ Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
   if (const AudioSettings* sound = audio::settings_of(own.preprocessing); sound != nullptr && equalizes) {
     for (double& output : predictions.outputs) output *= sound->equalizer;
   }
-  predictions.outputs =
-      decode_outputs({predictions.outputs, own.model->outputs_per_target}, samples, own.preprocessing);
+  predictions.outputs = decode_outputs(outputs_of(*own.model, predictions.outputs), samples, own.preprocessing);
   return predictions;
 }
 

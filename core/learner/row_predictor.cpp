@@ -62,7 +62,7 @@ void RowPredictor::predict(std::span<const RawCell> row, std::span<double> decod
     outputs.resize(model.output_width());
     member.encoder.encode(cells, inputs.data());
     member.model->predict(inputs, outputs);
-    decode_row(outputs, model.outputs_per_target.size(), member.trained.preprocessing, decoded);
+    decode_row(outputs_of(model, outputs), member.trained.preprocessing, decoded);
     mean.add(decoded, member.trained.ensemble_weight);
   }
   std::ranges::copy(mean.finish(), decoded.begin());

@@ -92,6 +92,9 @@ Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, s
       require_members(layer, model);
       return parameter({layer.members, width});
     case LAMINA_OPERAND_NEXT_PART:
+    case LAMINA_OPERAND_NEXT_OUTPUT:
+      if (layer.plugin.is_loss() != (operand.kind == LAMINA_OPERAND_NEXT_OUTPUT))
+        refuse(layer, "Only a pointwise layer can take parts, and only a loss next outputs.");
       return {Operand::Kind::part, layer.parts()};
     case LAMINA_OPERAND_BATCH_MEAN:
       return statistic(Operand::Kind::batch_mean, 0);
@@ -117,7 +120,7 @@ Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, s
 /// Parts, statistics and members each decide how the rows reach a formula, so it can have only one of them.
 void check_operands_agree(const Layer& layer, const Model& model) {
   const int ways = int{layer.parts() > 1} + int{layer.takes_statistics()} + int{layer.repeats_rows()};
-  if (ways > 0 && layer.plugin.abi->kind != LAMINA_KIND_POINTWISE)
+  if (ways > int{layer.plugin.is_loss() && layer.parts() > 1} && layer.plugin.abi->kind != LAMINA_KIND_POINTWISE)
     refuse(layer, "Only a pointwise layer can take parts or batch statistics.");
   if (ways > 1) refuse(layer, "It can take parts, take batch statistics or have members, but only one of these.");
   if (!layer.takes_statistics()) return;
@@ -293,7 +296,9 @@ bool takes_second_input(const Layer& layer) {
 }
 
 int declared_parts(const std::vector<LaminaOperand>& operands) {
-  return 1 + static_cast<int>(std::ranges::count(operands, LAMINA_OPERAND_NEXT_PART, &LaminaOperand::kind));
+  return 1 + static_cast<int>(std::ranges::count_if(operands, [](const LaminaOperand& operand) {
+           return operand.kind == LAMINA_OPERAND_NEXT_PART || operand.kind == LAMINA_OPERAND_NEXT_OUTPUT;
+         }));
 }
 
 void count_members(Layer& layer, const Model& model) {

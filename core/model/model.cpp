@@ -37,13 +37,32 @@ void resolve_class_weights(Model& model) {
   for (const Value& weight : weights.items()) model.class_weights.push_back(weight.number());
 }
 
+void name_output(Model& model, const LaminaOperand& operand) {
+  static_assert(static_cast<int>(Units::spread) == LAMINA_UNITS_SPREAD &&
+                static_cast<int>(Units::none) == LAMINA_UNITS_NONE);
+  if (model.output_units.empty()) {
+    model.outputs_per_target.emplace_back();
+    model.output_units.push_back(Units::value);
+  }
+  // Names such as q0.9 stand for quantiles.
+  const std::string name = operand.name;
+  if (name.starts_with("q0") || std::ranges::count(model.outputs_per_target, name) > 0)
+    refuse(model.loss, fmt::format("'{}' cannot name an output: it is empty, used twice, or a quantile's.", name));
+  model.outputs_per_target.push_back(name);
+  model.output_units.push_back(static_cast<Units>(operand.value));
+}
+
 /// Instantiates the loss, and returns the number of outputs that it takes for this target.
 int prepare_loss(Model& model) {
   resolve_class_weights(model);
   instantiate(model.loss);
   for (const LaminaOperand& operand : declared_operands(model.loss)) {
-    if (operand.kind != LAMINA_OPERAND_PER_OUTPUT) continue;
+    if (operand.kind != LAMINA_OPERAND_PER_OUTPUT && operand.kind != LAMINA_OPERAND_NEXT_OUTPUT) continue;
     if (model.data.classes > 0) refuse(model.loss, "It predicts values, but the target holds class labels.");
+    if (operand.kind == LAMINA_OPERAND_NEXT_OUTPUT) {
+      name_output(model, operand);
+      continue;
+    }
     if (operand.list.count == 0) refuse(model.loss, "Its list of outputs is empty.");
     for (int i = 0; i < operand.list.count; ++i) {
       const double value = operand.list.values[i];
@@ -52,6 +71,8 @@ int prepare_loss(Model& model) {
       model.outputs_per_target.push_back(fmt::format("{}{}", operand.name, value));
     }
   }
+  if (!model.output_units.empty() && model.output_units.size() != model.outputs_per_target.size())
+    refuse(model.loss, "It can have `per_output` or `next_output`, but not both.");
   if (model.data.classes == 0)
     return model.data.targets * std::max(1, static_cast<int>(model.outputs_per_target.size()));
   return model.data.classes == 2 && model.loss.has(LAMINA_TRAIT_BINARY_TARGETS) ? 1 : model.data.classes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lamina/units.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -153,9 +155,11 @@ struct Model {
   bool loss_absorbs_last_layer = false;
   /// What a label's row counts for in the mean loss, by class. Empty where all count 1.
   std::vector<double> class_weights;
-  /// Where the loss makes several predictions of each target, their names: "q0.1", "q0.9". Output
-  /// `target * size + i` is then the i-th prediction of that target.
+  /// Where the loss makes several predictions of each target, their names: "q0.1", "q0.9"; or "", "std". Prediction
+  /// `target * size + i` is then the i-th of that target.
   std::vector<std::string> outputs_per_target;
+  /// The units of each, where the loss names its outputs. Otherwise it is empty, and all are values.
+  std::vector<Units> output_units;
   /// Predictions are probabilities: by the loss's link or the last layer. With two classes and one output, that of
   /// class 1.
   bool predicts_probabilities = false;

@@ -22,7 +22,7 @@ class Tracer {
                          : layer.embedding   ? embed(layer, *layer.embedding)
                                              : trace(layer, arguments(layer)));
     }
-    return mean_over_members(trace(model_.loss, {outputs_.back()}));
+    return mean_over_members(predictions(outputs_.back()));
   }
 
   void add_constant(std::int32_t dtype, const std::int64_t* shape, std::int32_t rank, const double* values,
@@ -64,6 +64,15 @@ class Tracer {
   int repeated(int x, int width, int members) {
     if (members == 1) return x;
     return reshaped(node("Expand", {reshaped(x, {-1, 1, width}), integers({1, members, 1})}), {-1, width});
+  }
+
+  /// A loss with several outputs gives one for all targets and then the next, but each target's belong together.
+  int predictions(int y) {
+    const Layer& loss = model_.loss;
+    if (loss.parts() == 1) return trace(loss, {y});
+    std::vector<int> order(loss.input_width);
+    for (int i = 0; i < loss.input_width; ++i) order[i] = i % loss.parts() * loss.output_width + i / loss.parts();
+    return picked(trace(loss, with_operands(loss, sliced(y, 0, loss.output_width), y)), order);
   }
 
   int mean_over_members(int y) {

@@ -265,7 +265,8 @@ std::vector<std::string> output_names(const Preprocessing& preprocessing, std::s
             : preprocessing.targets.size() > 1 ? target.name.substr(target.name.rfind('_'))
                                                : "";
     if (per_target.empty()) names.push_back(name);
-    for (const std::string& output : per_target) names.push_back(fmt::format("{}_{}", name, output));
+    for (const std::string& output : per_target)
+      names.push_back(output.empty() ? name : fmt::format("{}_{}", name, output));
   }
   return names;
 }

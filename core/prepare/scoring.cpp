@@ -61,8 +61,13 @@ Value baseline_metrics(const Part& whole, const Preprocessing& preprocessing) {
   return metrics;
 }
 
-void decode_row(std::span<const double> outputs, std::size_t per_target, const Preprocessing& preprocessing,
-                std::span<double> decoded) {
+Scaler in_units(const Scaler& of_target, Units units) {
+  if (units == Units::value) return of_target;
+  return {.divisor = units == Units::spread ? std::abs(of_target.divisor) : 1};
+}
+
+void decode_row(const Outputs& row, const Preprocessing& preprocessing, std::span<double> decoded) {
+  const std::span<const double> outputs = row.values;
   if (preprocessing.task == Task::classification && outputs.size() == 1) {
     decoded[1] = outputs[0];
     decoded[0] = 1 - decoded[1];
@@ -71,8 +76,9 @@ void decode_row(std::span<const double> outputs, std::size_t per_target, const P
   } else {
     std::size_t at = 0;
     for (const Target& target : preprocessing.targets) {
-      for (std::size_t i = 0; i < std::max<std::size_t>(per_target, 1); ++i, ++at)
-        decoded[at] = target.scaler.invert(outputs[at]);
+      for (std::size_t i = 0; i < std::max<std::size_t>(row.per_target.size(), 1); ++i, ++at)
+        decoded[at] = row.units.empty() ? target.scaler.invert(outputs[at])
+                                        : in_units(target.scaler, row.units[i]).invert(outputs[at]);
     }
   }
   preprocessing.calibration.apply(decoded);
@@ -85,7 +91,7 @@ std::vector<double> decode_outputs(const Outputs& outputs, const Samples& sample
   const std::size_t decoded_width = std::max(width, preprocessing.classes.size());
   std::vector<double> decoded(rows * decoded_width);
   for (std::int64_t row = 0; row < rows; ++row) {
-    decode_row(outputs.values.subspan(row * width, width), outputs.per_target.size(), preprocessing,
+    decode_row({outputs.values.subspan(row * width, width), outputs.per_target, outputs.units}, preprocessing,
                std::span(decoded).subspan(row * decoded_width, decoded_width));
   }
   if (samples.output_scaling) undo_scaling(*samples.output_scaling, rows, decoded);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lamina/units.h>
+
 // From a model's outputs to predictions in the user's units, and to their metrics.
 
 #include <memory>
@@ -25,6 +27,8 @@ struct Outputs {
   std::span<const double> values;
   /// `Model::outputs_per_target`.
   std::span<const std::string> per_target = {};
+  /// `Model::output_units`.
+  std::span<const Units> units = {};
 };
 
 /// A map with each of `metric_specs`, null where the rows leave it undefined. Classification adds `confusion`
@@ -36,13 +40,14 @@ Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocess
 /// A series adds `last_value` and `linear`, two more such maps. For sound the baseline is the unprocessed input.
 Value baseline_metrics(const Part& part, const Preprocessing& preprocessing);
 
+/// The scaling of a prediction in these units. For a spread, the target's must be affine.
+Scaler in_units(const Scaler& of_target, Units units);
+
 /// [row][output] for the user: a probability for every class, or values in their targets' own units.
 std::vector<double> decode_outputs(const Outputs& outputs, const Samples& samples, const Preprocessing& preprocessing);
 
-/// The same for one row of a model with `per_target` outputs for each dense target, without allocating. `decoded` has a
-/// place for each class, or else for each output.
-void decode_row(std::span<const double> outputs, std::size_t per_target, const Preprocessing& preprocessing,
-                std::span<double> decoded);
+/// The same for one row, without allocating. `decoded` has a place for each class, or else for each output.
+void decode_row(const Outputs& row, const Preprocessing& preprocessing, std::span<double> decoded);
 
 /// As `compute_metrics`, from outputs that are already decoded, such as the mean of an ensemble.
 Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
@@ -53,7 +58,7 @@ std::optional<double> quantile_level(const std::string& name);
 /// Whether there are such other names.
 bool has_unknown_outputs(std::span<const std::string> names);
 
-/// Of `Model::outputs_per_target`, the quantile nearest the median, which stands for the prediction.
+/// Of `Model::outputs_per_target`, the quantile nearest the median, or else the first, which stands for the prediction.
 std::size_t central_output(std::span<const std::string> names);
 
 /// Sums up the metrics of one kind of data.

@@ -219,6 +219,10 @@ static_assert(LAMINA_OPERAND_BIN_START == 10);
 static_assert(LAMINA_OPERAND_BIN_END == 11);
 static_assert(LAMINA_OPERAND_TABLE_ROWS == 12);
 static_assert(LAMINA_OPERAND_SECOND_INPUT == 13);
+static_assert(LAMINA_OPERAND_NEXT_OUTPUT == 14);
+static_assert(LAMINA_UNITS_VALUE == 0);
+static_assert(LAMINA_UNITS_SPREAD == 1);
+static_assert(LAMINA_UNITS_NONE == 2);
 
 static_assert(LAMINA_EMBEDS_NUMBERS == 0);
 static_assert(LAMINA_EMBEDS_CATEGORIES == 1);

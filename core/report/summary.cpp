@@ -65,8 +65,8 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     }
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
-    results.outputs = decode_outputs({evaluation.outputs, recipe.model().outputs_per_target}, *part.scored().samples,
-                                     data.preprocessing);
+    results.outputs =
+        decode_outputs(outputs_of(recipe.model(), evaluation.outputs), *part.scored().samples, data.preprocessing);
   }
   if (series::window_of(data.preprocessing)) add_closed_loop(results, evaluator, recipe.model(), data);
   results.summary.set("baseline", std::move(baseline));

@@ -53,8 +53,8 @@ Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
   const PlannedFit& fit = *member.fit;
   Evaluation evaluation = std::move(
       Evaluator(device, fit.recipe.job, std::span(&member.weights(), 1)).evaluate(part, fit.data->preprocessing)[0]);
-  evaluation.outputs = decode_outputs({evaluation.outputs, fit.recipe.model().outputs_per_target}, *part.samples,
-                                      member.preprocessing());
+  evaluation.outputs =
+      decode_outputs(outputs_of(fit.recipe.model(), evaluation.outputs), *part.samples, member.preprocessing());
   return evaluation;
 }
 

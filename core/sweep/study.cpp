@@ -93,7 +93,8 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
                        "These trials would encode the inputs differently, and so reconstruct different targets.");
     }
     if (settings_.ensemble > 1 && model.outputs_per_target != sample_->recipe.model().outputs_per_target) {
-      throw InputError(section_.at("ensemble").location, "An ensemble cannot average losses of different quantiles.");
+      throw InputError(section_.at("ensemble").location,
+                       "An ensemble cannot average losses of different quantiles or outputs.");
     }
   }
   choose_metrics(settings_, section_, *sample_->data, sample_->recipe.model().outputs_per_target,

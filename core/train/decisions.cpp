@@ -134,14 +134,15 @@ void warn_of_few_to_tune_on(const Value& config, const Part& held_out, const Pre
 }
 
 void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing) {
-  if (const std::vector<std::string>& names = recipe.model().outputs_per_target; has_unknown_outputs(names)) {
+  if (const std::vector<std::string>& names = recipe.model().outputs_per_target;
+      has_unknown_outputs(names) && recipe.model().output_units.empty()) {
     const bool is_scaled =
         std::ranges::any_of(preprocessing.targets, [](const Target& target) { return target.scaler.apply(1) != 1; });
     warn(fmt::format(
         "The loss has outputs that are not quantiles. Every metric but the loss takes {} for the prediction.{}",
         tables::in_quotes(names[central_output(names)]),
         is_scaled ? " Each output is also unscaled as if it were the target, which is wrong for a variance or a "
-                    "logit. data.normalize_target: None leaves them as they are."
+                    "logit. Declare the outputs with next_output, or set data.normalize_target to None."
                   : ""));
   }
   if (const std::string text = common_positive_warning(preprocessing); !text.empty()) warn(text);

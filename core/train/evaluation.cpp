@@ -26,8 +26,7 @@ std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessi
     const Model& model = *job_.trials[trial].model;
     const auto outputs = std::span(predictions.outputs).subspan(trial * values, values);
     const double loss = mean_loss(model, *part.samples, std::span(predictions.losses).subspan(trial * rows, rows));
-    std::vector<Value::Entry> metrics =
-        compute_metrics({outputs, model.outputs_per_target}, part, preprocessing).entries();
+    std::vector<Value::Entry> metrics = compute_metrics(outputs_of(model, outputs), part, preprocessing).entries();
     metrics.insert(metrics.begin(), {"loss", loss});
     evaluations[trial] = {Value::map(std::move(metrics)), {outputs.begin(), outputs.end()}};
   };
@@ -78,8 +77,8 @@ void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& prepro
     const Predictions predictions = predictor_->predict(*piece.samples, 0, range.count);
     const std::int64_t values = range.count * model.output_width();
     parallel_for(std::ssize(scores), [&](std::int64_t trial) {
-      const Outputs outputs{std::span(predictions.outputs).subspan(trial * values, values),
-                            job_.trials[trial].model->outputs_per_target};
+      const Outputs outputs =
+          outputs_of(*job_.trials[trial].model, std::span(predictions.outputs).subspan(trial * values, values));
       scores[trial].add(decode_outputs(outputs, *piece.samples, preprocessing),
                         std::span(predictions.losses).subspan(trial * range.count, range.count), piece);
     });
@@ -89,7 +88,7 @@ void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& prepro
 
 Predictions Evaluator::decoded(const Samples& samples, const Preprocessing& preprocessing) {
   Predictions predictions = predictor_->predict(samples, 0, samples.count);
-  predictions.outputs = decode_outputs({predictions.outputs, job_.model().outputs_per_target}, samples, preprocessing);
+  predictions.outputs = decode_outputs(outputs_of(job_.model(), predictions.outputs), samples, preprocessing);
   return predictions;
 }
 

@@ -11,6 +11,10 @@
 #include "prepare/scoring.h"
 
 namespace lamina {
+
+inline Outputs outputs_of(const Model& model, std::span<const double> values) {
+  return {values, model.outputs_per_target, model.output_units};
+}
 namespace series {
 struct Forecaster;
 }

@@ -10,6 +10,7 @@
 #include "engine/common.h"
 #include "model/instance.h"
 #include "model/model_file.h"
+#include "prepare/data_kind.h"
 #include "prepare/part_store.h"
 #include "series/network.h"
 #include "train/automatic_model.h"
@@ -108,6 +109,18 @@ void check_target_signs(const Layer& loss, const Dataset& data) {
   }
 }
 
+void check_named_outputs(const Model& model, const Preprocessing& preprocessing) {
+  if (model.output_units.empty()) return;
+  if (preprocessing.kind->needs_all_rows() != nullptr)
+    refuse(model.loss, "It needs a plain table. For a forecast's bounds, use Quantile, or ask for an interval.");
+  if (std::ranges::count(model.output_units, Units::spread) == 0) return;
+  for (const Target& target : preprocessing.targets) {
+    if (!target.scaler.is_affine())
+      refuse(model.loss,
+             "It predicts a spread, which has no units once data.normalize_target has bent the target. Use Standard.");
+  }
+}
+
 }  // namespace
 
 DataNeeds data_needs(const Registry& registry, const Value& config) {
@@ -130,6 +143,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
       std::make_shared<const Model>(build_model(registry, config.at("model"), config.at("loss"), data.shape,
                                                 train.at("freeze"), input_finder(data.preprocessing)));
   check_target_signs(model->loss, data);
+  check_named_outputs(*model, data.preprocessing);
   check_decisions(config, data);
   check_refit(config, data);
   check_plateau(config, data);

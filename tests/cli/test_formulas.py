@@ -1,8 +1,10 @@
 """What the SDK makes of a formula: the compiler's words for a mistake, and `pow`."""
 
+import io
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 import samples
 from support import ROOT
@@ -22,6 +24,11 @@ MISTAKES = {
         "for each of LAMINA_OPERANDS",
     ),
     "operand-of-loss": ("loss", CONSTANT + "M operator()(T y, T) const { return y; }", "for each of LAMINA_OPERANDS"),
+    "predict-of-outputs": (
+        "loss",
+        'LAMINA_OPERANDS(lamina::next_output("s", lamina::Units::none)); M operator()(T y, T, T) const { return y; }',
+        "needs `T predict(int which",
+    ),
     "const": ("pointwise", "M operator()(T x) { return x; }", "must be const"),
     "const-in-training": (
         "pointwise",
@@ -120,3 +127,78 @@ def test_outputs_that_are_not_quantiles_are_not_scored_as_such(runner):
     assert "coverage" not in run.summary["test"]
     assert "takes 'part0' for the prediction. Each output is also unscaled" in run.stderr
     assert "unscaled" not in runner.train(config, "loss=MeanAndSpread", "data.normalize_target=None").stderr
+
+
+MIXTURE = """
+#include <lamina/loss.h>
+
+struct Mixture {
+  LAMINA_OPERANDS(lamina::next_output("share", lamina::Units::none), lamina::next_output("gap", lamina::Units::spread));
+  LAMINA_DOMAIN(.min = -30, .max = 30);
+
+  template <class T> T operator()(T low, T target, T logit, T gap) const {
+    const T error = target - low, other = error - lamina::softplus(gap);
+    const T a = -lamina::softplus(logit) - 2 * error * error, b = -lamina::softplus(-logit) - 2 * other * other;
+    return -a - lamina::softplus(b - a);
+  }
+  template <class T> T predict(int which, T low, T logit, T gap) const {
+    if (which == 0) return low + lamina::sigmoid(logit) * lamina::softplus(gap);
+    return which == 1 ? lamina::sigmoid(logit) : lamina::softplus(gap);
+  }
+};
+LAMINA_LOSS(Mixture, "Two normal distributions of one width");
+"""
+
+
+def fit_and_predict(runner, columns, loss, *plugins):
+    table = samples.write_csv(runner.folder / "table.csv", columns)
+    config = {
+        "data": {"train": table, "target": [name for name in columns if name != "x"]},
+        "plugins": list(plugins),
+        "model": [{"type": "Linear", "units": 32}, "Tanh", "Linear"],
+        "loss": loss,
+        "train": {"epochs": 150},
+    }
+    run = runner.train(config)
+    assert "Warning" not in run.stderr
+    flags = [f"--plugin={plugin}" for plugin in plugins]
+    assert_onnx_predicts_alike(runner, run, table, *flags)
+    return pd.read_csv(io.StringIO(runner("predict", "--model", run.folder, "--input", table, *flags).stdout)), run
+
+
+def test_each_output_of_a_loss_has_its_own_units(runner):
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, 4000)
+    share = 0.5 + 0.3 * x
+    y = 1000 + 50 * x + 400 * (random.random(x.size) < share) + 100 * random.normal(size=x.size)
+    library = build(runner, "mixture", MIXTURE)
+    assert_passes(runner, library, "cpu")
+    found, _ = fit_and_predict(runner, {"x": x, "y": y}, "Mixture", library)
+    assert list(found) == ["prediction", "prediction_share", "prediction_gap"]
+    assert np.abs(found.prediction - (1000 + 50 * x + 400 * share)).mean() < 15
+    assert np.abs(found.prediction_share - share).mean() < 0.05
+    assert np.abs(found.prediction_gap - 400).mean() < 30
+
+
+def test_gaussian_nll_finds_the_deviation_of_each_target(runner):
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, 4000)
+    deviations = {"far": 30 + 20 * x, "near": 0.02 - 0.01 * x}
+    means = {"far": 1000 + 100 * x, "near": -0.1 * x}
+    columns = {"x": x} | {name: random.normal(means[name], deviations[name]) for name in means}
+    found, run = fit_and_predict(runner, columns, "GaussianNLL")
+    for name in means:
+        assert np.abs(found[f"prediction_{name}_std"] / deviations[name] - 1).mean() < 0.07
+        error = np.sqrt(np.mean((found[f"prediction_{name}"] - columns[name]) ** 2))
+        assert runner.json("evaluate", "--model", run.folder, "--input", "table.csv")["targets"][name][
+            "rmse"
+        ] == pytest.approx(error)
+    bent = runner.training(
+        run.folder / "config.yaml",
+        "data.target=far",
+        "data.features=x",
+        "model=[Linear]",
+        "data.normalize_target=Log",
+        out="bent",
+    )
+    assert "predicts a spread" in runner.error(*bent)

@@ -3,6 +3,7 @@
 import csv
 import io
 
+import lamina
 import numpy as np
 import onnxruntime
 import pytest
@@ -93,6 +94,17 @@ def test_a_hidden_layer_of_a_classifier_is_not_decoded(runner):
     probabilities = np.array([row[1:] for row in csv.reader(io.StringIO(printed))][1:], float)
     assert logits.min() < 0
     np.testing.assert_allclose(np.exp(logits) / np.exp(logits).sum(1, keepdims=True), probabilities, atol=1e-5)
+
+
+def test_python_gives_a_hidden_layer_and_then_predictions_again(runner):
+    run = runner.train(samples.classification(runner)[0])
+    model = lamina.load(run.folder, device="cpu", n_jobs=1)
+    hidden = model.predict(runner.folder / "labels.csv", layer=1)
+    header, expected = layer_outputs(runner, run, "1", "labels.csv")
+    np.testing.assert_allclose(np.column_stack([hidden[name] for name in header]), expected, rtol=1e-6)
+    assert "p_cat" in model.predict(runner.folder / "labels.csv")
+    with pytest.raises(lamina.InputError, match="'layer' is 'code', but the model has no such layer"):
+        model.predict(runner.folder / "labels.csv", layer="code")
 
 
 def test_a_wrong_layer_is_refused(runner, towers):

@@ -33,6 +33,15 @@ def test_members_parts_and_a_general_layer_match_one_rank(runner, launcher):
     assert_same_run(launcher.train(config, ranks=2), runner.train(config))
 
 
+def test_branches_and_shared_weights_match_one_rank(runner, launcher):
+    config = hard_run(runner)
+    left = [{"type": "Linear", "units": 5, "name": "first"}, {"type": "Tanh", "name": "left"}]
+    right = [{"type": "Dropout", "from": "input"}, {"type": "Linear", "share": "first", "name": "right"}]
+    config["model"] = [*left, *right, {"type": "Concat", "from": ["left", "right"]}, "Linear"]
+    config["train"]["epochs"] = 3
+    assert_same_run(launcher.train(config, ranks=2), runner.train(config))
+
+
 def test_a_streamed_run_and_sweep_match_one_rank(runner, launcher):
     config = hard_run(runner, rows=202)
     config["data"]["chunk_rows"] = 50

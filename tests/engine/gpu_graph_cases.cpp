@@ -27,13 +27,16 @@ std::vector<PathCase> graph_cases() {
        {"plain_product"}},
       {"tiled_branches",
        "tiled",
-       {.layers = gated, .rows = 400, .batch = 300, .precision = bf16, .rule = adam},
+       {.layers = gated, .loss = "'GaussianNLL'", .rows = 400, .batch = 300, .precision = bf16, .rule = adam},
        {"ThenBackward", "chain_on_tile"}},
       {"layered_shared_towers",
        "layered",
        {.layers = towers, .rows = 230, .batch = 200, .trials = 2, .precision = bf16, .rule = adamw, .categories = 13},
        {"Keep"}},
-      {"layered_tied_clipped", "layered", {.layers = tied, .trials = 3, .rule = rmsprop, .clip_norm = 0.05}, {"Keep"}},
+      {"layered_tied_clipped",
+       "layered",
+       {.layers = tied, .loss = "'GaussianNLL'", .trials = 3, .rule = rmsprop, .clip_norm = 0.05},
+       {"Keep"}},
   };
 }
 

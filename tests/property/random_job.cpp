@@ -156,7 +156,7 @@ class Drawing {
       return one_of({"'MSE'", "'CrossEntropy'", "{'type': 'Focal', 'class_weights': " + weights + "}",
                      "{'type': 'CrossEntropy', 'label_smoothing': $P, 'class_weights': " + weights + "}"});
     if (has_kinks_ && dice_.one_in(3)) return one_of({"'MAE'", "{'type': 'Quantile', 'quantiles': [0.2, 0.7]}"});
-    return one_of({"'MSE'", "'Poisson'", "'Tweedie'", "{'type': 'Huber', 'delta': $P}",
+    return one_of({"'MSE'", "'Poisson'", "'Tweedie'", "'GaussianNLL'", "{'type': 'Huber', 'delta': $P}",
                    "{'type': 'BinaryCrossEntropy', 'pos_weight': 2}"});
   }
 

@@ -75,6 +75,7 @@ class ChainWriter {
                   {write_layer(writer_, link.layer)}};
     if (kind == LAMINA_KIND_POINTWISE)
       type.arguments.insert(type.arguments.end(), {noise_kind(layer), noise_stream(link.layer)});
+    if (kind == LAMINA_KIND_LOSS) type.arguments.emplace_back(layer.parts());
     std::int64_t constant = std::ssize(constants_before(writer_.model(), link.layer));
     for (std::size_t i = 0; i < layer.operands.size(); ++i) {
       type.arguments.emplace_back(operand(link, i, constant));

@@ -163,20 +163,29 @@ template <class Site> LAMINA_INLINE auto truth_of(const Site& site) {
   }
 }
 
-template <class Layer, class... Operands> struct LossFormula {
-  /// Each element's loss, and the derivative of their sum.
+/// Each target has `Outputs` of the model, and as many predictions.
+template <class Layer, int Outputs, class... Operands> struct LossFormula {
+  /// Each element's loss, and the derivative of their sum: by the output, and without `gradient` by each operand too.
   template <class Site, class Values>
-  LAMINA_INLINE static Array<Values, 2> evaluate(Site& site, const Values& output, const Values& target) {
+  LAMINA_INLINE static auto evaluate(Site& site, const Values& output, const Values& target) {
     const auto loss = Layer::make(site.c);
     if constexpr (detail::HasGradient<decltype(loss), Values, Values, decltype(Operands::get(site))...>) {
       const Values elements = loss(output, target, Operands::get(site)...);
-      if constexpr (job::training) return {elements, loss.gradient(output, target, Operands::get(site)...)};
-      return {elements, elements};
+      if constexpr (job::training)
+        return Array<Values, 2>{elements, loss.gradient(output, target, Operands::get(site)...)};
+      return Array<Values, 2>{elements, elements};
     } else {
       const auto formula = [&](auto given, auto x, auto... operands) { return loss(x, given, operands...); };
-      const auto results = differentiate(formula, target, {output, Operands::get(site)...},
-                                         detail::IndicesTo<1 + sizeof...(Operands)>{});
-      return {results[0], results[1]};
+      return differentiate(formula, target, {output, Operands::get(site)...},
+                           detail::IndicesTo<1 + sizeof...(Operands)>{});
+    }
+  }
+
+  template <class Site, class Values> LAMINA_INLINE static Values predict(Site& site, const Values& output, int which) {
+    if constexpr (Outputs == 1) {
+      return detail::link(Layer::make(site.c), output);
+    } else {
+      return Layer::make(site.c).predict(which, output, Operands::get(site)...);
     }
   }
 
@@ -187,6 +196,10 @@ template <class Layer, class... Operands> struct LossFormula {
     const auto results = evaluate(site, output, truth.target(site));
     const bool counts = site.active && truth.marked >= 0;
     site.c.loss += counts ? results[0].own_sum() * weight : 0;
+    if constexpr (Outputs > 1) {
+      int operand = 2;
+      (Operands::take(site, select(Values() + counts, results[operand++] * weight, 0)), ...);
+    }
     return select(Values() + counts, results[1] * weight, 0);
   }
 
@@ -204,13 +217,16 @@ template <class Layer, class... Operands> struct LossFormula {
       const Real loss = evaluate(site, output, truth_of(site).target(site))[0].row_sum().values[0];
       if (counts && Values::column(0) == 0) add(run.losses, place, loss * Real(job::element_weight));
     }
-    if (run.predictions != nullptr) {
-      const Values predictions = detail::link(Layer::make(site.c), output);
+#pragma unroll
+    for (int which = 0; which < Outputs; ++which) {
+      if (run.predictions == nullptr) break;
+      const Values predictions = predict(site, output, which);
       constexpr int unroll = Values::unroll;
 #pragma unroll unroll
       for (int i = 0; i < Values::count; ++i) {
         if (counts && Values::within(i, Values::width))
-          add(run.predictions, place * Values::width + Values::column(i), predictions.values[i] / site.c.spread);
+          add(run.predictions, (place * Values::width + Values::column(i)) * Outputs + which,
+              predictions.values[i] / site.c.spread);
       }
     }
     return output;

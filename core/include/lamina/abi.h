@@ -115,8 +115,12 @@ enum {
   LAMINA_OPERAND_BIN_START,
   LAMINA_OPERAND_BIN_END,
   LAMINA_OPERAND_TABLE_ROWS,
-  LAMINA_OPERAND_SECOND_INPUT
+  LAMINA_OPERAND_SECOND_INPUT,
+  LAMINA_OPERAND_NEXT_OUTPUT
 };
+
+/* units.h explains each. */
+enum { LAMINA_UNITS_VALUE, LAMINA_UNITS_SPREAD, LAMINA_UNITS_NONE };
 
 /* The caller sets `size`, and the plugin fills in the rest. */
 typedef struct LaminaOperand {
@@ -124,7 +128,7 @@ typedef struct LaminaOperand {
   int32_t kind;
   const char* name;
   /* A parameter's starting value; a constant's value where its list is empty; the model input's first column; a
-   * batch statistic's momentum. */
+   * batch statistic's momentum; a next output's units. */
   double value;
   LaminaNumbers list;
   /* Above 0, a parameter starts from a normal distribution around `value`. */
@@ -132,7 +136,8 @@ typedef struct LaminaOperand {
 } LaminaOperand;
 
 /* Every array is dense, [rows, width], and in host memory. Where an embedding's formula gives several codes, `result`,
- * `slope` and `result_gradient` are [codes, rows, width]. */
+ * `slope` and `result_gradient` are [codes, rows, width]. The predictions of a loss with next outputs are
+ * [outputs, rows, width]. */
 typedef struct LaminaFormulaCall {
   uint32_t size;
   int32_t dtype;
@@ -329,7 +334,7 @@ typedef struct LaminaPlugin {
   LaminaStatus (*create)(const LaminaNumbers* options, void** instance);
   LaminaStatus (*destroy)(void* instance);
 
-  /* Formulas only. A loss has no backward, since its forward gives the slope. */
+  /* Formulas only. Only a loss with next outputs has a backward. For the others, forward gives the slope. */
   LaminaStatus (*operand)(const void* instance, int32_t index, LaminaOperand* operand);
   LaminaStatus (*formula_forward)(const void* instance, const LaminaFormulaCall* call);
   LaminaStatus (*formula_backward)(const void* instance, const LaminaFormulaCall* call);
@@ -341,7 +346,7 @@ typedef struct LaminaPlugin {
   LaminaStatus (*backward)(const void* instance, const LaminaPass* pass);
 
   /* Adds inference, or a loss's link, to the graph. `arguments` are the input and then each operand or tensor.
-   * Null where the plugin has no rule. */
+   * A loss with next outputs joins its predictions along the last axis. Null where the plugin has no rule. */
   LaminaStatus (*trace)(const void* instance, const LaminaGraph* graph, const int32_t* arguments, int32_t count,
                         int32_t* result);
 

@@ -6,6 +6,7 @@
 
 #if LAMINA_HOST
 #include <lamina/detail/options.h>
+#include <lamina/units.h>
 
 namespace lamina {
 
@@ -51,9 +52,12 @@ inline LaminaOperand operand(int kind, const char* name = "", double value = 0, 
 
 /// A parameter has a type of its own, so that the compiler can refuse it in a loss.
 struct Parameter : LaminaOperand {};
+/// So has a loss's next output, so that the compiler can count them.
+struct NextOutput : LaminaOperand {};
 
 template <class... Each> struct Operands : Array<LaminaOperand, sizeof...(Each)> {
   static constexpr bool has_parameter = (std::is_same_v<Each, Parameter> || ...);
+  static constexpr int outputs = (1 + ... + int{std::is_same_v<Each, NextOutput>});
 };
 
 template <class... Each> Operands<Each...> operands(Each... each) { return {{{each...}}}; }
@@ -86,6 +90,12 @@ inline LaminaOperand per_column(const List& option, double otherwise) {
 /// Loss: the model has an output for each target and each value in the list, named `prefix` and the value.
 inline LaminaOperand per_output(const List& option, const char* prefix) {
   return detail::operand(LAMINA_OPERAND_PER_OUTPUT, prefix, 0, option.numbers());
+}
+
+/// Loss: the model has one more output for each target, which the formula gets here. The loss then makes one more
+/// prediction, `prediction_NAME`, by `predict(int output, ...)`.
+inline detail::NextOutput next_output(const char* name, Units units) {
+  return {detail::operand(LAMINA_OPERAND_NEXT_OUTPUT, name, static_cast<int>(units))};
 }
 
 /// Pointwise, with LAMINA_LAYERS: the input of the child layers, whose output is the formula's x.

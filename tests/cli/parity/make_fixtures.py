@@ -208,6 +208,17 @@ def tweedie(power):
     )
 
 
+def gaussian(output, target):
+    mean, log_variance = output.chunk(2, -1)
+    return functional.gaussian_nll_loss(mean, target, log_variance.exp(), reduction="none")
+
+
+def mean_and_deviation(output):
+    mean, log_variance = output.chunk(2, -1)
+    return torch.stack([mean, (log_variance / 2).exp()], -1).flatten(1)
+
+
+GAUSSIAN = loss("GaussianNLL", VALUES, 4, gaussian, mean_and_deviation)
 LATER_LOSSES = {
     "Focal": loss("Focal", "label", 3, focal(2, torch.ones(3)), softmax),
     "Focal-class_weights": loss(
@@ -633,6 +644,8 @@ def cases():
     yield from graphs()
     for optimizer in LATER_OPTIMIZERS:
         yield plain(optimizer, LOSSES["CrossEntropy"], optimizer=optimizer)
+    yield plain("GaussianNLL", GAUSSIAN, data={"weight": "weight"}, predicts=True)
+    yield tabm("TabM-GaussianNLL", GAUSSIAN, optimizer="AdamW-decay-clipped")
 
 
 def plain_stack():
