@@ -1,7 +1,9 @@
 #include <lamina/loss.h>
 
 struct GaussianNLL {
-  LAMINA_OPTION(eps, 1e-6, "The least variance, on the scale of the normalised target", .above = 0);
+  LAMINA_OPTION(eps, 1e-6,
+                "The least variance, on the scale of the normalised target. A log variance below it gets no gradient",
+                .above = 0);
   LAMINA_OPERANDS(lamina::next_output("std", lamina::Units::spread));
   LAMINA_DOMAIN(.max = 40);
 

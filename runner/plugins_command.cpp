@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "config/yaml.h"
 #include "flags.h"
+#include "model/structure.h"
 #include "output.h"
 #include "report/text.h"
 
@@ -67,7 +68,8 @@ void list_plugins(const Registry& registry, bool as_json) {
 
 void show_plugin(const Plugin& plugin) {
   print(fmt::format("{} ({}, version {}): {}\nLibrary: {}\n\n", plugin.spec.type, plugin.kind, plugin.version,
-                    plugin.spec.help, plugin.library.string()));
+                    plugin.spec.help,
+                    plugin.library.empty() ? "none, since it is part of Lamina" : plugin.library.string()));
   TextTable rows = {{"option", "type", "default", "allowed", "description"}};
   for (const OptionSpec& option : plugin.spec.options) {
     const std::string preset = option.default_value.is_null() ? "" : to_yaml_line(option.default_value);
@@ -83,9 +85,12 @@ int plugins(const Arguments& arguments) {
     list_plugins(registry, arguments.has("--json"));
     return 0;
   }
+  std::vector<Plugin> known = registry.plugins();
+  known.insert(known.end(), structural_layers().begin(), structural_layers().end());
   std::vector<ComponentSpec> specs;
-  for (const Plugin& plugin : registry.plugins()) specs.push_back(plugin.spec);
-  const Plugin& plugin = registry.plugins()[find_component(arguments.text("NAME"), specs, "plugin")];
+  specs.reserve(known.size());
+  for (const Plugin& plugin : known) specs.push_back(plugin.spec);
+  const Plugin& plugin = known[find_component(arguments.text("NAME"), specs, "plugin")];
   arguments.has("--json") ? print_json(plugin_record(plugin)) : show_plugin(plugin);
   return 0;
 }

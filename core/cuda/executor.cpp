@@ -225,6 +225,7 @@ void Executor::launch_copies(const Launch& launch, const Run& run) {
   const Plan& plan = program_.plan;
   const Stage& stage = plan.stages[launch.stage];
   const auto columns = [&](int buffer, std::int64_t first) {
+    if (plan.buffers[buffer].element != plan.real) throw std::logic_error("A copy stage has a rounded buffer.");
     DeviceMatrix matrix{buffer_view(buffer), plan.buffers[buffer].element};
     matrix.view.data = static_cast<char*>(matrix.view.data) + first * size_of(matrix.element);
     return matrix;

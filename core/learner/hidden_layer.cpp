@@ -11,8 +11,18 @@
 namespace lamina {
 namespace {
 
+/// A layer that has a name may still be asked for by its position.
+std::string name_in_config(const Model& model, const std::string& wanted) {
+  const std::vector<Value>& layers = model.layers_config.items();
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (std::to_string(i) == wanted && layers[i].find("name") != nullptr) return layers[i].at("name").text();
+  }
+  return wanted;
+}
+
 /// The name of a `Repeat` stands for the last of its layers.
-int layer_named(const Model& model, const std::string& name) {
+int layer_named(const Model& model, const std::string& wanted) {
+  const std::string name = name_in_config(model, wanted);
   std::vector<std::string> names;
   int found = -1;
   for (const Layer& layer : model.layers) {

@@ -154,9 +154,13 @@ class Builder {
   std::optional<int> find_owner(Layer& layer, const Scope& scope) const {
     const Value share = wiring_key(layer, "share");
     if (share.is_null()) return std::nullopt;
+    if (structure_of(layer) == Structure::repeat || option_of_type(layer.plugin, LAMINA_OPTION_LAYERS) != nullptr)
+      refuse(layer, "A list of layers cannot take `share`. Give it to each of them, as in `share: block.layers.0`.");
     if (structure_of(layer) != Structure::none) refuse(layer, "It has no parameters, so it cannot take `share`.");
     const int owner = names_.find(layer, "share", share, scope);
     if (owner == input_layer) refuse(layer, "`share` names the model's input, which has no parameters.");
+    if (std::ranges::count(repeats_, reference_text(share)) > 0)
+      refuse(layer, fmt::format("`share` names a Repeat. Name one of its layers, such as {}.0.0.", share.text()));
     layer.frozen = layer.frozen || model_.layers[owner].frozen;
     return owner;
   }
@@ -186,6 +190,7 @@ class Builder {
 
   /// Tensors are named as in a Sequential of Sequentials: `block.2.0.weight` is of the first layer of the third copy.
   void add_copies(Layer& repeat, const Scope& scope, const std::string& position) {
+    if (const Value* name = repeat.options.find("name")) repeats_.push_back(name->text());
     std::vector<Value> copies;
     for (std::int64_t copy = 0; copy < repeat.options.at("times").integer(); ++copy) {
       if (names_.count() > most_repeated_layers)
@@ -282,6 +287,7 @@ class Builder {
   /// The model's input, and then each layer's output.
   std::vector<Columns> outputs_;
   std::vector<Value> unmatched_freeze_;
+  std::vector<std::string> repeats_;
   /// The layer whose output the next one takes, unless that has `from`.
   int latest_ = input_layer;
   bool branches_ = false;

@@ -52,12 +52,17 @@ int LayerNames::find(const Layer& reader, const char* key, const Value& referenc
   const std::string name = reference_text(reference);
   // Every list has a position 0, so a number that is not in the reader's own list would find one by accident.
   for (const Scope* list = &scope; list != nullptr; list = is_number(name) ? nullptr : list->outer) {
-    if (const auto found = finished_.find(list->names + name); found != finished_.end()) return found->second;
+    if (const auto found = finished_.find(list->names + name); found != finished_.end()) {
+      if (name != input_name) return found->second;
+      throw InputError(reference.location,
+                       fmt::format("In {}: 'input' is the model's input, and also a layer's name. Rename that layer.",
+                                   reader.label()));
+    }
   }
   if (name == input_name) return input_layer;
   std::vector<std::string> known{input_name};
   for (const auto& [path, output] : finished_) {
-    if (begun_.contains(path)) known.push_back(path);
+    if (begun_.contains(path) && !is_number(path)) known.push_back(path);
   }
   const bool comes_later = lists_name(config_, name) || begun_.contains(scope.names + name);
   throw InputError(reference.location,

@@ -82,7 +82,7 @@ void check_output_width(const Model& model, int width, int wanted_width) {
   if (width == wanted_width || width == model.data.classes) return;
   const std::string need = model.data.classes > 0 ? fmt::format("the target has {} classes", model.data.classes)
                                                   : fmt::format("the target needs {}", wanted_width);
-  for (auto layer = model.layers.rbegin(); layer != model.layers.rend(); ++layer) {
+  for (auto layer = model.layers.rbegin(); layer != model.layers.rend() && layer->runs.empty(); ++layer) {
     if (const char* option = option_of_type(layer->plugin, LAMINA_OPTION_WIDTH)) {
       refuse(*layer,
              fmt::format("The model ends with {} outputs, but {}. Leave out the last `{}` to take it from the target.",

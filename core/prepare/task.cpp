@@ -143,7 +143,7 @@ void choose_task(Table& table, Schema& schema, const DataSettings& settings, con
     if (!settings.positive.is_null()) unfitted.decision.positive = find_positive(settings.positive, unfitted.classes);
     return;
   }
-  if (!settings.positive.is_null()) {
+  if (!settings.positive.is_null() && !settings.reconstructs) {
     throw InputError(
         settings.positive.location,
         fmt::format("data.positive needs one target of classes, and the task is {}.", task_name(unfitted.task)));

@@ -13,6 +13,7 @@ core_sources += files(
   'resume.cpp',
   'run_folder.cpp',
   'schedule.cpp',
+  'shared_categories.cpp',
   'starting_weights.cpp',
   'state_check.cpp',
   'tensorboard.cpp',

@@ -12,12 +12,15 @@
 #include "model/model_file.h"
 #include "prepare/data_kind.h"
 #include "prepare/part_store.h"
+#include "prepare/prediction.h"
+#include "prepare/reconstruction.h"
 #include "series/network.h"
 #include "train/automatic_model.h"
 #include "train/decisions.h"
 #include "train/defaults.h"
 #include "train/pretraining.h"
 #include "train/refit.h"
+#include "train/shared_categories.h"
 
 namespace lamina {
 namespace {
@@ -97,15 +100,24 @@ Rates read_optimizer(const Value& optimizer, Job& job) {
   return {lr, betas.items()[0].number()};
 }
 
-void check_target_signs(const Layer& loss, const Dataset& data) {
-  if (!loss.has(LAMINA_TRAIT_NON_NEGATIVE_TARGETS)) return;
+/// Outside these ranges a likelihood has no least value, and training would drive the outputs to infinity.
+void check_target_range(const Layer& loss, const Dataset& data) {
+  const bool takes_shares = loss.has(LAMINA_TRAIT_BINARY_TARGETS);
+  const bool takes_amounts = loss.has(LAMINA_TRAIT_NON_NEGATIVE_TARGETS);
+  if (!takes_shares && !takes_amounts && !loss.has(LAMINA_TRAIT_CLASS_TARGETS)) return;
   const std::vector<Target>& targets = data.preprocessing.targets;
+  const bool is_scaled = reconstructs(data.preprocessing);
   for (const Part* part : {&data.train, &data.validation, &data.test}) {
     const std::vector<double>& truth = store_of(*part) != nullptr ? store_of(*part)->least_targets : part->truth;
-    const auto negative = std::ranges::find_if(truth, [](double value) { return value < 0; });
-    if (negative == truth.end()) continue;
-    refuse(loss, fmt::format("It takes no target below 0, but '{}' holds {}.",
-                             targets[(negative - truth.begin()) % targets.size()].name, *negative));
+    const auto wrong =
+        std::ranges::find_if(truth, [&](double value) { return value < 0 || (takes_shares && value > 1); });
+    if (wrong != truth.end()) {
+      refuse(loss, fmt::format("It takes no target below 0{}, but '{}' holds {}.{}", takes_shares ? " or above 1" : "",
+                               targets[(wrong - truth.begin()) % targets.size()].name, *wrong,
+                               is_scaled ? " Scale the inputs with data.normalize: MinMax." : ""));
+    }
+    // Scaling by the training rows may leave others just outside.
+    if (is_scaled) return;
   }
 }
 
@@ -113,6 +125,10 @@ void check_named_outputs(const Model& model, const Preprocessing& preprocessing)
   if (model.output_units.empty()) return;
   if (preprocessing.kind->needs_all_rows() != nullptr)
     refuse(model.loss, "It needs a plain table. For a forecast's bounds, use Quantile, or ask for an interval.");
+  std::vector<std::string> names = output_names(preprocessing, model.outputs_per_target);
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
+    refuse(model.loss, fmt::format("Two of its predictions would be called '{}'. Rename a target column.", *twice));
   if (std::ranges::count(model.output_units, Units::spread) == 0) return;
   for (const Target& target : preprocessing.targets) {
     if (!target.scaler.is_affine())
@@ -142,7 +158,8 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const auto model =
       std::make_shared<const Model>(build_model(registry, config.at("model"), config.at("loss"), data.shape,
                                                 train.at("freeze"), input_finder(data.preprocessing)));
-  check_target_signs(model->loss, data);
+  check_target_range(model->loss, data);
+  check_shared_categories(*model, data.preprocessing);
   check_named_outputs(*model, data.preprocessing);
   check_decisions(config, data);
   check_refit(config, data);

@@ -34,7 +34,8 @@ void check_refit(const Value& config, const Dataset& data) {
   if (data.validation.count() == 0)
     throw InputError(refit.location, "train.refit needs validation rows, which show how long to train.");
   if (data.preprocessing.kind != plain_table_kind() || data.train.samples->store)
-    throw InputError(refit.location, "train.refit is for a plain table that fits in memory.");
+    throw InputError(refit.location,
+                     "train.refit is for a plain table that fits in memory, and not for a reconstruction.");
 }
 
 std::unique_ptr<Trainer> make_refit(Device& device, Recipe recipe, const Dataset& data) {

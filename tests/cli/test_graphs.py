@@ -144,6 +144,27 @@ def test_columns_take_all_that_is_made_of_a_column(runner):
     assert runner.train(config, model.replace("[a, city]", "a")).weights["3.weight"].shape[0] == 4
 
 
+@pytest.mark.parametrize("first", ["Embedding", "Linear"])
+def test_shared_weights_stand_for_the_same_categories(runner, first):
+    config, columns = samples.regression(runner)
+    teams = {
+        "home": np.resize(list("ABC"), 200),
+        "same": np.resize(list("CAB"), 200),
+        "other": np.resize(list("BCD"), 200),
+    }
+    samples.write_csv(runner.folder / "values.csv", columns | teams)
+    layer = {"type": first} | ({"units": 3} if first == "Linear" else {})
+
+    def towers_of(away):
+        left = [{"type": "Columns", "names": "home"}, layer | {"name": "left"}]
+        right = [{"type": "Columns", "names": away}, layer | {"name": "right", "share": "left"}]
+        return config | {"model": [*left, *right, {"type": "Multiply", "from": ["left", "right"]}, "Linear"]}
+
+    run = runner.train(towers_of("same"))
+    assert np.array_equal(layer_outputs(runner, run, "left")[1][0], layer_outputs(runner, run, "3")[1][1])
+    assert "'other' and 'home' do not have the same" in runner.error(*runner.training(towers_of("other"), out="wrong"))
+
+
 def test_starting_weights_need_not_hold_a_shared_tensor(runner, towers):
     config = towers[0]
     weights = runner.train(config).weights
@@ -177,6 +198,8 @@ def test_starting_weights_need_not_hold_a_shared_tensor(runner, towers):
         ("{type: Tanh, share: hidden}", "no parameters"),
         ("{type: LayerNorm, share: hidden}", "another type"),
         ("{type: Linear, share: input}", "no parameters"),
+        ("{type: Residual, layers: [Linear], share: hidden}", "Give it to each of them"),
+        ("{type: Repeat, times: 1, layers: [{type: Tanh, name: input}, {type: Tanh, from: input}]}", "Rename that"),
     ],
 )
 def test_a_wrong_graph_is_refused_at_its_line(runner, layer, message):
@@ -234,6 +257,9 @@ def test_a_reconstruction_has_a_target_for_each_encoded_input(runner):
         ("model=null", "needs a `model` of your own"),
         ("model=[Embedding, Linear]", "cannot have an Embedding"),
         ("data.normalize_target=Standard", "Leave out data.normalize_target"),
+        ("loss=BinaryCrossEntropy", "below 0 or above 1"),
+        ("loss=CrossEntropy", "data.normalize: MinMax"),
+        ("train.refit=true", "not for a reconstruction"),
         ("data.chunk_rows=64", "trained from memory"),
         ("sweep={folds: 2, space: {optimizer.lr: [0.1, 0.2]}}", "does not go with sweep.folds"),
         ("sweep.space={data.normalize: [Standard, MinMax]}", "different targets"),

@@ -19,6 +19,10 @@ std::vector<PathCase> graph_cases() {
   const std::string tied =
       "[{'type': 'Linear', 'units': 50}, 'Tanh', {'type': 'Linear', 'units': 9, 'name': 'encode'}, 'Tanh', "
       "{'type': 'Linear', 'share': 'encode'}, 'Tanh', 'Linear']";
+  const std::string members =
+      "[{'type': 'Linear', 'units': 12}, {'type': 'Members', 'count': 3, 'name': 'rows'}, "
+      "{'type': 'MemberScale', 'deviation': 0.5}, {'type': 'Tanh', 'name': 'bent'}, "
+      "{'type': 'Concat', 'from': ['bent', 'rows']}, 'MemberLinear']";
 
   return {
       {"resident_branches",
@@ -29,6 +33,19 @@ std::vector<PathCase> graph_cases() {
        "tiled",
        {.layers = gated, .loss = "'GaussianNLL'", .rows = 400, .batch = 300, .precision = bf16, .rule = adam},
        {"ThenBackward", "chain_on_tile"}},
+      {"resident_branches_bf16",
+       "resident",
+       {.layers = gated, .rows = 100, .batch = 64, .trials = 40, .precision = bf16},
+       {"strip_product"},
+       {"shared_product"}},
+      {"tiled_frozen_branch",
+       "tiled",
+       {.layers = gated, .rows = 400, .batch = 300, .freeze = "['wide']"},
+       {"plain_product"}},
+      {"layered_members_joined",
+       "layered",
+       {.layers = members, .trials = 2, .precision = bf16},
+       {"sum_members_kernel"}},
       {"layered_shared_towers",
        "layered",
        {.layers = towers, .rows = 230, .batch = 200, .trials = 2, .precision = bf16, .rule = adamw, .categories = 13},
