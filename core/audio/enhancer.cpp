@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "audio/frames.h"
+
 namespace lamina::audio {
 
 Enhancer::Enhancer(const AudioSettings& settings, int rate, Model model)
@@ -31,6 +33,12 @@ Wave Enhancer::clean(const Wave& piece, bool is_last) {
   if (!is_last && (ready <= cleaned_ || converted_ < settings_.noise_frames * hop)) return {};
 
   const Spectra own = stft_.analyse(held_);
+  const std::int64_t bins = settings_.bins, frames = std::ssize(own) / bins, overlap = overlapping_frames(settings_);
+  const std::int64_t silent = first_frames_.empty() ? silent_frames(own, bins) : frames;
+  const std::int64_t first = silent > 0 ? silent + overlap : 0, end = first + settings_.noise_frames;
+  // The sound has begun, but too little of it is there for the noise estimate.
+  if (!is_last && silent < frames && end + overlap > frames) return {};
+
   Spectra noisy = first_frames_;
   noisy.insert(noisy.end(), own.begin(), own.end());
   const std::vector<double> spectra = model_(noisy);
@@ -39,8 +47,7 @@ Wave Enhancer::clean(const Wave& piece, bool is_last) {
   if (is_last) return result;
 
   const std::int64_t unneeded = std::max<std::int64_t>(ready - margin_, 0);
-  if (unneeded > 0)
-    first_frames_.assign(noisy.begin(), noisy.begin() + std::int64_t{settings_.noise_frames} * settings_.bins);
+  if (unneeded > 0 && silent < frames) first_frames_.assign(own.begin() + first * bins, own.begin() + end * bins);
   held_.erase(held_.begin(), held_.begin() + unneeded);
   cleaned_ = ready - unneeded;
   return result;

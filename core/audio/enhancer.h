@@ -39,7 +39,7 @@ class Enhancer {
   /// The noisy samples that are still needed. The first `cleaned_` of them are only the margin of the rest.
   Wave held_;
   std::int64_t cleaned_ = 0;
-  /// The recording's first frames, from the time when `held_` no longer starts with them.
+  /// The frames of the noise estimate, from the time when `held_` no longer starts where the recording does.
   Spectra first_frames_;
 };
 

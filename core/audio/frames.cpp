@@ -59,17 +59,26 @@ std::vector<Target> fit_bins(std::span<const double> sums, std::int64_t bins, st
   return targets;
 }
 
-bool is_digital_silence(std::span<const float> frame) {
-  return std::ranges::adjacent_find(frame, std::not_equal_to()) == frame.end();
+std::int64_t silent_frames(const Spectra& spectra, std::int64_t bins) {
+  const std::int64_t all = std::ssize(spectra) / bins;
+  const auto at = [&](std::int64_t frame) { return std::span(spectra).subspan(frame * bins, bins); };
+  const bool holds_level = all > 1 && std::ranges::equal(at(0), at(1));
+  const auto is_silent = [&](std::span<const float> frame) {
+    return std::ranges::adjacent_find(frame, std::not_equal_to()) == frame.end() ||
+           (holds_level && std::ranges::equal(frame, at(0)));
+  };
+  std::int64_t count = 0;
+  while (count < all && is_silent(at(count))) ++count;
+  return count;
 }
+
+std::int64_t overlapping_frames(const AudioSettings& settings) { return (settings.frame - 1) / settings.hop + 1; }
 
 void estimate_noise(const Spectra& noisy, const AudioSettings& settings, float* noise) {
   const std::int64_t bins = settings.bins, all = std::ssize(noisy) / bins;
-  const std::int64_t frames = std::min<std::int64_t>(settings.noise_frames, all);
-  std::int64_t first = 0;
-  while (first < all && is_digital_silence(std::span(noisy).subspan(first * bins, bins))) ++first;
-  // The next few frames still overlap the silence.
-  first = first == 0 || first == all ? 0 : std::min(first + (settings.frame - 1) / settings.hop + 1, all - frames);
+  const std::int64_t frames = std::min<std::int64_t>(settings.noise_frames, all), silent = silent_frames(noisy, bins);
+  const std::int64_t first =
+      silent == 0 || silent == all ? 0 : std::min(silent + overlapping_frames(settings), all - frames);
   for (std::int64_t frame = first; frame < first + frames; ++frame) {
     for (std::int64_t i = 0; i < bins; ++i) noise[i] += noisy[frame * bins + i] / static_cast<float>(frames);
   }

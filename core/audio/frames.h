@@ -32,8 +32,11 @@ void add_to_sums(const Spectra& noisy, std::int64_t bins, double* sums);
 /// For each bin, a scaler from any number of such sums, which are over `frames` frames in all.
 std::vector<Target> fit_bins(std::span<const double> sums, std::int64_t bins, std::int64_t frames);
 
-/// Samples that are all 0 give a frame whose bins all lie at the floor.
-bool is_digital_silence(std::span<const float> frame);
+/// The frames of digital silence at the start. Samples of 0 put all bins at the floor, and any other constant, such as
+/// the silence of A-law, gives one frame again and again.
+std::int64_t silent_frames(const Spectra& spectra, std::int64_t bins);
+/// So many frames after a silence still have some of its samples.
+std::int64_t overlapping_frames(const AudioSettings& settings);
 /// Adds to `noise` the mean of an utterance's first frames, after any digital silence.
 void estimate_noise(const Spectra& noisy, const AudioSettings& settings, float* noise);
 void turn_into_gains(std::span<float> clean, const float* noisy);

@@ -100,9 +100,9 @@ void PfileStore::write_frames(const StoredCorpus::Sentence& sentence, RowRange f
   scaler_.apply(noisy);
   Spectra noise(settings_.noise_frames > 0 ? bins : 0);
   if (!noise.empty()) {
-    const RowRange start{0, std::min<std::int64_t>(settings_.noise_frames, last + 1)};
+    const RowRange start{0, std::min<std::int64_t>(std::max(settings_.noise_frames, 2), last + 1)};
     Spectra frames = sentence.noisy->read(sentence.index, start);
-    if (is_digital_silence(std::span(frames).first(bins))) frames = sentence.noisy->read(sentence.index, {0, last + 1});
+    if (silent_frames(frames, bins) > 0) frames = sentence.noisy->read(sentence.index, {0, last + 1});
     estimate_noise(frames, settings_, noise.data());
     scaler_.apply(noise);
   }

@@ -146,6 +146,16 @@ def test_pieces_give_what_the_whole_gives(runner, pairs, rate, audio):
     np.testing.assert_allclose(pieces, whole, atol=1e-4 * whole.std(), rtol=0)
 
 
+@pytest.mark.parametrize("zeros", [500, RATE - 700, RATE - 100, 2 * RATE + 300])
+def test_pieces_keep_the_noise_estimate_that_follows_a_silence(runner, pairs, zeros):
+    run = runner.train(config_of(pairs, ["Linear"], audio={"limit_gain": False}))
+    sound = np.concatenate([np.zeros(zeros), hiss(1, 2 * RATE) * np.linspace(1, 9, 2 * RATE)])
+    source = write(runner.folder / "in.wav", sound)
+    whole = read(enhance(runner, run, source, "whole.wav"))
+    pieces = np.frombuffer(piped(runner, run, source.read_bytes())[44:], "<f4")
+    np.testing.assert_allclose(pieces, whole, atol=1e-4 * whole.std(), rtol=0)
+
+
 def test_a_pipe_takes_and_gives_other_formats_too(runner, pairs):
     run = runner.train(config_of(pairs, PASS_THROUGH))
     flac = enhance(runner, run, "noisy/0.wav", "0.flac").read_bytes()
@@ -325,15 +335,15 @@ def test_mistakes_are_explained(runner, pairs, mixing):
     assert "no file '1'" in refusal(pairs)
 
 
-@pytest.mark.parametrize("zeros", [4 * HOP, 16 * HOP])
-def test_digital_silence_is_no_noise_estimate(runner, pairs, zeros):
+@pytest.mark.parametrize(("samples", "level"), [(4 * HOP, 0), (16 * HOP, 0), (16 * HOP, 8 / 32768)])
+def test_digital_silence_is_no_noise_estimate(runner, pairs, samples, level):
     """The model passes its noise estimate on, so the loudness of its output shows that estimate."""
     model = [PASS_THROUGH[0], {"type": "InputSkip", "first_column": 11 * BINS}]
     run = runner.train(
         {"data": {"train": pairs, "validation": 0}, "model": model, "train": {"epochs": 1}}, "optimizer.lr=1e-30"
     )
     loudness = []
-    for wave in [hiss(1), np.concatenate([np.zeros(zeros), hiss(1)])]:
+    for wave in [hiss(1), np.concatenate([np.full(samples, level), hiss(1)])]:
         runner(
             "predict", "--model", run.folder, "--input", write(runner.folder / "in.wav", wave), "--output", "out.wav"
         )
