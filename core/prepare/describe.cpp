@@ -15,6 +15,8 @@ namespace {
 
 /// Longer runs of columns that differ only in name and detail share a line.
 constexpr std::size_t longest_listed_run = 16;
+/// The indices of a LIBSVM file with more share one entry, even where its rows are dense.
+constexpr std::size_t most_listed_indices = 1000;
 /// Past this size, the list of columns tells more as a count.
 constexpr std::size_t most_listed_bytes = 16'000;
 
@@ -71,7 +73,8 @@ Value sparse_entry(const Table& table, const std::vector<std::size_t>& sparse,
                    const std::vector<const Feature*>& features) {
   std::int64_t missing = 0, values = 0, constant = 0;
   for (const std::size_t i : sparse) {
-    table.columns[i].for_each_stored(table.rows, [&](std::int64_t, double x) { ++(std::isnan(x) ? missing : values); });
+    table.columns[i].for_each_stored(
+        table.rows, [&](std::int64_t, double x) { (std::isnan(x) ? missing : values) += x != 0 ? 1 : 0; });
     constant += features[i] == nullptr ? 1 : 0;
   }
   return Value::map(
@@ -90,7 +93,8 @@ Value summarize_columns(const Table& table, const Schema& schema, const Preproce
   std::vector<const Feature*> features(table.columns.size());
   for (const Feature& feature : fitted.features) features[feature.column] = &feature;
   const auto is_sparse_feature = [&](std::size_t i) {
-    return table.columns[i].nonzeros && schema.uses[i].role == Role::feature;
+    const bool is_among_many = table.sparse && table.columns.size() > most_listed_indices && !table.columns[i].words;
+    return (table.columns[i].nonzeros || is_among_many) && schema.uses[i].role == Role::feature;
   };
   std::vector<Value> columns(table.columns.size());
   parallel_for_ordered(std::ssize(columns), [&](std::int64_t i) {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/log.h"
-#include "prepare/scaler.h"
+#include "prepare/sparse_scaler.h"
 
 namespace lamina::tables {
 namespace {
@@ -31,26 +31,21 @@ struct Cells {
   Summary summary;
   /// All numbers, or a sample with the least and the greatest.
   std::vector<double> values = {};
+  /// Those of a sparse column, which `values` leaves out.
+  std::int64_t zeros = 0;
 };
 
-/// Its time follows the cells that are not 0. The values are evenly spaced among all in their order.
+/// Its time follows the cells that are not 0.
 Cells sparse_cells_of(const Column& column, std::int64_t table_rows, const Rows& rows) {
   std::vector<double> stored;
   std::int64_t missing = 0;
   column.for_each_stored(table_rows, [&](std::int64_t row, double value) {
     if (std::ranges::binary_search(rows, row)) std::isnan(value) ? void(++missing) : stored.push_back(value);
   });
-  Cells cells{Summary::of(stored, missing)};
+  Summary summary = Summary::of(stored, missing);
   const std::int64_t zeros = std::ssize(rows) - std::ssize(stored) - missing;
-  cells.summary.merge({.count = zeros, .low = 0, .high = 0});
-  std::ranges::sort(stored);
-  const std::int64_t negatives = std::ranges::lower_bound(stored, 0) - stored.begin();
-  const std::int64_t count = cells.summary.count, kept = std::min<std::int64_t>(count, 256);
-  for (std::int64_t i = 0; i < kept; ++i) {
-    const std::int64_t rank = i * (count - 1) / std::max<std::int64_t>(kept - 1, 1);
-    cells.values.push_back(rank < negatives ? stored[rank] : rank < negatives + zeros ? 0 : stored[rank - zeros]);
-  }
-  return cells;
+  summary.merge({.count = zeros, .low = 0, .high = 0});
+  return {std::move(summary), std::move(stored), zeros};
 }
 
 Cells cells_of(const Table& table, int index, const Rows& rows, std::span<const Summary> whole) {
@@ -80,9 +75,17 @@ std::vector<double> periods_of(const std::vector<double>& days) {
   return periods;
 }
 
+/// What rounding leaves of a difference that should be 0 is tiny and has only a few bits, as no measurement does.
+bool is_residue(double value) {
+  int exponent = 0;
+  // The margin is for a file that was written with 15 digits.
+  return std::abs(value) < 1e-6 && std::abs(std::remainder(std::frexp(value, &exponent) * 0x1p16, 1)) < 1e-7;
+}
+
 /// Whether the values differ only in their last bits, as 0.3 and 0.1 + 0.2 do, or sums of floats that should be 1.
 bool is_constant_but_for_rounding(const Cells& cells) {
   const double spread = cells.summary.high - cells.summary.low, size = std::abs(cells.summary.high);
+  if (spread > 0 && std::ranges::all_of(cells.values, is_residue)) return true;
   // A float's rounding is wider, but leaves only a few different values, where a fine measurement has many.
   if (!(spread > 0 && spread < 0.5 && spread <= 1e-6 * size)) return false;
   if (spread <= 1e-13 * size) return true;
@@ -93,12 +96,13 @@ bool is_constant_but_for_rounding(const Cells& cells) {
 
 /// Each of these returns whether the column varies.
 bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, const DataNeeds& needs) {
-  auto& [summary, values] = cells;
+  auto& [summary, values, zeros] = cells;
   // A run that release 1.0.0 began has weights for such a column.
   if (feature.type == ColumnType::number && !needs.is_begun_by_1_0 && is_constant_but_for_rounding(cells)) {
     summary.high = summary.low;
     summary.squares = 0;
     values = {summary.low};
+    zeros = 0;
   }
   feature.flags_missing = summary.missing > 0;
   feature.fill = summary.mean;
@@ -106,7 +110,7 @@ bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, 
     feature.periods = periods_of(values);
     feature.scaler = Normalizer("Standard").fit(summary, values);
   } else if (feature.type == ColumnType::number) {
-    feature.scaler = normalizer.fit(summary, values);
+    feature.scaler = fit_with_zeros(normalizer, summary, values, zeros);
     // One wild value would spoil the mean.
     if (feature.scaler.curve == Scaler::Curve::smooth_clip) feature.fill = feature.scaler.offset;
   }
@@ -160,13 +164,13 @@ Cells checked_for(const Normalizer& normalizer, Cells cells, const Table& table,
 void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Normalizer& normalizer) {
   if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
   for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
-    auto [summary, values] = cells_in(fitted.target_columns[i]);
+    auto [summary, values, zeros] = cells_in(fitted.target_columns[i]);
     if (fitted.task == Task::regression && summary.low == summary.high) {
       warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",
                        fitted.targets[i].name, summary.low));
     }
     fitted.targets[i].mean = summary.mean;
-    fitted.targets[i].scaler = normalizer.fit(summary, values);
+    fitted.targets[i].scaler = fit_with_zeros(normalizer, summary, values, zeros);
   }
 }
 

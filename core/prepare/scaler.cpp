@@ -7,11 +7,12 @@
 #include <numbers>
 
 #include "prepare/data_options.h"
+#include "prepare/sparse_scaler.h"
 
 namespace lamina {
 namespace {
 
-constexpr std::size_t most_knots = 256;
+constexpr std::int64_t most_knots = 256;
 
 double normal_quantile(double share) {
   double low = -8;
@@ -37,50 +38,70 @@ std::optional<std::pair<double, double>> ends_of(const Value& normalizer, const 
   return std::pair(ends->items()[0].number(), ends->items()[1].number());
 }
 
+/// Where the value of this rank lies among sorted values that leave out so many zeros. -1 for one of those.
+std::int64_t place_beside_zeros(std::int64_t rank, std::int64_t negatives, std::int64_t zeros) {
+  return rank < negatives ? rank : rank < negatives + zeros ? -1 : rank - zeros;
+}
+
+std::int64_t count_negatives(std::span<const double> values) {
+  return std::ranges::count_if(values, [](double value) { return value < 0; });
+}
+
 /// Equal values share one knot, at the middle of their ranks.
-Scaler fit_quantiles(std::span<double> values) {
+Scaler fit_quantiles(std::span<double> values, std::int64_t zeros) {
   std::ranges::sort(values);
-  if (values.front() == values.back()) return {values.front(), 1};
-  const std::size_t count = std::min(most_knots, values.size());
+  const std::int64_t size = std::ssize(values) + zeros, negatives = count_negatives(values);
+  const auto at = [&](std::int64_t rank) {
+    const std::int64_t place = place_beside_zeros(rank, negatives, zeros);
+    return place < 0 ? 0 : values[place];
+  };
+  if (at(0) == at(size - 1)) return {at(0), 1};
+  const std::int64_t count = std::min(most_knots, size);
   Scaler scaler;
-  for (std::size_t i = 0; i < count; ++i) {
-    const double knot = values[i * (values.size() - 1) / (count - 1)];
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double knot = at(i * (size - 1) / (count - 1));
     if (!scaler.knots.empty() && knot == scaler.knots.back()) continue;
     const auto [first, last] = std::equal_range(values.begin(), values.end(), knot);
-    const double rank = static_cast<double>(first - values.begin()) + static_cast<double>(last - first) / 2;
+    const std::int64_t below = first - values.begin() + (knot > 0 ? zeros : 0);
+    const std::int64_t equal = last - first + (knot == 0 ? zeros : 0);
+    const double rank = static_cast<double>(below) + static_cast<double>(equal) / 2;
     scaler.knots.push_back(knot);
-    scaler.levels.push_back(normal_quantile(rank / static_cast<double>(values.size())));
+    scaler.levels.push_back(normal_quantile(rank / static_cast<double>(size)));
   }
   return scaler;
 }
 
-double quantile(std::span<double> values, double share) {
-  const auto place = values.begin() + std::llround(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, place);
-  return *place;
+double quantile(std::span<double> values, std::int64_t zeros, double share) {
+  const std::int64_t rank = std::llround(share * static_cast<double>(std::ssize(values) + zeros - 1));
+  const std::int64_t place = zeros == 0 ? rank : place_beside_zeros(rank, count_negatives(values), zeros);
+  if (place < 0) return 0;
+  std::ranges::nth_element(values, values.begin() + place);
+  return values[place];
 }
 
 /// Where the middle half is one value, as among counts that are mostly 0, the others' usual distance is the spread.
-Scaler fit_robust(std::span<double> values) {
-  Scaler scaler{.offset = quantile(values, 0.5), .curve = Scaler::Curve::smooth_clip};
-  scaler.divisor = quantile(values, 0.75) - quantile(values, 0.25);
+Scaler fit_robust(std::span<double> values, std::int64_t zeros) {
+  Scaler scaler{.offset = quantile(values, zeros, 0.5), .curve = Scaler::Curve::smooth_clip};
+  scaler.divisor = quantile(values, zeros, 0.75) - quantile(values, zeros, 0.25);
   if (scaler.divisor > 1e-12 * std::abs(scaler.offset)) return scaler;
-  std::vector<double> distances;
+  std::vector<double> distances(scaler.offset == 0 ? 0 : zeros, std::abs(scaler.offset));
   for (const double value : values) {
     if (const double distance = std::abs(value - scaler.offset); distance > scaler.divisor)
       distances.push_back(distance);
   }
-  scaler.divisor = distances.empty() ? 1 : quantile(distances, 0.5);
+  scaler.divisor = distances.empty() ? 1 : quantile(distances, 0, 0.5);
   return scaler;
 }
 
 /// A later value may be below the least in training, and has no logarithm at all if it is 0.
-Scaler fit_logarithm(const Summary& summary, std::span<double> values) {
+Scaler fit_logarithm(const Summary& summary, std::span<double> values, std::int64_t zeros) {
   const double shift = summary.low > 0 ? 0 : 1;
   std::vector<double> logarithms;
   logarithms.reserve(values.size());
   for (const double value : values) logarithms.push_back(std::log(value + shift));
-  Scaler scaler = fit_standard(Summary::of(logarithms));
+  Summary all = Summary::of(logarithms);
+  all.merge({.count = zeros, .low = 0, .high = 0});
+  Scaler scaler = fit_standard(all);
   scaler.curve = Scaler::Curve::logarithm;
   scaler.shift = shift;
   scaler.least = (summary.low + shift) / 100;
@@ -120,13 +141,22 @@ Normalizer::Normalizer(const Value& given)
 Scaler Normalizer::fit(const Summary& summary, std::span<double> some) const {
   if (!needs_values() || summary.count == 0) return {0, divide_by_};
   if (type_ == Type::standard) return fit_standard(summary);
-  if (type_ == Type::quantile) return fit_quantiles(some);
-  if (type_ == Type::robust) return fit_robust(some);
-  if (type_ == Type::log) return fit_logarithm(summary, some);
+  if (type_ == Type::quantile) return fit_quantiles(some, 0);
+  if (type_ == Type::robust) return fit_robust(some, 0);
+  if (type_ == Type::log) return fit_logarithm(summary, some, 0);
   const auto [low, high] = bounds_.value_or(Ends(summary.low, summary.high));
   const auto [bottom, top] = range_;
   const double divisor = (high > low ? high - low : 1) / (top - bottom);
   return {low - bottom * divisor, divisor};
+}
+
+Scaler fit_with_zeros(const Normalizer& normalizer, const Summary& summary, std::span<double> values,
+                      std::int64_t zeros) {
+  using Type = Normalizer::Type;
+  if (zeros > 0 && normalizer.type() == Type::quantile) return fit_quantiles(values, zeros);
+  if (zeros > 0 && normalizer.type() == Type::robust) return fit_robust(values, zeros);
+  if (zeros > 0 && normalizer.type() == Type::log) return fit_logarithm(summary, values, zeros);
+  return normalizer.fit(summary, values);
 }
 
 }  // namespace lamina

@@ -16,6 +16,20 @@
 namespace lamina::tables {
 namespace {
 
+/// Whether one of the words of a column's name is among these. `Sale Date`, `sale_date` and `SaleDate` have two each.
+bool is_named(const Column& column, std::initializer_list<std::string_view> wanted) {
+  std::string spaced = " ";
+  unsigned char before = ' ';
+  for (const unsigned char letter : column.name) {
+    if (std::isupper(letter) != 0 && std::islower(before) != 0) spaced += ' ';
+    spaced += std::isalpha(letter) != 0 ? static_cast<char>(std::tolower(letter)) : ' ';
+    before = letter;
+  }
+  spaced += ' ';
+  return std::ranges::any_of(
+      wanted, [&](std::string_view word) { return spaced.find(fmt::format(" {} ", word)) != std::string::npos; });
+}
+
 bool is_named_like_id(const Table& table, int column) {
   const std::string& written = table.columns[column].name;
   const std::string name = fold_case(written);
@@ -26,21 +40,37 @@ bool is_named_like_id(const Table& table, int column) {
          (table.has_header && name == "0" && column == 0);
 }
 
+/// The index that pandas saves with a table. It starts again with each of the tables that were joined to make it.
+bool is_saved_index(const Table& table, int index) {
+  const Column& column = table.columns[index];
+  const bool is_unnamed = column.name.starts_with("__index_level_") || column.name.starts_with("Unnamed: ") ||
+                          (table.has_header && column.name == "0" && index == 0);
+  if (!is_unnamed || column.number(0) != 0) return false;
+  std::int64_t steps = 0;
+  for (std::int64_t row = 1; row < table.rows; ++row) steps += column.number(row) == column.number(row - 1) + 1 ? 1 : 0;
+  return 10 * steps >= 9 * table.rows;
+}
+
 /// Whole numbers that hardly ever repeat, and that either count the rows or have the name of an id. A run
 /// that release 1.0.0 began has trained on any such column that has a repeat, and must keep it.
 bool is_numeric_id(const Table& table, int index, bool may_repeat) {
   const Column& column = table.columns[index];
   const bool named = is_named_like_id(table, index);
   if (column.nonzeros || table.rows < (named ? 3 : 20)) return false;
+  if (may_repeat && is_saved_index(table, index)) return true;
+  // Years count the rows too, so a count that starts higher needs a name that speaks for an id.
+  const bool may_start_anywhere =
+      may_repeat && is_named(column, {"id", "no", "nr", "num", "number", "key", "row", "record", "serial"});
+  const auto most = static_cast<double>(table.all_rows());
   std::vector<double> values;
   for (std::int64_t row = 0; row < table.rows; ++row) {
     const double value = column.number(row);
     if (named && std::isnan(value)) continue;
-    if (value != std::floor(value) || (!named && (value < 0 || value > static_cast<double>(table.all_rows()))))
-      return false;
+    if (value != std::floor(value) || (!named && !may_start_anywhere && (value < 0 || value > most))) return false;
     values.push_back(value);
   }
   std::ranges::sort(values);
+  if (!named && values.back() - values.front() > most) return false;
   const std::int64_t repeats = table.rows - (std::unique(values.begin(), values.end()) - values.begin());
   if (!may_repeat) return repeats == 0;
   // Numbers that are drawn from a range as wide as the table repeat in a third of its rows. Those of a sample repeat
@@ -65,20 +95,6 @@ std::string reason_for_words(const Table& table, const Words& words) {
 std::string reason_to_leave_out(const Table& table, int column, ColumnType type, const DataNeeds& needs) {
   if (type == ColumnType::category) return reason_for_words(table, *table.columns[column].words);
   return type == ColumnType::number && is_numeric_id(table, column, !needs.is_begun_by_1_0) ? "an id" : "";
-}
-
-/// Whether one of the words of a column's name is among these. `Sale Date`, `sale_date` and `SaleDate` have two each.
-bool is_named(const Column& column, std::initializer_list<std::string_view> wanted) {
-  std::string spaced = " ";
-  unsigned char before = ' ';
-  for (const unsigned char letter : column.name) {
-    if (std::isupper(letter) != 0 && std::islower(before) != 0) spaced += ' ';
-    spaced += std::isalpha(letter) != 0 ? static_cast<char>(std::tolower(letter)) : ' ';
-    before = letter;
-  }
-  spaced += ' ';
-  return std::ranges::any_of(
-      wanted, [&](std::string_view word) { return spaced.find(fmt::format(" {} ", word)) != std::string::npos; });
 }
 
 /// Whether the numbers are whole seconds when taken as days, and finer than cents or the halves of a price.

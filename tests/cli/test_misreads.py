@@ -45,7 +45,16 @@ def test_long_labels_in_an_array_get_a_warning(runner):
 
 
 @both_ways
-@pytest.mark.parametrize("cells", [[0.3, 0.1 + 0.2], [1.0, 0.99999994, 1.0000001], [-1e9 / 3, -1e9 / 3 + 1e-7]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0.3, 0.1 + 0.2],
+        [1.0, 0.99999994, 1.0000001],
+        [-1e9 / 3, -1e9 / 3 + 1e-7],
+        X + 0.1 + 0.2 - X - 0.3,
+        [0, 5.55111512312578e-17, -1.11022302462516e-16],
+    ],
+)
 def test_a_column_that_is_constant_but_for_rounding_is_not_scaled_by_its_noise(runner, reading, cells):
     path = table(runner, c=cells, y=2 * X)
     new = runner.write("new.csv", f"x,c\n0.5,{cells[0]}\n0.5,{cells[0] + 0.01}\n")
@@ -56,7 +65,7 @@ def test_a_column_that_is_constant_but_for_rounding_is_not_scaled_by_its_noise(r
 
 
 def test_a_column_that_varies_finely_is_kept(runner):
-    path = table(runner, lat=40.7127 + X * 1e-6, second=1_700_000_000 + np.arange(7), y=X)
+    path = table(runner, lat=40.7127 + X * 1e-6, second=1_700_000_000 + np.arange(7), charge=X * 1e-19, y=X)
     assert "constant" not in runner.train(config_of(path, target="y")).stderr
 
 
@@ -83,6 +92,17 @@ def test_ids_with_a_few_repeats_are_left_out(runner, reading):
     drawn = np.random.default_rng(1).integers(0, 200, 200)
     path = table(runner, row=counted, order_id=7000 + 3 * counted, shop_id=counted % 40, drawn=drawn, y=X)
     assert runner.train(config_of(path, target="y", **reading)).config["data"]["ignore"] == ["row", "order_id"]
+
+
+@both_ways
+def test_ids_that_start_high_or_start_again_are_left_out(runner, reading):
+    counted = 1800 + np.arange(200) - (np.arange(200) % 50 == 9)
+    joined = {"Unnamed: 0": np.arange(50)}
+    path = table(runner, customer_no=counted, ID_client=counted, year=counted, hour=np.arange(24), **joined, y=X)
+    ignored = runner.train(config_of(path, target="y", **reading)).config["data"]["ignore"]
+    assert ignored == ["customer_no", "ID_client", "Unnamed: 0"]
+    path = runner.write("t.csv", ",x,y\n" + "".join(f"{i % 120},{x},{x}\n" for i, x in enumerate(X)))
+    assert "Column 0 is left out as an id" in runner.train(config_of(path, target="y", **reading)).stderr
 
 
 @both_ways

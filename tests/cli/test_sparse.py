@@ -41,6 +41,27 @@ def test_a_sparse_table_trains_and_predicts_as_its_dense_form_does(runner, y):
     assert runner.train(run.folder / "config.yaml").model_bytes == run.model_bytes
 
 
+@pytest.mark.parametrize("normalize", ["Robust", "Quantile", "Log", "MinMax"])
+def test_each_scaling_of_sparse_columns_is_that_of_dense_ones(runner, normalize):
+    random = np.random.default_rng(0)
+    x = random.normal(0.5, 1, (900, 8)) * (random.random((900, 8)) < [0.002, 0.02, 0.2, 0.4, 0.6, 0.9, 1, 0.9])
+    x[:, -1] = 3 * (x[:, -1] != 0)
+    x = sparse.csr_matrix(abs(x) if normalize == "Log" else x)
+    y = x @ np.arange(8)
+    paths = [dump(runner, "dense", x, y), dump(runner, "wide", spread_out(x), y)]
+    dense, wide = (runner.train(config_of(path, normalize=normalize)) for path in paths)
+    assert "since it is sparse" in wide.stderr
+    assert wide.weights["0.weight"] == pytest.approx(dense.weights["0.weight"], rel=1e-9)
+
+
+def test_few_rows_of_many_indices_stay_sparse_and_get_a_short_list_of_columns(runner):
+    x = sparse.random(200, 40_000, density=0.001, format="csr", random_state=1)
+    for rows, is_sparse in [(200, True), (40, False)]:
+        run = runner.train(config_of(dump(runner, "wide", x[:rows], np.arange(rows) % 2), precision="fp32"))
+        assert ("since it is sparse" in run.stderr) == is_sparse
+        assert f"sparse columns with {x[:rows].nnz} values" in run.stderr and len(run.stderr.splitlines()) < 20
+
+
 def test_a_sparse_table_has_the_intervals_of_its_dense_form(runner):
     def intervals(path):
         arguments = ["--model", runner.train(config_of(path)).folder, "--input", path, "--interval=0.8"]

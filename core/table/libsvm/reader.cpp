@@ -71,8 +71,10 @@ SparseRow take_row(std::string_view& text) {
   return row;
 }
 
-/// A table with more cells than this is kept sparse, if fewer than one in `least_sparseness` of them are given.
-constexpr std::int64_t most_dense_cells = 1 << 25, least_sparseness = 10;
+/// Whether dense rows would take much memory, and far more than the values that are given.
+bool is_worth_keeping_sparse(std::int64_t cells, std::int64_t given) {
+  return (cells > 1 << 25 && cells > 10 * given) || (cells > 1 << 22 && cells > 100 * given);
+}
 
 constexpr std::string_view label_prefix = "label_";
 
@@ -102,11 +104,23 @@ struct SparseFile {
   }
 };
 
-SparseFile parse(const std::string& file, std::string_view text) {
+/// Without a label, a row of zeros is a blank line.
+bool has_unlabelled_row(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = trim(first_line(text));
+    if (parse_entry(line.substr(0, line.find_first_of(" \t")))) return true;
+    text.remove_prefix(first_line(text).size());
+  }
+  return false;
+}
+
+SparseFile parse(const std::string& file, std::string_view text, const ReadOptions& options) {
+  const bool keeps_blanks = options.keeps_empty_rows && has_unlabelled_row(text);
   SparseFile content;
   for (int line = 1; !text.empty(); ++line) {
+    const bool is_blank_row = keeps_blanks && trim(first_line(text)).empty() && !trim(text).empty();
     const SparseRow row = take_row(text);
-    if (row.empty()) continue;
+    if (row.empty() && !is_blank_row) continue;
     if (!row.fault.empty()) {
       throw InputError({file, line},
                        fmt::format("{} breaks the LIBSVM format, which is a label or a list such as 1,4 and then "
@@ -189,13 +203,14 @@ bool looks_like_libsvm(std::string_view text) {
     const SparseRow row = take_row(text);
     // "10:30" could be a time, also after the number "1,5", so a later line must decide.
     if (row.empty() || (row.labels.size() != 1 && row.entries.size() == 1 && row.fault.empty())) continue;
+    if (row.labels.size() == 1 && parse_entry(row.fault) && !is_clock_time(row.fault)) return true;
     return row.entries.size() > 1 || (!row.labels.empty() && row.entries.size() == 1 && row.fault.empty());
   }
   return false;
 }
 
 Table read_libsvm(const std::string& file, std::string_view text, const ReadOptions& options) {
-  SparseFile content = parse(file, text);
+  SparseFile content = parse(file, text, options);
   Table table{.file = file,
               .rows = std::ssize(content.lines),
               .columns = label_columns(file, content, options),
@@ -203,9 +218,8 @@ Table read_libsvm(const std::string& file, std::string_view text, const ReadOpti
               .sparse = true,
               .lines = content.lines};
   table.label_columns = static_cast<int>(table.columns.size());
-  const std::int64_t width = table.label_columns + content.highest - content.lowest + 1, cells = table.rows * width;
-  const bool is_large = cells > most_dense_cells && cells > least_sparseness * content.entries;
-  if (width > max_columns || (options.keeps_sparse && is_large)) {
+  const std::int64_t width = table.label_columns + content.highest - content.lowest + 1;
+  if (width > max_columns || (options.keeps_sparse && is_worth_keeping_sparse(table.rows * width, content.entries))) {
     add_sparse_features(table, content);
   } else {
     add_dense_features(table, content);
