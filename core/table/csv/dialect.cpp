@@ -25,14 +25,17 @@ struct DelimiterScore {
   double numeric = 0;
   /// Every comma in a cell stands within a number.
   bool commas_in_numbers = true;
-  /// Some cell is several numbers with spaces between them.
+  /// Some cell is several numbers, and few words, with spaces between them.
   bool has_runs_of_numbers = false;
 };
 
 bool is_run_of_numbers(const std::string& file, std::string_view cell) {
   if (cell.find(' ') == std::string_view::npos || cell.find('"') != std::string_view::npos) return false;
   const auto is_value = [](const Cell& part) { return parse_number(part.text, '.') || is_missing(part.text); };
-  return std::ranges::all_of(RecordReader(file, cell, ' ').read(), is_value);
+  const std::vector<Cell> parts = RecordReader(file, cell, ' ').read();
+  const auto values = std::ranges::count_if(parts, is_value);
+  // A date or an address has up to two numbers beside its words.
+  return values == std::ssize(parts) || (values > 2 && 2 * values > std::ssize(parts) && !is_typed(cell));
 }
 
 DelimiterScore try_delimiter(const std::string& file, std::string_view text, char delimiter) {

@@ -13,13 +13,23 @@ namespace {
 
 constexpr std::size_t most_title_rows = 100;
 
+/// A year, also as the float 2019.0, or with its month and day as in 201901 and 20190131.
+bool is_year(std::string_view cell) {
+  if (cell.ends_with(".0")) cell.remove_suffix(2);
+  if (cell.size() % 2 != 0 || cell.size() < 4 || cell.size() > 8 || !std::ranges::all_of(cell, is_digit)) return false;
+  const auto is_within = [&](std::size_t at, std::string_view low, std::string_view high) {
+    return at >= cell.size() || (cell.substr(at, low.size()) >= low && cell.substr(at, low.size()) <= high);
+  };
+  return is_within(0, "1700", "2200") && is_within(4, "01", "12") && is_within(6, "01", "31");
+}
+
 /// Whether the numbers of a record are two or more years, all rising or all falling.
 bool lists_years(const Record& record) {
   std::vector<double> years;
   for (const Cell& cell : record.cells) {
     const double number = cell.text.empty() ? NAN : parse_number(cell.text, '.').value_or(NAN);
     if (std::isnan(number)) continue;
-    if (cell.text.size() != 4 || number < 1700 || number > 2200) return false;
+    if (!is_year(cell.text)) return false;
     years.push_back(number);
   }
   return years.size() > 1 && (std::ranges::adjacent_find(years, std::greater_equal()) == years.end() ||
@@ -53,6 +63,10 @@ class HeaderFinder {
     const std::size_t body = options_.skip_rows ? 0 : first_body_record();
     if (options_.header == false) return {std::nullopt, body};
     if (const auto top = first_level_before(body)) return {top, body, true};
+    if (is_level_of_years(body)) {
+      if (const auto top = first_level_before(body + 2)) return {top, body + 2, true};
+      if (spans_columns(records_[body - 1])) return {body - 1, body + 1, true, false};
+    }
     std::optional<std::size_t> header = options_.skip_rows ? std::nullopt : best_header_before(body);
     if (!header && (options_.header == true || is_header(body))) header = body;
     if (!header) return {std::nullopt, body};
@@ -200,6 +214,22 @@ class HeaderFinder {
     return is_known(records_[top].cell(0)) && !is_known(index.cell(0)) ? std::nullopt : std::optional(top);
   }
 
+  /// The lower level of a pivot table's header, which looks like data.
+  bool is_level_of_years(std::size_t index) const {
+    const auto holds_years = [&](const Record& record) {
+      return used_ > 2 && record.used_width() == used_ && (is_year(record.cell(0)) || !is_typed(record.cell(0))) &&
+             std::ranges::all_of(std::span(record.cells).subspan(1, used_ - 1), is_year, &Cell::text);
+    };
+    return index > 0 && index + 3 < records_.size() && holds_years(records_[index]) &&
+           std::ranges::none_of(std::span(records_).subspan(index + 1), holds_years);
+  }
+
+  /// Whether a name stands above several columns: it repeats, or a workbook has merged its cells.
+  bool spans_columns(const Record& record) const {
+    const std::size_t names = distinct_cells(record);
+    return record.cells.size() == width_ && !record.cell(1).empty() && names + (record.cell(0).empty() ? 1 : 0) < used_;
+  }
+
   bool is_header(std::size_t index) const {
     const Record& record = records_[index];
     if (holds_known_names(record) || counts_up(record)) return true;
@@ -216,6 +246,7 @@ class HeaderFinder {
     const Census cells = census(record);
     const std::size_t words =
         std::ranges::count_if(record.cells, [&](const Cell& cell) { return !is_blank(cell.text); });
+    if (words == 0 && options_.keeps_empty_rows) return false;
     return has_typed_columns() && cells.typed == 0 && (cells.words > 1 || cells.words == words);
   }
 
@@ -236,10 +267,11 @@ HeaderPlace find_header(const std::vector<Record>& records, const ReadOptions& o
 
 std::vector<std::string> names_from_levels(const std::vector<Record>& records, const HeaderPlace& place) {
   const Record& index = records[place.body - 1];
-  const std::size_t first = index.used_width(), width = records[place.body - 2].used_width();
+  const std::size_t end = place.body - (place.names_index ? 1 : 0), width = records[end - 1].used_width();
+  const std::size_t first = place.names_index ? index.used_width() : records[end - 2].cell(0).empty() ? 1 : 0;
   std::vector<std::string> names(width);
   for (std::size_t i = 0; i < first; ++i) names[i] = trim(index.cells[i].str());
-  for (std::size_t level = place.header.value(); level + 1 < place.body; ++level) {
+  for (std::size_t level = place.header.value(); level < end; ++level) {
     // A workbook merges the cells of a name that spans several columns.
     std::string name;
     for (std::size_t i = first; i < width; ++i) {

@@ -15,6 +15,8 @@ struct HeaderPlace {
   std::size_t body = 0;
   /// The header is as pandas writes names of several levels: a row for each, and then one that names the index.
   bool has_levels = false;
+  /// Without this the index has no name, and no row.
+  bool names_index = true;
 };
 
 HeaderPlace find_header(const std::vector<Record>& records, const ReadOptions& options);

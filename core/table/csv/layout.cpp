@@ -96,7 +96,7 @@ CsvLayout find_layout(const std::string& file, std::string_view text, const Read
   }
 
   const HeaderPlace place = find_header(records, options);
-  const auto& [header, body, has_levels] = place;
+  const auto& [header, body, has_levels, names_index] = place;
   if (const std::size_t titles = header.value_or(body); titles > 0) {
     notice(fmt::format("{}: Skipped {} above the table, from {}.", file, counted(static_cast<int>(titles), "title row"),
                        in_quotes(trim(first_line(records[0].from)))));

@@ -18,6 +18,11 @@ bool is_marked_as_note(std::string_view cell) {
          cell.starts_with("©") || cell.starts_with("†");
 }
 
+bool is_rule(const Record& line) {
+  const std::string_view text = line.cell(0);
+  return line.filled_cells() == 1 && text.size() > 3 && text.find_first_not_of("-=_*") == std::string_view::npos;
+}
+
 /// Compares lines at the end of a text with the rows of its table.
 class NoteFinder {
  public:
@@ -37,6 +42,7 @@ class NoteFinder {
   /// A row that was cut short must stay an error, so a note needs some sign of being one.
   Verdict judge(const Record& line, bool follows_gap) const {
     const std::string_view first = line.cell(0);
+    if (is_rule(line) && line.cells.size() != width_) return Verdict::note;
     std::int64_t letters = 0;
     for (const Cell& cell : line.cells)
       letters += std::ranges::count_if(cell.text, [](unsigned char c) { return std::isalpha(c) != 0 || c > 127; });
@@ -50,7 +56,8 @@ class NoteFinder {
     const bool is_marked = !rows_are_marked_ && is_marked_as_note(first);
     if (!is_ragged && !is_alone && !(typed_[0] && (is_marked || !has_values))) return Verdict::row;
     const bool is_prose = first.find(' ') != std::string_view::npos;
-    const bool is_note = is_marked || (typed_[0] && is_alone) || (follows_gap && (is_ragged || (is_alone && is_prose)));
+    const bool is_note = is_marked || (typed_[0] && (is_alone || (is_ragged && is_prose && !has_values))) ||
+                         (follows_gap && (is_ragged || (is_alone && is_prose)));
     return is_note ? Verdict::note : Verdict::maybe_note;
   }
 
@@ -70,6 +77,18 @@ std::string_view take_last_line(std::string_view& text) {
   return line;
 }
 
+/// Like `take_last_line`, but with the lines above it up to the one that opens a quote that it closes.
+std::string_view take_last_record(std::string_view& text, const char* earliest) {
+  std::string_view record = take_last_line(text);
+  auto quotes = std::ranges::count(record, '"');
+  for (int line = 0; quotes % 2 != 0 && line < most_note_lines && text.data() + text.size() > earliest; ++line) {
+    const std::string_view above = take_last_line(text);
+    quotes += std::ranges::count(above, '"');
+    record = {above.data(), record.data() + record.size()};
+  }
+  return record;
+}
+
 }  // namespace
 
 std::string_view without_notes(const std::string& file, std::string_view text, const std::vector<Record>& records,
@@ -82,15 +101,17 @@ std::string_view without_notes(const std::string& file, std::string_view text, c
   const char* earliest = records[std::max<std::size_t>(std::min<std::size_t>(records.size() / 2, 10), 2)].from.data();
   int lines = 0, notes = 0;
   while (lines < most_note_lines && rest.data() + rest.size() > earliest) {
-    const std::string_view line = take_last_line(rest);
+    const std::string_view line = take_last_record(rest, earliest);
     if (is_blank(line)) continue;
-    // A line with an odd number of quotes is part of a cell that has several.
     if (std::ranges::count(line, '"') % 2 != 0 || std::ssize(line) > max_cell_bytes) break;
     std::string_view above = rest;
     const bool follows_gap = is_blank(take_last_line(above));
     Record record;
     try {
-      record.cells = RecordReader(file, line, delimiter).read();
+      RecordReader reader(file, line, delimiter);
+      record.cells = reader.read();
+      // The quotes were within cells, such as those of inches.
+      if (!reader.rest().empty()) break;
     } catch (const InputError&) {
       // The error comes again, with its line, when the row is read.
       break;

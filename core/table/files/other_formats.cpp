@@ -22,6 +22,7 @@ struct Signature {
 };
 
 constexpr const char* pickle = "a Python pickle, which could run code when read";
+constexpr const char* python_text = "Python's own notation, with single quotes, and not JSON";
 constexpr const char* unpack = "Unpack it, or pack it with gzip";
 constexpr const char* download = "Download the data file itself";
 
@@ -40,6 +41,7 @@ constexpr Signature signatures[] = {
     {"CDF", "a NetCDF file", convert, true},
     {"$FL", "an SPSS file", convert, true},
     {"<stata_dta>", "a Stata file"},
+    {"r\x02\x01\0"sv, "a Stata file"},
     {"\0\0\0\0\0\0\0\0\0\0\0\0\xC2\xEA\x81\x60"sv, "a SAS file"},
     {"HEADER RECORD*******LIB", "a SAS transport file"},
     {"MATLAB 5.0 MAT", "a MATLAB file"},
@@ -58,6 +60,10 @@ constexpr Signature signatures[] = {
     {"Rar!\x1A", "a RAR archive", unpack},
     {"[\n", "JSON, but not a list of objects", "Write one object for each row"},
     {"[[", "JSON, but not a list of objects", "Write one object for each row"},
+    {"[\"", "JSON, but not a list of objects", "Write one object for each row"},
+    {"{'", python_text, "Write each row with json.dumps"},
+    {"[{'", python_text, "Write the rows with json.dumps"},
+    {"<table", "an HTML table"},
     {"<!DOCTYPE", "a web page", download},
     {"<!doctype", "a web page", download},
     {"<html", "a web page", download},
