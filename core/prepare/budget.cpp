@@ -122,6 +122,21 @@ void warn_of_repeated_shards(const DataSettings& settings) {
   }
 }
 
+/// Spark, pandas and Polars leave the column by which they partition a table out of its files.
+void warn_of_partitions(const DataSettings& settings) {
+  const std::vector<Value> paths = paths_of_rows(settings.files().front().value);
+  if (paths.empty()) return;
+  const fs::path first = fs::path(paths.front().text()).parent_path();
+  for (const fs::path& folder : first) {
+    const std::string name = folder.string();
+    const auto lies_elsewhere = [&](const Value& path) { return path.text().find(name + "/") == std::string::npos; };
+    if (name.find('=') == std::string::npos || std::ranges::none_of(paths, lies_elsewhere)) continue;
+    warn(fmt::format(
+        "The shards lie in folders such as {}, whose names are not read. To train on {}, save it within the files.",
+        in_quotes(name), in_quotes(name.substr(0, name.find('=')))));
+  }
+}
+
 }  // namespace
 
 void Footprint::add(const Footprint& other) {
@@ -172,7 +187,10 @@ std::optional<Streaming> choose_streaming(DataSettings& settings, const Footprin
   const bool is_large = footprint.host_bytes > static_cast<double>(budget);
   // Once one file is streamed, all are, so the small ones must be looked at too.
   if (is_large || footprint.has_shards) footprint = estimate(0);
-  if (footprint.has_shards) warn_of_repeated_shards(settings);
+  if (footprint.has_shards) {
+    warn_of_repeated_shards(settings);
+    warn_of_partitions(settings);
+  }
   const std::string reason =
       is_large               ? fmt::format("it could take {}, and {} is {}", size_text(footprint.host_bytes),
                              stated ? "data.memory" : "the usable memory", size_text(static_cast<double>(budget)))

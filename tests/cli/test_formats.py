@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import resource
 import shutil
 import subprocess
 import zipfile
@@ -239,6 +240,7 @@ def test_a_workbook_names_the_cell_that_fails(runner, place, cell, cause):
     book = openpyxl.Workbook()
     for row in [["x", "y"], *([i / 4, i % 2] for i in range(30))]:
         book.active.append(row)
+    book.active["C1"] = book.active["C4"] = "three\nlines of\ntext"
     book.active[place] = cell
     book.save(runner.folder / "book.xlsx")
     assert cause in check_error(runner, "book.xlsx")
@@ -248,7 +250,7 @@ def test_a_cell_is_what_its_format_shows(runner):
     book = xlsxwriter.Workbook(runner.folder / "book.xlsx")
     sheet = book.add_worksheet()
     # 71 is the standard's own number for a Thai date.
-    formats = {"code": "00000", "thai": 71, "salary": "#,##0", "y": "General"}
+    formats = {"code": "00000", "thai": 71, "salary": "#,##0 USD", "y": "General"}
     for column, (name, shown) in enumerate(formats.items()):
         values = [[1001, 2134, 90210][i % 3] if name == "code" else 45292 + i * i for i in range(30)]
         sheet.write_column(0, column, [name, *values], book.add_format({"num_format": shown}))
@@ -257,6 +259,50 @@ def test_a_cell_is_what_its_format_shows(runner):
     assert run.config["data"]["categorical"] == ["code"]
     kept = runner("predict", "--model", run.folder, "--input=book.xlsx", "--keep=code", "--keep=thai", "--keep=salary")
     assert kept.stdout.splitlines()[2].startswith("02134,2024-01-02,45293,")
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_merged_cell_counts_for_each_of_its_rows(runner, engine):
+    frame = make_frame().sort_values(["town", "member"]).set_index(["town", "member", "when"])
+    frame.to_csv(runner.folder / "t.csv")
+    frame.to_excel(runner.folder / "book.xlsx", engine=engine, merge_cells=True)
+    text, book = (runner.train(config_of(path, target="price")) for path in ["t.csv", "book.xlsx"])
+    assert book.weights["0.weight"].tolist() == text.weights["0.weight"].tolist()
+
+
+def test_a_comma_in_a_workbooks_text_is_not_taken_for_thousands_silently(runner):
+    def check(cells, **data):
+        pd.DataFrame({"x": cells * 10, "y": np.arange(20) / 8}).to_excel(runner.folder / "book.xlsx", index=False)
+        config = runner.write("c.yaml", {"data": {"train": "book.xlsx", "target": "y"} | data})
+        return runner("check", "--config", config)
+
+    assert "Cell A2 holds the text '1,250', which is read as 1250" in check(["1,250", "2,500"]).stderr
+    assert "Warning" not in check(["1,250", "2,500.5"]).stderr
+    told = check(["1,250", "2,500"], decimal=",")
+    assert "1.25 to 2.5" in told.stdout and "Warning" not in told.stderr
+
+
+@needs_arrow
+def test_a_partitioned_table_names_the_column_that_its_files_lack(runner):
+    make_frame().to_parquet(runner.folder / "homes", partition_cols=["rooms"])
+    assert "homes/*.parquet'" in check_error(runner, "homes")
+    assert "To train on 'rooms', save it" in runner.train(config_of("homes/*/*.parquet", target="price")).stderr
+    assert "save it" not in runner.train(config_of("homes/rooms=3/*.parquet", target="price")).stderr
+
+
+@needs_arrow
+def test_a_type_that_arrow_lacks_is_no_damage(runner):
+    pl.DataFrame({"y": pl.Series([1, 2], dtype=pl.Int128)}).write_ipc(runner.folder / "t.arrow")
+    assert "has a type or a feature that Apache Arrow cannot read" in check_error(runner, "t.arrow")
+
+
+def test_json_past_its_limit_is_refused_before_its_gaps_take_memory(runner):
+    runner.write("t.jsonl", "".join(f'{{"y": 1, "key{i}": 1}}\n' for i in range(30_000)))
+    config = runner.write("c.yaml", {"data": {"train": "t.jsonl", "target": "y"}})
+    message = runner.error(
+        "check", "--config", config, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+    )
+    assert "keys are past the limit of 500000000" in message
 
 
 def test_a_workbook_may_declare_no_entities(runner):

@@ -93,6 +93,7 @@ def workbooks():
     cells = '<c s="1"><v>4500{0}.5</v></c><c t="s"><v>{1}</v></c><c t="b"><v>{1}</v></c><c r="D1"><f/><v>{0}</v></c>'
     header = "".join(f'<c t="inlineStr"><is><t>{name}</t></is></c>' for name in "dcby")
     rows = "".join(f'<row r="{i + 3}">{cells.format(i, i % 2)}</row>' for i in range(8))
+    merged = '<row><c><v>1</v></c><c t="str"><v>1,250</v></c></row><row><c><v>2</v></c></row><mergeCell ref="B11:B12"/>'
     parts = [
         links(officeDocument="book"),
         links(worksheet="sheet", styles="styles", sharedStrings="strings"),
@@ -100,7 +101,7 @@ def workbooks():
         '<a><numFmts><numFmt numFmtId="9" formatCode="[Red]d\\-m"/></numFmts>'
         '<cellXfs><xf/><xf numFmtId="9"/></cellXfs></a>',
         "<a><si><t>a_x000D_</t></si><si><r><t>b</t></r><rPh><t>c</t></rPh></si></a>",
-        f"<a><row>{header}</row>{rows}</a>",
+        f"<a><row>{header}</row>{rows}{merged}</a>",
     ]
     return ["\0".join(parts).encode()]
 

@@ -194,6 +194,19 @@ void read_row(Line& line, std::vector<Attribute>& attributes) {
                           attributes.size(), in_quotes(line.take(",").text)));
 }
 
+/// A sparse row of a few bytes stands for all the columns.
+void check_cells(const std::string& file, std::string_view data, std::int64_t columns) {
+  std::int64_t rows = 0;
+  for (; !data.empty(); data.remove_prefix(first_line(data).size()))
+    rows += Line(first_line(data), file, 0).is_done() ? 0 : 1;
+  if (rows * columns > max_implied_cells) {
+    throw InputError(
+        {file}, fmt::format("Its {} rows by {} columns are past the limit of {} cells. LIBSVM files stay sparse.", rows,
+                            columns, max_implied_cells));
+  }
+  check_size(file, static_cast<double>(rows), static_cast<double>(columns), sizeof(double));
+}
+
 }  // namespace
 
 bool looks_like_arff(std::string_view text) {
@@ -214,8 +227,7 @@ Table read_arff(const std::string& file, std::string_view text) {
     text.remove_prefix(first_line(text).size());
     if (line.is_done()) continue;
     if (is_in_data) {
-      if (++table.rows * std::ssize(attributes) > max_implied_cells)
-        line.refuse(fmt::format("The table is past the limit of {} cells.", max_implied_cells));
+      ++table.rows;
       read_row(line, attributes);
       table.lines.push_back(number);
       continue;
@@ -226,6 +238,7 @@ Table read_arff(const std::string& file, std::string_view text) {
       check_size(file, 0, static_cast<double>(attributes.size()), 0);
     } else if (equals_lower(keyword, "@data")) {
       is_in_data = true;
+      check_cells(file, text, std::ssize(attributes));
     } else if (!equals_lower(keyword, "@relation")) {
       line.refuse(fmt::format("An ARFF header has only @relation, @attribute and @data, but this line starts with {}.",
                               in_quotes(keyword)));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <stdexcept>
+
 #include "base/installation.h"
 #include "base/parallel.h"
 #include "base/shared_library.h"
@@ -32,6 +34,10 @@ template <class Work> auto reading(const FileBytes& file, ArrowFormat format, Wo
                      fmt::format("This {} file is damaged, or it needs more memory than there is. If it is "
                                  "sound, data.memory has it streamed.",
                                  name_of(format)));
+  } catch (const std::domain_error& error) {
+    throw InputError({file.name()},
+                     fmt::format("This {} file has a type or a feature that Apache Arrow cannot read. It says: {}",
+                                 name_of(format), printable(error.what(), 200)));
   } catch (const std::exception& error) {
     file.require_unchanged();
     throw InputError({file.name()}, fmt::format("This {} file is damaged or cut short. Apache Arrow says: {}",

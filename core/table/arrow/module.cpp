@@ -19,6 +19,7 @@ namespace {
 
 void check(const arrow::Status& status) {
   if (status.IsOutOfMemory()) throw std::bad_alloc();
+  if (status.IsNotImplemented()) throw std::domain_error(status.message());
   if (!status.ok()) throw std::runtime_error(status.message());
 }
 

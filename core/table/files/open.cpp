@@ -125,6 +125,12 @@ TableInput::TableInput(const Value& path, const MemoryTables& memory) {
     return;
   }
   if (!path.text().starts_with(memory_prefix)) {
+    if (std::error_code absent; is_file_name(path.text()) && std::filesystem::is_directory(path.text(), absent)) {
+      throw InputError(
+          path.location,
+          fmt::format("'{}' is a directory. Name a file, or to train on all its files, a pattern such as '{}'.",
+                      path.text(), (std::filesystem::path(path.text()) / "*.parquet").string()));
+    }
     file_.emplace(path.text(), path.location);
     return;
   }

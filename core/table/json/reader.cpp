@@ -15,14 +15,19 @@ namespace {
 constexpr const char* usable_form =
     "Lamina reads one object for each row, as pandas writes with to_json(orient='records', lines=True).";
 
-/// Python's json module writes a missing number as NaN, which JSON does not have.
-std::string with_nulls_for_nan(std::string_view text) {
+/// What Python's json module writes for numbers that JSON does not have, and how a text file would spell them.
+constexpr std::pair<std::string_view, std::string_view> python_numbers[] = {
+    {"NaN", "null"}, {"Infinity", "\"inf\""}, {"-Infinity", "\"-inf\""}};
+
+std::string without_python_numbers(std::string_view text) {
   std::string result;
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (!in_string && text.substr(i, 3) == "NaN") {
-      result += "null";
-      i += 2;
+    const auto* number = std::ranges::find_if(
+        python_numbers, [&](const auto& each) { return !in_string && text.substr(i).starts_with(each.first); });
+    if (number != std::end(python_numbers)) {
+      result += number->second;
+      i += number->first.size() - 1;
       continue;
     }
     result += text[i];
@@ -32,30 +37,57 @@ std::string with_nulls_for_nan(std::string_view text) {
   return result;
 }
 
+/// The parser's own words for a fault, without its code, its place and the text that it has read.
+std::string cause_of(const nlohmann::json::exception& error) {
+  std::string_view words = error.what();
+  const std::size_t dash = words.find(" - ");
+  words.remove_prefix(dash != std::string_view::npos ? dash + 3 : words.find("] ") + 2);
+  return printable(words.substr(0, words.find("; last read")), 100);
+}
+
+bool has_stray_comma(std::string_view up_to_fault) {
+  if (up_to_fault.ends_with('}') || up_to_fault.ends_with(']')) {
+    up_to_fault.remove_suffix(1);
+    return trim(up_to_fault).ends_with(',');
+  }
+  return up_to_fault.ends_with("},");
+}
+
 /// Takes the parser's events, and makes a row of each outermost object.
 class RowBuilder : public nlohmann::json::json_sax_t {
  public:
   explicit RowBuilder(const std::string& file) : table_{.file = file, .has_header = true} {}
 
-  /// `line` is the number of a single line, or 0 for a whole file.
+  /// One list of all the rows, which starts on this line.
+  void parse_list(std::string_view text, int line) {
+    list_line_ = line;
+    parse(text, 0);
+  }
+
+  /// `line` is the number of a single line, or 0 for a list.
   void parse(std::string_view text, int line) {
-    const std::string mended = text.find("NaN") == std::string_view::npos ? "" : with_nulls_for_nan(text);
+    const bool is_plain = text.find("NaN") == std::string_view::npos && text.find("Infinity") == std::string_view::npos;
+    const std::string mended = is_plain ? "" : without_python_numbers(text);
     text_ = mended.empty() ? text : mended;
     line_ = line;
     nlohmann::json::sax_parse(text_.data(), text_.data() + text_.size(), this);
   }
 
   Table finish(const ReadOptions& options) && {
-    if (table_.rows == 1 && !has_plain_cells_ && !columns_.empty()) {
+    const auto is_known = [&](const Cells& cells) {
+      return !cells.has_lists && std::ranges::count(options.known_names, cells.name) > 0;
+    };
+    const bool wraps_rows = has_listed_objects_ || (!has_plain_cells_ && !columns_.empty());
+    if (table_.rows == 1 && wraps_rows && std::ranges::none_of(columns_, is_known)) {
       line_ = 0;
       refuse(fmt::format("This file is one JSON object of lists or other objects. {}", usable_form));
     }
     std::vector<std::string> names;
     for (const Cells& cells : columns_) names.push_back(clean_text(trim(cells.name)));
     name_columns(table_, names);
+    check_size(table_.file, static_cast<double>(table_.rows), static_cast<double>(columns_.size()), sizeof(double));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      columns_[i].fill_to(table_.rows);
-      std::move(columns_[i].builder).finish(table_.columns[i]);
+      columns_[i].finish(table_.columns[i], table_.rows);
       table_.columns[i].decimal = options.decimal.value_or('.');
       if (columns_[i].has_lists) mark_unusable(table_.columns[i], "lists");
     }
@@ -89,6 +121,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
   }
 
   bool start_object(std::size_t /*size*/) override {
+    has_listed_objects_ |= skipped_depth_ == 1;
     if (skipped_depth_ > 0) return skip_deeper();
     if (std::ssize(prefixes_) == max_nesting) refuse_nesting();
     name_ = prefixes_.empty() ? "" : name_ + ".";
@@ -109,31 +142,64 @@ class RowBuilder : public nlohmann::json::json_sax_t {
   bool start_array(std::size_t /*size*/) override {
     if (skipped_depth_ > 0) return skip_deeper();
     if (prefixes_.empty() && line_ == 0 && !std::exchange(is_in_list_of_rows_, true)) return true;
-    cells().has_lists = true;
+    Cells& column = cells();
+    column.has_lists = true;
+    column.builder.add_missing();
     return skip_deeper();
   }
 
   bool end_array() override { return skipped_depth_ == 0 || skip_shallower(); }
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
+                   const nlohmann::json::exception& error) override {
     const bool is_cut_short = position > text_.size();
     const std::string_view before = text_.substr(0, position);
-    if (line_ == 0) line_ = static_cast<int>(std::ranges::count(before, '\n')) + 1;
-    const std::string_view last = before.substr(before.size() - std::min<std::size_t>(before.size(), 30));
+    if (line_ == 0) line_ = static_cast<int>(std::ranges::count(before, '\n')) + list_line_;
+    const std::string_view own_line = trim(before.substr(before.find_last_of('\n', before.size() - 2) + 1));
+    const std::string_view last = own_line.substr(own_line.size() - std::min<std::size_t>(own_line.size(), 30));
     refuse(is_cut_short ? fmt::format("The JSON on this line is not complete. {}", usable_form)
-                        : fmt::format("This is not valid JSON in UTF-8, at the end of {}.", in_quotes(last)));
+                        : fmt::format("This is not valid JSON, at the end of {}: {}.{}", in_quotes(last),
+                                      cause_of(error), has_stray_comma(before) ? " Remove the last comma." : ""));
   }
 
  private:
+  struct Run {
+    std::int64_t first, count;
+  };
+
   struct Cells {
     std::string name;
     ColumnBuilder builder = ColumnBuilder();
     bool has_lists = false;
+    /// The rows that have the key. The others take no memory until the table's size has been checked.
+    std::vector<Run> runs = {};
 
-    /// A row that lacks the key has no value there.
-    void fill_to(std::int64_t rows) {
-      while (builder.rows() < rows) builder.add_missing();
+    std::int64_t end() const { return runs.empty() ? 0 : runs.back().first + runs.back().count; }
+
+    void add_row(std::int64_t row) {
+      if (runs.empty() || end() < row) runs.push_back({row, 0});
+      ++runs.back().count;
+    }
+
+    /// The last of `given` is a missing value, for the rows that lack the key.
+    template <class T> std::vector<T> spread(const std::vector<T>& given, std::int64_t rows) const {
+      std::vector<T> all(rows, given.back());
+      auto next = given.begin();
+      for (const auto& [first, count] : runs) next = std::ranges::copy_n(next, count, all.begin() + first).in;
+      return all;
+    }
+
+    void finish(Column& column, std::int64_t rows) {
+      const bool has_gaps = builder.rows() < rows;
+      if (has_gaps) builder.add_missing();
+      std::exchange(builder, ColumnBuilder()).finish(column);
+      if (!has_gaps) return;
+      if (column.words) {
+        column.words = std::make_shared<const Words>(Words{column.words->distinct, spread(column.words->codes, rows)});
+      } else {
+        column.numbers =
+            std::make_shared<const Numbers>(spread(std::get<std::vector<double>>(*column.numbers.owned()), rows));
+      }
     }
   };
 
@@ -147,8 +213,8 @@ class RowBuilder : public nlohmann::json::json_sax_t {
       columns_.push_back({name_});
     }
     Cells& column = columns_[found->second];
-    if (column.builder.rows() > table_.rows) refuse(fmt::format("An object has the key {} twice.", in_quotes(name_)));
-    column.fill_to(table_.rows);
+    if (column.end() > table_.rows) refuse(fmt::format("An object has the key {} twice.", in_quotes(name_)));
+    column.add_row(table_.rows);
     return column;
   }
 
@@ -179,6 +245,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
   WordCodes places_;
   std::string_view text_;
   int line_ = 0;
+  int list_line_ = 1;
   /// The present key, after those of the objects around it. `prefixes_` has the length of that part for each object.
   std::string name_;
   std::vector<std::size_t> prefixes_;
@@ -186,6 +253,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
   int skipped_depth_ = 0;
   bool is_in_list_of_rows_ = false;
   bool has_plain_cells_ = false;
+  bool has_listed_objects_ = false;
 };
 
 std::string_view without_leading_blanks(std::string_view text) {
@@ -205,16 +273,19 @@ bool looks_like_json(std::string_view text) {
   text = without_leading_blanks(text);
   if (!text.starts_with('{') && !text.starts_with('[')) return false;
   const std::string_view next = without_leading_blanks(text.substr(1));
-  return text[0] == '[' ? next.starts_with('{') : next.starts_with('"') || next.starts_with("}\n");
+  return text[0] == '[' ? next.starts_with('{') : next.starts_with('"') || trim(first_line(next)) == "}";
 }
 
 Table read_json(const std::string& file, std::string_view text, const ReadOptions& options) {
   RowBuilder rows(file);
+  int number = 1;
+  for (; !text.empty() && holds_no_json(first_line(text)); ++number) text.remove_prefix(first_line(text).size());
   if (without_leading_blanks(text).starts_with('[')) {
-    rows.parse(trim(text), 0);
+    text = trim(text);
+    rows.parse_list(text.ends_with("\n```") ? text.substr(0, text.size() - 3) : text, number);
     return std::move(rows).finish(options);
   }
-  for (int number = 1; !text.empty(); ++number) {
+  for (; !text.empty(); ++number) {
     const std::string_view line = first_line(text);
     text.remove_prefix(line.size());
     if (!holds_no_json(line)) rows.parse(trim(line), number);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <unordered_set>
 
 #include "base/log.h"
@@ -29,14 +30,51 @@ std::string in_csv_quotes(std::string_view text) {
 /// Excel keeps times to the millisecond. What lies beyond that in a serial number is rounding.
 double whole_milliseconds(double days) { return std::round(days * 86'400'000) / 86'400'000; }
 
+/// The 2 of B7, or 0 without letters.
+std::int64_t column_of(std::string_view reference) {
+  std::int64_t column = 0;
+  for (const char letter : reference.substr(0, 4)) {
+    if (letter >= 'A' && letter <= 'Z') column = column * 26 + (letter - 'A' + 1);
+  }
+  return column;
+}
+
+std::int64_t row_of(std::string_view reference) {
+  return parse_count(reference.substr(std::min(reference.find_first_of("0123456789"), reference.size()))).value_or(0);
+}
+
+std::string cell_name(std::int64_t row, std::int64_t column) {
+  std::string letters;
+  for (std::int64_t rest = column; rest > 0; rest = (rest - 1) / 26)
+    letters.insert(letters.begin(), static_cast<char>('A' + (rest - 1) % 26));
+  return fmt::format("{} {}{}", letters.empty() ? "Row" : "Cell", letters, row);
+}
+
+/// The last row of each run of merged cells within one column, by its first row and its column.
+using Merges = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
+
+/// They are listed after the cells.
+Merges find_merges(const FileBytes& part) {
+  Merges merges;
+  if (part.read().bytes.find("mergeCell ") == std::string_view::npos) return merges;
+  parse_xml(part, [&](const XmlElement& element) {
+    if (element.name != "mergeCell") return;
+    const std::string_view range = element["ref"];
+    const std::string_view first = range.substr(0, range.find(':')), last = range.substr(range.find(':') + 1);
+    if (column_of(first) == column_of(last)) merges[{row_of(first), column_of(first)}] = row_of(last);
+  });
+  return merges;
+}
+
 /// Turns the XML of one sheet into comma-separated text.
 class SheetText {
  public:
   SheetText(std::string name, const Workbook& workbook, char decimal)
       : name_(std::move(name)), workbook_(workbook), decimal_(decimal) {}
 
-  /// Empty for a sheet without cells. Every row has the same width, and stands on the line of its number.
+  /// Empty for a sheet without cells. Every row has the same width, and none is left out.
   std::vector<std::uint8_t> read(const FileBytes& part) {
+    merges_ = find_merges(part);
     parse_xml(
         part, [&](const XmlElement& element) { start(element); },
         [&](std::string_view name, std::string_view text) { end(name, text); });
@@ -56,6 +94,20 @@ class SheetText {
     return text;
   }
 
+  /// Turns lines of the text into the sheet's rows. They differ after a cell that has several lines.
+  void number_rows(std::vector<std::int32_t>& lines) const {
+    std::int64_t extra = 0;
+    auto row = rows_.begin();
+    for (std::int32_t& line : lines) {
+      for (; row != rows_.end() && row->number + extra < line; ++row) extra += std::ranges::count(row->text, '\n');
+      line -= static_cast<std::int32_t>(extra);
+    }
+  }
+
+  void warn_of_unclear_commas() const {
+    if (!unclear_comma_.empty() && !shows_point_) warn(unclear_comma_);
+  }
+
  private:
   /// The cells from column `left` to column `right`.
   struct Row {
@@ -68,6 +120,12 @@ class SheetText {
     Style style = {};
     bool has_formula = false;
     std::string value = {};
+  };
+
+  /// A merged cell counts for each of its rows, as the groups of a pivot table or of pandas' index do.
+  struct MergedCell {
+    std::int64_t last_row;
+    std::string text;
   };
 
   void start(const XmlElement& element) {
@@ -90,15 +148,44 @@ class SheetText {
     if (name == "f") cell_.has_formula = true;
     if (name == "v") cell_.value = text;
     if (name == "is") cell_.value = inline_text_.take();
-    if (name == "c") add(spelling());
+    if (name == "c") end_cell();
+    if (name == "row" && !rows_.empty() && rows_.back().number == row_) add_merged_up_to(most_sheet_columns);
+  }
+
+  void end_cell() {
+    const std::string text = spelling();
+    if (text.empty()) return;
+    add_merged_up_to(column_ - 1);
+    add(column_, text);
+    if (const auto merge = merges_.find({row_, column_}); merge != merges_.end())
+      merged_[column_] = {merge->second, text};
+    if (text.starts_with('"') && decimal_ == '.') weigh_commas(std::string_view(text).substr(1, text.size() - 2));
+  }
+
+  void add_merged_up_to(std::int64_t column) {
+    auto cell = merged_.upper_bound(!rows_.empty() && rows_.back().number == row_ ? rows_.back().right : 0);
+    while (cell != merged_.end() && cell->first <= column) {
+      const bool has_ended = cell->second.last_row < row_;
+      if (!has_ended) add(cell->first, cell->second.text);
+      cell = has_ended ? merged_.erase(cell) : std::next(cell);
+    }
+  }
+
+  /// Numbers that were saved as text follow their writer's country, of which true numbers say nothing.
+  void weigh_commas(std::string_view text) {
+    if (shows_point_ || text.find_first_of(".,") == std::string_view::npos) return;
+    const std::optional<double> by_point = parse_number(text, '.'), by_comma = parse_number(text, ',');
+    shows_point_ = by_point && !by_comma;
+    if (!by_point || !by_comma || text.find(',') == std::string_view::npos || !unclear_comma_.empty()) return;
+    unclear_comma_ = fmt::format(
+        "{}: {} holds the text {}, which is read as {}. Set data.decimal to ',' if its comma starts a fraction, or "
+        "else to '.'.",
+        name_, cell_name(row_, column_), in_quotes(text), number_text(*by_point));
   }
 
   /// A cell without a reference, such as B7, follows the one before it.
   void move_to(std::string_view reference) {
-    std::int64_t column = 0;
-    for (const char letter : reference.substr(0, 4)) {
-      if (letter >= 'A' && letter <= 'Z') column = column * 26 + (letter - 'A' + 1);
-    }
+    std::int64_t column = column_of(reference);
     if (column == 0) column = column_ + 1;
     if (row_ == 0 || column <= column_ || column > most_sheet_columns)
       refuse(fmt::format("is followed by column {}. Columns must rise, to at most {}", column, most_sheet_columns));
@@ -140,14 +227,14 @@ class SheetText {
     return decimal_ == ',' ? in_csv_quotes(text) : text;
   }
 
-  void add(const std::string& text) {
-    if (text.empty()) return;
-    if (rows_.empty() || rows_.back().number != row_) rows_.push_back({row_, column_, column_, ""});
+  void add(std::int64_t column, const std::string& text) {
+    if (rows_.empty() || rows_.back().number != row_) rows_.push_back({row_, column, column, ""});
     Row& row = rows_.back();
-    row.text.append(column_ - row.right, ',') += text;
-    row.right = column_;
-    left_ = std::min(left_, column_);
-    right_ = std::max(right_, column_);
+    if (column <= row.right && !row.text.empty()) refuse("lies outside its row");
+    row.text.append(column - row.right, ',') += text;
+    row.right = column;
+    left_ = std::min(left_, column);
+    right_ = std::max(right_, column);
     bytes_ += std::ssize(text);
     // A few bytes of XML can name a far cell, or a long shared text.
     if (row_ * (right_ - left_ + 1) > max_implied_cells || bytes_ > 4 * max_implied_cells)
@@ -155,10 +242,7 @@ class SheetText {
   }
 
   [[noreturn]] void refuse(const std::string& cause) const {
-    std::string letters;
-    for (std::int64_t rest = column_; rest > 0; rest = (rest - 1) / 26)
-      letters.insert(letters.begin(), static_cast<char>('A' + (rest - 1) % 26));
-    throw InputError({name_}, fmt::format("{} {}{} {}.", letters.empty() ? "Row" : "Cell", letters, row_, cause));
+    throw InputError({name_}, fmt::format("{} {}.", cell_name(row_, column_), cause));
   }
 
   std::string name_;
@@ -170,6 +254,12 @@ class SheetText {
   std::int64_t row_ = 0, column_ = 0;
   OpenCell cell_;
   RichText inline_text_;
+  Merges merges_;
+  /// By their column.
+  std::map<std::int64_t, MergedCell> merged_;
+  /// The warning for the first text such as 1,234, and whether any other text has a decimal point for sure.
+  std::string unclear_comma_;
+  bool shows_point_ = false;
 };
 
 /// Whether a cell near the top of a sheet is a column's name that the config or the model has.
@@ -198,15 +288,21 @@ Table read_workbook(const FileBytes& file, const ZipArchive& archive, ReadOption
   for (const Sheet& sheet : workbook.sheets) names.push_back(sheet.name);
   const std::string& wanted = file.member();
   options.delimiter = ',';
+  const bool knows_decimal = options.decimal.has_value();
   options.decimal = options.decimal.value_or('.');
   std::optional<FileBytes> chosen;
+  std::unique_ptr<SheetText> chosen_cells;
   for (const Sheet& sheet : workbook.sheets) {
     if (wanted.empty() ? sheet.is_hidden : fold_case(sheet.name) != fold_case(wanted)) continue;
     const std::string name = names.size() > 1 ? file.name() + ":" + printable(sheet.name) : file.name();
-    const FileBytes text(name, SheetText(name, workbook, *options.decimal).read(archive.extract(sheet.part)));
+    auto cells = std::make_unique<SheetText>(name, workbook, *options.decimal);
+    const FileBytes text(name, cells->read(archive.extract(sheet.part)));
     if (text.size() == 0 && wanted.empty()) continue;
     const bool suits = options.known_names.empty() || has_known_name(text.read().bytes, options);
-    if (suits || !chosen) chosen = text;
+    if (suits || !chosen) {
+      chosen = text;
+      chosen_cells = std::move(cells);
+    }
     if (suits) break;
   }
   if (!chosen) {
@@ -218,7 +314,10 @@ Table read_workbook(const FileBytes& file, const ZipArchive& archive, ReadOption
     notice(fmt::format("{}: Read the sheet '{}', of {}. A path such as '{}' names one.", file.name(),
                        chosen->name().substr(file.name().size() + 1), some_of(names, 10), chosen->name()));
   }
-  return open_csv(*chosen, 0, options)->read();
+  if (!knows_decimal) chosen_cells->warn_of_unclear_commas();
+  Table table = open_csv(*chosen, 0, options)->read();
+  chosen_cells->number_rows(table.lines);
+  return table;
 }
 
 }  // namespace lamina::tables

@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <filesystem>
 #include <map>
@@ -64,6 +65,10 @@ Shown custom_format(std::string_view code) {
     }
   }
   const auto has = [&](const char* any) { return letters.find_first_of(any) != std::string::npos; };
+  // The only digits in a time are the parts of its second.
+  const std::size_t digit = letters.find_first_of("0#?");
+  if (digit != std::string::npos && (digit < 2 || std::tolower(static_cast<unsigned char>(letters[digit - 2])) != 's'))
+    return Shown::number;
   return has("yYdD") ? Shown::date : has("hHsS") ? Shown::time : has("mM") ? Shown::date : Shown::number;
 }
 
