@@ -30,10 +30,12 @@ void handle_signals() {
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
-  // A hang-up stays ignored where nohup has asked for that.
-  struct sigaction inherited {};
-  sigaction(SIGHUP, nullptr, &inherited);
-  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
+  // Batch systems warn of a limit with the last three. Each stays ignored where that was asked for, as nohup does.
+  for (const int signal : {SIGHUP, SIGXCPU, SIGUSR1, SIGUSR2}) {
+    struct sigaction inherited {};
+    sigaction(signal, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
+  }
   // The work goes on when nobody reads its progress any more.
   std::signal(SIGPIPE, SIG_IGN);
   // A write past the limit on file sizes then fails with a message, as one to a full disk does.

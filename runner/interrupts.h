@@ -2,8 +2,8 @@
 
 namespace lamina {
 
-/// From now on SIGHUP, SIGINT and SIGTERM end the process at once, with 129, 130 and 143, unless they are deferred.
-/// A write to a closed pipe only fails.
+/// From now on the signals that ask for a stop end the process at once, with 128 plus their number, unless they are
+/// deferred. A write to a closed pipe only fails.
 void handle_signals();
 
 /// Ends the process as this signal would if it were not handled.

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -16,6 +19,14 @@
 namespace lamina {
 namespace {
 
+/// A file would otherwise get the number of a closed stream, and with it the messages. Each stream is opened for the
+/// wrong direction, so that its use still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 /// Rank 0 reads the arguments first, so that the help or a mistake in them is printed once.
 std::optional<Invocation> own_invocation(int argc, char** argv, std::span<const Command> commands) {
   const RankGroup group = job_ranks();
@@ -28,6 +39,7 @@ std::optional<Invocation> own_invocation(int argc, char** argv, std::span<const 
 }
 
 int run(int argc, char** argv) {
+  occupy_closed_streams();
   handle_signals();
   join_job();
   const std::vector<Command> commands = all_commands();

@@ -15,10 +15,11 @@ from test_outputs import PREDICT, STREAMED, long_table, stopped_while_writing
 from test_resume import CHECKPOINT, MLP, endless_run
 
 
-def test_a_hang_up_saves(runner):
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGXCPU, signal.SIGUSR1, signal.SIGUSR2])
+def test_a_hang_up_or_a_warning_of_a_limit_saves(runner, number):
     with endless_run(runner) as process:
-        process.send_signal(signal.SIGHUP)
-        assert process.wait() == 129
+        process.send_signal(number)
+        assert process.wait() == 128 + number
     assert (runner.folder / "run" / CHECKPOINT).exists()
 
 
@@ -40,6 +41,16 @@ def test_a_closed_pipe_ends_only_the_results(runner):
     )
     assert all(line.startswith("Warning: ") for line in result.stderr.splitlines())
     os.close(writer)
+
+
+def test_no_file_takes_the_place_of_a_closed_stream(runner):
+    config, _ = samples.regression(runner)
+    run = runner.train(config, "train.epochs=1", out="run", preexec_fn=lambda: os.close(2))
+    assert (run.folder / ".lock").read_text() == ""
+    predict = [*PREDICT, "--input", config["data"]["train"]]
+    runner(*predict, "--output", "p.csv", preexec_fn=lambda: os.close(2))
+    assert (runner.folder / "p.csv").read_text() == runner(*predict).stdout
+    assert "Cannot write to standard output" in runner.error(*predict, code=1, preexec_fn=lambda: os.close(1))
 
 
 @pytest.mark.parametrize("touched", ["train.npy", "validation.npy"])
