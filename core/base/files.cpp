@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "base/descriptor.h"
-#include "base/new_file.h"
 
 namespace lamina {
 
@@ -46,27 +46,9 @@ void write_file(const fs::path& path, std::string_view content) {
   file.commit();
 }
 
-AppendFile::AppendFile(fs::path path, std::int64_t keep)
-    : path_(std::move(path)),
-      descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, file_mode)),
-      size_(keep) {
-  if (descriptor_ < 0) fail_to_write(path_);
-  if (ftruncate(descriptor_, keep) != 0) {
-    const int error = errno;
-    close(descriptor_);
-    fail_to_write(path_, error);
-  }
-}
-
-AppendFile::~AppendFile() { close(descriptor_); }
-
 void AppendFile::append(std::string_view bytes) {
-  if (!write_all(descriptor_, bytes)) fail_to_write(path_);
-  size_ += static_cast<std::int64_t>(bytes.size());
-}
-
-void AppendFile::sync() {
-  if (fdatasync(descriptor_) != 0) fail_to_write(path_);
+  file_.append(bytes);
+  if (!std::exchange(has_its_place_, true)) file_.commit();
 }
 
 }  // namespace lamina

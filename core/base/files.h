@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "base/new_file.h"
 
 namespace lamina {
 
@@ -18,24 +18,17 @@ std::string read_rest(int descriptor, const std::filesystem::path& path, const L
 /// A `NewFile` whose content comes all at once.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
-/// A file that grows at its end. A failure is a RunError.
+/// A log: a `NewFile` that takes its place with the first `append`, and grows from there by whole appends.
 class AppendFile {
  public:
-  /// Creates the file if need be, and drops all but its first `keep` bytes.
-  explicit AppendFile(std::filesystem::path path, std::int64_t keep = 0);
-  ~AppendFile();
-  AppendFile(const AppendFile&) = delete;
-  AppendFile& operator=(const AppendFile&) = delete;
+  explicit AppendFile(std::filesystem::path path) : file_(std::move(path)) {}
 
   void append(std::string_view bytes);
-  /// Returns when all that was appended is on the disk.
-  void sync();
-  std::int64_t size() const { return size_; }
+  void sync() { file_.sync(); }
 
  private:
-  std::filesystem::path path_;
-  int descriptor_;
-  std::int64_t size_;
+  NewFile file_;
+  bool has_its_place_ = false;
 };
 
 }  // namespace lamina

@@ -107,7 +107,11 @@ void NewFile::open_beside_target() {
 }
 
 void NewFile::append(std::string_view bytes) {
-  if (!write_all(descriptor_, bytes)) fail_to_write(path_);
+  if (!write_all(descriptor_, bytes)) {
+    const int error = errno;
+    if (!is_in_place() && ftruncate(descriptor_, size_) == 0) lseek(descriptor_, 0, SEEK_END);
+    fail_to_write(path_, error);
+  }
   size_ += std::ssize(bytes);
 }
 
@@ -118,9 +122,13 @@ void NewFile::write_at(std::int64_t offset, std::string_view bytes) {
   size_ = std::max(size_, offset + std::ssize(bytes));
 }
 
+void NewFile::sync() {
+  if (!is_in_place() && fsync(descriptor_) != 0) fail_to_write(path_);
+}
+
 void NewFile::commit() {
   if (is_in_place()) return;
-  if (fsync(descriptor_) != 0) fail_to_write(path_);
+  sync();
   // A link cannot replace a file, so content without a name takes one for the moment of the rename.
   claim_name([&](const fs::path& name) {
     return linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one way in which Lamina makes a file. Only the logs of a run, which grow line by line, are not made here.
+// The one way in which Lamina makes a file.
 
 #include <cstdint>
 #include <filesystem>
@@ -23,12 +23,15 @@ class NewFile {
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
 
+  /// It may go on after `commit`. A failure then takes back what it had written of `bytes`.
   void append(std::string_view bytes);
   /// For a header that is completed last. A file that is written in place does not allow it.
   void write_at(std::int64_t offset, std::string_view bytes);
   std::int64_t size() const { return size_; }
   bool is_in_place() const { return target_.empty(); }
   void commit();
+  /// Returns when all that was appended is on the disk.
+  void sync();
 
  private:
   void open_beside_target();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "config/yaml.h"
 #include "table/csv/writer.h"
@@ -11,7 +12,6 @@ namespace {
 
 /// In the order of FitStatus.
 constexpr std::array status_names = {"pending", "finished", "pruned", "failed"};
-constexpr int rows_per_write = 256;
 
 /// A swept seed is shown in the column that every sweep has.
 bool has_own_column(const Dimension& dimension) { return dimension.key != "seed"; }
@@ -35,10 +35,7 @@ void add_row(CsvWriter& csv, const Study& study, const TrialRecords& records, st
   csv.end_row();
 }
 
-}  // namespace
-
-TrialsTable::TrialsTable(const std::filesystem::path& path, const Study& study) : study_(study), file_(path) {
-  CsvWriter csv(false);
+void add_header(CsvWriter& csv, const Study& study) {
   for (const char* name : {"trial", "seed", "fold", "status"}) csv.text(name);
   for (const Dimension& dimension : study.settings().space) {
     if (has_own_column(dimension)) csv.text(dimension.key);
@@ -46,18 +43,18 @@ TrialsTable::TrialsTable(const std::filesystem::path& path, const Study& study) 
   for (const Metric& metric : study.settings().metrics) csv.text(metric.key());
   for (const char* name : {"epochs", "best_epoch", "steps", "seconds", "error"}) csv.text(name);
   csv.end_row();
-  file_.append(std::move(csv).finish());
 }
 
+}  // namespace
+
+TrialsTable::TrialsTable(const std::filesystem::path& path, const Study& study) : study_(study), file_(path) {}
+
 void TrialsTable::update(const TrialRecords& records) {
-  const auto has_row = [&] {
-    return written_ < study_.settings().fits() && records.record(written_).status != FitStatus::pending;
-  };
-  while (has_row()) {
-    CsvWriter csv(false);
-    for (int row = 0; row < rows_per_write && has_row(); ++row) add_row(csv, study_, records, written_++);
-    file_.append(std::move(csv).finish());
-  }
+  CsvWriter csv(false);
+  if (!std::exchange(has_header_, true)) add_header(csv, study_);
+  while (written_ < study_.settings().fits() && records.record(written_).status != FitStatus::pending)
+    add_row(csv, study_, records, written_++);
+  file_.append(std::move(csv).finish());
 }
 
 }  // namespace lamina

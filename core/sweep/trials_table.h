@@ -8,8 +8,8 @@
 
 namespace lamina {
 
-/// Writes `trials.csv`, a row for each fit, in order. It begins empty, even in a resumed sweep: the checkpoint holds
-/// the records, so the file needs no sync while the sweep goes on.
+/// Writes `trials.csv`, a row for each fit, in order. The first update makes it anew, even in a resumed sweep: the
+/// checkpoint holds the records, so the file needs no sync while the sweep goes on.
 class TrialsTable {
  public:
   TrialsTable(const std::filesystem::path& path, const Study& study);
@@ -21,6 +21,7 @@ class TrialsTable {
  private:
   const Study& study_;
   AppendFile file_;
+  bool has_header_ = false;
   std::int64_t written_ = 0;
 };
 

@@ -1,7 +1,9 @@
 """Every file is written whole or not at all, and never in the place of something that is still needed."""
 
 import contextlib
+import json
 import os
+import resource
 import shlex
 import signal
 import subprocess
@@ -118,6 +120,30 @@ def test_no_output_replaces_what_is_needed(runner, table):
     runner(*PREDICT, "--input", table, "--output", "run/predictions.csv")
 
 
+def limit_files_to(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+@pytest.mark.parametrize("log", ["metrics.jsonl", "trials.csv"])
+def test_a_resume_that_cannot_write_its_log_keeps_the_old_one(runner, outputs, log):
+    config, _ = samples.regression(runner)
+    config["train"]["epochs"] = 100 if log == "metrics.jsonl" else 1
+    if log == "trials.csv":
+        config["sweep"] = {"seeds": 100, "space": {"optimizer.lr": [0.01]}}
+    runner.train(config, out=outputs)
+    before = {file: file.read_bytes() for file in outputs.iterdir()}
+    resume = ["--out", outputs, "--resume", "--device=cpu"]
+    assert f"{log}': File too large" in runner.error(*resume, code=1, preexec_fn=limit_files_to(5000))
+    assert before == {file: file.read_bytes() for file in outputs.iterdir()}
+
+
+def test_a_log_that_cannot_grow_ends_with_a_whole_line(runner):
+    arguments = runner.training(samples.regression(runner)[0], "train.epochs=100000", out="run")
+    assert "metrics.jsonl': File too large" in runner.error(*arguments, code=1, preexec_fn=limit_files_to(300_001))
+    lines = (runner.folder / "run" / "metrics.jsonl").read_text().splitlines(keepends=True)
+    assert json.loads(lines[-1])["epoch"] == len(lines) and lines[-1].endswith("\n")
+
+
 def test_a_full_file_system_loses_nothing(runner, outputs):
     """The file system is a small tmpfs, which only this test's own processes see."""
     private = ["unshare", "--map-root-user", "--mount"]
@@ -131,7 +157,7 @@ def test_a_full_file_system_loses_nothing(runner, outputs):
         cd outputs
         {train} --set train.epochs=1
         {predict}
-        listing() {{ find . -type f | sort; cksum p.csv run/*.safetensors; }}
+        listing() {{ find . -type f | sort; cksum p.csv run/*; }}
         cat /dev/zero > filler 2> /dev/null || true
         before=$(listing)
         {train} --set train.epochs=2 --resume || echo "status $?" >&2
