@@ -8,7 +8,7 @@ core_sources += files(
   'encode.cpp',
   'fit.cpp',
   'inherit.cpp',
-  'many_classes.cpp',
+  'large_part.cpp',
   'named_inputs.cpp',
   'prediction.cpp',
   'preprocessing.cpp',

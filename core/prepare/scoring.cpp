@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "prepare/data_kind.h"
-#include "prepare/many_classes.h"
+#include "prepare/large_part.h"
 #include "prepare/part_store.h"
 #include "table/cells.h"
 

@@ -7,7 +7,6 @@ core_sources += files(
   'html.cpp',
   'image.cpp',
   'importance.cpp',
-  'large_part.cpp',
   'leaderboard.cpp',
   'predictions.cpp',
   'report.cpp',

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/version.h"
-#include "prepare/many_classes.h"
+#include "prepare/large_part.h"
 #include "prepare/scoring.h"
-#include "report/large_part.h"
 #include "report/tables.h"
 #include "series/scores.h"
 #include "train/decisions.h"
@@ -51,18 +50,13 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
     if (part.count() == 0) continue;
     // The report draws the outputs of the last part, so only the training rows before it can do without them.
     const bool is_drawn = &part != &data.train || data.validation.count() + data.test.count() == 0;
-    if (!is_drawn && is_large(part) && !has_many_scores(part, data.preprocessing)) {
-      auto [own, trivial] = score_in_pieces(evaluator, recipe.model(), part, data.preprocessing);
-      results.summary.set(name, std::move(own));
-      baseline.set(name, std::move(trivial));
-      continue;
-    }
-    baseline.set(name, baseline_metrics(part, data.preprocessing));
-    if (has_many_scores(part, data.preprocessing)) {
-      results.summary.set(name, std::move(evaluator.metrics(part, data.preprocessing).front()));
+    if (has_many_scores(part, data.preprocessing) || (!is_drawn && has_many_rows(part))) {
+      results.summary.set(name, evaluator.metrics_in_pieces(0, part, data.preprocessing));
+      baseline.set(name, baseline_in_pieces(part, data.preprocessing));
       results.outputs.clear();
       continue;
     }
+    baseline.set(name, baseline_metrics(part, data.preprocessing));
     Evaluation evaluation = std::move(evaluator.evaluate(part, data.preprocessing).front());
     results.summary.set(name, std::move(evaluation.metrics));
     results.outputs =

@@ -6,12 +6,12 @@
 
 #include "base/ensemble_mean.h"
 #include "base/parallel.h"
-#include "prepare/many_classes.h"
+#include "prepare/large_part.h"
 #include "prepare/part_store.h"
 #include "prepare/prediction.h"
 #include "prepare/scoring.h"
 #include "series/scores.h"
-#include "train/evaluation.h"
+#include "table/csv/writer.h"
 #include "train/intervals.h"
 
 namespace lamina {
@@ -48,6 +48,10 @@ Part union_of(std::span<const Part* const> parts) {
   return all;
 }
 
+bool have_same_rows(std::span<const Part* const> parts) {
+  return std::ranges::all_of(parts, [&](const Part* part) { return part->rows == parts[0]->rows; });
+}
+
 /// The outputs come back decoded.
 Evaluation evaluate(Device& device, const KeptFit& member, const Part& part) {
   const PlannedFit& fit = *member.fit;
@@ -65,14 +69,17 @@ std::vector<Preprocessing> preprocessing_of(std::span<const KeptFit> members) {
 }
 
 /// The targets of these rows, as `actual` or `actual_TARGET`.
-void add_truth(std::vector<OutputColumn>& columns, const Part& part, const Preprocessing& preprocessing) {
+void add_truth(std::vector<OutputColumn>& columns, const Part& part, RowRange rows,
+               const Preprocessing& preprocessing) {
   const std::vector<Target>& targets = preprocessing.targets;
+  const auto truth = std::span(part.truth).subspan(rows.first * targets.size(), rows.count * targets.size());
   for (std::size_t i = 0; i < targets.size(); ++i)
     columns.push_back(
-        {targets.size() > 1 ? "actual_" + targets[i].name : "actual", {}, column_of(part.truth, i, targets.size())});
+        {targets.size() > 1 ? "actual_" + targets[i].name : "actual", {}, column_of(truth, i, targets.size())});
   if (preprocessing.classes.empty()) return;
   columns.push_back({"actual"});
-  for (const std::int32_t label : part.samples->labels) columns.back().texts.push_back(preprocessing.classes[label]);
+  for (const std::int32_t label : std::span(part.samples->labels).subspan(rows.first, rows.count))
+    columns.back().texts.push_back(preprocessing.classes[label]);
 }
 
 /// For members whose data is streamed, and so has the same rows.
@@ -113,7 +120,7 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name) {
   std::vector<const Part*> parts;
   for (const KeptFit& member : members) parts.push_back(&part_named(*member.fit->data, name).scored());
-  const bool are_alike = std::ranges::all_of(parts, [&](const Part* part) { return part->rows == parts[0]->rows; });
+  const bool are_alike = have_same_rows(parts);
   Blend result{are_alike ? *parts[0] : union_of(parts), {}, {}};
 
   EnsembleMean predictions(result.part.count());
@@ -141,32 +148,63 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   return result;
 }
 
-Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const std::string& name) {
-  const Dataset& data = *members.front().fit->data;
-  const Part& part = part_named(data, name);
-  const auto part_of = [&](const KeptFit& member) -> const Part& { return part_named(*member.fit->data, name); };
-  if (!has_many_scores(part, data.preprocessing) ||
-      std::ranges::any_of(members, [&](const KeptFit& member) { return part_of(member).rows != part.rows; }))
-    return blend(device, members, name);
-  std::vector<Evaluator> evaluators;
-  evaluators.reserve(members.size());
-  for (const KeptFit& member : members)
-    evaluators.emplace_back(device, member.fit->recipe.job, std::span(&member.weights(), 1));
-  std::vector losses(members.size(), std::vector<double>(part.count()));
-  const std::vector<Preprocessing> fitted = preprocessing_of(members);
-  const Value metrics = metrics_in_pieces(part, fitted.front(), [&](RowRange rows) {
-    EnsembleMean mean(rows.count);
-    for (std::size_t i = 0; i < members.size(); ++i)
-      mean.add(evaluators[i].probabilities(0, *part_of(members[i]).samples, rows, fitted[i], losses[i]),
-               members[i].ensemble_weight);
-    return std::move(mean.finish());
-  });
-  EnsembleMean loss(1);
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    loss.add(std::array{mean_loss(members[i].fit->recipe.model(), *part_of(members[i]).samples, losses[i])},
-             members[i].ensemble_weight);
+BlendInPieces::BlendInPieces(Device& device, std::span<const KeptFit> members, const std::string& name) {
+  std::vector<const Part*> parts;
+  for (const KeptFit& member : members) parts.push_back(&part_named(*member.fit->data, name));
+  const Preprocessing& preprocessing = members.front().fit->data->preprocessing;
+  // A piece of the rows of all is then a run of each member's own.
+  const auto is_in_order = [](const Part* part) { return !part->excerpt && std::ranges::is_sorted(part->rows); };
+  if (!preprocessing.classes.empty() && std::ranges::all_of(parts, is_in_order))
+    whole_.part = have_same_rows(parts) ? *parts[0] : union_of(parts);
+  if (!has_many_scores(part(), preprocessing)) {
+    whole_ = blend(device, members, name);
+    return;
   }
-  return {part, {}, with_loss(loss.finish().front(), metrics)};
+  members_.reserve(members.size());
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    members_.push_back({members[i], *parts[i], members[i].preprocessing(),
+                        Evaluator(device, members[i].fit->recipe.job, {&members[i].weights(), 1}),
+                        std::vector<double>(parts[i]->count())});
+  }
+}
+
+std::vector<double> BlendInPieces::predict(RowRange rows) {
+  const auto wanted = std::span(part().rows).subspan(rows.first, rows.count);
+  EnsembleMean mean(rows.count);
+  for (Member& member : members_) {
+    const std::vector<std::int64_t>& own = member.part.rows;
+    const auto first = std::ranges::lower_bound(own, wanted.front());
+    const auto end = std::ranges::upper_bound(own, wanted.back());
+    if (first == end) continue;
+    std::vector<std::size_t> places;
+    for (auto row = first; row != end; ++row) places.push_back(std::ranges::lower_bound(wanted, *row) - wanted.begin());
+    mean.add(member.evaluator.decoded_rows(0, *member.part.samples, {first - own.begin(), end - first},
+                                           member.preprocessing, member.losses),
+             member.kept.ensemble_weight, places);
+  }
+  return std::move(mean.finish());
+}
+
+void BlendInPieces::for_each(const std::function<void(RowRange, std::span<const double>)>& visit) {
+  if (members_.empty()) return visit({0, part().count()}, whole_.decoded);
+  for_each_range(part().count(), rows_to_score_at_once(members_.front().preprocessing),
+                 [&](RowRange rows) { visit(rows, predict(rows)); });
+}
+
+Blend BlendInPieces::scored() && {
+  if (members_.empty()) return std::move(whole_);
+  const Value metrics =
+      metrics_in_pieces(part(), {}, members_.front().preprocessing, [&](RowRange rows) { return predict(rows); });
+  EnsembleMean loss(1);
+  for (const Member& member : members_) {
+    loss.add(std::array{mean_loss(member.kept.fit->recipe.model(), *member.part.samples, member.losses)},
+             member.kept.ensemble_weight * static_cast<double>(member.part.count()));
+  }
+  return {std::move(whole_.part), {}, with_loss(loss.finish().front(), metrics)};
+}
+
+Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const std::string& name) {
+  return BlendInPieces(device, members, name).scored();
 }
 
 ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
@@ -187,25 +225,31 @@ ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
 }
 
 std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds) {
-  Blend held_out = blend(device, fits, "validation");
-  std::vector<std::int64_t>& rows = held_out.part.rows;
-  OutputColumn row_column{"row"};
-  OutputColumn fold_column{"fold", std::vector<std::string>(rows.size())};
-  for (const std::int64_t row : rows) row_column.texts.push_back(std::to_string(row));
+  BlendInPieces held_out(device, fits, "validation");
+  const Part& part = held_out.part();
+  std::vector<std::int64_t> fold_of(part.rows.size());
   for (const KeptFit& kept : fits) {
-    for (const std::size_t place : places_among(rows, kept.fit->data->validation)) {
-      fold_column.texts[place] = std::to_string(kept.fit->index % folds);
-    }
+    for (const std::size_t place : places_among(part.rows, kept.fit->data->validation))
+      fold_of[place] = kept.fit->index % folds;
   }
-  std::vector<std::int64_t> in_order(rows.size());
-  std::iota(in_order.begin(), in_order.end(), 0);
-  const PlannedFit& best = *fits.front().fit;
-  std::vector<OutputColumn> columns =
-      prediction_columns(in_order, std::ssize(rows), held_out.decoded, best.recipe.model().outputs_per_target,
-                         fits.front().preprocessing());
-  columns.insert(columns.begin(), {row_column, fold_column});
-  add_truth(columns, held_out.part, best.data->preprocessing);
-  return to_csv(columns, false);
+  const Preprocessing preprocessing = fits.front().preprocessing();
+  CsvWriter csv(false);
+  held_out.for_each([&](RowRange rows, std::span<const double> decoded) {
+    OutputColumn row_column{"row"}, fold_column{"fold"};
+    for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
+      row_column.texts.push_back(std::to_string(part.rows[i]));
+      fold_column.texts.push_back(std::to_string(fold_of[i]));
+    }
+    std::vector<std::int64_t> in_order(rows.count);
+    std::iota(in_order.begin(), in_order.end(), 0);
+    std::vector<OutputColumn> columns = prediction_columns(
+        in_order, rows.count, decoded, fits.front().fit->recipe.model().outputs_per_target, preprocessing);
+    columns.insert(columns.begin(), {row_column, fold_column});
+    add_truth(columns, part, rows, preprocessing);
+    if (rows.first == 0) write_header(csv, columns);
+    write_rows(csv, columns);
+  });
+  return std::move(csv).finish();
 }
 
 }  // namespace lamina

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/model_file.h"
 #include "sweep/kept_fits.h"
+#include "train/evaluation.h"
 
 namespace lamina {
 
@@ -23,7 +25,34 @@ struct Blend {
 /// predicted by a model that trained on it. The part has rows.
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name);
 
-/// The same, but `decoded` is empty where the members share a part that `has_many_scores`.
+/// The same mean, which is held at once only if its part has few scores, and is otherwise predicted again in pieces.
+class BlendInPieces {
+ public:
+  /// `members` must outlive it.
+  BlendInPieces(Device& device, std::span<const KeptFit> members, const std::string& name);
+
+  const Part& part() const { return whole_.part; }
+  /// Calls `visit(rows, decoded)` for all rows of `part`, in order.
+  void for_each(const std::function<void(RowRange, std::span<const double>)>& visit);
+  Blend scored() &&;
+
+ private:
+  struct Member {
+    const KeptFit& kept;
+    const Part& part;
+    Preprocessing preprocessing;
+    Evaluator evaluator;
+    std::vector<double> losses;
+  };
+
+  std::vector<double> predict(RowRange rows);
+
+  Blend whole_;
+  /// Empty where `whole_` has all.
+  std::vector<Member> members_;
+};
+
+/// As `blend`, but `decoded` is empty where the part `has_many_scores`.
 Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const std::string& name);
 
 ModelFile model_file_of(Device& device, std::span<const KeptFit> members);

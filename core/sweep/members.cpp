@@ -13,23 +13,46 @@ namespace {
 
 constexpr int greedy_rounds = 24;
 
+/// `fit_calibration` looks at so many evenly spread rows, or at more if they have few classes.
+constexpr std::int64_t least_calibration_rows = 2000;
+constexpr std::int64_t calibration_values = 1 << 19;
+
+/// Keeps only the rows that the fit would look at.
+Calibration calibration_of(BlendInPieces& held_out, std::int64_t classes) {
+  const std::int64_t count = held_out.part().count();
+  const std::int64_t picks = std::min(count, std::max(calibration_values / classes, least_calibration_rows));
+  std::vector<double> probabilities;
+  std::vector<std::int32_t> labels;
+  held_out.for_each([&](RowRange rows, std::span<const double> decoded) {
+    for (std::int64_t row = 0; (row = std::ssize(labels) * count / picks) < rows.first + rows.count;) {
+      const auto own = decoded.subspan((row - rows.first) * classes, classes);
+      probabilities.insert(probabilities.end(), own.begin(), own.end());
+      labels.push_back(held_out.part().samples->labels[row]);
+    }
+  });
+  return fit_calibration(probabilities, labels);
+}
+
 /// What `select_greedily` takes of a trial's held-out predictions.
-std::vector<double> outcomes_of(const Blend& held_out, const PlannedFit& fit, const Calibration& calibration) {
-  const std::vector<std::int32_t>& labels = held_out.part.samples->labels;
-  std::vector<double> outcomes;
-  std::vector<double> row(fit.data->preprocessing.classes.size());
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    std::copy_n(&held_out.decoded[i * row.size()], row.size(), row.begin());
-    calibration.apply(row);
-    outcomes.push_back(row[labels[i]]);
-  }
-  const std::vector<double>& truth = held_out.part.truth;
+std::vector<double> outcomes_of(BlendInPieces& held_out, const PlannedFit& fit, const Calibration& calibration) {
+  const Part& part = held_out.part();
+  const std::size_t targets = part.truth.size() / part.count();
   const std::vector<std::string>& names = fit.recipe.model().outputs_per_target;
   const std::size_t central = names.empty() ? 0 : central_output(names);
-  for (std::size_t i = 0; i < truth.size(); ++i) {
-    const double error = held_out.decoded[i * (held_out.decoded.size() / truth.size()) + central] - truth[i];
-    outcomes.push_back(fit.data->preprocessing.task == Task::regression ? error : 1 - std::abs(error));
-  }
+  std::vector<double> outcomes;
+  std::vector<double> row(fit.data->preprocessing.classes.size());
+  held_out.for_each([&](RowRange rows, std::span<const double> decoded) {
+    for (std::int64_t i = 0; !row.empty() && i < rows.count; ++i) {
+      std::copy_n(&decoded[i * row.size()], row.size(), row.begin());
+      calibration.apply(row);
+      outcomes.push_back(row[part.samples->labels[rows.first + i]]);
+    }
+    const auto truth = std::span(part.truth).subspan(rows.first * targets, rows.count * targets);
+    for (std::size_t i = 0; i < truth.size(); ++i) {
+      const double error = decoded[i * (decoded.size() / truth.size()) + central] - truth[i];
+      outcomes.push_back(fit.data->preprocessing.task == Task::regression ? error : 1 - std::abs(error));
+    }
+  });
   return outcomes;
 }
 
@@ -72,9 +95,9 @@ std::vector<KeptFit> settle_members(Device& device, std::vector<KeptFit> candida
     const PlannedFit& first = *trials[trial].front().fit;
     const bool calibrates = first.recipe.config.at("calibrate") == true;
     if (!calibrates && !settings.is_greedy) return;
-    const Blend held_out = blend(device, trials[trial], "validation");
+    BlendInPieces held_out(device, trials[trial], "validation");
     const Calibration calibration =
-        calibrates ? fit_calibration(held_out.decoded, held_out.part.samples->labels) : Calibration();
+        calibrates ? calibration_of(held_out, std::ssize(first.data->preprocessing.classes)) : Calibration();
     for (KeptFit& kept : trials[trial]) kept.calibration = calibration;
     if (settings.is_greedy) outcomes[trial] = outcomes_of(held_out, first, calibration);
   });

@@ -5,7 +5,7 @@
 #include "audio/quality.h"
 #include "audio/sound_kind.h"
 #include "base/parallel.h"
-#include "prepare/many_classes.h"
+#include "prepare/large_part.h"
 #include "prepare/part_store.h"
 #include "series/intervals.h"
 
@@ -46,22 +46,28 @@ std::vector<Value> Evaluator::metrics(const Part& whole, const Preprocessing& pr
     for (Evaluation& evaluation : evaluate(whole, preprocessing)) each.push_back(std::move(evaluation.metrics));
     return each;
   }
-  std::vector<double> losses(whole.count());
-  for (std::size_t trial = 0; trial < job_.trials.size(); ++trial) {
-    const Value metrics = metrics_in_pieces(whole, preprocessing, [&](RowRange rows) {
-      return probabilities(trial, *whole.samples, rows, preprocessing, losses);
-    });
-    each.push_back(with_loss(mean_loss(*job_.trials[trial].model, *whole.samples, losses), metrics));
-  }
+  for (std::size_t trial = 0; trial < job_.trials.size(); ++trial)
+    each.push_back(metrics_in_pieces(trial, whole, preprocessing));
   return each;
 }
 
-std::vector<double> Evaluator::probabilities(std::size_t trial, const Samples& samples, RowRange rows,
-                                             const Preprocessing& preprocessing, std::span<double> losses) {
+Value Evaluator::metrics_in_pieces(std::size_t trial, const Part& part, const Preprocessing& preprocessing) {
+  const Model& model = *job_.trials[trial].model;
+  std::vector<double> losses(part.count());
+  const Value metrics = lamina::metrics_in_pieces(part, model.outputs_per_target, preprocessing, [&](RowRange rows) {
+    return decoded_rows(trial, *part.samples, rows, preprocessing, losses);
+  });
+  return with_loss(mean_loss(model, *part.samples, losses), metrics);
+}
+
+std::vector<double> Evaluator::decoded_rows(std::size_t trial, const Samples& samples, RowRange rows,
+                                            const Preprocessing& preprocessing, std::span<double> losses) {
   const Predictions all = predictor_->predict(samples, rows.first, rows.count);
   std::copy_n(&all.losses[trial * rows.count], rows.count, &losses[rows.first]);
   const std::int64_t values = rows.count * job_.model().output_width();
-  return decode_outputs({std::span(all.outputs).subspan(trial * values, values)}, Samples{rows.count}, preprocessing);
+  return decode_outputs(
+      {std::span(all.outputs).subspan(trial * values, values), job_.trials[trial].model->outputs_per_target},
+      Samples{rows.count}, preprocessing);
 }
 
 void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& preprocessing,

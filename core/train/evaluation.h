@@ -46,9 +46,12 @@ class Evaluator {
   /// The metrics of `evaluate`, in memory that does not grow with the rows times the classes.
   std::vector<Value> metrics(const Part& whole, const Preprocessing& preprocessing);
 
-  /// One trial's decoded outputs for some rows of classes. Their losses go to their places in `losses`.
-  std::vector<double> probabilities(std::size_t trial, const Samples& samples, RowRange rows,
-                                    const Preprocessing& preprocessing, std::span<double> losses);
+  /// One trial's `loss` and metrics for a part that `has_many_scores` or `has_many_rows`.
+  Value metrics_in_pieces(std::size_t trial, const Part& part, const Preprocessing& preprocessing);
+
+  /// One trial's decoded outputs for some rows of a table. Their losses go to their places in `losses`.
+  std::vector<double> decoded_rows(std::size_t trial, const Samples& samples, RowRange rows,
+                                   const Preprocessing& preprocessing, std::span<double> losses);
 
   /// [trial][row][output].
   std::vector<double> outputs(const Samples& samples) { return predictor_->predict(samples, 0, samples.count).outputs; }

@@ -62,9 +62,36 @@ def test_many_classes_have_the_metrics_of_scikit_learn(runner):
     assert alone["loss"] == pytest.approx(alone["log_loss"]) == float(best["validation.loss"])
 
 
-def test_many_classes_fit_where_their_probabilities_would_not(runner):
-    def limit_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+def within(megabytes):
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
 
+
+def test_many_classes_fit_where_their_probabilities_would_not(runner):
     config, _ = many_classes(runner, 15_000, 2_000)
-    assert runner.train(config, preexec_fn=limit_memory).summary["train"]["roc_auc"] > 0.4
+    assert runner.train(config, preexec_fn=within(400)).summary["train"]["roc_auc"] > 0.4
+
+
+def test_many_classes_are_blended_over_folds_in_pieces(runner):
+    config, labels = many_classes(runner, 22_000, 200)
+    del config["data"]["validation"]
+    run = runner.train(
+        config | {"calibrate": True, "sweep": {"folds": 3, "ensemble": 3, "space": {"optimizer.lr": [0.03]}}}
+    )
+    table = np.loadtxt(run.folder / "out_of_fold.csv", delimiter=",", skiprows=1, usecols=[0, *range(3, 203)])
+    rows, scores = table[:, 0].astype(int), table[:, 1:]
+    assert rows.tolist() == list(range(len(labels)))
+    expected = {"log_loss": log_loss(labels, scores), "roc_auc": roc_auc_score(labels, scores, multi_class="ovr")}
+    assert {name: run.summary["validation"][name] for name in expected} == pytest.approx(expected, abs=1e-6)
+    assert expected["roc_auc"] == pytest.approx(run.summary["folds"]["mean"]["roc_auc"], abs=0.02)
+    assert run.summary["validation"]["loss"] == pytest.approx(run.summary["folds"]["mean"]["loss"], abs=1e-4)
+
+
+def test_a_sweep_calibrates_many_classes_as_a_single_run_but_in_little_memory(runner):
+    config, _ = many_classes(runner, 30_000, 1_200)
+    config["data"]["validation"] = 0.5
+    config["calibrate"] = True
+    sweep = {"space": {"optimizer.lr": [0.03]}, "ensemble": "greedy"}
+    run = runner.train(config | {"sweep": sweep}, preexec_fn=within(250))
+    alone = runner.train(run.folder / "best.yaml").summary["validation"]
+    assert run.summary["validation"]["log_loss"] == pytest.approx(alone["log_loss"], abs=1e-7)
+    assert alone["log_loss"] < alone["loss"] - 1e-4
