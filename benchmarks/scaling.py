@@ -79,7 +79,7 @@ def layers(size: int) -> Commands:
 
 def seeds(size: int) -> Commands:
     write_table("d.csv", "abcdy", (numbers(5) for _ in range(100)))
-    write_config("", f"{SMALL}sweep: {{seeds: {size}, space: {{optimizer.lr: [0.01, 0.02]}}}}\n")
+    write_config("", f"{SMALL}sweep: {{seeds: {size}, space: {{optimizer.lr: [0.01]}}}}\n")
     return [TRAIN]
 
 
@@ -112,8 +112,8 @@ JOBS: dict[str, tuple[Callable[[int], Commands], int]] = {
     "columns": (columns, 4_000),
     "classes": (classes, 500),
     "categories": (categories, 5_000),
-    "layers": (layers, 300),
-    "seeds": (seeds, 300),
+    "layers": (layers, 1_000),
+    "seeds": (seeds, 2_000),
     "series": (series, 300),
     "minutes": (minutes, 6),
 }

@@ -267,10 +267,11 @@ int add_tensor(Layer& layer, Model& model, TensorInfo tensor) {
     throw InputError(
         fmt::format("Its tensor '{}' would hold {:.0f} values, but must hold from 1 to 2^36.", tensor.name, size));
   }
-  tensor.name = layer.name + "." + tensor.name;
-  if (std::any_of(model.tensors.begin(), model.tensors.end(),
-                  [&](const TensorInfo& other) { return other.name == tensor.name; })) {
-    throw InputError(fmt::format("It has two tensors called '{}'.", tensor.name));
+  const std::string prefix = layer.name + ".";
+  tensor.name = prefix + tensor.name;
+  // Only the layer's own tensors and those of its children begin so, and they are the latest.
+  for (auto other = model.tensors.rbegin(); other != model.tensors.rend() && other->name.starts_with(prefix); ++other) {
+    if (other->name == tensor.name) throw InputError(fmt::format("It has two tensors called '{}'.", tensor.name));
   }
   tensor.frozen = layer.frozen;
   layer.tensors.push_back(static_cast<int>(model.tensors.size()));

@@ -35,6 +35,20 @@ std::vector<Coordinates> proposed_points(const SweepSettings& settings, const Tr
   return points;
 }
 
+/// Fits mostly end in order, so the search for a pending one starts from a trial's last.
+bool ends_a_trial(const GroupUpdate& update, const TrialRecords& records, const SweepSettings& settings) {
+  std::int64_t trial = -1;
+  for (const GroupUpdate::Item& item : update.fits) {
+    if (settings.trial_of(item.index) == trial) continue;
+    trial = settings.trial_of(item.index);
+    const std::int64_t first = trial * settings.fits_per_trial();
+    std::int64_t fit = first + settings.fits_per_trial() - 1;
+    while (fit >= first && records.record(fit).status != FitStatus::pending) --fit;
+    if (fit < first) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<Coordinates> round_points(const SweepSettings& settings, const TrialRecords& records, std::int64_t first) {
@@ -206,7 +220,8 @@ void Search::take(GroupUpdate update) {
     state_.kept_fits.erase(fit.index);
     if (fit.state) state_.kept_fits[fit.index] = {round_.at(fit.index), std::move(fit.state)};
   }
-  if (is_scored) drop_unneeded_fits(state_.kept_fits, state_.records, settings());
+  if (is_scored && ends_a_trial(update, state_.records, settings()))
+    drop_unneeded_fits(state_.kept_fits, state_.records, settings());
   update.work.groups += work_.groups;
   if (update.work.timed_fits > work_.timed_fits) work_ = update.work;
   work_.groups = update.work.groups;

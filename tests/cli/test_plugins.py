@@ -209,6 +209,19 @@ def test_names_that_collide(runner):
     assert str(first) in message and str(second) in message and "Relu" in message
 
 
+def test_two_tensors_of_one_name_are_refused(runner):
+    source = """
+        #include <lamina/pointwise.h>
+        struct Twice {
+          LAMINA_OPERANDS(lamina::parameter("weight", 1), lamina::parameter("bias", 0), lamina::parameter("weight", 1));
+          template <class T> T operator()(T x, T a, T b, T c) const { return a * x * c + b; }
+        };
+        LAMINA_POINTWISE(Twice, "Names a tensor twice");
+    """
+    config = small_model("Twice", plugins=[build(runner, "twice", source)])
+    assert "two tensors called '1.weight'" in runner.error(*runner.training(config, out="run"))
+
+
 # Each builds with g++, but has no meaning on a GPU.
 HOST_ONLY = {
     "formula": (SWISH, "beta * x", "std::sqrt(beta) * x"),
