@@ -83,6 +83,8 @@ std::vector<ProtectedFiles::File> files_to_keep(const Arguments& arguments) {
   if (std::error_code absent; std::filesystem::exists(RunFolder::config_in(model.parent_path()), absent)) {
     for (const std::filesystem::path& file : RunFolder::files_in(model.parent_path()))
       files.push_back({file, "a file of the model's run"});
+    for (const char* name : {".lock", "events.out.tfevents.lamina"})
+      files.push_back({model.parent_path() / name, "a file of the model's run"});
   }
   for (const char* flag : {"--input", "--targets", "--noise", "--background", "--plugin"}) {
     for (const std::string& name : arguments.all(flag))

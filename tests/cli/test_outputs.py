@@ -109,6 +109,7 @@ def test_no_output_replaces_what_is_needed(runner, table):
             ("-", table, "which this command reads"),
             (table, "run/checkpoint.safetensors", "of the model's run"),
             (table, "run/../run/summary.json", "of the model's run"),
+            (table, "run/.lock", "of the model's run"),
             (table, "locked.csv", "read-only"),
         ]:
             with table.open() as stdin:
