@@ -33,6 +33,11 @@ bool create_folder(const fs::path& path) {
   throw RunError(message);
 }
 
+[[noreturn]] void refuse_to_replace(const fs::path& file) {
+  throw InputError(fmt::format("A run would replace '{}', which Lamina did not write. Choose another {}.",
+                               file.string(), option_name("out")));
+}
+
 }  // namespace
 
 RunFolder::RunFolder(fs::path path, bool resume) : path_(std::move(path)) {
@@ -69,16 +74,20 @@ void RunFolder::lock() {
 }
 
 void RunFolder::check_content(bool resume) const {
-  if (!fs::exists(checkpoint()) && fs::exists(config()) && !read_file(config()).starts_with(config_heading)) {
-    throw InputError(fmt::format("A run would replace '{}', which Lamina did not write. Choose another {}.",
-                                 config().string(), option_name("out")));
-  }
+  if (!fs::exists(checkpoint()) && fs::exists(config()) && !read_file(config()).starts_with(config_heading))
+    refuse_to_replace(config());
   for (const fs::path& file : files_in(path_)) {
     if (!resume && fs::exists(file)) {
       throw InputError(
           fmt::format("The folder '{}' already holds a run ({} is there). Choose another {}, delete that run, or "
                       "add {} to go on with it.",
                       path_.string(), file.filename().string(), option_name("out"), option_name("resume")));
+    }
+  }
+  // A run writes its config first, so without one these files are the user's own, and may be the run's data.
+  if (!fs::exists(checkpoint()) && !fs::exists(config())) {
+    for (const fs::path& file : files_in(path_)) {
+      if (file != model() && fs::exists(file)) refuse_to_replace(file);
     }
   }
   if (!fs::exists(checkpoint()) && fs::exists(model())) {

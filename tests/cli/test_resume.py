@@ -95,6 +95,13 @@ def test_a_folder_with_a_run_needs_resume(runner):
     assert "no checkpoint" in runner.error(*runner.training(MLP, out="run"), "--resume")
 
 
+@pytest.mark.parametrize("name", ["trials.csv", "out_of_fold.csv", "metrics.jsonl", "best.yaml", "report.html"])
+def test_resuming_afresh_replaces_no_file_of_the_user(runner, name):
+    mine = runner.write(f"project/{name}", "mine")
+    assert f"{name}', which Lamina did not write" in runner.error(*runner.training(MLP, out="project"), "--resume")
+    assert mine.read_text() == "mine"
+
+
 def test_a_users_own_config_yaml_is_never_replaced(runner):
     config = runner.write("config.yaml", samples.regression(runner)[0])
     assert "did not write" in runner.error(*runner.training(config, out="."), "--resume")
