@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <new>
 #include <string_view>
 
 namespace {
@@ -71,6 +72,15 @@ const char* __wrap_getenv(const char* name) {
   if (variable.ends_with("_NUM_THREADS")) return "1";
   const char* setting = __real_getenv(name);
   return setting == nullptr && variable == "OPENBLAS_CORETYPE" ? kernels_by_instruction_set() : setting;
+}
+
+void* __real_malloc(std::size_t bytes);
+
+/// This is OpenBLAS's last way to get a buffer. Where it fails too, as under `ulimit -v`, it would try again for ever.
+void* __wrap_malloc(std::size_t bytes) {
+  void* memory = __real_malloc(bytes);
+  if (memory == nullptr && bytes > 0) throw std::bad_alloc();
+  return memory;
 }
 
 /// An OpenMP build asks this at every call, and would start a team of that size in each of Lamina's threads.

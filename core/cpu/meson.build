@@ -23,7 +23,7 @@ core_modules += shared_module(
     # Only an OpenMP build of OpenBLAS makes use of it.
     cpp.find_library('gomp', required: false),
   ],
-  link_args: ['-Wl,--wrap=getenv', '-Wl,--wrap=omp_get_max_threads', '-Wl,--exclude-libs,libopenblas.a'],
+  link_args: ['-Wl,--wrap=getenv,--wrap=malloc', '-Wl,--wrap=omp_get_max_threads', '-Wl,--exclude-libs,libopenblas.a'],
   name_prefix: '',
   gnu_symbol_visibility: 'hidden',
   install: true,
