@@ -115,7 +115,7 @@ class SweepRun : public Run {
     log.sync();
     if (settings().folds == 1) return;
     const std::vector<KeptFit> fits = fits_like(best, state_.kept_fits, state_.records, settings());
-    write_file(folder.out_of_fold(), out_of_fold_csv(device(), fits, settings().folds));
+    write_out_of_fold(folder.out_of_fold(), device(), fits, settings().folds);
   }
 
   Value& summarise() override {

@@ -126,7 +126,7 @@ class LifeCycle {
       write_file(folder_->report(), page);
       write_file(folder_->summary(), to_json(summary, 2) + "\n");
     }
-    return {std::move(model), summary, std::move(page), std::move(text), folder};
+    return {std::move(model), std::move(summary), std::move(page), std::move(text), folder};
   }
 
   void save_checkpoint() {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/ensemble_mean.h"
+#include "base/new_file.h"
 #include "base/parallel.h"
 #include "prepare/large_part.h"
 #include "prepare/part_store.h"
@@ -224,7 +225,7 @@ ModelFile model_file_of(Device& device, std::span<const KeptFit> members) {
   return file;
 }
 
-std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds) {
+void write_out_of_fold(const std::filesystem::path& path, Device& device, std::span<const KeptFit> fits, int folds) {
   BlendInPieces held_out(device, fits, "validation");
   const Part& part = held_out.part();
   std::vector<std::int64_t> fold_of(part.rows.size());
@@ -233,6 +234,7 @@ std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int f
       fold_of[place] = kept.fit->index % folds;
   }
   const Preprocessing preprocessing = fits.front().preprocessing();
+  NewFile file(path);
   CsvWriter csv(false);
   held_out.for_each([&](RowRange rows, std::span<const double> decoded) {
     OutputColumn row_column{"row"}, fold_column{"fold"};
@@ -248,8 +250,10 @@ std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int f
     add_truth(columns, part, rows, preprocessing);
     if (rows.first == 0) write_header(csv, columns);
     write_rows(csv, columns);
+    file.append(csv.take());
   });
-  return std::move(csv).finish();
+  file.append(std::move(csv).finish());
+  file.commit();
 }
 
 }  // namespace lamina

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <span>
 #include <string>
@@ -58,6 +59,6 @@ Blend blend_for_metrics(Device& device, std::span<const KeptFit> members, const 
 ModelFile model_file_of(Device& device, std::span<const KeptFit> members);
 
 /// CSV with each row's number in the train file, its fold, its prediction and its targets, from the fits of one trial.
-std::string out_of_fold_csv(Device& device, std::span<const KeptFit> fits, int folds);
+void write_out_of_fold(const std::filesystem::path& path, Device& device, std::span<const KeptFit> fits, int folds);
 
 }  // namespace lamina

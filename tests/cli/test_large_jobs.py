@@ -92,6 +92,15 @@ def test_many_classes_are_blended_over_folds_in_pieces(runner):
     assert run.summary["validation"]["loss"] == pytest.approx(run.summary["folds"]["mean"]["loss"], abs=1e-4)
 
 
+def test_predictions_out_of_fold_are_written_in_pieces(runner):
+    config, _ = many_classes(runner, 6_000, 1_200)
+    del config["data"]["validation"]
+    run = runner.train(config | {"sweep": {"folds": 4, "space": {"optimizer.lr": [0.03]}}}, preexec_fn=within(400))
+    written = run.folder / "out_of_fold.csv"
+    assert written.read_bytes().count(b"\n") == 6_001
+    written.unlink()
+
+
 def test_a_sweep_calibrates_many_classes_as_a_single_run_but_in_little_memory(runner):
     config, _ = many_classes(runner, 30_000, 1_200)
     config["data"]["validation"] = 0.5
