@@ -108,12 +108,14 @@ class TiledWriter {
     // Keeping a matrix changes the gaps between the rows of the buffers around it.
     const int slack = 2 * plan_.rows * 16;
     const auto room = [&] { return gpu_.shared_bytes - memory_.used_bytes() - memory_.buffer_bytes(); };
+    auto left = room();
     for (auto stage = plan_.stages.rbegin(); stage != plan_.stages.rend(); ++stage) {
-      if (stage->kind != Stage::Kind::product || memory_.copy_bytes(weight_of(*stage)) + slack > room()) continue;
+      if (stage->kind != Stage::Kind::product || memory_.copy_bytes(weight_of(*stage)) + slack > left) continue;
       memory_.keep(weight_of(*stage));
       kept_.insert(kept_.begin(), weight_of(*stage));
+      left = room();
     }
-    return room() >= 0;
+    return left >= 0;
   }
 
   /// The vectors come as one group of copies and each matrix as another, in the order of their use.
