@@ -42,7 +42,7 @@ def microseconds(predict: Callable[[Any], Any], X: Any) -> float:
 
 def one_row_is_quick() -> bool:
     X, y = make_data(7000)
-    own = lamina.Classifier(effort="quick", device="cpu", verbose=False).fit(X[:5000], y[:5000])
+    own = lamina.Classifier(device="cpu", verbose=False).fit(X[:5000], y[:5000])
     peer = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1).fit(X[:5000], y[:5000])
     calls: dict[str, Callable[[Any], Any]] = {
         "lamina.Classifier.predict": own.predict,
@@ -61,7 +61,7 @@ def peak_bytes() -> int:
 
 
 def fit_is_lean(rows: int) -> bool:
-    classifier = lamina.Classifier(device="cpu", verbose=False, config={"model": ["Linear"], "train": {"epochs": 1}})
+    classifier = lamina.Classifier(device="cpu", verbose=False, config={"train": {"epochs": 1}})
     X, y = make_data(rows)
     with open("/proc/self/statm") as statm:  # noqa: PTH123
         before = int(statm.read().split()[1]) * resource.getpagesize()

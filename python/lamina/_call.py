@@ -44,6 +44,9 @@ class Resources:
             return int(share) if share.isdecimal() and "LAMINA_THREADS" not in os.environ else 0
         if self.n_jobs == 0:
             raise InputError("n_jobs is 0. Give a number of threads, -1 for one on each core, or None.")
+        if self.n_jobs == -1:
+            # Only the library knows a container's CPU quota.
+            return 0
         return self.n_jobs if self.n_jobs > 0 else max(len(os.sched_getaffinity(0)) + 1 + self.n_jobs, 1)
 
 
