@@ -35,6 +35,7 @@ bool is_row_of_numbers(const Value& value) {
 
 /// An `indent` below 0 keeps it on one line. So does each row of a matrix, which would otherwise be mostly blanks.
 void append_json(std::string& text, const Value& value, int indent, int depth) {
+  if (value.kind() == Value::Kind::packed) return append_json(text, value.unpacked(), -1, depth);
   if (!value.is_list() && !value.is_map()) {
     text += value.kind() == Value::Kind::integer ? std::to_string(value.integer()) : dumped(to_scalar(value));
     return;
@@ -124,6 +125,15 @@ std::string to_json(const Value& value, int indent) {
   append_json(text, value, indent, 0);
   return text;
 }
+
+Value Value::packed() const {
+  Value value(to_json(*this));
+  value.text_.shrink_to_fit();
+  value.kind_ = Kind::packed;
+  return value;
+}
+
+Value Value::unpacked() const { return kind_ == Kind::packed ? parse_json(text_, "") : *this; }
 
 Value parse_json(std::string_view text, const std::string& source) {
   ValueBuilder builder(source);

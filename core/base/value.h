@@ -13,7 +13,7 @@ namespace lamina {
 /// An accessor that meets the wrong kind throws an InputError at that place.
 class Value {
  public:
-  enum class Kind { null, boolean, integer, real, text, list, map };
+  enum class Kind { null, boolean, integer, real, text, list, map, packed };
   struct Entry;
 
   Value();
@@ -27,6 +27,11 @@ class Value {
   static Value list(std::vector<Value> items);
   static Value map();
   static Value map(std::vector<Entry> entries);
+  /// The same value as one line of JSON, which takes far less memory than a long list's nodes do. It can be written
+  /// as JSON, and nothing else can read it before it is unpacked.
+  Value packed() const;
+  /// A copy, where it is not packed.
+  Value unpacked() const;
 
   Kind kind() const { return kind_; }
   bool is_null() const { return kind_ == Kind::null; }

@@ -8,6 +8,7 @@ namespace lamina {
 namespace {
 
 constexpr std::size_t most_values = 1 << 19;
+constexpr std::size_t least_rows = 2000;
 /// Of the normal priors on the logarithms. Without them, rows that are all right would drive the temperature to 0, and
 /// so would a class without rows its factor.
 constexpr double temperature_deviation = 0.3;
@@ -19,15 +20,11 @@ constexpr int most_factor_steps = 30;
 class Fitter {
  public:
   Fitter(std::span<const double> probabilities, std::span<const std::int32_t> labels)
-      : classes_(probabilities.size() / labels.size()),
-        rows_(std::min(labels.size(), std::max<std::size_t>(most_values / classes_, 2000))),
-        counts_(classes_),
-        factors_(classes_, 1) {
-    for (std::size_t i = 0; i < rows_; ++i) {
-      const std::size_t row = i * labels.size() / rows_;
+      : classes_(probabilities.size() / labels.size()), rows_(labels.size()), counts_(classes_), factors_(classes_, 1) {
+    for (std::size_t row = 0; row < rows_; ++row) {
       for (const double probability : probabilities.subspan(row * classes_, classes_))
         logits_.push_back(std::log(std::max(probability, 1e-30)));
-      of_labels_ += logits_[i * classes_ + labels[row]];
+      of_labels_ += logits_[row * classes_ + labels[row]];
       ++counts_[labels[row]];
     }
   }
@@ -139,8 +136,20 @@ Calibration Calibration::from_value(const Value& stored, std::size_t classes) {
   return calibration;
 }
 
-Calibration fit_calibration(std::span<const double> probabilities, std::span<const std::int32_t> labels) {
-  return Fitter(probabilities, labels).fit();
+CalibrationRows::CalibrationRows(std::size_t rows, std::size_t classes)
+    : rows_(rows), classes_(classes), wanted_(std::min(rows, std::max(most_values / classes, least_rows))) {
+  probabilities_.reserve(wanted_ * classes);
 }
+
+void CalibrationRows::add(std::span<const double> probabilities, std::span<const std::int32_t> labels) {
+  for (std::size_t row = 0; (row = labels_.size() * rows_ / wanted_ - seen_) < labels.size();) {
+    const auto own = probabilities.subspan(row * classes_, classes_);
+    probabilities_.insert(probabilities_.end(), own.begin(), own.end());
+    labels_.push_back(labels[row]);
+  }
+  seen_ += labels.size();
+}
+
+Calibration CalibrationRows::fit() const { return Fitter(probabilities_, labels_).fit(); }
 
 }  // namespace lamina

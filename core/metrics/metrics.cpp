@@ -9,6 +9,9 @@
 namespace lamina {
 namespace {
 
+/// No table of more classes is ever printed or drawn cell by cell.
+constexpr std::size_t most_unpacked_classes = 100;
+
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t most_confusion_classes = 1000;
 
@@ -88,7 +91,8 @@ Value ClassificationMetrics::metrics() const {
   if (confusion_.empty()) return metrics;
   Value& matrix = metrics.set("confusion", Value::list());
   for (const auto* row = confusion_.data(); row != confusion_.data() + confusion_.size(); row += classes_) {
-    matrix.push_back(Value::list(std::vector<Value>(row, row + classes_)));
+    const Value counts = Value::list(std::vector<Value>(row, row + classes_));
+    matrix.push_back(classes_ > most_unpacked_classes ? counts.packed() : counts);
   }
   return metrics;
 }

@@ -25,6 +25,11 @@ void Wire::pass(Value& value) {
   if (kind == Value::Kind::text) pass_as(&Value::text, scalar);
   if (kind == Value::Kind::list) pass_as(&Value::items, [](auto items) { return Value::list(std::move(items)); });
   if (kind == Value::Kind::map) pass_as(&Value::entries, [](auto entries) { return Value::map(std::move(entries)); });
+  if (kind == Value::Kind::packed) {
+    Value content = value.unpacked();
+    pass(content);
+    if (reads_) value = content.packed();
+  }
   if (reads_) value.location = place;
 }
 

@@ -64,8 +64,9 @@ Html commonest_mistakes(const std::vector<Value>& counts, const std::vector<std:
   };
   std::vector<Mistake> mistakes;
   for (std::size_t actual = 0; actual < classes.size(); ++actual) {
+    const Value row = counts[actual].unpacked();
     for (std::size_t guess = 0; guess < classes.size(); ++guess) {
-      const std::int64_t count = counts[actual].items()[guess].integer();
+      const std::int64_t count = row.items()[guess].integer();
       if (count > 0 && guess != actual) mistakes.push_back({count, actual, guess});
     }
   }
@@ -139,8 +140,8 @@ Html target_charts(const std::string& name, const std::vector<Point>& pairs, std
   const auto [low, high] = std::ranges::minmax(pairs, {}, &Point::x);
   const Series ideal{"a perfect prediction", Series::Mark::dashes, 5, {{low.x, low.x}, {high.x, high.x}}};
   Html charts = figures(chart({"actual " + name}, {"predicted"}, {{"", Series::Mark::dots, 0, pairs}, ideal}) +
-                              residual_chart(pairs, band) +
-                              chart({"actual minus predicted"}, {"rows", false, true}, {error_histogram(pairs)}));
+                        residual_chart(pairs, band) +
+                        chart({"actual minus predicted"}, {"rows", false, true}, {error_histogram(pairs)}));
   if (band.empty()) return charts;
   std::int64_t held = 0;
   for (std::size_t row = 0; row < band.size(); ++row)

@@ -22,6 +22,10 @@ void require_comparable(const Dataset& first, const Dataset& other) {
   if (first.preprocessing.task != other.preprocessing.task) {
     throw IncomparableTrial("The trials would not all have the same task. Set data.task.");
   }
+  if ((first.train.samples->store == nullptr) != (other.train.samples->store == nullptr)) {
+    throw IncomparableTrial(
+        "Only some trials' data would fit data.memory. Raise that, or set data.chunk_rows to stream them all.");
+  }
   if (!same_rows(first.test, other.test) || !same_rows(first.validation, other.validation) ||
       first.preprocessing.classes != other.preprocessing.classes || first.shape.targets != other.shape.targets) {
     throw IncomparableTrial(

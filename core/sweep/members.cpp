@@ -13,24 +13,13 @@ namespace {
 
 constexpr int greedy_rounds = 24;
 
-/// `fit_calibration` looks at so many evenly spread rows, or at more if they have few classes.
-constexpr std::int64_t least_calibration_rows = 2000;
-constexpr std::int64_t calibration_values = 1 << 19;
-
-/// Keeps only the rows that the fit would look at.
 Calibration calibration_of(BlendInPieces& held_out, std::int64_t classes) {
-  const std::int64_t count = held_out.part().count();
-  const std::int64_t picks = std::min(count, std::max(calibration_values / classes, least_calibration_rows));
-  std::vector<double> probabilities;
-  std::vector<std::int32_t> labels;
+  const std::span labels(held_out.part().samples->labels);
+  CalibrationRows kept(labels.size(), classes);
   held_out.for_each([&](RowRange rows, std::span<const double> decoded) {
-    for (std::int64_t row = 0; (row = std::ssize(labels) * count / picks) < rows.first + rows.count;) {
-      const auto own = decoded.subspan((row - rows.first) * classes, classes);
-      probabilities.insert(probabilities.end(), own.begin(), own.end());
-      labels.push_back(held_out.part().samples->labels[row]);
-    }
+    kept.add(decoded, labels.subspan(rows.first, rows.count));
   });
-  return fit_calibration(probabilities, labels);
+  return kept.fit();
 }
 
 /// What `select_greedily` takes of a trial's held-out predictions.

@@ -9,6 +9,8 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "metrics/curves.h"
+#include "prepare/large_part.h"
+#include "prepare/part_store.h"
 #include "table/text.h"
 
 namespace lamina {
@@ -77,13 +79,21 @@ void fit_decisions(Device& device, const Recipe& recipe, const Weights& weights,
                    Preprocessing& preprocessing) {
   const Part& held_out = validation.scored();
   const bool calibrates = recipe.config.at("calibrate") == true;
+  const bool tunes = tunes_threshold(recipe.config);
   std::vector<double> probabilities;
-  if (calibrates || tunes_threshold(recipe.config))
-    probabilities = Evaluator(device, recipe.job, {&weights, 1}).decoded(*held_out.samples, preprocessing).outputs;
-  if (calibrates) {
-    preprocessing.calibration = fit_calibration(probabilities, held_out.samples->labels);
+  if (calibrates || tunes) {
     const std::size_t classes = preprocessing.classes.size();
-    for (std::size_t first = 0; tunes_threshold(recipe.config) && first < probabilities.size(); first += classes)
+    const std::span labels(held_out.samples->labels);
+    Evaluator evaluator(device, recipe.job, {&weights, 1});
+    CalibrationRows kept(labels.size(), classes);
+    std::vector<double> losses(labels.size());
+    for_each_range(held_out.count(), rows_to_score_at_once(preprocessing), [&](RowRange rows) {
+      const std::vector<double> piece = evaluator.decoded_rows(0, *held_out.samples, rows, preprocessing, losses);
+      kept.add(piece, labels.subspan(rows.first, rows.count));
+      if (tunes) probabilities.insert(probabilities.end(), piece.begin(), piece.end());
+    });
+    if (calibrates) preprocessing.calibration = kept.fit();
+    for (std::size_t first = 0; calibrates && first < probabilities.size(); first += classes)
       preprocessing.calibration.apply(std::span(probabilities).subspan(first, classes));
   }
   preprocessing.decision.threshold = fit_threshold(recipe.config, probabilities, held_out, preprocessing);

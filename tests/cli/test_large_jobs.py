@@ -22,6 +22,25 @@ def test_wide_one_hot_columns_are_held_to_the_budget(runner):
     assert "streamed" not in runner(*check, wide, "--set=model.0=Embedding").stderr
 
 
+def test_wide_one_hot_rows_are_scored_and_swept_in_little_memory(runner):
+    rows = np.arange(30_000)
+    columns = {"u": [f"u{i % 3000}" for i in rows], "v": np.cos(rows), "y": np.sin(rows % 3000) + np.cos(rows)}
+    table = samples.write_csv(runner.folder / "t.csv", columns)
+    data = {"train": table, "target": "y", "memory": "50MB", "max_categories": 3000, "validation": 0.2, "test": 0.2}
+    runner.environment["LAMINA_CACHE"] = str(runner.folder)
+    config = SMALL | {"data": data, "optimizer": {"type": "Adam", "lr": 0.02}}
+    run = runner.train(config, preexec_fn=within(280))
+    # The intervals are fitted to the excerpt of the validation rows, so they hold only if that is right.
+    printed = runner("predict", "--model", run.folder, "--input", table, "--interval", 0.8).stdout
+    _, lower, upper = np.loadtxt(printed.splitlines()[1:], delimiter=",", unpack=True)
+    inside = (lower <= columns["y"]) & (columns["y"] <= upper)
+    assert 0.78 < inside.mean() < 0.95
+    assert np.mean(upper - lower) < 4 * run.summary["validation"]["rmse"]
+    sweep = "sweep={space: {data.max_categories: [100, 3000]}, ensemble: greedy}"
+    assert len(runner.train(config, "data.chunk_rows=500", sweep).trials) == 2
+    assert "to stream them all" in runner.error(*runner.training(config, sweep, out="mixed"))
+
+
 def test_a_gzip_file_of_several_members_is_judged_by_all(runner):
     member = gzip.compress(b"1.5,2.5,3.5\n4.5,5.5,6\n" * 100_000)
     table = runner.write("t.csv.gz", gzip.compress(b"a,b,y\n") + member * 40 + gzip.compress(b"1,2,3\n"))
@@ -71,6 +90,12 @@ def test_many_classes_fit_where_their_probabilities_would_not(runner):
     assert runner.train(config, preexec_fn=within(400)).summary["train"]["roc_auc"] > 0.4
 
 
+def test_the_largest_confusion_matrices_take_little_memory(runner):
+    config, labels = many_classes(runner, 5_000, 1_000)
+    run = runner.train(config, preexec_fn=within(250))
+    assert np.sum(run.summary["train"]["confusion"], axis=1).tolist() == np.bincount(labels).tolist()
+
+
 def test_no_memory_for_a_matrix_product_is_an_error_and_no_hang(runner):
     config, _ = samples.regression(runner)
     config["model"] = [{"type": "Linear", "units": 512}, "Tanh", {"type": "Linear", "units": 512}, "Linear"]
@@ -107,6 +132,6 @@ def test_a_sweep_calibrates_many_classes_as_a_single_run_but_in_little_memory(ru
     config["calibrate"] = True
     sweep = {"space": {"optimizer.lr": [0.03]}, "ensemble": "greedy"}
     run = runner.train(config | {"sweep": sweep}, preexec_fn=within(250))
-    alone = runner.train(run.folder / "best.yaml").summary["validation"]
+    alone = runner.train(run.folder / "best.yaml", preexec_fn=within(250)).summary["validation"]
     assert run.summary["validation"]["log_loss"] == pytest.approx(alone["log_loss"], abs=1e-7)
     assert alone["log_loss"] < alone["loss"] - 1e-4

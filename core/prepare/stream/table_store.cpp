@@ -1,5 +1,7 @@
 #include "prepare/stream/table_store.h"
 
+#include "base/sparse_samples.h"
+
 namespace lamina::tables {
 namespace {
 
@@ -7,6 +9,8 @@ namespace {
 constexpr std::int64_t most_excerpt_rows = 5000;
 /// A threshold is tuned on the excerpt, which must then hold enough rows of a rare class.
 constexpr std::int64_t most_excerpt_rows_to_decide = 100'000;
+/// With more inputs than this, most of them one-hot, a dense excerpt would outweigh the chunks.
+constexpr int most_dense_inputs = 500;
 
 }  // namespace
 
@@ -56,6 +60,41 @@ Part TableStore::read_part(std::span<const RowRange> samples) const {
   return part;
 }
 
+Part TableStore::read_sparsely(std::span<const RowRange> single_rows) const {
+  const auto inputs = std::make_shared<SparseInputs>();
+  inputs->form = form;
+  inputs->usual = std::make_shared<const std::vector<double>>(form.inputs);
+  inputs->is_usually_zero = true;
+  const auto keep_nonzeros = [&](const auto* cells) {
+    for (int place = 0; place < form.inputs; ++place) {
+      if (cells[place] == 0) continue;
+      inputs->places.push_back(place);
+      inputs->values.push_back(cells[place]);
+    }
+    inputs->starts.push_back(std::ssize(inputs->places));
+  };
+  SampleForm of_targets = form;
+  of_targets.inputs = 0;
+  SampleBlock targets(of_targets, std::ssize(single_rows));
+  const SampleBlock dense(form, 1);
+  RowReader reader(*table_, RowReader::Text::without);
+  Part part;
+  for (const RowRange& row : single_rows) {
+    encode(reader, {&row, 1}, dense.buffers,
+           [&](const Table& piece, const Rows& all, std::span<std::int64_t> file_rows) {
+             encoder_.write_targets(piece, all, of_targets.from_row(targets.buffers, std::ssize(part.rows)));
+             encoder_.append_truth(piece, all, part.truth);
+             part.rows.push_back(file_rows.front());
+           });
+    form.fp64 ? keep_nonzeros(reinterpret_cast<const double*>(dense.buffers.inputs))
+              : keep_nonzeros(reinterpret_cast<const float*>(dense.buffers.inputs));
+  }
+  targets.samples.inputs.clear();
+  targets.samples.store = inputs;
+  part.samples = std::make_shared<const Samples>(std::move(targets.samples));
+  return part;
+}
+
 Part TableStore::excerpt() const {
   // By the file's columns, so that the trials of a sweep agree on it whatever their features.
   const std::int64_t fitting =
@@ -64,7 +103,10 @@ Part TableStore::excerpt() const {
   const bool has_rare_class =
       preprocessing_.positive_class() && 10 * std::ranges::min(counts) < std::ranges::max(counts);
   const std::int64_t most = has_rare_class ? most_excerpt_rows_to_decide : most_excerpt_rows;
-  return read_part(spread_ranges(rows_.count(), std::min({rows_.count(), fitting, most})));
+  const std::vector<RowRange> rows = spread_ranges(rows_.count(), std::min({rows_.count(), fitting, most}));
+  const bool is_mostly_zeros =
+      form.inputs > std::max<std::int64_t>(most_dense_inputs, 8 * std::ssize(preprocessing_.features));
+  return is_mostly_zeros ? read_sparsely(rows) : read_part(rows);
 }
 
 }  // namespace lamina::tables

@@ -18,6 +18,8 @@ class TableStore : public PartStore {
   Part excerpt() const;
 
  private:
+  Part read_sparsely(std::span<const RowRange> single_rows) const;
+
   /// Calls `visit(piece, all, file_rows)` for the samples, a few at a time, once they are written to `to`.
   template <class Visit>
   void encode(RowReader& reader, std::span<const RowRange> samples, const SampleBuffers& to, Visit visit) const;
