@@ -47,14 +47,12 @@ def test_a_file_that_is_cut_short_while_it_is_read_is_an_exception(tmp_path):
     """The notice of the title comes after the file is opened, and before its rows are read."""
     (tmp_path / "t.csv").write_text("A title\n\na,b,y\n" + "1,2,3\n4,5,7\n" * 3000)
     code = f"""
-import logging, os, lamina
+import os, lamina
+from lamina import _library
 path = {str(tmp_path / "t.csv")!r}
-class Cutter(logging.Handler):
-    def emit(self, record):
-        if "title" in record.getMessage():
-            os.truncate(path, 0)
-logging.getLogger("lamina").addHandler(Cutter())
-logging.getLogger("lamina").setLevel(logging.INFO)
+# A logger would hear of the title while the library reads on. Its own callback makes it wait.
+cutter = _library.OnMessage(lambda _, severity, text: os.truncate(path, 0) if b"title" in text else None)
+_library.OnMessage = lambda _: cutter
 try:
     lamina.train({{"data": {{"train": path, "target": "y"}}}}, device="cpu")
 except lamina.RunError as error:

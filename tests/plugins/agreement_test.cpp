@@ -9,7 +9,7 @@
 namespace lamina::test {
 namespace {
 
-enum class Place { hidden, among_members, first, first_with_categories, loss, class_loss };
+enum class Place { hidden, joining, among_members, first, first_with_categories, loss, class_loss };
 
 struct Component {
   const char* type;
@@ -22,6 +22,7 @@ struct Component {
 };
 
 const Component components[] = {
+    {"Add", ", 'from': [1, 0]", Place::joining},
     {"BatchNorm"},
     {"Binary", ", 'inference': 'mean'"},
     {"Dropout", ", 'p': $P"},
@@ -40,6 +41,7 @@ const Component components[] = {
     {"MemberLinear", ", 'units': 7", Place::among_members},
     {"MemberScale", ", 'deviation': $P", Place::among_members},
     {"Members", ", 'count': 3"},
+    {"Multiply", ", 'from': [0, 1]", Place::joining},
     {"PReLU", ", 'init': $P"},
     {"PReLU", ", 'per_column': true"},
     {"PeriodicEmbedding", ", 'embedding_dim': 3, 'frequencies': 5, 'sigma': $P", Place::first},
@@ -57,6 +59,7 @@ const Component components[] = {
     {"BinaryCrossEntropy", ", 'pos_weight': 1.5", Place::class_loss, 2},
     {"CrossEntropy", ", 'label_smoothing': $P", Place::class_loss, 2},
     {"Focal", ", 'gamma': $P", Place::class_loss, 2},
+    {"GaussianNLL", "", Place::loss},
     {"Huber", ", 'delta': $P", Place::loss},
     {"MAE", "", Place::loss},
     {"MSE", "", Place::loss},
@@ -76,6 +79,7 @@ std::string layers_around(const std::string& component, Place place, int width) 
   if (place == Place::loss || place == Place::class_loss) return "['Linear']";
   if (place == Place::among_members)
     return layers_around("{'type': 'Members', 'count': 3}, " + component, Place::hidden, width);
+  if (place == Place::joining) return layers_around("'Tanh', " + component, Place::hidden, width);
   if (place != Place::hidden) return "[" + component + ", 'Linear']";
   // Before BatchNorm a bias has no gradient but rounding, which no two devices share.
   const std::string bias = component.find("BatchNorm") == std::string::npos ? "true" : "false";
