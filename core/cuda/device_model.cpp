@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/codegen/formula_tables.h"
 #include "engine/common.h"
 
 namespace lamina {
@@ -24,12 +25,12 @@ DeviceModel::DeviceModel(const Job& job, const Program* training, cudaStream_t s
   std::vector<double> options;
   std::vector<Seed> seeds;
   for (const Trial& trial : job.trials) {
-    const std::vector<double> own = option_table(*trial.model);
+    const std::vector<double> own = FormulaTables(*trial.model).options;
     options.insert(options.end(), own.begin(), own.end());
     seeds.push_back(trial.seed);
   }
   options_ = upload_reals(options, is_double(), stream);
-  constants_ = upload_reals(constant_table(job.model()), is_double(), stream);
+  constants_ = upload_reals(FormulaTables(job.model()).constants, is_double(), stream);
   seeds_ = DeviceMemory::of<Seed>(seeds, stream);
 }
 

@@ -95,6 +95,7 @@ embedded_headers = custom_target(
 cuda_sources = files(
   'codegen/chain.cpp',
   'codegen/embedding.cpp',
+  'codegen/formula_tables.cpp',
   'codegen/fused_product.cpp',
   'codegen/head.cpp',
   'codegen/hopper_product.cpp',

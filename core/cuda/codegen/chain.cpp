@@ -11,37 +11,6 @@
 namespace lamina {
 namespace {
 
-/// Calls `visit` with each formula of the model that comes before layer `end`, or with all.
-template <class Visit> void for_each_formula(const Model& model, const Visit& visit, int end = -1) {
-  for (int i = 0; i < (end < 0 ? std::ssize(model.layers) + 1 : end); ++i) {
-    if (layer_at(model, i).plugin.abi->kind != LAMINA_KIND_GENERAL) visit(layer_at(model, i));
-  }
-}
-
-std::vector<double> options_before(const Model& model, int end) {
-  std::vector<double> table;
-  const auto add = [&](const Layer& layer) {
-    for (int i = 0; i < layer.plugin.abi->option_count; ++i) {
-      if (layer.plugin.abi->options[i]->type == LAMINA_OPTION_REAL) table.push_back(layer.option_numbers[i]);
-    }
-  };
-  for_each_formula(model, add, end);
-  return table;
-}
-
-std::vector<double> constants_before(const Model& model, int end) {
-  std::vector<double> table;
-  const auto add = [&](const Layer& layer) {
-    for (const Operand& operand : layer.operands) {
-      if (operand.values.empty()) continue;
-      table.insert(table.end(), operand.values.begin(), operand.values.end());
-      table.resize(table.size() - operand.values.size() + padded(static_cast<int>(operand.values.size())));
-    }
-  };
-  for_each_formula(model, add, end);
-  return table;
-}
-
 /// The parts of one chain's description, and the sinks that its parameters have asked for so far.
 class ChainWriter {
  public:
@@ -76,7 +45,7 @@ class ChainWriter {
     if (kind == LAMINA_KIND_POINTWISE)
       type.arguments.insert(type.arguments.end(), {noise_kind(layer), noise_stream(link.layer)});
     if (kind == LAMINA_KIND_LOSS) type.arguments.emplace_back(layer.parts());
-    std::int64_t constant = std::ssize(constants_before(writer_.model(), link.layer));
+    std::int64_t constant = writer_.tables().first_constants[link.layer];
     for (std::size_t i = 0; i < layer.operands.size(); ++i) {
       type.arguments.emplace_back(operand(link, i, constant));
       constant += padded(static_cast<int>(layer.operands[i].values.size()));
@@ -134,9 +103,6 @@ class ChainWriter {
 
 }  // namespace
 
-std::vector<double> option_table(const Model& model) { return options_before(model, -1); }
-std::vector<double> constant_table(const Model& model) { return constants_before(model, -1); }
-
 RowShape whole_row_shape(int threads, int stride) {
   const int group = std::min({threads, 32, static_cast<int>(std::bit_floor<unsigned>(stride / 2))});
   const int chunk = std::min(static_cast<int>(std::bit_floor<unsigned>(stride / group)), max_chunk);
@@ -166,7 +132,7 @@ Name write_layer(ProgramWriter& writer, int index) {
   const LaminaPlugin& abi = *layer.plugin.abi;
   // The options are initialised and not assigned, so that a member that is computed from them gets its CPU value.
   std::vector<std::string> settings;
-  std::size_t column = options_before(writer.model(), index).size();
+  std::int64_t column = writer.tables().first_options[index];
   for (int i = 0; i < abi.option_count; ++i) {
     const int type = abi.options[i]->type;
     const char* name = abi.options[i]->name;

@@ -101,8 +101,4 @@ std::string source_of_launch(const Program& program, std::size_t launch);
 /// The program will only be given samples whose inputs and targets are each one matrix.
 void assume_plain_samples(Program& program);
 
-/// One trial's row of Run::options, and Run::constants.
-std::vector<double> option_table(const Model& model);
-std::vector<double> constant_table(const Model& model);
-
 }  // namespace lamina

@@ -111,7 +111,7 @@ void ProgramWriter::finish(int tile_rows, int tile_threads, int held_fragments) 
   define("bool", "state_outgrows_cache", state_outgrows_cache());
   define("Index", "arena_bytes", program_.arena_bytes);
   define("Index", "tensor_size", program_.layout.size);
-  define("int", "options", option_table(model()).size());
+  define("int", "options", tables_.options.size());
   define("int", "order_stride", program_.order_stride);
   define("int", "inputs", model().input_width());
   define("int", "targets", model().data.classes > 0 ? 0 : model().data.targets);

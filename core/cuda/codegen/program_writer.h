@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda/codegen/formula_tables.h"
 #include "cuda/codegen/instance.h"
 #include "cuda/codegen/program.h"
 
@@ -22,6 +23,7 @@ class ProgramWriter {
   const GpuTraits& gpu() const { return gpu_; }
   const Plan& plan() const { return program_.plan; }
   const TensorLayout& layout() const { return program_.layout; }
+  const FormulaTables& tables() const { return tables_; }
   int real_bytes() const { return size_of(program_.plan.real); }
 
   /// Whether the weights and moments must come from device memory in every step.
@@ -62,6 +64,7 @@ class ProgramWriter {
   const Job& job_;
   GpuTraits gpu_;
   Program& program_;
+  FormulaTables tables_{job_.model()};
   /// It holds one plugin of each source file.
   std::vector<const LaminaPlugin*> sources_;
   std::set<std::string> skeletons_;
