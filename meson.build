@@ -3,13 +3,17 @@ project(
   version: '1.0.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false'],
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'unity=on', 'unity_size=12'],
 )
 
 cpp = meson.get_compiler('cpp')
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('>=13')
   # These two misfire on a lookup by a temporary key, and on a braced list within a conditional expression.
   add_project_arguments('-Wno-dangling-reference', '-Wno-dangling-pointer', language: 'cpp')
+endif
+if cpp.get_id() == 'gcc'
+  # GCC takes the sources that a unity build includes for headers, which must not use their anonymous namespaces.
+  add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
 endif
 fmt = dependency('fmt')
 if fmt.version().version_compare('>=11')
@@ -36,6 +40,8 @@ subdir('core')
 built_in_plugins = []
 plugin_settings = {
   'dependencies': sdk,
+  # A plugin embeds its own source file, so it is compiled as that file.
+  'override_options': ['unity=off'],
   'name_prefix': '',
   'gnu_symbol_visibility': 'hidden',
   'install': true,

@@ -1,45 +1,50 @@
 core_includes = include_directories('.', 'include')
 
-# Each folder adds its sources and the libraries that they need. A folder includes only from those above it.
-core_sources = []
+# Each folder names its sources, and adds the libraries that they need. A folder includes only from those above it.
+folders = [
+  'include',
+  'base',
+  'ranks',
+  'table',
+  'metrics',
+  'prepare',
+  'series',
+  'audio',
+  'data',
+  'registry',
+  'model',
+  'plan',
+  'engine',
+  'cpu',
+  'cuda',
+  'explain',
+  'export',
+  'conformance',
+  'config',
+  'train',
+  'sweep',
+  'report',
+  'learner',
+]
 core_dependencies = [fmt, threads, dl]
 # What the core opens on demand.
 core_modules = []
 
-subdir('include')
-subdir('base')
-subdir('ranks')
-subdir('table')
-subdir('metrics')
-subdir('prepare')
-subdir('series')
-subdir('audio')
-subdir('data')
-subdir('registry')
-subdir('model')
-subdir('plan')
-subdir('engine')
-subdir('cpu')
-subdir('cuda')
-subdir('explain')
-subdir('export')
-subdir('conformance')
-subdir('config')
-subdir('train')
-subdir('sweep')
-subdir('report')
-subdir('learner')
-
-core = declare_dependency(
-  link_with: static_library(
-    'lamina_core', core_sources,
-    cpp_args: get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
-    include_directories: core_includes,
-    dependencies: core_dependencies,
-  ),
-  include_directories: core_includes,
-  dependencies: core_dependencies,
-)
+# With a library for each folder, a unity build never joins the sources of two folders.
+core_libraries = []
+foreach folder : folders
+  core_sources = []
+  subdir(folder)
+  if core_sources.length() > 0
+    core_libraries += static_library(
+      'lamina_' + folder, core_sources,
+      cpp_args: get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
+      include_directories: core_includes,
+      dependencies: core_dependencies,
+    )
+  endif
+endforeach
+core = declare_dependency(link_with: core_libraries, include_directories: core_includes, dependencies: core_dependencies)
 
 # The C API stands on all of the above.
 subdir('api')

@@ -17,5 +17,5 @@ core_sources += files(
   'thread_pool.cpp',
   'value.cpp',
 )
-core_dependencies += [dependency('nlohmann_json'), dependency('libxxhash')]
+core_dependencies += [dependency('nlohmann_json'), dependency('libdeflate'), dependency('libxxhash')]
 configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})

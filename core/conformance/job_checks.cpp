@@ -17,7 +17,6 @@ constexpr int rows = 83;
 constexpr int batch_size = 33;
 constexpr int steps = 4;
 constexpr int outputs = 3;
-constexpr int members = 3;
 
 /// The plugin in a small model, with data to train on.
 struct Bench {
@@ -69,7 +68,7 @@ std::vector<Value> arrangements(const Plugin& plugin, const Registry& registry, 
     Value component = Value::map({{"type", layer.spec.type}});
     if (const char* option = option_of_type(layer, LAMINA_OPTION_WIDTH)) component.set(option, width);
     if (const char* option = option_of_type(layer, LAMINA_OPTION_LAYERS)) component.set(option, Value::list({affine}));
-    if (const char* option = option_of_type(layer, LAMINA_OPTION_MEMBERS)) component.set(option, members);
+    if (const char* option = option_of_type(layer, LAMINA_OPTION_MEMBERS)) component.set(option, checked_members);
     return component;
   };
   if (plugin.is_loss()) return {Value::list({affine})};

@@ -13,7 +13,6 @@ namespace lamina::conformance {
 namespace {
 
 constexpr int categories = 5;
-constexpr int members = 3;
 constexpr int fitted_rows = 64;
 /// For a layer that reads the model's input from some column on.
 constexpr int spare_model_inputs = 1024;
@@ -71,8 +70,8 @@ Subject make_subject(const Plugin& plugin, Shape shape, const OptionSpec* change
   layer.input_width = shape.width;
   instantiate(layer);
   if (has_tensors_for_members(layer)) {
-    layer.members = members;
-    subject.shape.rows *= members;
+    layer.members = checked_members;
+    subject.shape.rows *= checked_members;
   }
   if (subject.is_general()) {
     set_up_general(layer, model, model_columns(model.data));

@@ -13,6 +13,9 @@
 
 namespace lamina::conformance {
 
+/// The members that a layer is checked with, where it has any.
+inline constexpr int checked_members = 3;
+
 struct Shape {
   int rows;
   int width;

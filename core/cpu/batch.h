@@ -12,6 +12,9 @@
 
 namespace lamina {
 
+/// Fewer values than this are not worth a thread of their own.
+inline constexpr std::int64_t min_thread_values = 8192;
+
 /// One trial's batch on the CPU: what it reads, and where its results go.
 template <class S> struct CpuBatch {
   const Plan& plan;

@@ -14,7 +14,6 @@ namespace lamina {
 namespace {
 
 constexpr int tile_values = 2048;
-constexpr int min_thread_values = 8192;
 
 template <class S> struct ChainScratch : Scratch<S> {
   /// What each link's forward read, for its backward.

@@ -17,7 +17,6 @@ namespace {
 using Form = Embedding::Form;
 
 constexpr int tile_rows = 64;
-constexpr std::int64_t min_thread_values = 8192;
 
 /// The rows of `a` and `b` lie `stride` apart, and those of the product side by side.
 template <class S>

@@ -11,7 +11,6 @@ namespace {
 
 // A thread takes whole cache lines of each row, and all the rows, so that no sum depends on the number of threads.
 constexpr int columns_at_once = 128;
-constexpr std::int64_t min_thread_values = 16384;
 
 /// The input of a chain, which is without its bias, and the statistics, which are with it.
 template <class S> struct Columns {
@@ -29,7 +28,7 @@ template <class S> struct Columns {
 
   /// Calls `visit(first, end)` on ranges that cover the columns.
   template <class Visit> void in_ranges(const Visit& visit) const {
-    if (std::int64_t{rows} * width < min_thread_values) return visit(0, width);
+    if (std::int64_t{rows} * width < 2 * min_thread_values) return visit(0, width);
     parallel_for(ceil_div(width, columns_at_once), [&](std::int64_t part) {
       const int first = static_cast<int>(part) * columns_at_once;
       visit(first, std::min(first + columns_at_once, width));

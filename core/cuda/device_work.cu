@@ -1,5 +1,5 @@
 #include <cuda_bf16.h>
-#include <curand_kernel.h>
+#include <curand_philox4x32_x.h>
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>

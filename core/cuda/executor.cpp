@@ -16,11 +16,9 @@
 namespace lamina {
 namespace {
 
-using Kind = Launch::Kind;
-
 bool is_product(const Launch& launch) {
-  return launch.kind == Kind::forward_product || launch.kind == Kind::input_gradient ||
-         launch.kind == Kind::weight_gradient;
+  return launch.kind == Launch::Kind::forward_product || launch.kind == Launch::Kind::input_gradient ||
+         launch.kind == Launch::Kind::weight_gradient;
 }
 
 }  // namespace
@@ -31,7 +29,7 @@ std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precisi
   // The pool may be busy with another program's kernels. The last kernel, the update, takes the longest to compile.
   std::vector<std::future<cudaKernel_t>> loading(program.launches.size());
   for (std::size_t i = loading.size(); i-- > 0;) {
-    if (program.launches[i].kind != Kind::kernel) continue;
+    if (program.launches[i].kind != Launch::Kind::kernel) continue;
     loading[i] = std::async(
         std::launch::async, in_this_context([&, i] {
           check(cudaSetDevice(device), "be selected");
@@ -85,19 +83,19 @@ void Executor::enqueue(Run run) {
   for (std::size_t i = 0; i < program_.launches.size(); ++i) {
     const Launch& launch = program_.launches[i];
 
-    if (launch.kind == Kind::kernel) {
+    if (launch.kind == Launch::Kind::kernel) {
       launch_generated(i, run);
     } else if (is_product(launch)) {
       launch_product(launch, run);
-    } else if (launch.kind == Kind::gradient_sum) {
+    } else if (launch.kind == Launch::Kind::gradient_sum) {
       const TrainedStretch trained(program_.layout);
       sum_across_ranks({static_cast<char*>(run.tensors.gradients) + trained.offset * size_of(program_.plan.real), 0, 0},
                        trained.size);
-    } else if (launch.kind == Kind::arena_sum) {
+    } else if (launch.kind == Launch::Kind::arena_sum) {
       sum_across_ranks({arena_.as() + launch.offset, 0, 0}, launch.count);
-    } else if (launch.kind == Kind::shared_sum) {
+    } else if (launch.kind == Launch::Kind::shared_sum) {
       sum_shared_gradients(run);
-    } else if (launch.kind == Kind::copy_forward || launch.kind == Kind::copy_backward) {
+    } else if (launch.kind == Launch::Kind::copy_forward || launch.kind == Launch::Kind::copy_backward) {
       launch_copies(launch, run);
     } else {
       launch_general(launch, run);
@@ -123,7 +121,7 @@ void Executor::launch_generated(std::size_t index, Run run) {
   // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
   // their writer. Within a graph, only a later step's first kernel is known not to be.
   // What NCCL puts in a graph need not be a kernel, so nothing starts early after a launch that may end in a sum.
-  const bool may_follow_sum = sums_ && index > 0 && program_.launches[index - 1].kind != Kind::kernel &&
+  const bool may_follow_sum = sums_ && index > 0 && program_.launches[index - 1].kind != Launch::Kind::kernel &&
                               !is_product(program_.launches[index - 1]);
   const bool starts_early = gpu_.overlaps_launches() && (index > 0 || run.step_offset > 0) && !may_follow_sum;
   ProductMaps maps = launch.stage < 0 ? ProductMaps{} : product_maps(launch, run);
@@ -184,12 +182,12 @@ void Executor::launch_product(const Launch& launch, const Run& run) {
         views[i]->data = static_cast<char*>(views[i]->data) + bytes_between_calls[i];
     }
   };
-  if (launch.kind == Kind::forward_product) {
+  if (launch.kind == Launch::Kind::forward_product) {
     return multiply({0, 0, 1, rows, out, in, x, weight, buffer_view(stage.output)}, &LaminaProduct::b,
                     plan.buffers[stage.output].element);
   }
   const LaminaView dy = buffer_view(stage.output_gradients[0]);
-  if (launch.kind == Kind::input_gradient) {
+  if (launch.kind == Launch::Kind::input_gradient) {
     return multiply({0, 0, 0, rows, in, out, dy, weight, buffer_view(stage.input_gradient)}, &LaminaProduct::b,
                     plan.buffers[stage.input_gradient].element);
   }
@@ -218,7 +216,8 @@ void Executor::launch_general(const Launch& launch, const Run& run) {
   const GeneralViews views{[&](int buffer) { return buffer_view(buffer); },
                            [&](int tensor) { return tensor_view(run.tensors.weights, plan.real, tensor); },
                            [&](int tensor) { return tensor_view(run.tensors.gradients, plan.real, tensor); }};
-  run_general_pass(job_.model(), plan, program_.layout, stage, launch.kind == Kind::general_backward, views, pass);
+  run_general_pass(job_.model(), plan, program_.layout, stage, launch.kind == Launch::Kind::general_backward, views,
+                   pass);
 }
 
 void Executor::launch_copies(const Launch& launch, const Run& run) {
@@ -232,7 +231,7 @@ void Executor::launch_copies(const Launch& launch, const Run& run) {
   };
   const std::int64_t rows = std::int64_t{run.rows} * stage.members;
   for (const auto& [buffer, gradient, first, first_output, count] : stage.copies) {
-    if (launch.kind == Kind::copy_forward) {
+    if (launch.kind == Launch::Kind::copy_forward) {
       convert(columns(buffer, first), columns(stage.output, first_output), plan.trials, rows, count, stream_);
     } else if (gradient >= 0) {
       convert(columns(stage.output_gradients[0], first_output), columns(gradient, first), plan.trials, rows, count,

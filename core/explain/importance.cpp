@@ -13,8 +13,6 @@
 namespace lamina {
 namespace {
 
-constexpr std::int64_t outputs_at_once = 1 << 20;
-
 /// The one metric, without the sorting that a `MetricTally` does for its others.
 struct ErrorMeasure {
   double operator()(std::span<const double> decoded) const {

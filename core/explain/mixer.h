@@ -10,6 +10,9 @@
 
 namespace lamina {
 
+/// The most outputs that one call of a Mixer should be asked for.
+inline constexpr std::int64_t outputs_at_once = 1 << 20;
+
 /// Predicts rows whose raw columns come from two rows of a table. A column moves with all the inputs that it becomes,
 /// and only a model's predictions are needed, so any plugin can be explained.
 class Mixer {

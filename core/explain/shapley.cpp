@@ -19,7 +19,6 @@ constexpr std::int64_t orders_for_many = 128;
 constexpr std::int64_t cheap_predictions = 2'500'000;
 constexpr std::int64_t most_chosen_orders = 1 << 15;
 constexpr int most_exact_columns = 16;
-constexpr std::int64_t outputs_at_once = 1 << 20;
 
 /// The predictions that explain a row. All rows get the same, so equal rows get equal values.
 class Design {

@@ -7,6 +7,9 @@
 
 namespace lamina {
 
+/// This is more points than a chart can show.
+inline constexpr std::int64_t most_excerpt_rows = 5000;
+
 /// The store of a streamed Part. Such a Part has an `excerpt` for pictures, the `rows` of that, and no `truth`.
 class PartStore : public SampleStore {
  public:

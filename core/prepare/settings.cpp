@@ -72,7 +72,7 @@ std::vector<Value> columns_of(const Value& section, const char* key) {
   return {columns.begin(), columns.end()};
 }
 
-Value column_of(const Value& section, const char* key) {
+Value one_column(const Value& section, const char* key) {
   const bool may_be_list = std::string_view(key) != "weight";
   if (section.at(key).is_list() && (!may_be_list || section.at("window").is_null())) {
     throw InputError(section.at(key).location,
@@ -146,9 +146,9 @@ DataSettings::DataSettings(const Value& given)
           .features = section.at("features").is_null() ? std::nullopt : std::optional(columns_of(section, "features")),
           .future = columns_of(section, "future"),
           .fixed = columns_of(section, "static"),
-          .group = column_of(section, "group"),
-          .time = column_of(section, "time"),
-          .weight = column_of(section, "weight")},
+          .group = one_column(section, "group"),
+          .time = one_column(section, "time"),
+          .weight = one_column(section, "weight")},
       positive(section.at("positive")),
       window(section.at("window")),
       audio(section.at("audio")) {

@@ -17,8 +17,6 @@ namespace {
 /// Chunks are shuffled row by row from memory, so larger ones would mix no better.
 constexpr std::int64_t default_budget = 64 << 20;
 
-constexpr std::int64_t most_excerpt_rows = 5000;
-
 /// Appends the inputs of a row of zeros to `usual`, and calls `visit(sample, place, value)` for each that differs from
 /// them. `samples` has each row's place among `rows`, or -1.
 template <class T, class Visit>

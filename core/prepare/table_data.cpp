@@ -1,11 +1,10 @@
 #include "prepare/table_data.h"
 
 #include <fmt/core.h>
-#include <libdeflate.h>
 
 #include <algorithm>
-#include <type_traits>
 
+#include "base/checksum.h"
 #include "prepare/align.h"
 #include "prepare/data_kind.h"
 #include "prepare/describe.h"
@@ -28,13 +27,8 @@ struct LabelledTable {
   std::unique_ptr<const SampleLayout> layout;
 };
 
-template <class T> void add_to_checksum(std::uint32_t& sum, const T& values) {
-  if constexpr (std::is_same_v<T, Bytes>) {
-    add_to_checksum(sum, values.values);
-  } else if (!values.empty()) {
-    sum = libdeflate_crc32(sum, values.data(), values.size() * sizeof values[0]);
-  }
-}
+template <class T> const std::vector<T>& values_in(const std::vector<T>& values) { return values; }
+const std::vector<std::uint8_t>& values_in(const Bytes& bytes) { return bytes.values; }
 
 /// Only the column's own cells count, since the memory between them may be anything.
 void add_borrowed_to_checksum(std::uint32_t& sum, const Column& column, std::int64_t rows) {
@@ -59,7 +53,7 @@ std::string fingerprint_of(const Table& table, const Schema& schema) {
       add_to_checksum(sum, column.nonzeros->rows);
       add_to_checksum(sum, column.nonzeros->values);
     } else if (const Numbers* owned = column.numbers.owned().get(); owned != nullptr && owned != previous) {
-      std::visit([&](const auto& values) { add_to_checksum(sum, values); }, *owned);
+      std::visit([&](const auto& values) { add_to_checksum(sum, values_in(values)); }, *owned);
       previous = owned;
     } else if (column.numbers && owned == nullptr) {
       add_borrowed_to_checksum(sum, column, table.rows);

@@ -15,10 +15,12 @@ struct Point {
 struct Series {
   enum class Mark { line, dashes, dots, bars, ring, band };
 
+  static constexpr int grey = 5;
+
   /// Empty for a series that the legend leaves out.
   std::string name;
   Mark mark = Mark::line;
-  /// From 0 to 5, where 5 is grey.
+  /// From 0 to `grey`.
   int colour = 0;
   /// Those that are not finite are left out. Bars stand at equal distances. A band's points go round it.
   std::vector<Point> points = {};

@@ -14,7 +14,6 @@ namespace lamina {
 namespace {
 
 constexpr int calibration_bins = 10;
-constexpr int grey = 5;
 
 /// The two curves, each with a ring at the model's own threshold.
 Html ranking_charts(const ThresholdCurves& curves, double threshold, double share) {
@@ -33,9 +32,9 @@ Html ranking_charts(const ThresholdCurves& curves, double threshold, double shar
     on_precision.points = {{cut.recall, cut.precision}};
   }
   return chart({"recall"}, {"precision"},
-               {precision, {"chance", Series::Mark::dashes, grey, {{0, share}, {1, share}}}, on_precision}) +
+               {precision, {"chance", Series::Mark::dashes, Series::grey, {{0, share}, {1, share}}}, on_precision}) +
          chart({"false positive rate"}, {"recall"},
-               {roc, {"chance", Series::Mark::dashes, grey, {{0, 0}, {1, 1}}}, on_roc});
+               {roc, {"chance", Series::Mark::dashes, Series::grey, {{0, 0}, {1, 1}}}, on_roc});
 }
 
 Html calibration_chart(const ThresholdCurves& curves, const std::string& label) {
@@ -48,7 +47,7 @@ Html calibration_chart(const ThresholdCurves& curves, const std::string& label) 
   return chart({"predicted probability"}, {label},
                {line,
                 {"", Series::Mark::dots, 0, line.points},
-                {"calibrated", Series::Mark::dashes, grey, {{0, 0}, {highest, highest}}}});
+                {"calibrated", Series::Mark::dashes, Series::grey, {{0, 0}, {highest, highest}}}});
 }
 
 /// Without a positive class, each row is scored by the probability of its prediction, and by whether that is right.

@@ -16,7 +16,6 @@ namespace {
 constexpr std::size_t listed_trials = 10;
 constexpr std::size_t drawn_curves = 5;
 constexpr std::size_t listed_choices = 30;
-constexpr int grey = 5;
 
 /// Draws the scores of all trials, against whatever it is given.
 class ScoreCharts {
@@ -53,7 +52,7 @@ class ScoreCharts {
  private:
   /// The pruned trials, the finished ones and the best.
   std::vector<Series> dots(const std::function<double(std::int64_t)>& x_of) const {
-    Series pruned{"pruned", Series::Mark::dots, grey};
+    Series pruned{"pruned", Series::Mark::dots, Series::grey};
     Series finished{"finished", Series::Mark::dots, 0};
     for (const Standing& standing : ranking_) {
       if (std::isnan(standing.score)) continue;

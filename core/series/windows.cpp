@@ -24,9 +24,9 @@ template <class T> std::shared_ptr<const Numbers> shared(std::vector<T> values) 
 }
 
 /// A matrix that is filled in, in the precision of the samples.
-class Matrix {
+class SampleMatrix {
  public:
-  Matrix(std::size_t rows, std::size_t width, bool fp64)
+  SampleMatrix(std::size_t rows, std::size_t width, bool fp64)
       : floats_(fp64 ? 0 : rows * width), doubles_(fp64 ? rows * width : 0), width_(width) {}
 
   void set(std::size_t row, std::size_t column, double value) {
@@ -91,7 +91,7 @@ class ScaledWindows {
   }
 
   /// The targets that follow `place`, on the scale of the sample's outputs.
-  void write_targets(std::size_t sample, std::int64_t place, const TargetRows& rows, Matrix& targets) const {
+  void write_targets(std::size_t sample, std::int64_t place, const TargetRows& rows, SampleMatrix& targets) const {
     const std::size_t width = window_.horizon * columns_;
     const double* truth = rows.values().data() + place * columns_;
     for (std::size_t column = 0; column < columns_; ++column) {
@@ -121,7 +121,7 @@ class ScaledWindows {
   const Window& window_;
   std::size_t columns_;
   std::vector<double> shifts_, factors_;
-  Matrix smoothed_;
+  SampleMatrix smoothed_;
   OutputScaling outputs_;
 };
 
@@ -278,7 +278,7 @@ EncodedRows::EncodedRows(const Table& table, const Timeline& timeline, const Pre
   future = encode(InputRole::future, padded);
 
   table.columns[window.time_column()].gather(timeline.rows, times.data());
-  Matrix waves(times.size(), 2 * window.cycles.size(), fp64);
+  SampleMatrix waves(times.size(), 2 * window.cycles.size(), fp64);
   for (std::size_t cycle = 0; cycle < window.cycles.size(); ++cycle) {
     for (std::size_t place = 0; place < times.size(); ++place) {
       waves.set(place, 2 * cycle, std::sin(2 * std::numbers::pi * times[place] / window.cycles[cycle]));
@@ -310,7 +310,7 @@ Samples windows_at(const EncodedRows& rows, const Preprocessing& preprocessing, 
   } else {
     const auto columns = static_cast<int>(rows.targets.columns);
     ScaledWindows scaled(rows, window, places.size());
-    Matrix targets(labelled ? places.size() : 0, preprocessing.targets.size(), rows.fp64);
+    SampleMatrix targets(labelled ? places.size() : 0, preprocessing.targets.size(), rows.fp64);
     rows.targets.for_each_past(places, window, [&](std::size_t sample, std::span<const Past> past) {
       scaled.set(sample, past);
       if (labelled) scaled.write_targets(sample, places[sample], rows.targets, targets);

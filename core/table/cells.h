@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,10 @@ bool is_long_integer(std::string_view cell);
 std::string number_text(double number);
 
 std::optional<bool> parse_boolean(std::string_view cell);
+
+inline constexpr std::array<std::string_view, 12> month_names = {"january",   "february", "march",    "april",
+                                                                 "may",       "june",     "july",     "august",
+                                                                 "september", "october",  "november", "december"};
 
 /// Days since 1970-01-01 UTC. `day_first` decides 01/02/2024, and no other form.
 std::optional<double> parse_date(std::string_view cell, bool day_first);

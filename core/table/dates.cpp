@@ -11,10 +11,6 @@
 namespace lamina::tables {
 namespace {
 
-constexpr std::array<std::string_view, 12> month_names = {"january",   "february", "march",    "april",
-                                                          "may",       "june",     "july",     "august",
-                                                          "september", "october",  "november", "december"};
-
 /// A day, month or year as written. `digits` is 0 for a month's name.
 struct Field {
   int value = 0;

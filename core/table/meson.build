@@ -1,4 +1,4 @@
-core_dependencies += [dependency('expat'), dependency('libdeflate'), dependency('libzip'), dependency('libutf8proc'), dependency('zlib')]
+core_dependencies += [dependency('expat'), dependency('libzip'), dependency('libutf8proc'), dependency('zlib')]
 
 core_sources += files(
   'cells.cpp',

@@ -1,4 +1,5 @@
 #include "table/time_text.h"
+#include "table/cells.h"
 
 #include <fmt/core.h>
 
@@ -17,9 +18,6 @@ namespace chrono = std::chrono;
 using enum TimeField;
 
 constexpr double seconds_in_day = 86'400;
-constexpr std::array<std::string_view, 12> month_names = {"january",   "february", "march",    "april",
-                                                          "may",       "june",     "july",     "august",
-                                                          "september", "october",  "november", "december"};
 constexpr std::array<std::string_view, 7> day_names = {"monday", "tuesday",  "wednesday", "thursday",
                                                        "friday", "saturday", "sunday"};
 /// Words that say what the number beside them is.

@@ -10,7 +10,6 @@
 namespace lamina {
 namespace {
 
-constexpr double few_rows = 1'000;
 constexpr double some_rows = 8'000;
 constexpr double many_rows = 100'000;
 constexpr int category_width = 8;

@@ -7,6 +7,9 @@
 
 namespace lamina {
 
+/// Under this many training rows, a model is smaller and more strongly regularised.
+inline constexpr double few_rows = 1'000;
+
 /// The keys of `automatic_model_specs`, as the config's `model` sets them or else as suits the data.
 struct ModelChoices {
   ModelChoices(const Value& config, const Dataset& data);

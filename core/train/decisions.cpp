@@ -17,7 +17,7 @@ namespace lamina {
 namespace {
 
 constexpr double large_majority = 0.75;
-constexpr std::int64_t few_rows = 20;
+constexpr std::int64_t few_to_tune_on = 20;
 
 /// Null for text that names none. `validation.f1` is taken too, as `sweep.metric` spells it so.
 const char* tuned_metric(const Value& threshold) {
@@ -136,7 +136,7 @@ void warn_of_few_to_tune_on(const Value& config, const Part& held_out, const Pre
   if (!tunes_threshold(config)) return;
   const std::size_t positive = preprocessing.positive_class().value();
   const std::int64_t found = std::ranges::count(held_out.samples->labels, static_cast<std::int32_t>(positive));
-  if (std::min(found, held_out.count() - found) >= few_rows) return;
+  if (std::min(found, held_out.count() - found) >= few_to_tune_on) return;
   warn(fmt::format(
       "The threshold is tuned on {} of the class {} and {} others, so it is much a matter of chance, and the "
       "validation figures flatter it. Hold out more rows, or give a number.",

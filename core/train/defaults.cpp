@@ -9,8 +9,6 @@
 namespace lamina {
 namespace {
 
-constexpr double few_rows = 1'000;
-
 void fill(Value& section, const char* key, Value choice) {
   if (section.at(key).is_null()) section.set(key, std::move(choice));
 }

@@ -35,7 +35,7 @@ def require_no_cycle(pairs):
 
 
 def test_a_folder_of_the_core_includes_only_those_before_it():
-    order = re.findall(r"^subdir\('(\w+)'\)", (CORE / "meson.build").read_text(), re.MULTILINE)
+    order = re.findall(r"^(?:  |subdir\()'(\w+)'[,)]$", (CORE / "meson.build").read_text(), re.MULTILINE)
     assert sorted(order) == sorted(folder.name for folder in CORE.iterdir() if folder.is_dir())
     wrong = [
         f"{source.relative_to(ROOT)} includes {header}"

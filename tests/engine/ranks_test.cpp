@@ -91,7 +91,7 @@ const std::string noisy = "'Tanh', {'type': 'Dropout', 'p': 0.25}, 'GaussianNois
 const std::string normalised = "'Tanh', 'BatchNorm', 'PReLU', {'type': 'Dropout', 'p': 0.25}";
 
 // Each epoch has three steps, and most end in a batch that leaves a rank idle.
-const std::vector<RanksCase> cases = {
+const std::vector<RanksCase> ranks_cases = {
     {"batch_norm",
      {.layers = hidden(20, normalised),
       .loss = "{'type': 'CrossEntropy', 'class_weights': [1, 2, 0.5]}",
@@ -144,9 +144,10 @@ TEST_P(SharedBatches, CompileForAnH100) {
 }
 
 const auto name_of = [](const auto& info) { return info.param.name; };
-INSTANTIATE_TEST_SUITE_P(Of, SharedBatches, testing::ValuesIn(cases), name_of);
+INSTANTIATE_TEST_SUITE_P(Of, SharedBatches, testing::ValuesIn(ranks_cases), name_of);
 // The last three differ from the others only in a GPU's kernels.
-INSTANTIATE_TEST_SUITE_P(Of, SharedBatchesOnTheCpu, testing::ValuesIn(cases.begin(), cases.end() - 3), name_of);
+INSTANTIATE_TEST_SUITE_P(Of, SharedBatchesOnTheCpu, testing::ValuesIn(ranks_cases.begin(), ranks_cases.end() - 3),
+                         name_of);
 
 }  // namespace
 }  // namespace lamina::test

@@ -46,14 +46,15 @@ std::shared_ptr<const Samples> streamed(const std::shared_ptr<const Samples>& sp
   return std::make_shared<const Samples>(Samples{.count = sparse->count, .store = store});
 }
 
-const std::string hidden = "{'type': 'Linear', 'units': 6}, 'Tanh', 'Linear']";
+const std::string hidden_layers = "{'type': 'Linear', 'units': 6}, 'Tanh', 'Linear']";
 
 TEST(SparseInputs, TrainAsTheirDenseFormDoes) {
   const std::string skip = "[{'type': 'Residual', 'layers': ['Linear', 'Tanh']}, 'Linear']";
-  for (const Case& c : {Case{.layers = "[" + hidden, .trials = 2, .rule = UpdateRule::adamw, .weighted = true},
-                        Case{.layers = "['Linear']", .loss = "'CrossEntropy'", .inputs = 40, .classes = 3},
-                        Case{.layers = "[" + hidden, .fusion = false}, Case{.layers = "['Tanh', " + hidden},
-                        Case{.layers = "[" + hidden, .precision = Precision::bf16}, Case{.layers = skip}}) {
+  for (const Case& c :
+       {Case{.layers = "[" + hidden_layers, .trials = 2, .rule = UpdateRule::adamw, .weighted = true},
+        Case{.layers = "['Linear']", .loss = "'CrossEntropy'", .inputs = 40, .classes = 3},
+        Case{.layers = "[" + hidden_layers, .fusion = false}, Case{.layers = "['Tanh', " + hidden_layers},
+        Case{.layers = "[" + hidden_layers, .precision = Precision::bf16}, Case{.layers = skip}}) {
     for (const double usual_size : {0.0, 0.25}) {
       const Twins rows(c, usual_size);
       Job job = make_job(c);
@@ -69,7 +70,7 @@ TEST(SparseInputs, TrainAsTheirDenseFormDoes) {
 }
 
 TEST(SparseInputs, NeedNoRoomForADenseBatch) {
-  const Case c{.layers = "[" + hidden, .inputs = 1000, .rows = 500, .batch = 500};
+  const Case c{.layers = "[" + hidden_layers, .inputs = 1000, .rows = 500, .batch = 500};
   const Twins rows(c, 0);
   const auto bytes = [&](const Samples& train) { return cpu().explain(make_job(c), train, nullptr).bytes; };
   EXPECT_EQ(bytes(*rows.dense) - bytes(*streamed(rows.sparse)), 500 * 1000 * sizeof(double));

@@ -12,7 +12,6 @@ namespace {
 
 using Form = Embedding::Form;
 
-constexpr int warps = task_threads / 32;
 // A thread takes so many neighbouring values of a table's row.
 constexpr int table_run = 8;
 // A block of TableGradient owns few rows of a short table, whose rows each have much of the batch to add up.
@@ -116,7 +115,7 @@ EmbeddingWriter::Part EmbeddingWriter::lookup_part(const Embedding& embedding, c
     first_blocks.push_back(first_blocks.back() +
                            ceil_div(rows, rows <= max_short_table ? short_table_span : long_table_span));
   }
-  const int marks_bytes = long_table_span * warps * static_cast<int>(sizeof(unsigned));
+  const int marks_bytes = long_table_span * block_warps * static_cast<int>(sizeof(unsigned));
   return {on_threads("LookUp", type, count * runs), on_threads("LookUpBack", type, count),
           Task{.type = {"TableGradient", {type, list_of(first_blocks), first_blocks.back()}},
                .blocks = first_blocks.back() * runs,
@@ -133,11 +132,11 @@ EmbeddingWriter::Part EmbeddingWriter::encoding_part(const Layer& layer, const N
   while (tiles < most_tiles && units(tiles) * std::ssize(writer_.job().trials) > most) tiles *= 2;
   // A warp first holds 32 rows of 17 values, and then its sums for the weights, the bias and the operands.
   const int sums = 16 * (17 * embedding.codes + 1 + static_cast<int>(layer.operands.size()));
-  return {Task{.type = {"Encode", {type, tiles}}, .blocks = ceil_div(units(tiles), warps)},
+  return {Task{.type = {"Encode", {type, tiles}}, .blocks = ceil_div(units(tiles), block_warps)},
           on_threads("EncodeBack", type, count),
           Task{.type = {"EncodingGradient", {type}},
                .blocks = count * ceil_div(embedding.terms, 16),
-               .shared_bytes = warps * std::max(32 * 17, sums) * writer_.real_bytes()}};
+               .shared_bytes = block_warps * std::max(32 * 17, sums) * writer_.real_bytes()}};
 }
 
 Task EmbeddingWriter::on_threads(const char* skeleton, const Name& type, std::int64_t width) const {

@@ -7,8 +7,6 @@
 namespace lamina {
 namespace {
 
-constexpr int threads = 256;
-constexpr int warps = threads / 32;
 constexpr int height = 16;
 constexpr int max_outputs = 64;
 
@@ -22,7 +20,7 @@ struct HeadMemory {
     const int outputs = plan.buffers[plan.stages.back().input].stride;
     weights = take(Element::bf16, outputs, inputs);
     x = take(Element::bf16, height, inputs);
-    parts = take(Element::f32, warps * height, outputs);
+    parts = take(Element::f32, block_warps * height, outputs);
     sums = take(Element::f32, height, outputs);
     dy = take(Element::bf16, height, outputs);
   }
@@ -62,12 +60,12 @@ Task write_head(ProgramWriter& writer, const Instance& epilogue) {
   };
   const Instance chain =
       write_chain(writer, product.reader(),
-                  {whole_row_shape(threads / height, plan.buffers[loss.input].stride), place,
+                  {whole_row_shape(block_threads / height, plan.buffers[loss.input].stride), place,
                    [&](int tensor) { return writer.weights_of(tensor); }, [](int) { return std::nullopt; }});
   const std::int64_t blocks = ceil_div(plan.rows, height) * loss.members;
   const std::int64_t depth = std::clamp<std::int64_t>(writer.gpu().multiprocessors / (blocks * plan.trials), 1,
-                                                      ceil_div(plan.buffers[product.input].stride, 16 * warps));
-  const auto [task, partials] = loss_total(writer, blocks * warps);
+                                                      ceil_div(plan.buffers[product.input].stride, 16 * block_warps));
+  const auto [task, partials] = loss_total(writer, blocks * block_warps);
   const Instance head{
       "Head",
       {chain, writer.rounded_of(writer.model().layers[product.layer].tensors[0]), writer.in_arena(product.input),
@@ -76,7 +74,7 @@ Task write_head(ProgramWriter& writer, const Instance& epilogue) {
   writer.kernel({.kernel = "head",
                  .blocks = static_cast<int>(blocks),
                  .depth = static_cast<int>(depth),
-                 .threads = threads,
+                 .threads = block_threads,
                  .shared_bytes = memory.bytes},
                 print(head) + "::" + print_call({"run", {epilogue}}, "run"));
   return task;

@@ -22,7 +22,6 @@ namespace {
 
 using Kind = Stage::Kind;
 
-constexpr int threads = 256;
 // For each multiprocessor, of a kernel that sums over its rows.
 constexpr int summing_blocks_each = 6;
 // Members' parameters take so many registers that more blocks would only come in further waves.
@@ -116,18 +115,18 @@ class LayeredWriter {
     const Buffer& input = plan_.buffers[plan_.stages.front().input];
     const std::int64_t pieces = std::int64_t{plan_.rows} * input.stride * size_of(input.element) / 16;
     writer_.kernel({.kernel = "gather",
-                    .blocks = static_cast<int>(ceil_div(pieces, threads)),
+                    .blocks = static_cast<int>(ceil_div(pieces, block_threads)),
                     .once_for_all_trials = input.shared},
-                   print_call({"gather_kernel", {buffer(plan_.stages.front().input), threads}}, "run"));
+                   print_call({"gather_kernel", {buffer(plan_.stages.front().input), block_threads}}, "run"));
   }
 
   RowShape row_shape(const Stage& stage) const {
     const int stride = padded(stage.width);
     const std::int64_t per_thread =
-        std::int64_t{plan_.trials} * plan_.rows * stage.members * stride / (gpu_.multiprocessors * threads);
+        std::int64_t{plan_.trials} * plan_.rows * stage.members * stride / (gpu_.multiprocessors * block_threads);
     const int chunk = per_thread >= 8 ? 8 : per_thread >= 2 || stride > 64 ? 4 : 2;
     const bool whole_rows = !is_pointwise(writer_.model(), stage);
-    const int widest = whole_rows && stride <= max_warp_row ? 32 : threads;
+    const int widest = whole_rows && stride <= max_warp_row ? 32 : block_threads;
     const int group = std::min<int>(std::bit_ceil<unsigned>(stride / chunk), widest);
     return {group, chunk, whole_rows ? static_cast<int>(ceil_div(stride, group * chunk)) : 1};
   }
@@ -162,10 +161,10 @@ class LayeredWriter {
                                                                         : row_shape(stage);
     // A block works for one member, unless it averages their predictions.
     const int members = stage.has_loss && !plan_.training ? 1 : stage.members;
-    const std::int64_t passes = ceil_div(plan_.rows, threads / shape.group);
+    const std::int64_t passes = ceil_div(plan_.rows, block_threads / shape.group);
     chain.launch = {.blocks = static_cast<int>(members * passes),
                     .depth = static_cast<int>(ceil_div(padded(stage.width), shape.group * shape.chunk * shape.chunks)),
-                    .threads = threads};
+                    .threads = block_threads};
     const std::int64_t filling =
         ceil_div((stage.members > 1 ? member_summing_blocks_each : summing_blocks_each) * gpu_.multiprocessors,
                  plan_.trials * chain.launch.depth);
@@ -181,7 +180,7 @@ class LayeredWriter {
       auto [task, type] = summed_gradient(writer_, tensor, columns_of(stage, tensor), chain.summing_blocks);
       tasks_.push_back(task);
       chain.sums = true;
-      chain.launch.shared_bytes = threads * shape.chunk * writer_.real_bytes();
+      chain.launch.shared_bytes = block_threads * shape.chunk * writer_.real_bytes();
       return type;
     };
     chain.type = write_chain(writer_, index,
@@ -199,13 +198,14 @@ class LayeredWriter {
     launch.kernel = has_loss ? "loss" : is_backward ? "backward" : "forward";
     if (has_loss || (is_backward && chain.sums)) launch.blocks = chain.summing_blocks;
     std::optional<Place> partials;
-    if (has_loss) std::tie(loss_, partials) = loss_total(writer_, launch.blocks * threads / 32);
-    writer_.kernel(launch, print_call({"chain_kernel", {chain.type, is_backward, threads, partials}}, "run"));
+    if (has_loss) std::tie(loss_, partials) = loss_total(writer_, launch.blocks * block_threads / 32);
+    writer_.kernel(launch, print_call({"chain_kernel", {chain.type, is_backward, block_threads, partials}}, "run"));
     if (!chain.member_gradient || !(has_loss || is_backward)) return;
     const std::int64_t values = std::int64_t{plan_.rows} * padded(stage.width);
     writer_.kernel(
-        {.kernel = "members", .blocks = static_cast<int>(ceil_div(values, 4 * threads))},
-        print_call({"sum_members_kernel", {chain.member_gradient, buffer(stage.input_gradient), threads}}, "run"));
+        {.kernel = "members", .blocks = static_cast<int>(ceil_div(values, 4 * block_threads))},
+        print_call({"sum_members_kernel", {chain.member_gradient, buffer(stage.input_gradient), block_threads}},
+                   "run"));
   }
 
   /// Whether the chain beside a product of our own runs on its sums. Its backward then has neither its input nor a
@@ -266,7 +266,7 @@ class LayeredWriter {
     writer_.kernel({.members = stage.members,
                     .kernel = "product",
                     .blocks = shape->blocks,
-                    .threads = threads,
+                    .threads = block_threads,
                     .shared_bytes = shape->shared_bytes},
                    print(type) + "::" + print_call({"run", {epilogue(index, is_backward)}}, "run"), 2);
   }

@@ -27,6 +27,10 @@ struct GpuTraits {
 
 inline constexpr Storage gpu_storage{.pads = true, .has_bf16 = true};
 
+/// The size of a block, wherever a kernel has no reason for another.
+inline constexpr int block_threads = 256;
+inline constexpr int block_warps = block_threads / 32;
+
 struct Launch {
   enum class Kind {
     kernel,
@@ -61,7 +65,7 @@ struct Launch {
   int depth = 1;
 
   bool once_for_all_trials = false;
-  int threads = 256;
+  int threads = block_threads;
   int shared_bytes = 0;
   int cluster = 1;
 };

@@ -3,7 +3,6 @@
 namespace lamina {
 namespace {
 
-constexpr int threads = 256;
 // The rows of the buffer of statistics that hold sums.
 constexpr int first_sum_row = 2;
 
@@ -21,8 +20,8 @@ void write_statistics(ProgramWriter& writer, const Stage& stage, const Instance&
   const Launch launch{.members = stage.members,
                       .kernel = "statistics",
                       .depth = static_cast<int>(ceil_div(stage.width, statistics_shape.chunk)),
-                      .threads = threads,
-                      .shared_bytes = sums * threads / 32 * statistics_shape.chunk * writer.real_bytes()};
+                      .threads = block_threads,
+                      .shared_bytes = sums * block_threads / 32 * statistics_shape.chunk * writer.real_bytes()};
   const auto write_rounds = [&](int first, int last) {
     writer.kernel(launch,
                   print(type) + "::" + print_call({is_backward ? "backward" : "forward", {first, last}}, "run"));

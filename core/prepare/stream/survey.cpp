@@ -1,6 +1,6 @@
 #include "prepare/stream/survey.h"
 
-#include <libdeflate.h>
+#include "base/checksum.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,7 @@ namespace {
 constexpr std::int64_t sampled_cells = 1 << 21;
 constexpr std::int64_t least_sampled_rows = 32, most_sampled_rows = 100'000;
 /// The rows are summed in this many parts whatever the threads, so that the sums do not depend on those.
-constexpr std::int64_t lanes = 16;
+constexpr std::int64_t summed_parts = 16;
 constexpr std::size_t most_stray_words = 32;
 
 /// Calls `visit(piece, all)` for some of a list's rows, a few at a time. `all` are the piece's own row numbers.
@@ -28,10 +28,6 @@ template <class Visit> void for_each_piece(RowReader& reader, const RowList& lis
     list.append_to(rows, {places.first + range.first, range.count});
     visit(reader.read(rows), rows_of({0, range.count}));
   });
-}
-
-template <class Values> void add_to_checksum(std::uint32_t& sum, const Values& values) {
-  if (!values.empty()) sum = libdeflate_crc32(sum, values.data(), std::span(values).size_bytes());
 }
 
 void add_column(Summary& sum, std::uint32_t& checksum, const InterpretedTable& table, const Table& piece,
@@ -109,9 +105,9 @@ void Survey::merge(const Survey& other) {
 }
 
 Survey survey_rows(const InterpretedTable& table, const RowList& rows, const Preprocessing& unfitted) {
-  std::vector<Survey> parts(lanes, {std::vector<Summary>(table.meanings.size())});
-  parallel_for_ordered(lanes, [&](std::int64_t lane) {
-    const std::int64_t first = rows.count() * lane / lanes, end = rows.count() * (lane + 1) / lanes;
+  std::vector<Survey> parts(summed_parts, {std::vector<Summary>(table.meanings.size())});
+  parallel_for_ordered(summed_parts, [&](std::int64_t lane) {
+    const std::int64_t first = rows.count() * lane / summed_parts, end = rows.count() * (lane + 1) / summed_parts;
     if (first == end) return;
     RowReader reader(table, RowReader::Text::with);
     Survey& survey = parts[lane];

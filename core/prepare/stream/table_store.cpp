@@ -5,8 +5,6 @@
 namespace lamina::tables {
 namespace {
 
-/// More points than a chart can show.
-constexpr std::int64_t most_excerpt_rows = 5000;
 /// A threshold is tuned on the excerpt, which must then hold enough rows of a rare class.
 constexpr std::int64_t most_excerpt_rows_to_decide = 100'000;
 /// With more inputs than this, most of them one-hot, a dense excerpt would outweigh the chunks.

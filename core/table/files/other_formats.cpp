@@ -71,7 +71,7 @@ constexpr Signature signatures[] = {
     {"version https://git-lfs", "a Git LFS pointer, not the data that it points to", "Run `git lfs pull`"},
 };
 
-constexpr std::size_t sniffed_bytes = 4096, tar_signature_offset = 257;
+constexpr std::size_t signature_bytes = 4096, tar_signature_offset = 257;
 
 }  // namespace
 
@@ -82,7 +82,7 @@ void refuse_other_formats(const std::string& file, std::string_view bytes) {
                                  "Lines, ARFF, LIBSVM, IDX, .npy and .npz.",
                                  what, advice));
   };
-  bytes = bytes.substr(0, sniffed_bytes);
+  bytes = bytes.substr(0, signature_bytes);
   const auto controls = std::ranges::count_if(bytes, [](unsigned char byte) { return byte > 0 && byte < '\t'; });
   for (const Signature& signature : signatures) {
     if (bytes.starts_with(signature.start) && (controls > 0 || !signature.is_word))

@@ -91,10 +91,10 @@ class ArrowReader : public TableReader {
   std::int64_t next_row_ = 0;
 };
 
-class ArrowSource : public TableSource {
+class ArrowTableSource : public TableSource {
  public:
-  ArrowSource(std::string name, std::shared_ptr<const ArrowSchema> schema,
-              std::vector<std::shared_ptr<const ArrowArray>> batches)
+  ArrowTableSource(std::string name, std::shared_ptr<const ArrowSchema> schema,
+                   std::vector<std::shared_ptr<const ArrowArray>> batches)
       : name_(std::move(name)), schema_(std::move(schema)), batches_(std::move(batches)) {
     if (schema_->release == nullptr ||
         std::ranges::any_of(batches_, [](const auto& batch) { return batch->release == nullptr; }))
@@ -125,7 +125,7 @@ std::unique_ptr<TableReader> open_arrow(std::string name, ArrowBatches batches, 
 
 std::shared_ptr<const TableSource> arrow_source(std::string name, ArrowSchema* schema, ArrowArray* array) {
   const std::shared_ptr<const ArrowArray> batch = take_ownership(*array);
-  return std::make_shared<const ArrowSource>(std::move(name), take_ownership(*schema), std::vector{batch});
+  return std::make_shared<const ArrowTableSource>(std::move(name), take_ownership(*schema), std::vector{batch});
 }
 
 std::shared_ptr<const TableSource> arrow_source(std::string name, ArrowArrayStream* stream) {
@@ -147,7 +147,7 @@ std::shared_ptr<const TableSource> arrow_source(std::string name, ArrowArrayStre
     if (batch.release == nullptr) break;
     batches.push_back(take_ownership(batch));
   }
-  return std::make_shared<const ArrowSource>(std::move(name), schema, std::move(batches));
+  return std::make_shared<const ArrowTableSource>(std::move(name), schema, std::move(batches));
 }
 
 }  // namespace lamina::tables
