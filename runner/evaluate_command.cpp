@@ -19,8 +19,9 @@ TextTable score_table(const Value& result, const Preprocessing& preprocessing) {
   const std::vector<Value::Entry> baselines = named_baselines(result.at("baseline"), preprocessing);
   for (const Value::Entry& baseline : baselines) rows.front().push_back(baseline.key);
   for (const MetricSpec& metric : shown_metrics(preprocessing)) {
-    rows.push_back({metric.name, number_text(result.at(metric.name))});
-    for (const Value::Entry& baseline : baselines) rows.back().push_back(number_text(baseline.value.at(metric.name)));
+    rows.push_back({tables::printable(metric.name), number_text(metric_named(result, metric.name))});
+    for (const Value::Entry& baseline : baselines)
+      rows.back().push_back(number_text(metric_named(baseline.value, metric.name)));
   }
   return rows;
 }

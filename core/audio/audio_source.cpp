@@ -247,7 +247,7 @@ tables::Footprint footprint_of(const Value& files) {
 std::unique_ptr<DataSource> read_audio(DataSettings data, const DataNeeds& needs,
                                        const std::optional<tables::Streaming>& streaming) {
   refuse_table_keys(data);
-  if (needs.implies_classes || needs.raw_targets) {
+  if (needs.target.implies_classes || needs.target.raw_targets) {
     throw InputError(data.train.location,
                      "The targets of sound are normalised spectra, so the model needs a loss of values such as MSE.");
   }

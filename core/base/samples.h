@@ -71,6 +71,18 @@ struct InputColumn {
   int categories = 0;
 };
 
+/// What one loss is given as its targets.
+struct TargetShape {
+  /// As in DataShape.
+  int classes = 0;
+  int targets = 0;
+  std::vector<std::int64_t> class_counts = {};
+  /// With a list of losses: where they begin among the samples' dense targets, of which a label takes one.
+  int first = 0;
+  /// And the outputs that predict them. It is 0 where an earlier loss has the same targets, and predicts them.
+  int outputs = 0;
+};
+
 /// All that a model needs to know about its data in order to have a shape.
 struct DataShape {
   std::vector<InputColumn> inputs;
@@ -80,6 +92,8 @@ struct DataShape {
   int targets = 0;
   /// Training rows of each class, for `class_weights: balanced`. May be empty for a stored model.
   std::vector<std::int64_t> class_counts = {};
+  /// With a list of losses, the targets of each. A dense target is then NaN where a row lacks it.
+  std::vector<TargetShape> heads = {};
 };
 
 }  // namespace lamina

@@ -5,6 +5,7 @@
 
 #include "audio/settings.h"
 #include "config/config.h"
+#include "model/heads.h"
 #include "model/initializer.h"
 #include "model/instance.h"
 #include "model/structure.h"
@@ -45,9 +46,11 @@ Value number_schema(const OptionSpec& spec, const char* type) {
 class SchemaWriter {
  public:
   explicit SchemaWriter(const Registry& registry) {
-    std::vector<ComponentSpec> layers, losses;
-    for (const Plugin& plugin : registry.plugins())
+    std::vector<ComponentSpec> layers, losses, listed_losses;
+    for (const Plugin& plugin : registry.plugins()) {
       (plugin.is_loss() ? losses : layers).push_back(component_spec(plugin));
+      if (plugin.is_loss()) listed_losses.push_back(component_spec(plugin, listed_loss_specs()));
+    }
     for (const Plugin& structure : structural_layers()) layers.push_back(component_spec(structure));
     const Value name_or_position = any_of({typed("string"), typed("integer")});
     definitions_ = Value::map({{"layers", list_of(reference("layer"))},
@@ -63,7 +66,7 @@ class SchemaWriter {
     definitions_.set("model", any_of({reference("layers"), object(automatic_model_specs())}));
     definitions_.set("ensemble", any_of({number_schema({.name = "", .min = 1}, "integer"), names_schema({"greedy"})}));
     definitions_.set("threshold", any_of({number_schema({.name = "", .min = 0, .max = 1}, "number"), typed("string")}));
-    definitions_.set("loss", components(losses));
+    definitions_.set("loss", any_of({components(losses), list_of(components(listed_losses))}));
     definitions_.set("optimizer", components(optimizer_specs(), false));
     definitions_.set("schedule", components(schedule_specs()));
     definitions_.set("window", object(window_specs()));

@@ -73,7 +73,7 @@ std::span<const OptionSpec> config_specs() {
        .help = "How much work goes into an automatic model: a plain one, the usual one (the default), or a search",
        .choices = {"quick", "normal", "best"}},
       section("model", "model", "The layers, in order; or changes to the automatic model. Automatic if left out"),
-      section("loss", "loss", "The loss. Automatic if left out"),
+      section("loss", "loss", "The loss, or a list of losses to add up. Automatic if left out"),
       section("optimizer", "optimizer", "The optimizer. Automatic if left out"),
       section("schedule", "schedule",
               "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),

@@ -103,14 +103,20 @@ template <class S> void run_general(const CpuBatch<S>& batch, const Stage& stage
   run_general_pass(batch.model(), batch.plan, batch.layout, stage, backward, views, pass);
 }
 
+template <class S> std::vector<S> column_of_losses(const CpuBatch<S>& batch, int head) {
+  std::vector<S> own(batch.rows());
+  for (std::size_t row = 0; row < own.size(); ++row) own[row] = batch.losses[row * batch.model().heads.size() + head];
+  return own;
+}
+
 template <class S> void report(const CpuBatch<S>& batch, const Stage& stage, bool backward) {
   if (stage.layer < 0 && stage.links.empty()) return;
   const Layer& layer = layer_at(batch.model(), stage.layer >= 0 ? stage.layer : stage.links.back().layer);
   const auto show = [&](int buffer, const char* what) {
     if (buffer >= 0) (*batch.watch)({batch.at(buffer), batch.at(buffer, batch.rows())}, what + layer.label());
   };
-  if (stage.has_loss) (*batch.watch)({batch.losses, batch.indices.size()}, layer.label());
-  if (!backward && !stage.has_loss) return show(stage.output, "the output of ");
+  if (stage.has_loss()) (*batch.watch)(column_of_losses(batch, stage.head), layer.label());
+  if (!backward && !stage.has_loss()) return show(stage.output, "the output of ");
   for (const int tensor : layer.tensors) {
     const TensorPlace& place = batch.layout.places[tensor];
     if (place.trains)
@@ -135,8 +141,8 @@ template <class S> void run_batch(const CpuBatch<S>& batch) {
   if (!has_sparse_inputs(batch.plan)) gather(batch);
   const std::vector<Stage>& stages = batch.plan.stages;
   for (const Stage& stage : stages) run_stage(batch, stage, false);
-  for (auto stage = stages.rbegin() + 1; stage != stages.rend(); ++stage) {
-    if (stage->runs_backward) run_stage(batch, *stage, true);
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    if (stage->runs_backward && !stage->has_loss()) run_stage(batch, *stage, true);
   }
 }
 

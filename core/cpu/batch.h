@@ -27,10 +27,10 @@ template <class S> struct CpuBatch {
   std::byte* arena;
   S* weights;
   S* gradients;
-  /// Each row's loss, before its sample weight.
+  /// [row][head], as `Predictions::losses`.
   S* losses;
-  /// Training: one over the sum of the rows' shares.
-  double loss_scale = 1;
+  /// In training, for each head: one over the sum of the rows' shares.
+  const double* loss_scales = nullptr;
   /// Where ranks share the batch, `indices` has only this rank's rows.
   const RankShare* share = nullptr;
   /// If set, sees each stage's results with words for what they are.
@@ -51,7 +51,7 @@ template <class S> struct CpuBatch {
 /// Gathers the rows and runs forward and the loss; under a training plan, backward too.
 template <class S> void run_batch(const CpuBatch<S>& batch);
 
-/// In training, the forward of the chain with the loss is also its backward.
+/// In training, the forward of a chain with a loss is also its backward.
 template <class S> void run_chain(const CpuBatch<S>& batch, const Stage& stage, bool backward);
 
 template <class S> void run_embedding(const CpuBatch<S>& batch, const Stage& stage, bool backward);

@@ -1,6 +1,7 @@
 // A chain on the CPU: its formulas' compiled loops, one after another on a few rows that stay in the cache.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/parallel.h"
@@ -48,13 +49,13 @@ template <class S> class TileRun {
         count_(std::int64_t{rows_} * width_),
         sums_(sums),
         sums_offset_(sums_offset),
-        layers_(static_cast<int>(stage.links.size()) - (stage.has_loss ? 1 : 0)) {
+        layers_(static_cast<int>(stage.links.size()) - (stage.has_loss() ? 1 : 0)) {
     scratch.reset();
     if (scratch.inputs.size() < stage.links.size()) scratch.inputs.resize(stage.links.size());
   }
 
   void forward() {
-    if (stage_.has_loss) return loss();
+    if (stage_.has_loss()) return loss();
     S* output = at(stage_.output);
     const S* y = run_layers(output, at(stage_.slope));
     if (y != output) std::copy_n(y, count_, output);
@@ -134,19 +135,35 @@ template <class S> class TileRun {
     return values;
   }
 
+  const Head& head() const { return batch_.model().heads[stage_.head]; }
+
+  /// Whether this row of the batch has the head's targets.
+  bool has_targets(int row) const {
+    return !batch_.model().has_listed_losses() ||
+           !std::isnan(first_target(head(), batch_.samples, batch_.indices[first_row_ + row]));
+  }
+
   const S* targets() {
     const Samples& samples = batch_.samples;
     const int* indices = &batch_.indices[first_row_];
-    if (!samples.labels.empty()) {
-      const int first = first_class(batch_.model());
-      return fill([&](int row, int column) { return S(samples.labels[indices[row / members_]] == first + column); });
-    }
-    S* values = take();
+    const int first_class = head().first_class();
+    if (!samples.labels.empty())
+      return fill(
+          [&](int row, int column) { return S(samples.labels[indices[row / members_]] == first_class + column); });
     const int stored = samples.targets.width;
+    S* values = scratch_.take(std::int64_t{rows_} * stored);
     for (int row = 0; row < rows_; ++row)
       read_segment(samples.targets, indices[row / members_], values + std::int64_t{row} * stored);
-    if (stored == width_) return values;
-    return fill([&](int row, int column) { return values[row * stored + column / (width_ / stored)]; });
+    const TargetShape& shape = head().target;
+    const S* own = values + shape.first;
+    if (shape.classes > 0)
+      return fill([&](int row, int column) { return S(own[row * stored] == S(first_class + column)); });
+    if (stored == width_ && !batch_.model().has_listed_losses()) return values;
+    // A row without targets counts for nothing, but must not bring a NaN into the sums.
+    return fill([&, repeats = width_ / shape.targets](int row, int column) {
+      const S value = own[row * stored + column / repeats];
+      return std::isnan(value) ? S(1) : value;
+    });
   }
 
   LaminaFormulaCall call_for(int link) const {
@@ -198,21 +215,24 @@ template <class S> class TileRun {
       weigh(elements, dy);
     }
     if (dy != nullptr) finish(back_through(has_backward ? layers_ + 1 : layers_, dy));
-    if (!batch_.plan.training) predict();
+    if (!batch_.plan.training && head().first_output >= 0) predict();
   }
 
   void predict() {
     LaminaFormulaCall call = call_for(layers_);
     call.mode = LAMINA_MODE_PREDICT;
     const int outputs = layer(layers_).parts();
-    if (members_ == 1 && outputs == 1) return run_formula(layers_, call, at(stage_.output), nullptr);
+    const std::int64_t stride = batch_.plan.buffers[stage_.output].stride;
+    if (members_ == 1 && stride == width_) return run_formula(layers_, call, at(stage_.output), nullptr);
     S* predictions = scratch_.take(outputs * count_);
     run_formula(layers_, call, predictions, nullptr);
     for (int output = 0; output < outputs; ++output) {
       S* means = take();
       add_up_members(predictions + output * count_, S(1) / S(members_), means);
-      S* each_target = at(stage_.output) + output;
-      for (std::int64_t i = 0; i < count_ / members_; ++i) each_target[i * outputs] = means[i];
+      S* each_target = at(stage_.output) + head().first_output + output;
+      for (int row = 0; row < rows_ / members_; ++row, each_target += stride) {
+        for (std::int64_t i = 0; i < width_; ++i) each_target[i * outputs] = *means++;
+      }
     }
   }
 
@@ -227,14 +247,17 @@ template <class S> class TileRun {
 
   /// Records each row's loss, and turns the slopes into the gradient of the batch's mean loss.
   void weigh(const S* elements, S* dy) const {
-    const double per_element = element_weight(batch_.model());
+    const double per_element = head().element_weight() * head().weight;
     const std::vector<double>& weights = batch_.samples.weights;
     const int length = members_ * width_;
     for (int row = 0; row < rows_ / members_; ++row, elements += length) {
-      batch_.losses[first_row_ + row] = std::accumulate(elements, elements + length, S(0)) * S(per_element);
+      S& loss = batch_.losses[(first_row_ + row) * batch_.model().heads.size() + stage_.head];
+      const bool counts = has_targets(row);
+      loss = counts ? std::accumulate(elements, elements + length, S(0)) * S(per_element) : 0;
       if (dy == nullptr) continue;
-      const S scale =
-          S(per_element * batch_.loss_scale * (weights.empty() ? 1 : weights[batch_.indices[first_row_ + row]]));
+      if (!counts) std::fill_n(dy + row * length, length, S(0));
+      const S scale = S(per_element * batch_.loss_scales[stage_.head] *
+                        (weights.empty() ? 1 : weights[batch_.indices[first_row_ + row]]));
       for (int column = 0; column < length; ++column) dy[row * length + column] *= scale;
     }
   }
@@ -315,7 +338,7 @@ template <class S> void run_in_parts(const CpuBatch<S>& batch, const Stage& stag
   // A chain's tensors lie side by side, so each thread sums into its own copy of that stretch.
   std::int64_t begin = 0;
   std::int64_t end = 0;
-  if (backward || (stage.has_loss && stage.runs_backward)) {
+  if (backward || (stage.has_loss() && stage.runs_backward)) {
     for_each_tensor(batch, stage, [&](const TensorPlace& place) {
       if (end == 0) begin = place.offset;
       end = place.offset + place.size;

@@ -23,12 +23,16 @@ constexpr std::int64_t inference_values = 1 << 20;
 /// Memory that lasts for one call, so that it grows with the threads and not with the trials.
 template <class S> struct Workspace {
   /// `batch_rows` may be more than the plan's, where ranks share them.
-  Workspace(const Plan& plan, int batch_rows)
-      : arena(std::make_unique_for_overwrite<std::byte[]>(plan.arena_bytes)), indices(batch_rows), losses(plan.rows) {}
+  Workspace(const Plan& plan, int batch_rows, std::size_t heads)
+      : arena(std::make_unique_for_overwrite<std::byte[]>(plan.arena_bytes)),
+        indices(batch_rows),
+        losses(plan.rows * heads),
+        scales(heads) {}
 
   std::unique_ptr<std::byte[]> arena;  // NOLINT(modernize-avoid-c-arrays)
   std::vector<int> indices;
   std::vector<S> losses;
+  std::vector<double> scales;
 };
 
 /// One trial's inference. Either result may be null.
@@ -37,7 +41,8 @@ void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, co
            std::int64_t first, std::int64_t count, double* outputs, double* losses) {
   Plan plan = make_plan(job, {.rows = inference_rows(job, count, 1, inference_values)});
   leave_inputs_sparse(plan, samples);
-  Workspace<S> work(plan, plan.rows);
+  const std::int64_t heads = std::ssize(job.model().heads);
+  Workspace<S> work(plan, plan.rows, heads);
   const int width = job.model().output_width();
   for (std::int64_t done = 0; done < count; done += plan.rows) {
     const std::int64_t rows = std::min<std::int64_t>(plan.rows, count - done);
@@ -46,7 +51,7 @@ void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, co
                             0,    work.arena.get(), weights,           nullptr, work.losses.data()};
     run_batch(batch);
     if (outputs != nullptr) std::copy_n(batch.at(plan.stages.back().output), rows * width, outputs + done * width);
-    if (losses != nullptr) std::copy_n(work.losses.data(), rows, losses + done);
+    if (losses != nullptr) std::copy_n(work.losses.data(), rows * heads, losses + done * heads);
   }
 }
 
@@ -60,12 +65,11 @@ template <class S> class CpuPredictor : public Predictor {
   Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) override {
     const std::int64_t trials = std::ssize(weights_);
     const std::int64_t values = count * job_.model().output_width();
-    Predictions result{std::vector<double>(trials * values),
-                       std::vector<double>(samples.has_targets() ? trials * count : 0)};
+    const std::int64_t losses = samples.has_targets() ? count * std::ssize(job_.model().heads) : 0;
+    Predictions result{std::vector<double>(trials * values), std::vector<double>(trials * losses)};
     parallel_for(trials, [&](std::int64_t trial) {
       infer(job_, static_cast<int>(trial), layout_, weights_[trial].data(), samples, first, count,
-            result.outputs.data() + trial * values,
-            samples.has_targets() ? result.losses.data() + trial * count : nullptr);
+            result.outputs.data() + trial * values, losses > 0 ? result.losses.data() + trial * losses : nullptr);
     });
     return result;
   }
@@ -118,7 +122,7 @@ template <class S> class CpuEngine : public Engine {
     std::vector<LossSum> sums(trials());
     validation_.value().for_each([&](const Samples& samples) {
       parallel_for(trials(), [&](std::int64_t trial) {
-        std::vector<double> losses(samples.count);
+        std::vector<double> losses(samples.count * job_.model().heads.size());
         infer(job_, static_cast<int>(trial), layout_, slot(trial, Slot::weights).data(), samples, 0, samples.count,
               nullptr, losses.data());
         sums[trial].add(job_.model(), samples, losses);
@@ -166,7 +170,8 @@ template <class S> class CpuEngine : public Engine {
                    std::span<const Rates> rates, std::span<double> losses) {
     const Batches& batches = stretch.batches;
     const Trial& trial = job_.trials[index];
-    Workspace<S> work(plan_, batches.size);
+    const std::vector<Head>& heads = trial.model->heads;
+    Workspace<S> work(plan_, batches.size, heads.size());
     thread_local std::vector<S> gradients;
     gradients.assign(layout_.size, 0);
 
@@ -178,22 +183,24 @@ template <class S> class CpuEngine : public Engine {
       if (!shuffle || position == 0)
         shuffle.emplace(InlinePhilox{}, trial.seed, batches.epoch(order_step), batches.count);
       const std::span indices = std::span(work.indices).first(batches.rows(order_step));
-      double shares = 0;
-      for (std::size_t row = 0; row < indices.size(); ++row) {
+      for (std::size_t row = 0; row < indices.size(); ++row)
         indices[row] = static_cast<int>(job_.shuffle ? (*shuffle)(position + row) : position + row);
-        shares += sample_share(*trial.model, samples, indices[row]);
+      for (std::size_t head = 0; head < heads.size(); ++head) {
+        double shares = 0;
+        for (const int sample : indices) shares += sample_share(*trial.model, heads[head], samples, sample);
+        work.scales[head] = shares > 0 ? 1 / shares : 0;
       }
-      const double scale = shares > 0 ? 1 / shares : 0;
       const RankShare share(job_, static_cast<int>(indices.size()));
       const std::span own = indices.subspan(share.first, share.rows);
       run_batch<S>({plan_, layout_, trial, samples, own, step, work.arena.get(), weights, gradients.data(),
-                    work.losses.data(), scale, &share, watch ? &watch : nullptr});
+                    work.losses.data(), work.scales.data(), &share, watch ? &watch : nullptr});
       share.sum(std::span(gradients).subspan(trained_.offset, trained_.size));
-      double total = 0;
-      for (std::size_t row = 0; row < own.size(); ++row) {
-        total += work.losses[row] * (samples.weights.empty() ? 1 : samples.weights[own[row]]);
+      for (std::size_t head = 0; head < heads.size(); ++head) {
+        double total = 0;
+        for (std::size_t row = 0; row < own.size(); ++row)
+          total += work.losses[row * heads.size() + head] * (samples.weights.empty() ? 1 : samples.weights[own[row]]);
+        losses[i] += total * work.scales[head];
       }
-      losses[i] = total * scale;
       cpu_update(
           job_.rule, layout_, update_scalars<S>(job_.rule, settings_of(trial), rates[i].lr, rates[i].momentum, step),
           gradients.data(), weights, slot(index, Slot::first_moment).data(), slot(index, Slot::second_moment).data());

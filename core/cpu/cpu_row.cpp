@@ -29,11 +29,10 @@ template <class S> class RowModel : public CpuRowModel {
     memory.samples.inputs.front().width = static_cast<int>(inputs.size());
     if (std::ssize(memory.arena) < plan_.arena_bytes) memory.arena.resize(plan_.arena_bytes);
     const int sample = 0;
-    S loss = 0;
     // Inference only reads the weights.
     S* weights = const_cast<S*>(weights_.data());
     const CpuBatch<S> batch{plan_,   layout_, trial_, memory.samples, {&sample, 1}, 0, memory.arena.data(),
-                            weights, nullptr, &loss};
+                            weights, nullptr, nullptr};
     run_batch(batch);
     std::copy_n(batch.at(plan_.stages.back().output), outputs.size(), outputs.begin());
   }

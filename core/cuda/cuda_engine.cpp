@@ -32,9 +32,13 @@ bool are_plain(const Samples& samples) {
 /// Whole gradients are stored for general layers, cuBLAS products and clipping.
 bool stores_gradients(const Job& job, const Program& program) { return program.counts_rows || clips(job); }
 
+/// [head][sample], or empty where all are 1.
 std::vector<double> shares_of(const Model& model, const Samples& samples) {
-  std::vector<double> shares(has_equal_shares(model, samples) ? 0 : samples.count);
-  for (std::int64_t i = 0; i < std::ssize(shares); ++i) shares[i] = sample_share(model, samples, i);
+  if (has_equal_shares(model, samples)) return {};
+  std::vector<double> shares;
+  for (const Head& head : model.heads) {
+    for (std::int64_t i = 0; i < samples.count; ++i) shares.push_back(sample_share(model, head, samples, i));
+  }
   return shares;
 }
 
@@ -83,7 +87,7 @@ class CudaEngine : public Engine {
     cursor_ = {sizeof(Cursor), stream_};
     order_ = {std::int64_t{slots_ + spare_slots} * orders_of(job_) * program.order_stride * std::int64_t{sizeof(int)},
               stream_};
-    scales_ = {real * slots_ * orders_of(job_), stream_};
+    scales_ = {real * slots_ * orders_of(job_) * std::ssize(job_.model().heads), stream_};
     scalars_ = {std::int64_t{sizeof(UpdateScalars<double>)} * slots_ * model_.trials(), stream_};
     losses_ = {real * slots_ * model_.trials(), stream_};
     rates_ = {std::int64_t{sizeof(Rates)} * slots_ * model_.trials(), stream_};
@@ -222,8 +226,13 @@ class CudaEngine : public Engine {
     draw_order({stretch.order_step, steps, orders, program.order_stride, static_cast<int>(stretch.batches.count),
                 stretch.batches.size, job_.shuffle, model_.run().seeds, first_sample},
                order, stream_);
-    scale_batches(order, steps * orders, program.order_stride, chunks_ ? chunks_->shares() : shares_.as<double>(),
-                  {{scales_.as() + slot * orders * size_of(program.plan.real), 0, 0}, program.plan.real}, stream_);
+    const std::int64_t heads = std::ssize(job_.model().heads);
+    const double* shares = chunks_ ? chunks_->shares() : shares_.as<double>();
+    for (std::int64_t head = 0; head < heads; ++head) {
+      char* scales = scales_.as() + (slot * orders * heads + head) * size_of(program.plan.real);
+      scale_batches(order, steps * orders, program.order_stride, shares + head * batches_.count,
+                    {{scales, 0, heads}, program.plan.real}, stream_);
+    }
   }
 
   /// Whoever needs those kernels meets any error of theirs again.
@@ -263,14 +272,15 @@ class CudaPredictor : public Predictor {
     const std::int64_t values = rows * job_.model().output_width();
     const DeviceSamples on_device(samples, first, count, plan, stream_);
     const DeviceMemory predictions(values * size_of(plan.real), stream_);
-    const DeviceMemory losses(samples.has_targets() ? rows * size_of(plan.real) : 0, stream_);
+    const std::int64_t loss_count = samples.has_targets() ? rows * std::ssize(job_.model().heads) : 0;
+    const DeviceMemory losses(loss_count * size_of(plan.real), stream_);
     Run run = model_.run();
     run.samples = on_device.views();
     run.predictions = predictions.as();
     run.losses = losses.as();
     executor_->infer(run);
     return {download_reals(predictions, values, model_.is_double()),
-            download_reals(losses, samples.has_targets() ? rows : 0, model_.is_double())};
+            download_reals(losses, loss_count, model_.is_double())};
   }
 
  private:

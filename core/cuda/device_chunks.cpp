@@ -38,7 +38,7 @@ DeviceChunks::DeviceChunks(const Samples& samples, const ChunkOrder& order, cons
   if (form.targets > 0) targets_ = {rows * padded(form.targets) * size_of(real_), copying_};
   if (form.targets == 0) labels_ = {rows * label_bytes, copying_};
   if (form.has_weights) weights_ = {rows * size_of(real_), copying_};
-  if (form.has_weights || !model.class_weights.empty()) {
+  if (form.has_weights || !model.heads.front().class_weights.empty()) {
     shares_ = {rows * double_bytes, copying_};
     host_shares_ = allocate_pinned(capacity_ * double_bytes);
   }
@@ -107,7 +107,8 @@ void DeviceChunks::upload(std::int64_t chunk) {
   if (form.targets == 0) labels_.write(rows.first * label_bytes, host.labels, rows.count * label_bytes);
   if (form.has_weights) upload_matrix(host.weights, Element::f64, rows, 1, weights_, real_, 1);
   if (auto* shares = static_cast<double*>(host_shares_.get())) {
-    for (std::int64_t i = 0; i < rows.count; ++i) shares[i] = sample_share(model_, host.weights, host.labels, i);
+    for (std::int64_t i = 0; i < rows.count; ++i)
+      shares[i] = sample_share(model_.heads.front(), host.weights, host.labels, i);
     shares_.write(rows.first * double_bytes, shares, rows.count * double_bytes);
   }
   place.filled.record(copying_);

@@ -138,7 +138,7 @@ void draw_order(const OrderRequest& request, int* order, cudaStream_t stream) {
 
 void scale_batches(const int* order, int batches, int stride, const double* shares, const DeviceMatrix& scales,
                    cudaStream_t stream) {
-  const auto finish = [=] __device__(Index batch, double sum) { put(scales, 0, 0, batch, sum > 0 ? 1 / sum : 0); };
+  const auto finish = [=] __device__(Index batch, double sum) { put(scales, 0, batch, 0, sum > 0 ? 1 / sum : 0); };
   if (shares != nullptr) {
     return sum_each(
         batches, stride, stream,
@@ -174,7 +174,7 @@ void weighted_sums(const DeviceMatrix& values, int trials, int count, const doub
                    cudaStream_t stream) {
   sum_each(
       trials, count, stream,
-      [=] __device__(Index trial, int i) { return get(values, trial, 0, i) * (weights != nullptr ? weights[i] : 1); },
+      [=] __device__(Index trial, int i) { return get(values, trial, i, 0) * (weights != nullptr ? weights[i] : 1); },
       [=] __device__(Index trial, double sum) { sums[trial] = sum; });
 }
 

@@ -52,7 +52,8 @@ struct OrderRequest {
 /// Fills Run::order.
 void draw_order(const OrderRequest& request, int* order, cudaStream_t stream);
 
-/// Fills Run::scales for `batches` rows of the order. `shares` has one for each sample, or is null where all are 1.
+/// Fills one head's column of Run::scales for `batches` rows of the order. `shares` has one for each sample, or is null
+/// where all are 1.
 void scale_batches(const int* order, int batches, int stride, const double* shares, const DeviceMatrix& scales,
                    cudaStream_t stream);
 
@@ -68,7 +69,7 @@ struct ScalarRequest {
 /// Fills Run::scalars.
 void fill_scalars(const ScalarRequest& request, Element real, void* scalars, cudaStream_t stream);
 
-/// sums[trial] = the sum of that trial's `count` values, each times its weight, if there are weights.
+/// sums[trial] = the sum of the `count` values in that trial's one column, each times its weight, if there are weights.
 void weighted_sums(const DeviceMatrix& values, int trials, int count, const double* weights, double* sums,
                    cudaStream_t stream);
 

@@ -29,7 +29,7 @@ class Validation {
   // Of the latest upload.
   std::optional<DeviceSamples> samples_;
   DeviceMemory weights_;
-  double shares_ = 0;
+  std::vector<double> shares_;
 };
 
 }  // namespace lamina

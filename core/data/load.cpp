@@ -27,17 +27,23 @@ void check_reconstruction(const DataSettings& settings, const DataNeeds& needs) 
 DataSettings settings_of(const Value& data, const DataNeeds& needs) {
   DataSettings settings(data);
   if (settings.reconstructs) check_reconstruction(settings, needs);
+  if (!needs.losses.empty() && (audio::is_audio(settings) || !settings.window.is_null() || settings.reconstructs)) {
+    throw InputError(
+        needs.losses.front().location,
+        "A list of losses needs the targets of a plain table, and not a series, sound or a reconstruction.");
+  }
   settings.reading.options.memory = needs.tables;
   return settings;
 }
 
-tables::FootprintEstimate estimate_for(const DataSettings& settings, bool fp64) {
-  return [&settings, options = settings.train_options(fp64)](std::int64_t limit) {
+tables::FootprintEstimate estimate_for(const DataSettings& settings, const DataNeeds& needs) {
+  return [&settings, &needs, options = settings.train_options(needs.fp64)](std::int64_t limit) {
     tables::Footprint sum;
     for (const Value::Entry& files : settings.files())
       sum.add(audio::is_audio(settings) ? audio::footprint_of(files.value) : footprint_of(files.value, options, limit));
     if (!settings.window.is_null()) sum.obstacle = series::streaming_obstacle;
     if (settings.reconstructs) sum.obstacle = "A reconstruction is trained from memory.";
+    if (!needs.losses.empty()) sum.obstacle = "A model with a list of losses is trained from memory.";
     return sum;
   };
 }
@@ -49,7 +55,7 @@ std::unique_ptr<DataSource> stream_if_wide(std::unique_ptr<DataSource> loaded, D
   const double bytes = tables::one_hot_bytes(*loaded);
   const std::optional<tables::Streaming> streaming = tables::choose_streaming(settings, [&](std::int64_t limit) {
     if (bytes <= static_cast<double>(limit)) return tables::Footprint{};
-    tables::Footprint footprint = estimate_for(settings, needs.fp64)(0);
+    tables::Footprint footprint = estimate_for(settings, needs)(0);
     footprint.host_bytes = std::max(footprint.host_bytes, bytes);
     return footprint;
   });
@@ -64,9 +70,8 @@ std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs)
   DataSettings settings = settings_of(data, needs);
   audio::check_budget(settings);
   settings.reading.options.keeps_sparse =
-      settings.chunk_rows != 0 && settings.window.is_null() && !settings.reconstructs;
-  const std::optional<tables::Streaming> streaming =
-      tables::choose_streaming(settings, estimate_for(settings, needs.fp64));
+      settings.chunk_rows != 0 && settings.window.is_null() && !settings.reconstructs && needs.losses.empty();
+  const std::optional<tables::Streaming> streaming = tables::choose_streaming(settings, estimate_for(settings, needs));
   if (audio::is_audio(settings)) return audio::read_audio(std::move(settings), needs, streaming);
   if (!settings.window.is_null()) return series::read_series(std::move(settings), needs);
   if (streaming) return tables::stream_table(std::move(settings), needs, *streaming);
@@ -75,7 +80,7 @@ std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs)
 
 Value budget_for_gpu(const Value& data, const DataNeeds& needs, const std::function<std::int64_t()>& gpu_bytes) {
   const DataSettings settings = settings_of(data, needs);
-  return tables::choose_gpu_budget(settings, estimate_for(settings, needs.fp64), gpu_bytes);
+  return tables::choose_gpu_budget(settings, estimate_for(settings, needs), gpu_bytes);
 }
 
 Dataset load_data(const Value& data, const DataNeeds& needs) { return read_data(data, needs)->prepare(); }

@@ -32,38 +32,6 @@ bool clips(const Job& job) {
   return std::any_of(job.trials.begin(), job.trials.end(), [](const Trial& trial) { return trial.clip_norm > 0; });
 }
 
-double sample_share(const Model& model, const double* weights, const std::int32_t* labels, std::int64_t sample) {
-  return (weights == nullptr ? 1 : weights[sample]) *
-         (model.class_weights.empty() ? 1 : model.class_weights[labels[sample]]);
-}
-
-double sample_share(const Model& model, const Samples& samples, std::int64_t sample) {
-  return sample_share(model, samples.weights.empty() ? nullptr : samples.weights.data(), samples.labels.data(), sample);
-}
-
-bool has_equal_shares(const Model& model, const Samples& samples) {
-  return samples.weights.empty() && model.class_weights.empty();
-}
-
-void LossSum::add(const Model& model, const Samples& samples, std::span<const double> row_losses) {
-  for (std::int64_t i = 0; i < samples.count; ++i) {
-    total += (samples.weights.empty() ? 1 : samples.weights[i]) * row_losses[i];
-    shares += sample_share(model, samples, i);
-  }
-}
-
-double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses) {
-  LossSum sum;
-  sum.add(model, samples, row_losses);
-  return sum.mean();
-}
-
-double element_weight(const Model& model) {
-  return (model.loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / model.loss.output_width) / model.members();
-}
-
-int first_class(const Model& model) { return model.data.classes - model.output_width(); }
-
 int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget) {
   std::int64_t values = job.model().input_width();
   for (const Layer& layer : job.model().layers)

@@ -35,18 +35,6 @@ inline UpdateSettings settings_of(const Trial& trial) {
 bool shares_batches(const Job& job);
 bool clips(const Job& job);
 
-/// What a sample adds to the divisor of a mean loss.
-double sample_share(const Model& model, const Samples& samples, std::int64_t sample);
-/// `weights` may be null.
-double sample_share(const Model& model, const double* weights, const std::int32_t* labels, std::int64_t sample);
-bool has_equal_shares(const Model& model, const Samples& samples);
-
-/// What the sum of a row's elements, over all members, is multiplied by to give the row's loss.
-double element_weight(const Model& model);
-
-/// With one output for two classes, column 0 stands for class 1.
-int first_class(const Model& model);
-
 /// Rows for each pass of inference: enough to fill the device, within `budget` values of activations.
 int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget);
 

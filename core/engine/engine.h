@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/samples.h"
+#include "engine/loss_shares.h"
 #include "engine/rbm.h"
 #include "plan/job.h"
 
@@ -47,7 +48,8 @@ class Engine {
 struct Predictions {
   /// [trial][row][output], after the loss's link: probabilities, or values on the scale of the samples' targets.
   std::vector<double> outputs;
-  /// [trial][row], where the samples have targets: each row's loss, before its sample weight.
+  /// [trial][row][head], where the samples have targets: the row's loss, with the head's weight and without the
+  /// sample's. It is 0 where the row lacks the head's targets.
   std::vector<double> losses;
 };
 
@@ -95,18 +97,5 @@ class Device {
   /// Trains the last of `stack` on the hidden probabilities that those before it give for the samples' inputs.
   virtual void train_rbm(std::span<Rbm> stack, const RbmTraining& training, const Samples& samples) = 0;
 };
-
-/// The mean loss as training defines it, over samples that may come a few at a time.
-struct LossSum {
-  double total = 0;
-  double shares = 0;
-
-  /// `row_losses` are one trial's `Predictions::losses` over all of `samples`.
-  void add(const Model& model, const Samples& samples, std::span<const double> row_losses);
-  double mean() const { return shares > 0 ? total / shares : 0; }
-};
-
-/// The same at once, from one trial's `Predictions::losses` over all of `samples`.
-double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses);
 
 }  // namespace lamina

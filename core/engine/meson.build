@@ -1,1 +1,1 @@
-core_sources += files('chunk_feed.cpp', 'chunk_order.cpp', 'common.cpp', 'dense_device.cpp', 'general_pass.cpp', 'rank_share.cpp')
+core_sources += files('chunk_feed.cpp', 'chunk_order.cpp', 'common.cpp', 'dense_device.cpp', 'general_pass.cpp', 'loss_shares.cpp', 'rank_share.cpp')

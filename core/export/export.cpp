@@ -5,15 +5,14 @@
 #include "export/raw_inputs.h"
 #include "export/scaling.h"
 #include "prepare/scoring.h"
+#include "prepare/target_groups.h"
 #include "series/windows.h"
 
 namespace lamina {
 namespace {
 
-/// As `decode_outputs` does.
-int decode(Graph& graph, int outputs, const TrainedModel& member) {
-  const Preprocessing& preprocessing = member.preprocessing;
-  const int width = member.model->output_width();
+/// As `decode_row` does, for one task with so many outputs.
+int decode(Graph& graph, int outputs, int width, std::span<const Units> units, const Preprocessing& preprocessing) {
   if (preprocessing.task == Task::classification) {
     if (width == 1) outputs = graph.side_by_side({graph.op("Sub", {graph.vector({1}), outputs}), outputs});
     const Calibration& calibration = preprocessing.calibration;
@@ -23,12 +22,26 @@ int decode(Graph& graph, int outputs, const TrainedModel& member) {
     return graph.op("Div", {powers, graph.op("ReduceSum", {powers, graph.vector({1}, Graph::Type::int64)})});
   }
   std::vector<Scaler> scalers;
-  const std::vector<Units>& units = member.model->output_units;
   for (const Target& target : preprocessing.targets) {
     for (std::size_t i = 0; i < width / preprocessing.targets.size(); ++i)
       scalers.push_back(in_units(target.scaler, units.empty() ? Units::value : units[i]));
   }
   return trace_unscaling(graph, outputs, scalers);
+}
+
+/// For each group of targets, or for the one task of a model that has none.
+std::vector<int> decode(Graph& graph, int outputs, const TrainedModel& member) {
+  const Preprocessing& whole = member.preprocessing;
+  if (whole.groups.empty())
+    return {decode(graph, outputs, member.model->output_width(), member.model->output_units, whole)};
+  std::vector<int> each;
+  double first = 0;
+  for (const TargetGroup& group : whole.groups) {
+    std::vector<double> columns(group.outputs());
+    for (double& column : columns) column = first++;
+    each.push_back(decode(graph, graph.columns(outputs, columns), group.outputs(), group.units, alone(whole, group)));
+  }
+  return each;
 }
 
 /// As `EnsembleMean` does.
@@ -54,15 +67,17 @@ int decide(Graph& graph, int probabilities, const Preprocessing& preprocessing) 
   return graph.name_of(graph.node("ArgMax", {moved}, {{"axis", 1}}), preprocessing.classes);
 }
 
-std::vector<std::string> output_names(const TrainedModel& member) {
-  std::vector<std::string> names = member.preprocessing.classes;
-  for (const Target& target : member.preprocessing.targets) {
-    if (member.model->outputs_per_target.empty()) names.push_back(target.name);
-    for (const std::string& suffix : member.model->outputs_per_target)
+std::vector<std::string> column_names(const Preprocessing& preprocessing, std::span<const std::string> per_target) {
+  std::vector<std::string> names = preprocessing.classes;
+  for (const Target& target : preprocessing.targets) {
+    if (per_target.empty()) names.push_back(target.name);
+    for (const std::string& suffix : per_target)
       names.push_back(suffix.empty() ? target.name : target.name + "_" + suffix);
   }
   return names;
 }
+
+std::string output_name(Task task) { return task == Task::regression ? "values" : "probabilities"; }
 
 }  // namespace
 
@@ -81,21 +96,31 @@ Graph export_graph(const ModelFile& file) {
     graph.output(trace_model(*first.model, first.weights, graph, inputs.encode(first.preprocessing)), "values", names);
     return graph;
   }
-  std::vector<int> predictions;
   if (series::window_of(first.preprocessing) != nullptr) {
+    std::vector<int> predictions;
     ForecastTracer tracer(graph, inputs, file);
     for (const TrainedModel& member : file.members) predictions.push_back(tracer.trace(member));
     graph.output(ensemble_mean(graph, predictions, file), "values",
-                 output_names({first.model, {}, series::single_step(first.preprocessing)}), "horizon");
+                 column_names(series::single_step(first.preprocessing), first.model->outputs_per_target), "horizon");
     return graph;
   }
+  const Preprocessing& preprocessing = first.preprocessing;
+  // [group][member].
+  std::vector<std::vector<int>> predictions(std::max<std::size_t>(preprocessing.groups.size(), 1));
   for (const TrainedModel& member : file.members) {
     const int outputs = trace_model(*member.model, member.weights, graph, inputs.encode(member.preprocessing));
-    predictions.push_back(decode(graph, outputs, member));
+    const std::vector<int> each = decode(graph, outputs, member);
+    for (std::size_t i = 0; i < each.size(); ++i) predictions.at(i).push_back(each[i]);
   }
-  const Preprocessing& preprocessing = first.preprocessing;
-  const int mean = ensemble_mean(graph, predictions, file);
-  graph.output(mean, preprocessing.task == Task::regression ? "values" : "probabilities", output_names(first));
+  for (std::size_t i = 0; i < preprocessing.groups.size(); ++i) {
+    const TargetGroup& group = preprocessing.groups[i];
+    graph.output(ensemble_mean(graph, predictions[i], file),
+                 output_name(group.task) + "_" + preprocessing.targets[group.first].name,
+                 column_names(alone(preprocessing, group), group.per_target));
+  }
+  if (!preprocessing.groups.empty()) return graph;
+  const int mean = ensemble_mean(graph, predictions.front(), file);
+  graph.output(mean, output_name(preprocessing.task), column_names(preprocessing, first.model->outputs_per_target));
   if (preprocessing.decision.threshold) {
     graph.output(decide(graph, mean, preprocessing), "prediction",
                  {preprocessing.columns[preprocessing.target_columns[0]]}, "rows", Graph::Type::text);

@@ -68,6 +68,8 @@ std::optional<std::size_t> output_to_explain(const LoadedModel& model, const std
   const Preprocessing& preprocessing = model.preprocessing();
   std::vector<std::string> names = preprocessing.classes;
   for (const Target& target : preprocessing.targets) names.push_back(target.name);
+  // The outputs of several losses are known by their columns in `predict`, since two targets may have one class.
+  if (preprocessing.task == Task::several) names = output_names(preprocessing, {});
   std::optional<std::size_t> place = preprocessing.classes.empty() ? 0 : preprocessing.positive_class();
   if (!of.empty()) {
     const std::int32_t found = tables::CategoryIndex(names).find(of);
@@ -99,6 +101,11 @@ void check_background(std::int64_t rows, const TableRequest& request, const Shap
 }  // namespace
 
 Importance explain_columns(LoadedModel& model, const TableRequest& request) {
+  if (model.preprocessing().task == Task::several) {
+    throw InputError(
+        fmt::format("Importance needs a model with one loss. To explain one output of this model, add {} and {}.",
+                    option_name("rows"), option_name("of")));
+  }
   Mixer mixer = mixer_of(model);
   InputFile file = open_table(model, request, Reading::labelled_whole);
   const std::int64_t affordable = importance_predictions / (shuffles * std::ssize(mixer.columns()));

@@ -34,6 +34,8 @@ Intervals intervals_of(const LoadedModel& model, double share) {
   if (series::window_of(model.preprocessing()) != nullptr)
     throw InputError(
         fmt::format("For a time series, {} bounds a forecast, and needs {}.", option, option_name("steps")));
+  if (model.preprocessing().task == Task::several)
+    throw InputError(option + " needs a model with one loss. In a list of losses, Quantile gives bounds.");
   if (model.preprocessing().task != Task::regression)
     throw InputError(option + " is for a regression. A classifier's probabilities say how sure it is.");
   if (model.file().intervals.is_null()) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "model/embedding.h"
 #include "model/instance.h"
@@ -22,16 +23,50 @@ std::vector<Value> as_list(const Value& value) {
   return value.is_list() ? value.items() : std::vector{value};
 }
 
-/// The factor by which the layers after this one narrow the rows.
-int parts_after(const std::vector<Layer>& layers, std::size_t index) {
-  int parts = 1;
-  for (std::size_t i = index + 1; i < layers.size(); ++i) {
-    if (layers[i].plugin.abi->kind != LAMINA_KIND_POINTWISE) continue;
-    Layer probe = layers[i];
-    instantiate(probe);
-    parts *= declared_parts(declared_operands(probe));
+/// The factor by which a layer narrows the rows.
+int parts_of(Layer probe) {
+  if (probe.plugin.abi->kind != LAMINA_KIND_POINTWISE) return 1;
+  instantiate(probe);
+  return declared_parts(declared_operands(probe));
+}
+
+/// The place in this list of the layer with that name or position, or -1. Only places before `end` count.
+int place_in(const std::vector<Layer>& layers, const Value& reference, int end) {
+  for (int i = 0; i < end; ++i) {
+    const Value& name = layers[i].options.at("name");
+    if (reference_text(reference) == std::to_string(i)) return i;
+    if (!name.is_null() && reference_text(name) == reference_text(reference)) return i;
   }
-  return parts;
+  return -1;
+}
+
+/// For each layer of a list, the width that it takes where it leaves its own out, or 0. That of an output goes to the
+/// last layer before it that has a width. Among several outputs, the way there follows `from`.
+std::vector<int> open_widths(const std::vector<Layer>& layers, std::span<const WantedOutput> wanted) {
+  const int count = static_cast<int>(layers.size());
+  std::vector<int> widths(count);
+  for (auto [output, width] : wanted) {
+    int at = output.is_null() ? count - 1 : place_in(layers, output, count);
+    while (at >= 0 && option_of_type(layers[at].plugin, LAMINA_OPTION_WIDTH) == nullptr) {
+      if (width > 0) width *= parts_of(layers[at]);
+      const std::vector<Value> from = as_list(wiring_key(layers[at], "from"));
+      at = from.empty() || wanted.size() == 1 ? at - 1 : place_in(layers, from.front(), at);
+    }
+    if (at >= 0 && widths[at] == 0) widths[at] = width;
+  }
+  return widths;
+}
+
+void require_listed(const Layer& loss, const Value& output, const std::vector<Layer>& layers) {
+  if (output.is_null()) return;
+  const std::string name = reference_text(output);
+  if (name == "input" || place_in(layers, name.substr(0, name.find('.')), static_cast<int>(layers.size())) >= 0) return;
+  std::vector<std::string> names;
+  for (const Layer& layer : layers) {
+    if (const Value& own = layer.options.at("name"); !own.is_null()) names.push_back(reference_text(own));
+  }
+  throw InputError(output.location, fmt::format("In {}: `output` names '{}', but no layer has that name.{}",
+                                                loss.label(), name, suggestion(name, names)));
 }
 
 class Builder {
@@ -46,13 +81,13 @@ class Builder {
         unmatched_freeze_(as_list(freeze)) {}
 
   /// Returns the list in full form.
-  Value add_layers(const Value& list, const Scope& scope, int wanted_width) {
+  Value add_layers(const Value& list, const Scope& scope, std::span<const WantedOutput> wanted) {
     std::vector<Layer> layers;
-    std::size_t last_with_width = 0;
-    for (const Value& item : layer_list(list)) {
-      layers.push_back(resolve_entry(registry_, item));
-      if (option_of_type(layers.back().plugin, LAMINA_OPTION_WIDTH) != nullptr) last_with_width = layers.size() - 1;
-    }
+    for (const Value& item : layer_list(list)) layers.push_back(resolve_entry(registry_, item));
+    const std::vector<int> widths = open_widths(layers, wanted);
+    // A misspelt output would otherwise show as the width that it leaves open.
+    for (std::size_t i = 0; scope.outer == nullptr && i < wanted.size(); ++i)
+      require_listed(model_.heads[i].loss, wanted[i].layer, layers);
     Value resolved = Value::list();
     for (std::size_t i = 0; i < layers.size(); ++i) {
       Layer& layer = layers[i];
@@ -60,11 +95,20 @@ class Builder {
       const std::string position = scope.positions + std::to_string(i);
       const bool named_in_freeze = take_freeze(layer.name, position);
       layer.frozen = scope.frozen || named_in_freeze;
-      add_entry(layer, scope, position, i == last_with_width ? wanted_width * parts_after(layers, i) : 0);
+      add_entry(layer, scope, position, widths[i]);
       names_.finish(layer.name, scope, i, latest_);
       resolved.push_back(layer.options);
     }
     return resolved;
+  }
+
+  void find_outputs(std::span<const WantedOutput> wanted) {
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      Layer& loss = model_.heads[i].loss;
+      loss.source = wanted[i].layer.is_null() ? latest_ : names_.find(loss, "output", wanted[i].layer, {});
+      if (loss.source == input_layer) refuse(loss, "Its output is the model's input, which no layer has changed.");
+    }
+    branches_ |= model_.has_listed_losses();
   }
 
   void check() const {
@@ -75,7 +119,7 @@ class Builder {
     }
     if (!branches_) return;
     std::vector<bool> is_read(outputs_.size());
-    is_read[latest_ + 1] = true;
+    for (const Head& head : model_.heads) is_read[head.loss.source + 1] = true;
     for (const Layer& layer : model_.layers) {
       for (const int source : layer.sources()) {
         is_read[source + 1] = true;
@@ -84,7 +128,10 @@ class Builder {
     }
     for (std::size_t i = 0; i < model_.layers.size(); ++i) {
       if (!is_read[i + 1])
-        refuse(model_.layers[i], "No layer uses its output. Name it in a later `from`, or remove it.");
+        refuse(model_.layers[i], model_.has_listed_losses()
+                                     ? "No layer and no loss uses its output. Name it in a later `from` or in a loss's "
+                                       "`output`, or remove it."
+                                     : "No layer uses its output. Name it in a later `from`, or remove it.");
     }
   }
 
@@ -184,7 +231,8 @@ class Builder {
       wanted_width = goes_back ? first.input_width : first.output_width;
     }
     if (wanted_width == 0)
-      refuse(layer, fmt::format("`{}` is missing. Only the last layer that has it may leave it out.", option));
+      refuse(layer,
+             fmt::format("`{}` is missing. Only the last layer that has it before a loss may leave it out.", option));
     layer.options.set(option, wanted_width);
   }
 
@@ -197,7 +245,7 @@ class Builder {
         throw InputError(repeat.options.location, fmt::format("This makes over {} layers.", most_repeated_layers));
       const Scope inner{fmt::format("{}.{}.", repeat.name, copy), fmt::format("{}.{}.", position, copy), repeat.frozen,
                         &scope};
-      copies.push_back(add_layers(repeat.options.at("layers"), inner, 0));
+      copies.push_back(add_layers(repeat.options.at("layers"), inner, {}));
     }
     // A block's width may be filled in differently in each copy, and then stays open.
     if (!copies.empty() && std::ranges::count(copies, copies.front()) == std::ssize(copies))
@@ -211,7 +259,8 @@ class Builder {
     const int source = latest_;
     const Scope inner{fmt::format("{}.{}.", block.name, children), fmt::format("{}.{}.", position, children),
                       block.frozen, &scope};
-    block.options.set(children, add_layers(block.options.at(children), inner, width_of(source)));
+    block.options.set(children,
+                      add_layers(block.options.at(children), inner, std::array{WantedOutput{{}, width_of(source)}}));
     if (latest_ == source) refuse(block, "It has no layer, since it repeats them 0 times.");
     if (model_.members_of(latest_) != model_.members_of(source))
       refuse(block, "Its layers repeat the rows for members, which must happen before the block.");
@@ -295,11 +344,12 @@ class Builder {
 
 }  // namespace
 
-void build_layers(const Registry& registry, const Value& layers, int wanted_width, const Value& freeze,
-                  const InputFinder& find_inputs, Model& model) {
+void build_layers(const Registry& registry, const Value& layers, std::span<const WantedOutput> wanted,
+                  const Value& freeze, const InputFinder& find_inputs, Model& model) {
   Builder builder(registry, layers, freeze, find_inputs, model);
-  model.layers_config = builder.add_layers(layers, {}, wanted_width);
+  model.layers_config = builder.add_layers(layers, {}, wanted);
   if (model.layers.empty()) throw InputError(layers.location, "The model has no layer, since it repeats them 0 times.");
+  builder.find_outputs(wanted);
   builder.check();
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "model/model.h"
+#include "model/heads.h"
 
 namespace lamina {
 
-/// Fills in the model's layers, their tensors and `layers_config`. The last layer with a width option may leave that
-/// to `wanted_width`.
-void build_layers(const Registry& registry, const Value& layers, int wanted_width, const Value& freeze,
-                  const InputFinder& find_inputs, Model& model);
+/// Fills in the model's layers, their tensors, `layers_config` and the source of each head's loss. On the way to each
+/// of `wanted`, the last layer with a width option may leave that out.
+void build_layers(const Registry& registry, const Value& layers, std::span<const WantedOutput> wanted,
+                  const Value& freeze, const InputFinder& find_inputs, Model& model);
 
 }  // namespace lamina

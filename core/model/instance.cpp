@@ -42,13 +42,13 @@ void require_members(const Layer& layer, const Model& model) {
     refuse(layer, "It has parameters for each member, so a layer such as Members must come before it.");
 }
 
-std::vector<double> column_values(const Layer& layer, const Model& model, const LaminaOperand& operand) {
+std::vector<double> column_values(const Layer& layer, const LaminaOperand& operand) {
   const auto [list, count] = operand.list;
   const int width = layer.output_width;
   const char* class_weights = option_of_type(layer.plugin, LAMINA_OPTION_CLASS_WEIGHTS);
   const bool by_class = count > 0 && class_weights != nullptr && std::string_view(class_weights) == operand.name;
   // The one output of two classes stands for class 1.
-  if (by_class && model.data.classes == 2 && width == 1) return {list[1]};
+  if (by_class && count == 2 && width == 1) return {list[1]};
   if (operand.kind == LAMINA_OPERAND_CONSTANT && count > 1 && count != width) {
     refuse(layer, fmt::format("`{}` has {} values, but there are {} columns.", operand.name, count, width));
   }
@@ -111,7 +111,7 @@ Operand bind_operand(Layer& layer, Model& model, const LaminaOperand& operand, s
       return {Operand::Kind::model_input, static_cast<int>(operand.value)};
     case LAMINA_OPERAND_CONSTANT:
     case LAMINA_OPERAND_PER_OUTPUT:
-      return {Operand::Kind::constant, 0, column_values(layer, model, operand)};
+      return {Operand::Kind::constant, 0, column_values(layer, operand)};
     default:
       refuse(layer, "It has an operand that only an embedding can have.");
   }
@@ -195,8 +195,11 @@ const char* option_of_type(const Plugin& plugin, int type) {
   return nullptr;
 }
 
-ComponentSpec component_spec(const Plugin& plugin) {
+ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> further) {
   ComponentSpec spec = plugin.spec;
+  for (const OptionSpec& option : further) {
+    if (!declares(plugin, option.name.c_str())) spec.options.push_back(option);
+  }
   if (plugin.is_loss()) return spec;
   const auto key = [](const char* name, const char* holds, const char* help) {
     return OptionSpec{.name = name, .type = OptionType::any, .help = help, .holds = holds};
@@ -216,8 +219,8 @@ Value wiring_key(const Layer& layer, const char* key) {
   return value == nullptr || declares(layer.plugin, key) ? Value() : *value;
 }
 
-Layer resolve_layer(const Plugin& plugin, const Value& component) {
-  const ComponentSpec spec = component_spec(plugin);
+Layer resolve_layer(const Plugin& plugin, const Value& component, std::span<const OptionSpec> further) {
+  const ComponentSpec spec = component_spec(plugin, further);
   Layer layer;
   layer.plugin = plugin;
   layer.options = resolve_component(component, {&spec, 1}, plugin.is_loss() ? "loss" : "layer");

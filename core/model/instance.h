@@ -13,12 +13,14 @@
 namespace lamina {
 
 /// The plugin's options, and for a layer those of `name`, `from` and `share` that the plugin does not declare itself.
-ComponentSpec component_spec(const Plugin& plugin);
+/// The same goes for `further` keys.
+ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> further = {});
 
 /// Checks the component against the plugin's options. Child layers are left as they were written.
-Layer resolve_layer(const Plugin& plugin, const Value& component);
+Layer resolve_layer(const Plugin& plugin, const Value& component, std::span<const OptionSpec> further = {});
 
-/// The layer's `from` or `share`. It is null where it is left out, or where the plugin has an option of that name.
+/// The layer's `from` or `share`, or a further key. It is null where it is left out, or where the plugin has an option
+/// of that name.
 Value wiring_key(const Layer& layer, const char* key);
 
 /// The name of the plugin's option of this LAMINA_OPTION_ type, or null.

@@ -2,6 +2,7 @@ core_sources += files(
   'builder.cpp',
   'embedding.cpp',
   'feature_tensor.cpp',
+  'heads.cpp',
   'initializer.cpp',
   'instance.cpp',
   'layer_names.cpp',

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "model/builder.h"
@@ -12,100 +13,6 @@
 
 namespace lamina {
 namespace {
-
-void resolve_class_weights(Model& model) {
-  const char* option = option_of_type(model.loss.plugin, LAMINA_OPTION_CLASS_WEIGHTS);
-  if (option == nullptr || model.loss.options.at(option).is_null()) return;
-  Value& weights = *model.loss.options.find(option);
-  const std::vector<std::int64_t>& counts = model.data.class_counts;
-  if (model.data.classes == 0 && model.loss.has(LAMINA_TRAIT_BINARY_TARGETS)) {
-    throw InputError(weights.location, fmt::format("`{}` needs one target column of class labels.", option));
-  }
-  if (weights.is_text()) {
-    if (counts.empty()) throw InputError(weights.location, "`balanced` needs a target of class labels.");
-    const auto rows = static_cast<double>(std::accumulate(counts.begin(), counts.end(), std::int64_t{0}));
-    weights = Value::list();
-    for (const std::int64_t count : counts) {
-      weights.push_back(rows / static_cast<double>(model.data.classes * std::max<std::int64_t>(count, 1)));
-    }
-  }
-  if (model.data.classes == 0) return;
-  if (std::ssize(weights.items()) != model.data.classes) {
-    throw InputError(weights.location, fmt::format("`{}` has {} values, but the target has {} classes.", option,
-                                                   weights.items().size(), model.data.classes));
-  }
-  for (const Value& weight : weights.items()) model.class_weights.push_back(weight.number());
-}
-
-void name_output(Model& model, const LaminaOperand& operand) {
-  static_assert(static_cast<int>(Units::spread) == LAMINA_UNITS_SPREAD &&
-                static_cast<int>(Units::none) == LAMINA_UNITS_NONE);
-  if (model.output_units.empty()) {
-    model.outputs_per_target.emplace_back();
-    model.output_units.push_back(Units::value);
-  }
-  // Names such as q0.9 stand for quantiles.
-  const std::string name = operand.name;
-  if (name.starts_with("q0") || std::ranges::count(model.outputs_per_target, name) > 0)
-    refuse(model.loss, fmt::format("'{}' cannot name an output: it is empty, used twice, or a quantile's.", name));
-  model.outputs_per_target.push_back(name);
-  model.output_units.push_back(static_cast<Units>(operand.value));
-}
-
-/// Instantiates the loss, and returns the number of outputs that it takes for this target.
-int prepare_loss(Model& model) {
-  resolve_class_weights(model);
-  instantiate(model.loss);
-  for (const LaminaOperand& operand : declared_operands(model.loss)) {
-    if (operand.kind != LAMINA_OPERAND_PER_OUTPUT && operand.kind != LAMINA_OPERAND_NEXT_OUTPUT) continue;
-    if (model.data.classes > 0) refuse(model.loss, "It predicts values, but the target holds class labels.");
-    if (operand.kind == LAMINA_OPERAND_NEXT_OUTPUT) {
-      name_output(model, operand);
-      continue;
-    }
-    if (operand.list.count == 0) refuse(model.loss, "Its list of outputs is empty.");
-    for (int i = 0; i < operand.list.count; ++i) {
-      const double value = operand.list.values[i];
-      if (std::count(operand.list.values, operand.list.values + i, value) > 0)
-        refuse(model.loss, fmt::format("Its list of outputs has {} twice.", value));
-      model.outputs_per_target.push_back(fmt::format("{}{}", operand.name, value));
-    }
-  }
-  if (!model.output_units.empty() && model.output_units.size() != model.outputs_per_target.size())
-    refuse(model.loss, "It can have `per_output` or `next_output`, but not both.");
-  if (model.data.classes == 0)
-    return model.data.targets * std::max(1, static_cast<int>(model.outputs_per_target.size()));
-  return model.data.classes == 2 && model.loss.has(LAMINA_TRAIT_BINARY_TARGETS) ? 1 : model.data.classes;
-}
-
-void check_output_width(const Model& model, int width, int wanted_width) {
-  if (width == wanted_width || width == model.data.classes) return;
-  const std::string need = model.data.classes > 0 ? fmt::format("the target has {} classes", model.data.classes)
-                                                  : fmt::format("the target needs {}", wanted_width);
-  for (auto layer = model.layers.rbegin(); layer != model.layers.rend() && layer->runs.empty(); ++layer) {
-    if (const char* option = option_of_type(layer->plugin, LAMINA_OPTION_WIDTH)) {
-      refuse(*layer,
-             fmt::format("The model ends with {} outputs, but {}. Leave out the last `{}` to take it from the target.",
-                         width, need, option));
-    }
-  }
-  refuse(model.layers.back(), fmt::format("The model ends with {} outputs, but {}.", width, need));
-}
-
-void join_loss(Model& model) {
-  const Layer& last = model.layers.back();
-  const Layer& loss = model.loss;
-  model.loss_absorbs_last_layer = last.has(LAMINA_TRAIT_SOFTMAX) && loss.has(LAMINA_TRAIT_SOFTMAX);
-  model.predicts_probabilities =
-      last.has(LAMINA_TRAIT_GIVES_PROBABILITIES) || loss.has(LAMINA_TRAIT_GIVES_PROBABILITIES);
-  if (last.has(LAMINA_TRAIT_GIVES_PROBABILITIES) && loss.has(LAMINA_TRAIT_TAKES_LOGITS) &&
-      !loss.has(LAMINA_TRAIT_SOFTMAX)) {
-    refuse(last,
-           fmt::format(
-               "It gives probabilities, but {} takes logits and makes the probabilities itself. Remove this layer.",
-               loss.plugin.spec.type));
-  }
-}
 
 /// What a config's layers show before any is built.
 struct Survey {
@@ -131,14 +38,6 @@ struct Survey {
     return layers;
   }
 };
-
-void attach_loss(Model& model) {
-  model.loss.source = static_cast<int>(model.layers.size()) - 1;
-  model.loss.input_width = model.layers.back().output_width;
-  count_members(model.loss, model);
-  bind_operands(model.loss, model, std::nullopt);
-  model.loss_config = model.loss.options;
-}
 
 void append_structure(std::string& key, const Layer& layer) {
   const LaminaPlugin& abi = *layer.plugin.abi;
@@ -186,8 +85,24 @@ bool Layer::takes_statistics() const { return std::ranges::any_of(operands, &Ope
 bool Layer::repeats_rows() const { return option_of_type(plugin, LAMINA_OPTION_MEMBERS) != nullptr; }
 
 std::string Layer::label() const {
-  return plugin.is_loss() ? fmt::format("the loss ({})", plugin.spec.type)
-                          : fmt::format("layer '{}' ({})", name, plugin.spec.type);
+  if (!plugin.is_loss()) return fmt::format("layer '{}' ({})", name, plugin.spec.type);
+  return fmt::format("{} ({})", name.starts_with("loss.") ? name : "the loss", plugin.spec.type);
+}
+
+double Head::element_weight() const {
+  return (loss.has(LAMINA_TRAIT_SUMS_OVER_ROW) ? 1 : 1.0 / loss.output_width) / loss.members;
+}
+
+int Model::output_width() const {
+  int width = 0;
+  for (const Head& head : heads) width += head.first_output >= 0 ? head.loss.input_width : 0;
+  return width;
+}
+
+bool Model::runs(int layer) const {
+  const auto reads = [&](const Layer& reader) { return std::ranges::count(reader.sources(), layer) > 0; };
+  return std::ranges::count(heads, layer, &Head::absorbed) == 0 || std::ranges::any_of(layers, reads) ||
+         std::ranges::any_of(heads, reads, &Head::loss);
 }
 
 std::int64_t Model::parameter_count() const {
@@ -208,16 +123,17 @@ ModelNeeds inspect_model(const Registry& registry, const Value& layers, const Va
       needs.category_indices = needs.category_indices || layer.has(LAMINA_TRAIT_CATEGORY_INDICES);
       if (layer.plugin.abi->kind != LAMINA_KIND_EMBEDDING || !keeps_other_columns(layer)) break;
     }
-    needs.implies_classes = !resolved.empty() && resolved.back().has(LAMINA_TRAIT_SOFTMAX);
+    needs.target.implies_classes = !resolved.empty() && resolved.back().has(LAMINA_TRAIT_SOFTMAX);
   }
-  if (!loss.is_null()) {
-    const Layer resolved = resolve_layer(registry.loss(loss), loss);
-    needs.binary_targets = resolved.has(LAMINA_TRAIT_BINARY_TARGETS);
-    needs.raw_targets =
-        resolved.has(LAMINA_TRAIT_RAW_TARGETS | LAMINA_TRAIT_BINARY_TARGETS | LAMINA_TRAIT_CLASS_TARGETS);
-    needs.implies_classes =
-        needs.implies_classes || resolved.has(LAMINA_TRAIT_CLASS_TARGETS | LAMINA_TRAIT_BINARY_TARGETS);
-    needs.implies_values = !needs.implies_classes;
+  if (loss.is_list()) {
+    if (layers.is_null())
+      throw InputError(loss.location, "A list of losses needs a `model` of your own, with a layer for each to score.");
+    needs.losses = inspect_listed_losses(registry, loss);
+  } else if (!loss.is_null()) {
+    const bool ends_in_softmax = needs.target.implies_classes;
+    needs.target = needs_of(resolve_layer(registry.loss(loss), loss));
+    needs.target.implies_classes |= ends_in_softmax;
+    needs.target.implies_values &= !ends_in_softmax;
   }
   return needs;
 }
@@ -226,13 +142,9 @@ Model build_model(const Registry& registry, const Value& layers, const Value& lo
                   const Value& freeze, const InputFinder& find_inputs) {
   Model model;
   model.data = data;
-  model.loss = resolve_layer(registry.loss(loss), loss);
-  model.loss.name = "loss";
-  const int wanted_width = prepare_loss(model);
-  build_layers(registry, layers, wanted_width, freeze, find_inputs, model);
-  check_output_width(model, model.layers.back().output_width, wanted_width);
-  attach_loss(model);
-  join_loss(model);
+  const std::vector<WantedOutput> wanted = make_heads(registry, loss, model);
+  build_layers(registry, layers, wanted, freeze, find_inputs, model);
+  attach_heads(model, wanted);
   return model;
 }
 
@@ -243,16 +155,20 @@ Model cut_model(const Model& model, int last, const Plugin& loss) {
   for (const Layer& layer : cut.layers) {
     for (const int tensor : layer.tensors) cut.tensors.push_back(model.tensors[tensor]);
   }
-  cut.loss = resolve_layer(loss, loss.spec.type);
-  instantiate(cut.loss);
-  attach_loss(cut);
+  Head& head = cut.heads.emplace_back(resolve_layer(loss, loss.spec.type), TargetShape{.targets = cut.data.targets});
+  instantiate(head.loss);
+  head.loss.source = last;
+  attach_heads(cut, std::array{WantedOutput{{}, cut.data.targets}});
   return cut;
 }
 
 std::string structure_key(const Model& model) {
   std::string key;
   for (const Layer& layer : model.layers) append_structure(key, layer);
-  append_structure(key, model.loss);
+  for (const Head& head : model.heads) {
+    append_structure(key, head.loss);
+    key += fmt::format("{} {}\n", head.target.first, head.first_output);
+  }
   for (const TensorInfo& tensor : model.tensors) key += fmt::format(" {}", tensor.owner);
   return key;
 }

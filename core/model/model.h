@@ -13,6 +13,7 @@
 #include "base/samples.h"
 #include "base/value.h"
 #include "model/initializer.h"
+#include "prepare/loss_needs.h"
 #include "registry/registry.h"
 
 namespace lamina {
@@ -139,36 +140,53 @@ struct Layer {
   std::string label() const;
 };
 
+/// A loss, with its targets and its place in the model.
+struct Head {
+  Head(Layer layer, TargetShape shape) : loss(std::move(layer)), target(std::move(shape)) {}
+
+  Layer loss;
+  TargetShape target;
+  /// Its factor in the sum of the losses.
+  double weight = 1;
+  /// What a label's row counts for in the mean loss, by class. Empty where all count 1.
+  std::vector<double> class_weights;
+  /// The softmax layer whose input the loss takes, since it applies the softmax itself; or -1.
+  int absorbed = -1;
+  /// Where its predictions begin among the model's outputs. It is -1 where an earlier loss predicts the same targets.
+  int first_output = 0;
+
+  /// What the sum of a row's elements, over all members, is multiplied by to give the row's loss, before `weight`.
+  double element_weight() const;
+  /// With one output for two classes, column 0 stands for class 1.
+  int first_class() const { return target.classes - loss.input_width; }
+};
+
 /// Layers with their plugins resolved and their shapes known. It holds no weights.
 struct Model {
   DataShape data;
   /// In the order in which they run: a block's children stand before the block itself.
   std::vector<Layer> layers;
-  Layer loss;
+  std::vector<Head> heads;
   std::vector<TensorInfo> tensors;
 
   /// The `model` and `loss` sections with every default and width filled in. They build the same model again.
   Value layers_config;
   Value loss_config;
 
-  /// The last layer is the softmax that the loss applies itself, so it does not run.
-  bool loss_absorbs_last_layer = false;
-  /// What a label's row counts for in the mean loss, by class. Empty where all count 1.
-  std::vector<double> class_weights;
-  /// Where the loss makes several predictions of each target, their names: "q0.1", "q0.9"; or "", "std". Prediction
+  /// Where a lone loss makes several predictions of each target, their names: "q0.1", "q0.9"; or "", "std". Prediction
   /// `target * size + i` is then the i-th of that target.
   std::vector<std::string> outputs_per_target;
   /// The units of each, where the loss names its outputs. Otherwise it is empty, and all are values.
   std::vector<Units> output_units;
-  /// Predictions are probabilities: by the loss's link or the last layer. With two classes and one output, that of
-  /// class 1.
-  bool predicts_probabilities = false;
   /// Where the model was cut off at a hidden layer, the names of that layer's outputs, which are given as they are.
   std::vector<std::string> hidden_names;
 
   int input_width() const { return static_cast<int>(data.inputs.size()); }
-  int output_width() const { return loss.input_width; }
-  int members() const { return loss.members; }
+  int output_width() const;
+  /// The config has `loss` as a list, so each head has targets of its own, which a row may lack.
+  bool has_listed_losses() const { return !data.heads.empty(); }
+  /// It is false for a softmax that only a loss reads, and applies itself.
+  bool runs(int layer) const;
   int width_of(int layer) const { return layer == input_layer ? input_width() : layers[layer].output_width; }
   int members_of(int layer) const { return layer == input_layer ? 1 : layers[layer].members; }
   /// A shared parameter counts once.
@@ -176,17 +194,10 @@ struct Model {
   bool shares_tensors() const;
 };
 
-/// What the layers and the loss ask of the data, known before it is read.
+/// What the layers and the losses ask of the data, as the fields of DataNeeds with these names say.
 struct ModelNeeds {
-  /// A class loss, or a last layer that normalises a row.
-  bool implies_classes = false;
-  /// A loss of values, and no such last layer.
-  bool implies_values = false;
-  /// Dense targets must not be normalised: counts, or the 0 and 1 of multi-label rows.
-  bool raw_targets = false;
-  /// The loss is of independent probabilities, so several target columns mean multi-label classification.
-  bool binary_targets = false;
-  /// An embedding at the start of the model, or of a branch, takes categorical columns as indices, not as one-hot rows.
+  TargetNeeds target;
+  std::vector<ListedLoss> losses;
   bool category_indices = false;
 };
 

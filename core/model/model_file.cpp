@@ -35,7 +35,7 @@ Value plugins_of(const ModelFile& content) {
     for (const Layer& layer : member.model->layers) {
       if (layer.runs.empty()) record(layer.plugin);
     }
-    record(member.model->loss.plugin);
+    for (const Head& head : member.model->heads) record(head.loss.plugin);
   }
   return plugins;
 }

@@ -15,14 +15,18 @@ class Tracer {
 
   int run(int input) {
     outputs_ = {input};
-    const std::size_t count = model_.layers.size() - (model_.loss_absorbs_last_layer ? 1 : 0);
-    for (std::size_t i = 0; i < count; ++i) {
+    for (int i = 0; i < std::ssize(model_.layers); ++i) {
       const Layer& layer = model_.layers[i];
-      outputs_.push_back(!layer.runs.empty() ? side_by_side(layer.runs)
-                         : layer.embedding   ? embed(layer, *layer.embedding)
-                                             : trace(layer, arguments(layer)));
+      outputs_.push_back(!model_.runs(i)       ? -1
+                         : !layer.runs.empty() ? side_by_side(layer.runs)
+                         : layer.embedding     ? embed(layer, *layer.embedding)
+                                               : trace(layer, arguments(layer)));
     }
-    return mean_over_members(predictions(outputs_.back()));
+    std::vector<int> each;
+    for (const Head& head : model_.heads) {
+      if (head.first_output >= 0) each.push_back(mean_over_members(head.loss, predictions(head.loss)));
+    }
+    return each.size() == 1 ? each.front() : builder_.node("Concat", each, {{"axis", 1}});
   }
 
   void add_constant(std::int32_t dtype, const std::int64_t* shape, std::int32_t rank, const double* values,
@@ -67,19 +71,19 @@ class Tracer {
   }
 
   /// A loss with several outputs gives one for all targets and then the next, but each target's belong together.
-  int predictions(int y) {
-    const Layer& loss = model_.loss;
+  int predictions(const Layer& loss) {
+    const int y = output_of(loss.source);
     if (loss.parts() == 1) return trace(loss, {y});
     std::vector<int> order(loss.input_width);
     for (int i = 0; i < loss.input_width; ++i) order[i] = i % loss.parts() * loss.output_width + i / loss.parts();
     return picked(trace(loss, with_operands(loss, sliced(y, 0, loss.output_width), y)), order);
   }
 
-  int mean_over_members(int y) {
-    const int members = model_.members();
+  int mean_over_members(const Layer& loss, int y) {
+    const int members = loss.members;
     if (members == 1) return y;
-    const int sum = builder_.node("ReduceSum", {reshaped(y, {-1, members, model_.output_width()}), integers({1})},
-                                  {{"keepdims", 0}});
+    const int sum =
+        builder_.node("ReduceSum", {reshaped(y, {-1, members, loss.input_width}), integers({1})}, {{"keepdims", 0}});
     return node("Div", {sum, builder_.constant(false, {}, {static_cast<double>(members)})});
   }
 

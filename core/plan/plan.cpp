@@ -23,13 +23,28 @@ constexpr std::int64_t max_unrounded_result = 1 << 21;
 /// Who reads an output besides the next layer: nobody, formulas as an operand, or the layers of another branch.
 enum class Use { next_layer, operand, branch };
 
+/// The layers that run, as `layer_at` counts them. Each loss follows the layer that it scores, to join that one's
+/// chain.
+std::vector<int> running_order(const Model& model) {
+  const int count = static_cast<int>(model.layers.size());
+  std::vector<int> order;
+  for (int layer = input_layer; layer < count; ++layer) {
+    if (layer != input_layer && model.runs(layer)) order.push_back(layer);
+    for (int head = 0; head < std::ssize(model.heads); ++head) {
+      if (model.heads[head].loss.source == layer) order.push_back(count + head);
+    }
+  }
+  return order;
+}
+
 /// For the model's input, and then for each layer's output.
-std::vector<Use> uses_of_outputs(const Model& model) {
-  std::vector<Use> uses(model.layers.size() + 1);
+std::vector<Use> uses_of_outputs(const Model& model, const std::vector<int>& order) {
+  std::vector<Use> uses(1 + model.layers.size() + model.heads.size());
   const auto note = [&](int source, Use use) { uses[source + 1] = std::max(uses[source + 1], use); };
-  for (int i = 0; i < std::ssize(model.layers); ++i) {
-    const Layer& layer = model.layers[i];
-    if (layer.source != i - 1) note(layer.source, Use::branch);
+  int previous = input_layer;
+  for (const int index : order) {
+    const Layer& layer = layer_at(model, index);
+    if (layer.source != std::exchange(previous, index)) note(layer.source, Use::branch);
     for (const ColumnRun& run : layer.runs) note(run.source, Use::branch);
     for (const Operand& operand : layer.operands) {
       if (operand.kind == Operand::Kind::layer_output) note(operand.index, Use::operand);
@@ -49,10 +64,8 @@ class Planner {
   }
 
   Plan make() {
-    const int count = static_cast<int>(model_.layers.size());
-    for (int i = 0; i < count - (model_.loss_absorbs_last_layer ? 1 : 0); ++i) group(i);
-    group(count);
-    plan_.stages.back().has_loss = true;
+    int previous = input_layer;
+    for (const int index : order_) group(index, std::exchange(previous, index));
     place_values();
     if (plan_.training) place_gradients();
     for (int i = 0; i < std::ssize(plan_.stages); ++i) place_operands(i);
@@ -66,7 +79,7 @@ class Planner {
   int stage_after(int layer) const { return ending_stages_[layer + 1]; }
 
   void end_stage(const std::string& why) {
-    if (latest_ >= 0) plan_.stages[latest_].boundary = why;
+    if (latest_ >= 0 && !plan_.stages[latest_].has_loss()) plan_.stages[latest_].boundary = why;
   }
 
   void add_stage(Stage stage) {
@@ -118,17 +131,17 @@ class Planner {
     return fusion_ && layer.has(LAMINA_TRAIT_AFFINE) ? Kind::product : Kind::general;
   }
 
-  void group(int index) {
+  void group(int index, int previous) {
     const Layer& layer = layer_at(model_, index);
     const Kind kind = kind_of(layer);
-    const bool forks = uses_[index] != Use::next_layer || layer.source != index - 1;
+    const bool forks = uses_[previous + 1] != Use::next_layer || layer.source != previous;
     const bool is_idle = layer.embedding && layer.embedding->is_idle();
     if (is_idle && !forks) return;
     // Only a chain can add up the gradients that come back to a fork, or round what a general layer or a copy gave.
     const bool must_round =
         kind == Kind::product && stores_bf16() && (latest_is(Kind::general) || latest_is(Kind::copy));
     if (latest_ >= 0 && !latest_is(Kind::chain) && (forks || must_round)) add_empty_chain(-1);
-    ending_stages_[index] = latest_;
+    ending_stages_[previous + 1] = latest_;
     if (const char* boundary = boundary_before(layer, kind, forks)) {
       end_stage(boundary);
       latest_ = stage_after(layer.source);
@@ -147,6 +160,7 @@ class Planner {
       stage.links.push_back({index, none, none});
       stage.parts = std::max(stage.parts, layer.parts());
     }
+    if (index >= std::ssize(model_.layers)) stage.head = index - static_cast<int>(model_.layers.size());
     if (kind == Kind::product) add_empty_chain(layer.tensors.size() > 1 ? layer.tensors[1] : -1);
   }
 
@@ -208,8 +222,8 @@ class Planner {
     plan_.buffers[input].shared = request_.shared_input;
     for (Stage& stage : stages) {
       stage.input = stage.producer < 0 ? input : stages[stage.producer].output;
-      if (stage.has_loss) break;
-      const bool may_round = stage.kind == Kind::product && !stages[stage.reader()].has_loss;
+      if (stage.has_loss()) continue;
+      const bool may_round = stage.kind == Kind::product && !stages[stage.reader()].has_loss();
       stage.output = like_output(stage, may_round ? product_result(stage) : element_for(stage.reader()));
       if (!stage.links.empty() && takes_statistics(layer_at(model_, stage.links.front().layer)))
         stage.statistics = allocate(plan_.real, stage.width, std::int64_t{4} * request_.storage.room_for(stage.width));
@@ -218,7 +232,11 @@ class Planner {
       const std::int64_t workspace = layer.workspace + layer.workspace_per_row * plan_.rows * stage.members;
       if (workspace > 0) stage.workspace = allocate(plan_.real, 0, workspace);
     }
-    if (!plan_.training) stages.back().output = add_buffer(plan_.real, model_.output_width());
+    if (plan_.training) return;
+    const int predictions = add_buffer(plan_.real, model_.output_width());
+    for (Stage& stage : stages) {
+      if (stage.has_loss()) stage.output = predictions;
+    }
   }
 
   bool trains(const Stage& stage) const {
@@ -312,7 +330,8 @@ class Planner {
   bool fusion_;
   PlanRequest request_;
   Plan plan_;
-  std::vector<Use> uses_ = uses_of_outputs(model_);
+  std::vector<int> order_ = running_order(model_);
+  std::vector<Use> uses_ = uses_of_outputs(model_, order_);
   std::vector<int> ending_stages_ = std::vector<int>(uses_.size(), -1);
   /// The stage whose output the next layer takes, or -1 before the first.
   int latest_ = -1;
@@ -323,7 +342,7 @@ class Planner {
 int size_of(Element element) { return element == Element::f64 ? 8 : element == Element::f32 ? 4 : 2; }
 
 const Layer& layer_at(const Model& model, int index) {
-  return index == std::ssize(model.layers) ? model.loss : model.layers[index];
+  return index < std::ssize(model.layers) ? model.layers[index] : model.heads[index - model.layers.size()].loss;
 }
 
 TensorLayout lay_out_tensors(const Model& model, Storage storage) {
@@ -384,8 +403,8 @@ std::vector<std::string> describe_stages(const Plan& plan, const Model& model) {
     if (stage.kind == Kind::product) continue;
     for (const Link& link : stage.links) {
       if (!line.empty()) line += " + ";
-      if (link.layer == std::ssize(model.layers) && model.loss_absorbs_last_layer)
-        line += name(link.layer - 1) + " within ";
+      const int absorbed = link.layer >= std::ssize(model.layers) ? model.heads[stage.head].absorbed : -1;
+      if (absorbed >= 0) line += name(absorbed) + " within ";
       line += name(link.layer);
     }
     if (!line.empty())

@@ -78,7 +78,7 @@ struct Buffer {
 
 /// A pointwise or row layer, or the loss, inside a chain.
 struct Link {
-  /// Index into `Model::layers`, or their count for the loss.
+  /// As `layer_at` takes it.
   int layer = 0;
   /// For each operand that is another layer's output or a statistic of this batch: its buffer, and that of this link's
   /// gradient for it. Else -1.
@@ -120,7 +120,7 @@ struct Stage {
     product,
     /// A general layer, by its own code.
     general,
-    /// Neighbouring formulas, which pass values on without storing them. The last chain ends in the loss.
+    /// Neighbouring formulas, which pass values on without storing them. A chain may end in a loss.
     chain,
     /// Neighbouring embeddings, each of which takes its columns straight from the stage's input.
     embedding,
@@ -134,7 +134,8 @@ struct Stage {
   /// Chain: the tensor that it adds first, or -1.
   int bias = -1;
   std::vector<Link> links = {};
-  bool has_loss = false;
+  /// Chain: the head whose loss is its last link, or -1. In training, the forward of such a chain is also its backward.
+  int head = -1;
   /// Chain of pointwise formulas without operands: forward stores its derivative, and backward only multiplies.
   /// Other chains run their forward again in backward. Embeddings store the derivative of their last formula.
   int slope = -1;
@@ -167,6 +168,7 @@ struct Stage {
   /// Why the next layer is not part of it.
   std::string boundary = {};
 
+  bool has_loss() const { return head >= 0; }
   /// The first stage that reads its output, or -1.
   int reader() const { return readers.empty() ? -1 : readers.front(); }
 };
@@ -178,7 +180,8 @@ struct Plan {
   bool bf16_products = false;
   int trials = 1;
   int rows = 0;
-  /// Each stage comes after those that it reads, and the last has the loss.
+  /// Each stage comes after those that it reads, and the last has a loss. At inference, all that have one share
+  /// the buffer of the predictions.
   std::vector<Stage> stages;
   std::vector<Buffer> buffers;
   /// For each trial.
@@ -203,7 +206,7 @@ struct PlanRequest {
 
 Plan make_plan(const Job& job, const PlanRequest& request);
 
-/// `Model::layers[index]`, or the loss just past them.
+/// `Model::layers[index]`. Past their end come the losses of `Model::heads`.
 const Layer& layer_at(const Model& model, int index);
 
 /// A line for each stage.

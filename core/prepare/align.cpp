@@ -139,8 +139,9 @@ ReadOptions later_options(ReadOptions options, const Preprocessing& preprocessin
   for (const Feature& feature : preprocessing.features) {
     if (feature.type == ColumnType::category) keep_as_text(options, preprocessing, feature.column);
   }
-  if (preprocessing.task == Task::classification) {
-    for (const int column : preprocessing.target_columns) keep_as_text(options, preprocessing, column);
+  for (std::size_t i = 0; i < preprocessing.target_columns.size(); ++i) {
+    if (preprocessing.task_of(i) == Task::classification)
+      keep_as_text(options, preprocessing, preprocessing.target_columns[i]);
   }
   return options;
 }
@@ -183,10 +184,12 @@ Table align(const Table& raw, const Preprocessing& preprocessing, std::vector<Fe
                                                   rules.knowing(features[i].categories));
   });
   if (!labelled) return table;
-  for (const int column : preprocessing.target_columns) {
-    table.columns[column] = preprocessing.task == Task::classification
-                                ? interpret_labels(raw, matches[column], rules.knowing(preprocessing.classes))
-                                : interpret(raw, matches[column], target_type(preprocessing.task), rules);
+  for (std::size_t i = 0; i < preprocessing.target_columns.size(); ++i) {
+    const int column = preprocessing.target_columns[i];
+    const Task task = preprocessing.task_of(i);
+    table.columns[column] = task == Task::classification
+                                ? interpret_labels(raw, matches[column], rules.knowing(preprocessing.classes_of(i)))
+                                : interpret(raw, matches[column], target_type(task), rules);
   }
   if (const int column = preprocessing.weight_column; column >= 0 && matches[column] >= 0) {
     table.columns[column] = interpret(raw, matches[column], ColumnType::number, rules);

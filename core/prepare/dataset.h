@@ -7,17 +7,18 @@
 
 #include "base/samples.h"
 #include "base/value.h"
+#include "prepare/loss_needs.h"
 #include "prepare/preprocessing.h"
 #include "table/memory_tables.h"
 
 namespace lamina {
 
-/// What a run asks of its data. The first five fields are those of ModelNeeds.
+/// What a run asks of its data.
 struct DataNeeds {
-  bool implies_classes = false;
-  bool implies_values = false;
-  bool raw_targets = false;
-  bool binary_targets = false;
+  /// A config has either one loss, or a list of them.
+  TargetNeeds target = {};
+  std::vector<ListedLoss> losses = {};
+  /// An embedding takes categorical columns as indices, and not as one-hot rows.
   bool category_indices = false;
   /// Samples hold doubles.
   bool fp64 = false;

@@ -55,17 +55,6 @@ bool is_plain(const Feature& feature, const Column& column) {
   return column.numbers.holds_floats() && feature.width() == 1 && feature.scaler.is_affine();
 }
 
-template <class T> void write_dense(const Table& table, RowSpan rows, const Preprocessing& preprocessing, T* out) {
-  const std::size_t width = preprocessing.targets.size();
-  for (std::size_t i = 0; i < width; ++i) {
-    const Scaler& scaler = preprocessing.targets[i].scaler;
-    std::size_t at = i;
-    table.columns[preprocessing.target_columns[i]].for_each(rows, [&](std::int64_t, double value) {
-      out[std::exchange(at, at + width)] = static_cast<T>(scaler.apply(value));
-    });
-  }
-}
-
 /// Whether the features are neighbouring bytes of one array, all divided by the same number.
 bool is_byte_matrix(const Table& table, const std::vector<Feature>& features) {
   const Column& first = table.columns[features.front().column];
@@ -93,10 +82,9 @@ Segment byte_inputs(const Table& table, RowSpan rows, const std::vector<Feature>
   return {std::make_shared<const Numbers>(std::move(bytes)), width};
 }
 
-[[noreturn]] void refuse_label(const Table& table, std::int64_t row, const Preprocessing& preprocessing) {
-  const int column = preprocessing.target_columns.front();
+[[noreturn]] void refuse_label(const Table& table, std::int64_t row, int column,
+                               const std::vector<std::string>& classes) {
   const Words& words = *table.columns[column].words;
-  const std::vector<std::string>& classes = preprocessing.classes;
   const std::string& label = words.distinct[words.codes[row]];
   const std::string cause = fmt::format("{} holds the label {}, which the training file does not have.",
                                         table.place(row, column), in_quotes(label));
@@ -114,6 +102,20 @@ Segment byte_inputs(const Table& table, RowSpan rows, const std::vector<Feature>
   throw InputError(fmt::format(
       "{} It differs from {} only by {}. To read them as one, set data.label_map: {}", cause, in_quotes(*like(label)),
       fold_case(label) == fold_case(*like(label)) ? "letter case" : "a final '.'", to_json(mend)));
+}
+
+/// For each row, the first of these columns that it lacks, or -1.
+std::vector<int> first_gaps(const Table& table, std::span<const int> targets) {
+  std::vector<int> gaps(table.rows, -1);
+  for (const int target : targets) {
+    const auto note = [&](std::int64_t row, bool is_missing) {
+      if (is_missing && gaps[row] < 0) gaps[row] = target;
+    };
+    const Column& column = table.columns[target];
+    for (std::int64_t row = 0; column.words && row < table.rows; ++row) note(row, column.words->codes[row] < 0);
+    if (!column.words) column.for_each(table.rows, [&](std::int64_t row, double x) { note(row, std::isnan(x)); });
+  }
+  return gaps;
 }
 
 }  // namespace
@@ -141,8 +143,11 @@ RowEncoder::RowEncoder(const Table& layout, const Preprocessing& preprocessing, 
                        next->stride == column.stride;
     plain_run_[i] = 1 + (joins ? plain_run_[i + 1] : 0);
   }
-  if (const auto& labels = first_target(layout, preprocessing).words)
-    label_places_ = places_among(labels->distinct, preprocessing.classes);
+  for (std::size_t i = 0; i < preprocessing.target_columns.size(); ++i) {
+    const auto& labels = layout.columns[preprocessing.target_columns[i]].words;
+    label_places_.push_back(labels ? places_among(labels->distinct, preprocessing.classes_of(i))
+                                   : std::vector<std::int32_t>());
+  }
   const int weights = preprocessing.weight_column;
   form_ = {static_cast<int>(width), static_cast<int>(preprocessing.targets.size()),
            weights >= 0 && is_present(layout.columns[weights]), fp64};
@@ -179,6 +184,28 @@ template <class T> void RowEncoder::write_block(const Table& table, RowSpan rows
     preprocessing_.statistics->complete(first_row + row * form_.inputs);
 }
 
+template <class T> void RowEncoder::write_dense(const Table& table, RowSpan rows, bool is_scaled, T* out) const {
+  const std::size_t width = form_.targets;
+  for (std::size_t i = 0; i < width; ++i) {
+    const Column& column = table.columns[preprocessing_.target_columns[i]];
+    const Scaler scaler = is_scaled ? preprocessing_.targets[i].scaler : Scaler();
+    std::size_t at = i;
+    const auto put = [&](double value) { out[std::exchange(at, at + width)] = static_cast<T>(value); };
+    if (!column.words) {
+      column.for_each(rows, [&](std::int64_t, double value) { put(std::isnan(value) ? value : scaler.apply(value)); });
+      continue;
+    }
+    const std::vector<std::int32_t>& codes = column.words->codes;
+    for (const std::int64_t row : rows) put(codes[row] < 0 ? double{NAN} : label_places_[i][codes[row]]);
+  }
+  for (const TargetGroup& group : preprocessing_.groups) {
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      const std::span own(out + row * width + group.first, group.count);
+      if (std::ranges::any_of(own, [](T value) { return std::isnan(value); })) std::ranges::fill(own, NAN);
+    }
+  }
+}
+
 void RowEncoder::write_inputs(const Table& table, RowSpan rows, std::byte* inputs) const {
   for (std::size_t first = 0; first < rows.size(); first += block_rows) {
     const RowSpan some = rows.subspan(first, std::min(block_rows, rows.size() - first));
@@ -191,28 +218,28 @@ void RowEncoder::write_targets(const Table& table, RowSpan rows, const SampleBuf
   if (form_.has_weights) table.columns[preprocessing_.weight_column].gather(rows, to.weights);
   if (reconstructs(preprocessing_)) return;
   if (form_.targets > 0) {
-    return form_.fp64 ? write_dense(table, rows, preprocessing_, reinterpret_cast<double*>(to.targets))
-                      : write_dense(table, rows, preprocessing_, reinterpret_cast<float*>(to.targets));
+    return form_.fp64 ? write_dense(table, rows, true, reinterpret_cast<double*>(to.targets))
+                      : write_dense(table, rows, true, reinterpret_cast<float*>(to.targets));
   }
   const Words& labels = *table.columns[preprocessing_.target_columns.front()].words;
-  for (std::size_t i = 0; i < rows.size(); ++i) to.labels[i] = label_places_.at(labels.codes[rows[i]]);
+  for (std::size_t i = 0; i < rows.size(); ++i) to.labels[i] = label_places_.front().at(labels.codes[rows[i]]);
 }
 
 void RowEncoder::append_truth(const Table& table, RowSpan rows, std::vector<double>& truth) const {
-  const std::size_t start = truth.size(), width = form_.targets;
-  truth.resize(start + rows.size() * width);
-  for (std::size_t i = 0; i < width; ++i) {
-    std::size_t at = start + i;
-    table.columns[preprocessing_.target_columns[i]].for_each(
-        rows, [&](std::int64_t, double value) { truth[std::exchange(at, at + width)] = value; });
-  }
+  const std::size_t start = truth.size();
+  truth.resize(start + rows.size() * form_.targets);
+  write_dense(table, rows, false, truth.data() + start);
 }
 
 void check_targets(const Table& table, RowSpan rows, const Preprocessing& preprocessing) {
-  if (const auto& labels = first_target(table, preprocessing).words) {
-    const std::vector<std::int32_t> places = places_among(labels->distinct, preprocessing.classes);
+  for (std::size_t i = 0; i < preprocessing.target_columns.size(); ++i) {
+    const int target = preprocessing.target_columns[i];
+    const auto& labels = table.columns[target].words;
+    if (!labels) continue;
+    const std::vector<std::int32_t> places = places_among(labels->distinct, preprocessing.classes_of(i));
     for (const std::int64_t row : rows) {
-      if (places[labels->codes[row]] < 0) refuse_label(table, row, preprocessing);
+      if (labels->codes[row] >= 0 && places[labels->codes[row]] < 0)
+        refuse_label(table, row, target, preprocessing.classes_of(i));
     }
   }
   const int column = preprocessing.weight_column;
@@ -230,15 +257,12 @@ void refuse_zero_weights(const Table& table, int column) {
 }
 
 Rows TargetGaps::labelled_rows(const Table& table, const Preprocessing& preprocessing) {
-  // For each row, the first of the targets that it lacks.
-  std::vector<int> gaps(table.rows, -1);
-  for (const int target : preprocessing.target_columns) {
-    const auto note = [&](std::int64_t row, bool is_missing) {
-      if (is_missing && gaps[row] < 0) gaps[row] = target;
-    };
-    const Column& column = table.columns[target];
-    for (std::int64_t row = 0; column.words && row < table.rows; ++row) note(row, column.words->codes[row] < 0);
-    if (!column.words) column.for_each(table.rows, [&](std::int64_t row, double x) { note(row, std::isnan(x)); });
+  const std::span columns(preprocessing.target_columns);
+  const std::span groups(preprocessing.groups);
+  std::vector<int> gaps = first_gaps(table, groups.empty() ? columns : columns.first(groups[0].count));
+  for (const TargetGroup& group : groups.subspan(groups.empty() ? 0 : 1)) {
+    const std::vector<int> own = first_gaps(table, columns.subspan(group.first, group.count));
+    for (std::int64_t row = 0; row < table.rows; ++row) gaps[row] = own[row] < 0 ? -1 : gaps[row];
   }
   Rows rows;
   for (std::int64_t row = 0; row < table.rows; ++row) {

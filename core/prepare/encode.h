@@ -11,7 +11,7 @@ namespace lamina::tables {
 /// How dense targets are read.
 inline ColumnType target_type(Task task) { return task == Task::regression ? ColumnType::number : ColumnType::boolean; }
 
-/// Finds the rows that have every target, in a table that may come in pieces.
+/// Finds the rows that have every target of some loss, in a table that may come in pieces.
 class TargetGaps {
  public:
   Rows labelled_rows(const Table& table, const Preprocessing& preprocessing);
@@ -47,12 +47,14 @@ class RowEncoder {
 
  private:
   template <class T> void write_block(const Table& table, RowSpan rows, T* out) const;
+  /// The dense targets, which are scaled or in their own units.
+  template <class T> void write_dense(const Table& table, RowSpan rows, bool is_scaled, T* out) const;
 
   const Preprocessing& preprocessing_;
   SampleForm form_;
-  /// For each feature of categories, and for the labels: each code's place among the known ones.
+  /// For each feature of categories, and for each target of labels: each code's place among the known ones.
   std::vector<std::vector<std::int32_t>> places_;
-  std::vector<std::int32_t> label_places_;
+  std::vector<std::vector<std::int32_t>> label_places_;
   /// For each feature: how many from it on are neighbouring floats that only need scaling, with their Scalers.
   std::vector<int> plain_run_;
   std::vector<double> fills_, offsets_, divisors_;

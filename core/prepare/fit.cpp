@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "prepare/column_types.h"
 #include "prepare/sparse_scaler.h"
 
 namespace lamina::tables {
@@ -161,16 +162,34 @@ Cells checked_for(const Normalizer& normalizer, Cells cells, const Table& table,
                                              table.label(column), cells.summary.low));
 }
 
-void fit_targets(Preprocessing& fitted, const std::function<Cells(int)>& cells_in, const Normalizer& normalizer) {
-  if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
-  for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
-    auto [summary, values, zeros] = cells_in(fitted.target_columns[i]);
-    if (fitted.task == Task::regression && summary.low == summary.high) {
-      warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",
-                       fitted.targets[i].name, summary.low));
-    }
-    fitted.targets[i].mean = summary.mean;
-    fitted.targets[i].scaler = fit_with_zeros(normalizer, summary, values, zeros);
+void fit_target(Target& target, Cells cells, const Normalizer& normalizer, Task task) {
+  auto& [summary, values, zeros] = cells;
+  if (task == Task::regression && summary.low == summary.high) {
+    warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",
+                     target.name, summary.low));
+  }
+  target.mean = summary.mean;
+  target.scaler = fit_with_zeros(normalizer, summary, values, zeros);
+}
+
+/// A group is fitted on the rows that have all its targets, since only those train its losses.
+void fit_group(Preprocessing& fitted, TargetGroup& group, const Table& table, const Schema& schema, Rows rows) {
+  const auto columns = std::span(fitted.target_columns).subspan(group.first, group.count);
+  for (const int column : columns)
+    std::erase_if(rows, [&](std::int64_t row) { return is_missing_at(table.columns[column], row); });
+  if (rows.empty()) {
+    throw InputError({table.file}, fmt::format("No training row has a value in column {}{}.", table.label(columns[0]),
+                                               group.count > 1 ? " and in the other targets of its loss" : ""));
+  }
+  if (!group.classes.empty()) {
+    group.class_counts = cells_of(table, columns[0], rows, {}).summary.counts;
+    return;
+  }
+  for (int i = group.first; i < group.first + group.count; ++i) {
+    const Normalizer& normalizer = schema.target_normalizers[i];
+    const int column = fitted.target_columns[i];
+    fit_target(fitted.targets[i], checked_for(normalizer, cells_of(table, column, rows, {}), table, column), normalizer,
+               group.task);
   }
 }
 
@@ -213,9 +232,14 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
   if (fitted.features.empty()) {
     throw InputError({table.file}, "No column is left to predict from: each is a target, ignored, an id or constant.");
   }
+  for (TargetGroup& group : fitted.groups) fit_group(fitted, group, table, schema, rows);
+  if (fitted.task == Task::several) return fitted;
+  if (fitted.task == Task::classification) fitted.class_counts = cells_in(fitted.target_columns.front()).summary.counts;
   const Normalizer& of_targets = settings.normalize_target.value();
-  fit_targets(
-      fitted, [&](int column) { return checked_for(of_targets, cells_in(column), table, column); }, of_targets);
+  for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
+    const int column = fitted.target_columns[i];
+    fit_target(fitted.targets[i], checked_for(of_targets, cells_in(column), table, column), of_targets, fitted.task);
+  }
   return fitted;
 }
 

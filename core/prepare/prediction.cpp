@@ -18,6 +18,7 @@
 #include "prepare/reconstruction.h"
 #include "prepare/scoring.h"
 #include "prepare/sparse_store.h"
+#include "prepare/target_groups.h"
 #include "table/cells.h"
 #include "table/csv/writer.h"
 #include "table/files/pair.h"
@@ -94,6 +95,42 @@ struct Spreader {
   }
 };
 
+/// `lone` follows the first word of each name where the task has one target column.
+std::vector<std::string> names_of_task(const Preprocessing& preprocessing, std::span<const std::string> per_target,
+                                       const std::string& lone) {
+  std::vector<std::string> names;
+  for (const std::string& name : preprocessing.classes) names.push_back(fmt::format("p{}_{}", lone, name));
+  for (const Target& target : preprocessing.targets) {
+    std::string name = preprocessing.task == Task::multi_label ? "p" : "prediction";
+    // A series' lone column has a target for each step of the horizon.
+    name += preprocessing.target_columns.size() > 1 || reconstructs(preprocessing) ? "_" + target.name
+            : preprocessing.targets.size() > 1 ? target.name.substr(target.name.rfind('_'))
+                                               : lone;
+    if (per_target.empty()) names.push_back(name);
+    for (const std::string& output : per_target)
+      names.push_back(output.empty() ? name : fmt::format("{}_{}", name, output));
+  }
+  return names;
+}
+
+std::vector<OutputColumn> columns_of_task(const Spreader& spreader, std::span<const double> decoded,
+                                          std::span<const std::string> per_target, const Preprocessing& preprocessing,
+                                          const std::string& lone) {
+  const std::vector<std::string> names = names_of_task(preprocessing, per_target, lone);
+  const auto row = [&](std::size_t i) { return decoded.subspan(i * names.size(), names.size()); };
+  std::vector<OutputColumn> columns;
+  if (preprocessing.task == Task::classification) {
+    const auto label = [&](std::size_t i) { return preprocessing.classes[preprocessing.decision.choose(row(i))]; };
+    columns.push_back({"prediction" + lone, spreader.spread(std::string(), label)});
+  }
+  for (std::size_t j = 0; preprocessing.task == Task::multi_label && j < preprocessing.targets.size(); ++j) {
+    const auto flag = [&](std::size_t i) { return row(i)[j] > 0.5 ? 1 : 0; };
+    columns.push_back(spreader.numbers("prediction_" + preprocessing.targets[j].name, flag));
+  }
+  for (OutputColumn& column : spreader.matrix(names, decoded)) columns.push_back(std::move(column));
+  return columns;
+}
+
 }  // namespace
 
 /// What is carried from one batch to the next.
@@ -127,7 +164,8 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
   add_rules(rules_, reading.cell_rules);
   ReadOptions options = reading.options;
   options.memory = request_.tables;
-  options.keeps_sparse = options.keeps_empty_rows = preprocessing.kind->needs_all_rows() == nullptr;
+  options.keeps_empty_rows = preprocessing.kind->needs_all_rows() == nullptr;
+  options.keeps_sparse = options.keeps_empty_rows && preprocessing.task != Task::several;
   options.missing = CellRules(rules_).missing_words;
   for (const std::string& name : request_.keep) {
     options.text_columns.emplace_back(name);
@@ -218,7 +256,9 @@ std::vector<OutputColumn> InputFile::results(const Part& part, std::span<const d
                                              const Preprocessing& preprocessing) const {
   std::vector<OutputColumn> columns = prediction_columns(part.rows, raw_.rows, decoded, per_target, preprocessing);
   const Spreader spreader{part.rows, raw_.rows};
-  if (request_.labelled) columns.push_back(spreader.numbers("loss", [&](std::size_t i) { return losses[i]; }));
+  const std::size_t heads = std::max<std::size_t>(preprocessing.loss_groups.size(), 1);
+  const auto sum = [&](std::size_t i) { return std::reduce(&losses[i * heads], &losses[i * heads] + heads); };
+  if (request_.labelled) columns.push_back(spreader.numbers("loss", sum));
   return columns;
 }
 
@@ -239,34 +279,24 @@ std::vector<OutputColumn> InputFile::with_kept(std::vector<OutputColumn> columns
 std::vector<OutputColumn> prediction_columns(const std::vector<std::int64_t>& used, std::int64_t rows,
                                              std::span<const double> decoded, std::span<const std::string> per_target,
                                              const Preprocessing& preprocessing) {
-  const std::vector<std::string> names = output_names(preprocessing, per_target);
-  const auto row = [&](std::size_t i) { return decoded.subspan(i * names.size(), names.size()); };
   const Spreader spreader{used, rows};
+  if (preprocessing.task != Task::several) return columns_of_task(spreader, decoded, per_target, preprocessing, "");
   std::vector<OutputColumn> columns;
-  if (preprocessing.task == Task::classification) {
-    const auto label = [&](std::size_t i) { return preprocessing.classes[preprocessing.decision.choose(row(i))]; };
-    columns.push_back({"prediction", spreader.spread(std::string(), label)});
+  for (const TargetGroup& group : preprocessing.groups) {
+    std::ranges::move(columns_of_task(spreader, decoded_of(preprocessing, group, decoded), group.per_target,
+                                      alone(preprocessing, group), "_" + preprocessing.targets[group.first].name),
+                      std::back_inserter(columns));
   }
-  for (std::size_t j = 0; preprocessing.task == Task::multi_label && j < preprocessing.targets.size(); ++j) {
-    const auto flag = [&](std::size_t i) { return row(i)[j] > 0.5 ? 1 : 0; };
-    columns.push_back(spreader.numbers("prediction_" + preprocessing.targets[j].name, flag));
-  }
-  for (OutputColumn& column : spreader.matrix(names, decoded)) columns.push_back(std::move(column));
   return columns;
 }
 
 std::vector<std::string> output_names(const Preprocessing& preprocessing, std::span<const std::string> per_target) {
+  if (preprocessing.task != Task::several) return names_of_task(preprocessing, per_target, "");
   std::vector<std::string> names;
-  for (const std::string& name : preprocessing.classes) names.push_back("p_" + name);
-  for (const Target& target : preprocessing.targets) {
-    std::string name = preprocessing.task == Task::multi_label ? "p" : "prediction";
-    // A lone column's name is left out, which leaves its step of a horizon.
-    name += preprocessing.target_columns.size() > 1 || reconstructs(preprocessing) ? "_" + target.name
-            : preprocessing.targets.size() > 1 ? target.name.substr(target.name.rfind('_'))
-                                               : "";
-    if (per_target.empty()) names.push_back(name);
-    for (const std::string& output : per_target)
-      names.push_back(output.empty() ? name : fmt::format("{}_{}", name, output));
+  for (const TargetGroup& group : preprocessing.groups) {
+    std::ranges::move(
+        names_of_task(alone(preprocessing, group), group.per_target, "_" + preprocessing.targets[group.first].name),
+        std::back_inserter(names));
   }
   return names;
 }

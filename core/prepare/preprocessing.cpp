@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "prepare/data_kind.h"
 #include "prepare/reconstruction.h"
+#include "prepare/target_groups.h"
 #include "prepare/target_statistics.h"
 
 namespace lamina {
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::array type_names = {"number", "boolean", "date", "category"};
 constexpr std::array curve_names = {"none", "smooth_clip", "logarithm"};
-constexpr std::array task_names = {"classification", "multi-label classification", "regression"};
+constexpr std::array task_names = {"classification", "multi-label classification", "regression", "several tasks"};
 
 template <class T> Value list_of(const std::vector<T>& items) { return Value::list({items.begin(), items.end()}); }
 
@@ -113,6 +114,10 @@ DecisionRule read_decision(const Value& stored, std::size_t classes) {
   return rule;
 }
 
+const TargetGroup& group_of(const std::vector<TargetGroup>& groups, std::size_t target) {
+  return *std::prev(std::ranges::upper_bound(groups, static_cast<int>(target), {}, &TargetGroup::first));
+}
+
 }  // namespace
 
 std::uint32_t rare_mark(std::string_view category) { return static_cast<std::uint32_t>(checksum(category)); }
@@ -124,9 +129,21 @@ void require_valid(bool holds, const Value& stored, const std::string& what) {
 const char* type_name(ColumnType type) { return type_names[static_cast<int>(type)]; }
 const char* task_name(Task task) { return task_names[static_cast<int>(task)]; }
 
+Task task_named(const Value& name) { return read_name<Task>(name, task_names); }
+
+int TargetGroup::decoded_width() const {
+  return static_cast<int>(classes.empty() ? count * std::max<std::size_t>(per_target.size(), 1) : classes.size());
+}
+
 int Feature::width() const {
   const std::size_t own = type == ColumnType::category && !as_index ? categories.size() : 1 + 2 * periods.size();
   return static_cast<int>(own) + (flags_missing ? 1 : 0);
+}
+
+Task Preprocessing::task_of(std::size_t target) const { return groups.empty() ? task : group_of(groups, target).task; }
+
+const std::vector<std::string>& Preprocessing::classes_of(std::size_t target) const {
+  return groups.empty() ? classes : group_of(groups, target).classes;
 }
 
 DataShape Preprocessing::shape() const {
@@ -144,14 +161,21 @@ DataShape Preprocessing::shape() const {
       shape.inputs[statistics->inputs[i]].categories = std::ranges::max(statistics->sources[i].kept) + 1;
     shape.inputs.resize(shape.inputs.size() + statistics->width());
   }
+  for (auto loss = loss_groups.begin(); loss != loss_groups.end(); ++loss) {
+    const TargetGroup& group = groups[*loss];
+    shape.heads.push_back({static_cast<int>(group.classes.size()), group.classes.empty() ? group.count : 0,
+                           group.class_counts, group.first,
+                           std::find(loss_groups.begin(), loss, *loss) == loss ? group.outputs() : 0});
+  }
   shape.inputs = kind->inputs(std::move(shape.inputs), *this);
   return shape;
 }
 
 bool Preprocessing::needs_version_2() const {
   const auto is_curved = [](const auto& each) { return each.scaler.curve != Scaler::Curve::none; };
-  return statistics || reconstructs(*this) || !calibration.is_identity() || decision.positive || decision.threshold ||
-         std::ranges::any_of(features, is_curved) || std::ranges::any_of(targets, is_curved);
+  return statistics || task == Task::several || reconstructs(*this) || !calibration.is_identity() ||
+         decision.positive || decision.threshold || std::ranges::any_of(features, is_curved) ||
+         std::ranges::any_of(targets, is_curved);
 }
 
 Value to_value(const Preprocessing& preprocessing) {
@@ -178,6 +202,7 @@ Value to_value(const Preprocessing& preprocessing) {
                              {"targets", std::move(targets)}});
   stored.set("features", std::move(features));
   if (preprocessing.statistics) stored.set("statistics", to_value(*preprocessing.statistics));
+  if (preprocessing.task == Task::several) store_groups(preprocessing, stored);
   preprocessing.calibration.store(stored);
   if (const auto& positive = preprocessing.decision.positive) stored.set("positive", static_cast<int>(*positive));
   if (const auto& threshold = preprocessing.decision.threshold) stored.set("threshold", *threshold);
@@ -209,7 +234,7 @@ Preprocessing table_preprocessing_from_value(const Value& stored, int steps) {
   result.features = read_list(stored, "features",
                               [&](const Value& item) { return read_feature(item, read_column(item.at("column"))); });
   result.constant_columns = read_list(stored, "constant_columns", read_column);
-  result.task = read_name<Task>(stored.at("task"), task_names);
+  result.task = task_named(stored.at("task"));
   result.classes = read_list(stored, "classes", &Value::text);
   result.class_counts = read_list(stored, "class_counts", &Value::integer);
   if (const Value* statistics = stored.find("statistics")) {
@@ -231,6 +256,8 @@ Preprocessing table_preprocessing_from_value(const Value& stored, int steps) {
                     labels == result.targets.empty() &&
                     std::max(steps, 1) * result.target_columns.size() == (labels ? 1 : result.targets.size()),
                 stored, "the list of classes or targets");
+  require_valid(result.task != Task::several || steps == 0, stored, "the task");
+  if (result.task == Task::several) read_groups(stored, result);
   return result;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lamina/units.h>
+
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -84,9 +86,31 @@ struct Target {
   double mean = 0;
 };
 
-enum class Task { classification, multi_label, regression };
+/// `several` is that of a list of losses, where each TargetGroup has one of the others.
+enum class Task { classification, multi_label, regression, several };
 
 const char* task_name(Task task);
+/// Refuses a stored name that is none of those.
+Task task_named(const Value& name);
+
+/// The targets that one loss of a list takes. prepare/target_groups.h explains how they are encoded.
+struct TargetGroup {
+  Task task = Task::regression;
+  /// Its stretch of `Preprocessing::targets` and of `target_columns`.
+  int first = 0;
+  int count = 1;
+  std::vector<std::string> classes = {};
+  std::vector<std::int64_t> class_counts = {};
+  std::optional<std::size_t> positive = {};
+  /// What its first loss predicts, as in `Outputs`.
+  std::vector<std::string> per_target = {};
+  std::vector<Units> units = {};
+  /// Its two classes share one output.
+  bool has_one_output = false;
+
+  int decoded_width() const;
+  int outputs() const { return has_one_output ? 1 : decoded_width(); }
+};
 
 struct TargetStatistics;
 class DataKind;
@@ -115,13 +139,19 @@ struct Preprocessing {
   std::vector<std::int64_t> class_counts;
   Calibration calibration;
   DecisionRule decision;
-  /// Regression and multi-label classification.
+  /// For every other task.
   std::vector<Target> targets;
+  /// With a list of losses: the groups of those targets, and the group that each loss takes.
+  std::vector<TargetGroup> groups;
+  std::vector<int> loss_groups;
 
   /// Never null. A time series and sound keep what else they need here. Sound has no columns or features.
   std::shared_ptr<const DataKind> kind = plain_table_kind();
 
   DataShape shape() const;
+  /// The task and the classes of the target in this place of `target_columns`.
+  Task task_of(std::size_t target) const;
+  const std::vector<std::string>& classes_of(std::size_t target) const;
   std::optional<std::size_t> positive_class() const { return decision.positive_of(classes.size()); }
   /// Whether it has a step that readers of version 1 of the model file would pass over.
   bool needs_version_2() const;

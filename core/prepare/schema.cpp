@@ -306,7 +306,8 @@ Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds&
   }
   std::vector<bool> is_padded;
   for (const Column& column : table.columns) is_padded.push_back(column.has_padded_numbers);
-  choose_task(table, schema, settings, needs);
+  needs.losses.empty() ? choose_task(table, schema, settings, needs.target)
+                       : choose_group_tasks(table, schema, settings, needs);
   interpret_columns(table, schema, categorical, needs);
   for (const int column : std::vector(schema.features)) {
     const ColumnUse& use = schema.uses[column];

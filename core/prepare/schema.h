@@ -34,6 +34,8 @@ struct Schema {
   int time = -1;
   /// Complete but for what is fitted: features, class counts and the targets' statistics.
   Preprocessing unfitted;
+  /// With a list of losses, the scaling of each target.
+  std::vector<Normalizer> target_normalizers;
 };
 
 /// Decides the task and each column's role and type, and interprets the table's columns in place.
@@ -43,6 +45,9 @@ Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds&
 void leave_out(const Table& table, Schema& schema, int column);
 
 /// Sets the task and, for classification, the classes. Interprets the target columns in place.
-void choose_task(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs);
+void choose_task(Table& table, Schema& schema, const DataSettings& settings, const TargetNeeds& needs);
+
+/// The same for each group of targets that a list of losses makes.
+void choose_group_tasks(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs);
 
 }  // namespace lamina::tables

@@ -6,10 +6,31 @@
 #include "prepare/data_kind.h"
 #include "prepare/large_part.h"
 #include "prepare/part_store.h"
+#include "prepare/target_groups.h"
 #include "table/cells.h"
 
 namespace lamina {
 namespace {
+
+constexpr std::string_view of_target = "targets.";
+
+/// Without `targets`, the outputs are taken as they are.
+void decode_targets(const Outputs& row, Task task, std::span<const Target> targets, std::span<double> decoded) {
+  const std::span<const double> outputs = row.values;
+  if (task == Task::classification && outputs.size() == 1) {
+    decoded[1] = outputs[0];
+    decoded[0] = 1 - decoded[1];
+  } else if (task == Task::classification || targets.empty()) {
+    std::ranges::copy(outputs, decoded.begin());
+  } else {
+    std::size_t at = 0;
+    for (const Target& target : targets) {
+      for (std::size_t i = 0; i < std::max<std::size_t>(row.per_target.size(), 1); ++i, ++at)
+        decoded[at] = row.units.empty() ? target.scaler.invert(outputs[at])
+                                        : in_units(target.scaler, row.units[i]).invert(outputs[at]);
+    }
+  }
+}
 
 void undo_scaling(const OutputScaling& scaling, std::size_t rows, std::vector<double>& values) {
   const std::size_t columns = scaling.units.size() / rows, targets = scaling.origins.size() / rows;
@@ -35,8 +56,31 @@ std::span<const MetricSpec> metric_specs(Task task) {
   return task == Task::regression ? RegressionMetrics::specs() : ClassificationMetrics::specs();
 }
 
-std::span<const MetricSpec> metric_specs(const Preprocessing& preprocessing) {
-  return preprocessing.kind->metric_specs(preprocessing.task);
+std::vector<MetricSpec> metric_specs(const Preprocessing& preprocessing) {
+  if (preprocessing.task != Task::several) {
+    const std::span<const MetricSpec> specs = preprocessing.kind->metric_specs(preprocessing.task);
+    return {specs.begin(), specs.end()};
+  }
+  std::vector<MetricSpec> specs;
+  for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) {
+    for (const MetricSpec& spec : metric_specs(preprocessing.task_of(i)))
+      specs.push_back(
+          {std::string(of_target) + preprocessing.targets[i].name + "." + spec.name, spec.higher_is_better});
+  }
+  return specs;
+}
+
+const Value* find_metric(const Value& metrics, std::string_view name) {
+  const Value* targets = metrics.find("targets");
+  if (targets == nullptr || !name.starts_with(of_target)) return metrics.find(name);
+  const std::size_t dot = name.rfind('.');
+  const Value* target = targets->find(name.substr(of_target.size(), dot - of_target.size()));
+  return target == nullptr ? nullptr : target->find(name.substr(dot + 1));
+}
+
+const Value& metric_named(const Value& metrics, std::string_view name) {
+  const Value* found = find_metric(metrics, name);
+  return found != nullptr ? *found : metrics.at(name);
 }
 
 Value compute_metrics(const Outputs& outputs, const Part& part, const Preprocessing& preprocessing) {
@@ -67,28 +111,26 @@ Scaler in_units(const Scaler& of_target, Units units) {
 }
 
 void decode_row(const Outputs& row, const Preprocessing& preprocessing, std::span<double> decoded) {
-  const std::span<const double> outputs = row.values;
-  if (preprocessing.task == Task::classification && outputs.size() == 1) {
-    decoded[1] = outputs[0];
-    decoded[0] = 1 - decoded[1];
-  } else if (preprocessing.task == Task::classification || !preprocessing.kind->has_scaled_outputs()) {
-    std::ranges::copy(outputs, decoded.begin());
-  } else {
-    std::size_t at = 0;
-    for (const Target& target : preprocessing.targets) {
-      for (std::size_t i = 0; i < std::max<std::size_t>(row.per_target.size(), 1); ++i, ++at)
-        decoded[at] = row.units.empty() ? target.scaler.invert(outputs[at])
-                                        : in_units(target.scaler, row.units[i]).invert(outputs[at]);
-    }
+  if (preprocessing.task != Task::several) {
+    const bool is_scaled = preprocessing.kind->has_scaled_outputs();
+    decode_targets(row, preprocessing.task, is_scaled ? preprocessing.targets : std::span<const Target>(), decoded);
+    return preprocessing.calibration.apply(decoded);
   }
-  preprocessing.calibration.apply(decoded);
+  std::span<const double> outputs = row.values;
+  for (const TargetGroup& group : preprocessing.groups) {
+    decode_targets({outputs.first(group.outputs()), group.per_target, group.units}, group.task,
+                   std::span(preprocessing.targets).subspan(group.first, group.count), decoded);
+    outputs = outputs.subspan(group.outputs());
+    decoded = decoded.subspan(group.decoded_width());
+  }
 }
 
 std::vector<double> decode_outputs(const Outputs& outputs, const Samples& samples, const Preprocessing& preprocessing) {
   const std::int64_t rows = samples.count;
   if (rows == 0) return {};
   const std::size_t width = outputs.values.size() / rows;
-  const std::size_t decoded_width = std::max(width, preprocessing.classes.size());
+  const std::size_t decoded_width = std::max(width, preprocessing.classes.size()) +
+                                    std::ranges::count(preprocessing.groups, true, &TargetGroup::has_one_output);
   std::vector<double> decoded(rows * decoded_width);
   for (std::int64_t row = 0; row < rows; ++row) {
     decode_row({outputs.values.subspan(row * width, width), outputs.per_target, outputs.units}, preprocessing,
@@ -112,12 +154,14 @@ std::size_t central_output(std::span<const std::string> names) {
 }
 
 MetricTally::MetricTally(const Preprocessing& preprocessing, std::span<const std::string> per_target, bool is_bounded)
-    : scorer_(preprocessing.kind->scorer(preprocessing, per_target, is_bounded)) {}
+    : has_groups_(preprocessing.task == Task::several),
+      scorer_(has_groups_ ? score_groups(preprocessing, is_bounded)
+                          : preprocessing.kind->scorer(preprocessing, per_target, is_bounded)) {}
 
 Value MetricTally::brief_metrics() const {
   Value brief = metrics();
   brief.erase("confusion");
-  brief.erase("targets");
+  if (!has_groups_) brief.erase("targets");
   return brief;
 }
 

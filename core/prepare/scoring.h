@@ -18,8 +18,13 @@ namespace lamina {
 /// The single-number metrics of a task, the headline one first. `loss` is not among them: the model defines it.
 std::span<const MetricSpec> metric_specs(Task task);
 
-/// The same, or those that the kind of data has instead.
-std::span<const MetricSpec> metric_specs(const Preprocessing& preprocessing);
+/// The same, or those that the kind of data has instead. With a list of losses they are each target's own, and have
+/// names such as `targets.price.rmse`.
+std::vector<MetricSpec> metric_specs(const Preprocessing& preprocessing);
+
+/// The metric with one of those names, or null where `metrics` does not have it.
+const Value* find_metric(const Value& metrics, std::string_view name);
+const Value& metric_named(const Value& metrics, std::string_view name);
 
 /// One model's predictions for all rows of a Part.
 struct Outputs {
@@ -88,6 +93,7 @@ class MetricTally {
   Value brief_metrics() const;
 
  private:
+  bool has_groups_;
   std::unique_ptr<Scorer> scorer_;
 };
 

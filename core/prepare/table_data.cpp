@@ -101,11 +101,13 @@ class LoadedTable : public DataSource {
 
  private:
   void choose_target_statistics() {
-    const bool is_possible = needs_.category_indices && !is_chunked_ && settings_.window.is_null();
+    const bool is_possible =
+        needs_.category_indices && !is_chunked_ && settings_.window.is_null() && needs_.losses.empty();
     if (!settings_.target_statistics && needs_.is_automatic_model && is_possible) settings_.target_statistics = true;
     if (settings_.target_statistics != true || is_possible) return;
-    throw InputError(settings_.location_of("target_statistics"),
-                     "data.target_statistics needs a plain table in memory, and a model that starts with Embedding.");
+    throw InputError(
+        settings_.location_of("target_statistics"),
+        "data.target_statistics needs a plain table in memory, one loss, and a model that starts with Embedding.");
   }
 
   /// Folds that share their columns and categories have one shape, so their models can share compiled kernels.

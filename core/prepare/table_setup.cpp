@@ -57,7 +57,7 @@ void check_time_column(const Schema& schema, const DataSettings& settings) {
 void fill_in_choices(DataSettings& settings, const Table& table, const Schema& schema, const DataNeeds& needs) {
   pin_columns(settings.columns, table, schema);
   const Task task = schema.unfitted.task;
-  settings.classifies = task != Task::regression;
+  if (task != Task::several) settings.classifies = task != Task::regression;
   if (!settings.split_seed) settings.split_seed = needs.seed;
   if (!settings.max_categories)
     settings.max_categories = needs.category_indices ? default_embedded_categories : default_one_hot_categories;
@@ -66,7 +66,8 @@ void fill_in_choices(DataSettings& settings, const Table& table, const Schema& s
   if (!settings.normalize && images)
     settings.normalize.emplace(Value::map({{"type", "Scale"}, {"divide_by", pixel_scale}}));
   if (!settings.normalize) settings.normalize.emplace(needs.is_automatic_model ? "Robust" : "Standard");
-  const bool raw = task != Task::regression || needs.raw_targets || settings.reconstructs;
+  if (task == Task::several) return;
+  const bool raw = task != Task::regression || needs.target.raw_targets || settings.reconstructs;
   if (!settings.normalize_target) settings.normalize_target.emplace(raw ? "None" : "Standard");
   if (raw && settings.normalize_target->type() != Normalizer::Type::none) {
     throw InputError(

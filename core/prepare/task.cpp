@@ -33,7 +33,7 @@ struct Choice {
   const char* reason;
 };
 
-Choice guess(const Table& table, Schema& schema, const DataNeeds& needs, const CellRules& rules) {
+Choice guess(const Table& table, Schema& schema, const TargetNeeds& needs, const CellRules& rules) {
   const std::vector<int>& targets = schema.unfitted.target_columns;
   bool text = false;
   bool few_whole = true;
@@ -89,7 +89,7 @@ void warn_of_lost_labels(const Table& table, int index, const Column& labels, co
   }
 }
 
-void find_classes(Table& table, Schema& schema, const CellRules& rules, const DataNeeds& needs, bool guessed) {
+void find_classes(Table& table, Schema& schema, const CellRules& rules, const TargetNeeds& needs, bool guessed) {
   const int column = schema.unfitted.target_columns.front();
   if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers) {
     table.columns[column] = interpret(table, column, ColumnType::number, rules);
@@ -127,7 +127,7 @@ std::size_t find_positive(const Value& given, const std::vector<std::string>& cl
 
 }  // namespace
 
-void choose_task(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs) {
+void choose_task(Table& table, Schema& schema, const DataSettings& settings, const TargetNeeds& needs) {
   Preprocessing& unfitted = schema.unfitted;
   const CellRules rules(unfitted.reading);
   const std::optional<bool> given = settings.classifies;

@@ -54,7 +54,10 @@ bool is_far_outside(const Feature& feature, double number) {
 }
 
 void warn_of_wild_values(const Table& table, const Preprocessing& fitted, bool names_rows) {
-  std::vector<int> columns = fitted.task == Task::regression ? fitted.target_columns : std::vector<int>();
+  std::vector<int> columns;
+  for (std::size_t i = 0; i < fitted.target_columns.size(); ++i) {
+    if (fitted.task_of(i) == Task::regression) columns.push_back(fitted.target_columns[i]);
+  }
   for (const Feature& feature : fitted.features) {
     if (feature.type == ColumnType::number && std::ranges::count(fitted.target_columns, feature.column) == 0)
       columns.push_back(feature.column);

@@ -20,7 +20,8 @@ Importance importance_of(Device& device, std::span<const TrainedMember> members,
   const std::string name = headline_part(summary);
   const Part& part = part_named(best.data, name).scored();
   const std::int64_t columns = std::ssize(best.preprocessing.features);
-  if (best.preprocessing.kind != plain_table_kind() || columns < 2 || columns > most_columns || part.count() < 2)
+  if (best.preprocessing.kind != plain_table_kind() || best.preprocessing.task == Task::several || columns < 2 ||
+      columns > most_columns || part.count() < 2)
     return {};
   const std::int64_t budget = summary.at("steps").integer() * best.job.batch_size / trained_rows_per_prediction;
   const std::vector<std::int64_t> offered = spread_picks(part.count(), explained_rows);

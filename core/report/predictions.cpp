@@ -6,6 +6,7 @@
 
 #include "audio/sound_kind.h"
 #include "prepare/scoring.h"
+#include "prepare/target_groups.h"
 #include "report/chart.h"
 #include "report/findings.h"
 #include "report/report.h"
@@ -151,26 +152,50 @@ Html target_charts(const std::string& name, const std::vector<Point>& pairs, std
                                    reported_share, share_text(held, std::ssize(band))));
 }
 
-Html regression_charts(const Results& results, const Model& model, const Dataset& data) {
-  const Part& part = part_named(data, headline_part(results.summary)).scored();
-  const std::vector<Target>& targets = data.preprocessing.targets;
-  const std::vector<double>& values = results.outputs;
-  const std::size_t per_target = std::max<std::size_t>(1, model.outputs_per_target.size());
-  const std::size_t central = central_output(model.outputs_per_target);
+/// `values` and `bands` are those of the rows that are scored of `whole`. `bands` may be empty.
+Html regression_charts(const Part& whole, const std::vector<Target>& targets, std::span<const double> values,
+                       std::span<const std::string> names, std::span<const Interval> bands) {
+  const Part& part = whole.scored();
+  const std::size_t per_target = std::max<std::size_t>(1, names.size());
+  const std::size_t central = central_output(names);
   Html charts;
   for (std::size_t target = 0; target < std::min(targets.size(), max_plotted_targets); ++target) {
     std::vector<Point> pairs;
     std::vector<Interval> band;
     for (std::size_t i = target; i < part.truth.size(); i += targets.size()) {
       pairs.push_back({part.truth[i], values[i * per_target + central]});
-      if (!results.band.empty() && std::isfinite(pairs.back().y)) band.push_back(results.band[i]);
+      if (!bands.empty() && std::isfinite(pairs.back().y)) band.push_back(bands[i]);
     }
     if (band.size() < pairs.size()) band.clear();
     charts += target_charts(targets[target].name, pairs, band);
   }
-  if (const Part& whole = part_named(data, headline_part(results.summary)); part.count() < whole.count())
+  if (part.count() < whole.count())
     charts += note(fmt::format("The charts show {} of the {} rows.", part.count(), whole.count()));
-  return per_target == 1 ? charts : charts + note("The prediction shown is " + model.outputs_per_target[central] + ".");
+  if (per_target == 1 || names[central].empty()) return charts;
+  return charts + note("The prediction shown is " + names[central] + ".");
+}
+
+/// Empty where the metrics have no such matrix.
+Html confusion_of(const Value& metrics, const std::vector<std::string>& classes) {
+  const Value* confusion = metrics.find("confusion");
+  if (confusion == nullptr || !confusion->is_list()) return {};
+  return (classes.size() <= max_matrix_classes ? confusion_matrix : commonest_mistakes)(confusion->items(), classes);
+}
+
+Html sections_of_groups(const Results& results, const Dataset& data) {
+  const std::string part = headline_part(results.summary);
+  Html sections;
+  for (const TargetGroup& group : data.preprocessing.groups) {
+    const std::vector<std::string> names = names_of(data.preprocessing, group);
+    Html content = confusion_of(results.summary.at(part).at("targets").at(names.front()), group.classes);
+    const GroupRows rows(data.preprocessing, group, part_named(data, part), results.outputs);
+    if (group.task == Task::regression && !rows.decoded.empty())
+      content =
+          regression_charts(rows.part, alone(data.preprocessing, group).targets, rows.decoded, group.per_target, {});
+    if (!content.markup().empty())
+      sections += section(fmt::format("Predictions of {} for the {} rows", join(names), part), content);
+  }
+  return sections;
 }
 
 }  // namespace
@@ -180,14 +205,15 @@ Html predictions_section(const Results& results, const Model& model, const Datas
   const Value& metrics = results.summary.at(part);
   const Preprocessing& preprocessing = data.preprocessing;
   if (audio::settings_of(preprocessing)) return spectrograms_section(results, data);
-  if (const Value* confusion = metrics.find("confusion"); confusion != nullptr && confusion->is_list()) {
-    const auto draw = preprocessing.classes.size() <= max_matrix_classes ? confusion_matrix : commonest_mistakes;
-    return section(fmt::format("Confusion matrix of the {} rows", part),
-                   draw(confusion->items(), preprocessing.classes));
+  if (preprocessing.task == Task::several) return sections_of_groups(results, data);
+  Html content = confusion_of(metrics, preprocessing.classes);
+  if (!content.markup().empty()) return section(fmt::format("Confusion matrix of the {} rows", part), content);
+  if (series::window_of(preprocessing) != nullptr) {
+    content = forecast_charts(results, model, data);
+  } else if (preprocessing.task == Task::regression) {
+    content = regression_charts(part_named(data, part), preprocessing.targets, results.outputs,
+                                model.outputs_per_target, results.band);
   }
-  Html content;
-  if (preprocessing.task == Task::regression)
-    content = (series::window_of(preprocessing) ? forecast_charts : regression_charts)(results, model, data);
   if (const Value* targets = metrics.find("targets")) content += target_table(*targets, preprocessing);
   return content.markup().empty() ? content : section(fmt::format("Predictions for the {} rows", part), content);
 }

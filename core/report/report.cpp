@@ -76,6 +76,8 @@ std::string metrics_remark(const Preprocessing& preprocessing) {
            "forecasts back; "
            "all others see the true past. The linear baseline is an autoregression, fitted on the training rows.";
   }
+  if (preprocessing.task == Task::several)
+    return "The loss is the weighted sum of the losses. The baseline predicts the training rows' mean or class shares.";
   if (preprocessing.task != Task::regression)
     return "The baseline predicts the training rows' class shares for every row.";
   return "The baseline predicts the training rows' mean for every row. The loss is on the scale that the model trains "
@@ -103,6 +105,14 @@ std::vector<std::string> leading_metrics(const Dataset& data) {
     if (positive && static_cast<double>(counts[*positive]) < rare) return {"pr_auc", "recall", "precision"};
     if (static_cast<double>(std::ranges::min(counts)) < rare) return {"balanced_accuracy", "roc_auc", "log_loss"};
     return {"accuracy", "roc_auc", "log_loss"};
+  }
+  if (preprocessing.task == Task::several) {
+    std::vector<std::string> each;
+    for (std::size_t i = 0; i < std::min(preprocessing.targets.size(), metric_cards); ++i) {
+      each.push_back(fmt::format("targets.{}.{}", preprocessing.targets[i].name,
+                                 metric_specs(preprocessing.task_of(i)).front().name));
+    }
+    return each;
   }
   if (preprocessing.task == Task::multi_label) return {"f1", "pr_auc", "roc_auc"};
   if (preprocessing.kind == plain_table_kind() && is_skewed(data.train.scored().truth, preprocessing.targets.size()))
@@ -133,8 +143,8 @@ Html headline_cards(const Value& summary, const Dataset& data) {
     std::string label = fmt::format("{} {}", part, metric);
     std::ranges::replace(label, '_', ' ');
     const Value::Entry baseline = named_baselines(summary.at("baseline").at(part), preprocessing).front();
-    cards += card(label, number_text(summary.at(part).at(metric)),
-                  baseline.key + " " + number_text(baseline.value.at(metric)));
+    cards += card(label, number_text(metric_named(summary.at(part), metric)),
+                  baseline.key + " " + number_text(metric_named(baseline.value, metric)));
   }
   cards += card("time", seconds_text(summary.at("seconds").number()),
                 count_text(summary.at("parameters").integer()) + " parameters");
@@ -158,7 +168,9 @@ Html results_section(const Value& summary, const Preprocessing& preprocessing) {
     remarks += Html::element("p", Html::element("strong", text));
   if (summary.find("folds") != nullptr)
     remark += " The folds' rows are of the best trial, and the spread is their standard deviation.";
-  return section("Results", warning + table(metrics_table(summary, preprocessing)) + remarks + note(remark));
+  Html tables;
+  for (const TextTable& rows : metrics_tables(summary, preprocessing)) tables += table(rows);
+  return section("Results", warning + tables + remarks + note(remark));
 }
 
 Html curves_section(const TrialProgress& progress) {

@@ -7,6 +7,7 @@
 #include "audio/sound_kind.h"
 #include "config/yaml.h"
 #include "prepare/scoring.h"
+#include "prepare/target_groups.h"
 #include "series/series_kind.h"
 #include "table/text.h"
 
@@ -33,6 +34,38 @@ std::string coverage_text(const Value& metrics, const std::string& rows) {
   return fmt::format("Coverage: {:.1f}% of the {} lie between {} and {}, and {:.4g}% should.",
                      covered - 100 * low.second->value.number(), rows, low.second->key, high.second->key,
                      100 * (high.first - low.first));
+}
+
+/// With a `target`, the metrics are that one's own.
+TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing, const std::string& target,
+                        const std::vector<std::string>& names) {
+  const std::string prefix = target.empty() ? "" : "targets." + target + ".";
+  TextTable rows = {{tables::printable(target), "rows"}};
+  rows.front().insert(rows.front().end(), names.begin(), names.end());
+  const auto add_row = [&](const std::string& label, const Value& count, const Value& metrics) {
+    std::vector<std::string> row = {label, count.is_null() ? "" : count_text(count.integer())};
+    for (const std::string& name : names) {
+      const Value* value = find_metric(metrics, prefix + name);
+      row.push_back(value != nullptr ? number_text(*value) : "");
+    }
+    rows.push_back(std::move(row));
+  };
+  for (const char* part : part_names) {
+    const Value& metrics = summary.at(part);
+    if (metrics.is_null()) continue;
+    add_row(part, target.empty() ? summary.at("rows").at(part) : metric_named(metrics, prefix + "rows"), metrics);
+    const Value* folds = summary.find("folds");
+    if (folds == nullptr || part != std::string_view("validation")) continue;
+    add_row(fmt::format("mean of {} folds", folds->at("count").integer()), {}, folds->at("mean"));
+    add_row("spread of the folds", {}, folds->at("spread"));
+  }
+  if (target.empty() && !preprocessing.groups.empty()) return rows;
+  const std::string last = headline_part(summary);
+  if (const Value* loop = summary.at(last).find("closed_loop"))
+    add_row("closed loop (" + last + ")", loop->at("rows"), *loop);
+  for (const auto& [name, metrics, place] : named_baselines(summary.at("baseline").at(last), preprocessing))
+    add_row(name + " (" + last + ")", {}, metrics);
+  return rows;
 }
 
 }  // namespace
@@ -65,7 +98,8 @@ TextTable layer_table(const Model& model) {
                     count_text(layer.output_width), parameters > 0 ? count_text(parameters) : "",
                     options_text(layer.options)});
   }
-  rows.push_back({"loss", model.loss.plugin.spec.type, "", "", options_text(model.loss.options)});
+  for (const Head& head : model.heads)
+    rows.push_back({head.loss.name, head.loss.plugin.spec.type, "", "", options_text(head.loss.options)});
   return rows;
 }
 
@@ -90,6 +124,13 @@ std::string headline_part(const Value& summary) {
 
 std::vector<MetricSpec> shown_metrics(const Preprocessing& preprocessing) {
   std::vector<MetricSpec> shown;
+  for (const TargetGroup& group : preprocessing.groups) {
+    for (const std::string& target : names_of(preprocessing, group)) {
+      for (const MetricSpec& metric : shown_metrics(alone(preprocessing, group)))
+        shown.push_back({fmt::format("targets.{}.{}", target, metric.name), metric.higher_is_better});
+    }
+  }
+  if (!shown.empty()) return shown;
   for (const MetricSpec& metric : metric_specs(preprocessing)) {
     const bool has_positives = preprocessing.positive_class() || preprocessing.task == Task::multi_label;
     if (has_positives || !ClassificationMetrics::is_later_metric(metric.name)) shown.push_back(metric);
@@ -107,6 +148,10 @@ std::vector<std::string> metrics_remarks(const Value& metrics, const Preprocessi
                     tables::in_quotes(preprocessing.classes[*positive]),
                     threshold ? ", which is predicted from a probability of " + number_text(*threshold) : ""));
   }
+  for (const TargetGroup& group : preprocessing.groups) {
+    for (const std::string& remark : metrics_remarks(Value::map(), alone(preprocessing, group), rows))
+      remarks.push_back(tables::printable(preprocessing.targets[group.first].name) + ": " + remark);
+  }
   if (const Value* targets = metrics.find("targets")) {
     for (const Value::Entry& target :
          std::span(targets->entries()).first(std::min(targets->entries().size(), most_remarks))) {
@@ -119,31 +164,20 @@ std::vector<std::string> metrics_remarks(const Value& metrics, const Preprocessi
   return remarks;
 }
 
-TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing) {
-  TextTable rows = {{"", "rows", "loss"}};
-  for (const MetricSpec& metric : shown_metrics(preprocessing)) rows.front().push_back(metric.name);
-  const auto add_row = [&](const std::string& label, const std::string& count, const Value& metrics) {
-    std::vector<std::string> row = {label, count};
-    for (std::size_t column = row.size(); column < rows.front().size(); ++column) {
-      const Value* value = metrics.find(rows.front()[column]);
-      row.push_back(value != nullptr ? number_text(*value) : "");
-    }
-    rows.push_back(std::move(row));
+std::vector<TextTable> metrics_tables(const Value& summary, const Preprocessing& preprocessing) {
+  const auto names_in = [](const Preprocessing& task) {
+    std::vector<std::string> names;
+    for (const MetricSpec& metric : shown_metrics(task)) names.push_back(metric.name);
+    return names;
   };
-  for (const char* part : part_names) {
-    if (summary.at(part).is_null()) continue;
-    add_row(part, count_text(summary.at("rows").at(part).integer()), summary.at(part));
-    const Value* folds = summary.find("folds");
-    if (folds == nullptr || part != std::string_view("validation")) continue;
-    add_row(fmt::format("mean of {} folds", folds->at("count").integer()), "", folds->at("mean"));
-    add_row("spread of the folds", "", folds->at("spread"));
+  std::vector<std::string> names = preprocessing.groups.empty() ? names_in(preprocessing) : std::vector<std::string>();
+  names.insert(names.begin(), "loss");
+  std::vector<TextTable> tables = {metrics_table(summary, preprocessing, "", names)};
+  for (const TargetGroup& group : preprocessing.groups) {
+    for (const std::string& target : names_of(preprocessing, group))
+      tables.push_back(metrics_table(summary, preprocessing, target, names_in(alone(preprocessing, group))));
   }
-  const std::string last = headline_part(summary);
-  if (const Value* loop = summary.at(last).find("closed_loop"))
-    add_row("closed loop (" + last + ")", count_text(loop->at("rows").integer()), *loop);
-  for (const auto& [name, metrics, place] : named_baselines(summary.at("baseline").at(last), preprocessing))
-    add_row(name + " (" + last + ")", "", metrics);
-  return rows;
+  return tables;
 }
 
 std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing) {
@@ -173,7 +207,9 @@ TextTable snr_table(const Value& metrics, const Value& baseline) {
 std::string results_text(const Value& summary, const Preprocessing& preprocessing) {
   const std::string part = headline_part(summary);
   const TextTable by_snr = snr_table(summary.at(part), summary.at("baseline").at(part));
-  std::string text = table_text(metrics_table(summary, preprocessing));
+  std::string text;
+  for (const TextTable& rows : metrics_tables(summary, preprocessing))
+    text += (text.empty() ? "" : "\n") + table_text(rows);
   for (const std::string& remark : metrics_remarks(summary.at(part), preprocessing, part + " rows"))
     text += remark + "\n";
   return text + (by_snr.empty() ? "" : "\n" + table_text(by_snr));

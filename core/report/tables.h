@@ -32,7 +32,8 @@ std::vector<std::string> metrics_remarks(const Value& metrics, const Preprocessi
                                          const std::string& rows);
 
 /// A row for each part of the data in a run's summary, with its metrics, and one for the trivial baseline.
-TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing);
+/// With a list of losses, the first has only the loss, and one for each target follows.
+std::vector<TextTable> metrics_tables(const Value& summary, const Preprocessing& preprocessing);
 
 /// The metrics of each simple predictor that `baseline_metrics` holds, under its name in a table.
 std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing);

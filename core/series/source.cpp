@@ -127,13 +127,13 @@ class SeriesAdapter : public TableAdapter {
 
   void choose_scale(DataSettings& settings, const DataNeeds& needs) {
     if (options_.at("scale").is_null()) {
-      const bool is_free = is_automatic_ && !needs.raw_targets && !settings.normalize_target;
+      const bool is_free = is_automatic_ && !needs.target.raw_targets && !settings.normalize_target;
       options_.set("scale", scale_name(is_free ? Scale::window : Scale::global));
     }
     window_.scale = scale_named(options_.at("scale"));
     if (window_.scale == Scale::global) return;
     const Location& place = options_.at("scale").location;
-    if (needs.raw_targets)
+    if (needs.target.raw_targets)
       throw InputError(place, "data.window.scale must be global, since the loss needs the targets as they are.");
     if (settings.normalize_target && settings.normalize_target->type() != Normalizer::Type::none)
       notice("data.normalize_target does nothing, since data.window.scale is not global.");

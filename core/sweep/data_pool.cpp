@@ -7,6 +7,7 @@
 
 #include "base/silence.h"
 #include "data/load.h"
+#include "prepare/prediction.h"
 #include "prepare/settings.h"
 #include "table/files/open.h"
 #include "table/files/shards.h"
@@ -18,6 +19,15 @@ namespace {
 
 bool same_rows(const Part& a, const Part& b) { return a.count() == b.count() && a.rows == b.rows; }
 
+std::string needs_key(const TargetNeeds& needs) {
+  return fmt::format("{:d}{:d}{:d}{:d}", needs.implies_classes, needs.implies_values, needs.raw_targets,
+                     needs.binary_targets);
+}
+
+bool have_same_groups(const Preprocessing& a, const Preprocessing& b) {
+  return a.groups.empty() || (a.target_columns == b.target_columns && output_names(a, {}) == output_names(b, {}));
+}
+
 void require_comparable(const Dataset& first, const Dataset& other) {
   if (first.preprocessing.task != other.preprocessing.task) {
     throw IncomparableTrial("The trials would not all have the same task. Set data.task.");
@@ -27,7 +37,8 @@ void require_comparable(const Dataset& first, const Dataset& other) {
         "Only some trials' data would fit data.memory. Raise that, or set data.chunk_rows to stream them all.");
   }
   if (!same_rows(first.test, other.test) || !same_rows(first.validation, other.validation) ||
-      first.preprocessing.classes != other.preprocessing.classes || first.shape.targets != other.shape.targets) {
+      first.preprocessing.classes != other.preprocessing.classes || first.shape.targets != other.shape.targets ||
+      !have_same_groups(first.preprocessing, other.preprocessing)) {
     throw IncomparableTrial(
         "It changes the test rows, the validation rows or their targets, so the trials could not be compared.");
   }
@@ -37,9 +48,11 @@ void require_comparable(const Dataset& first, const Dataset& other) {
 
 DataPool::Folds DataPool::get(const Value& config) {
   const DataNeeds needs = data_needs(registry_, config);
-  const std::string key = fmt::format("{:d}{:d}{:d}{:d}{:d}{:d}{}{}", needs.implies_classes, needs.implies_values,
-                                      needs.raw_targets, needs.binary_targets, needs.category_indices, needs.fp64,
-                                      to_json(config.at("data")), to_json(config.at("train").at("init_from")));
+  std::string key = fmt::format("{}{:d}{:d}{}{}", needs_key(needs.target), needs.category_indices, needs.fp64,
+                                to_json(config.at("data")), to_json(config.at("train").at("init_from")));
+  for (const ListedLoss& loss : needs.losses)
+    key += needs_key(loss.needs) +
+           to_json(Value::list({loss.target, loss.task, loss.normalize_target, join(loss.per_target)}));
   const std::lock_guard lock(mutex_);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   if (const auto found = refused_.find(key); found != refused_.end()) throw found->second;

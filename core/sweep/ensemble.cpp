@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "base/ensemble_mean.h"
@@ -74,9 +75,14 @@ void add_truth(std::vector<OutputColumn>& columns, const Part& part, RowRange ro
                const Preprocessing& preprocessing) {
   const std::vector<Target>& targets = preprocessing.targets;
   const auto truth = std::span(part.truth).subspan(rows.first * targets.size(), rows.count * targets.size());
-  for (std::size_t i = 0; i < targets.size(); ++i)
-    columns.push_back(
-        {targets.size() > 1 ? "actual_" + targets[i].name : "actual", {}, column_of(truth, i, targets.size())});
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const bool is_named = targets.size() > 1 || preprocessing.task == Task::several;
+    OutputColumn& column = columns.emplace_back();
+    column = {is_named ? "actual_" + targets[i].name : "actual", {}, column_of(truth, i, targets.size())};
+    if (preprocessing.task_of(i) != Task::classification) continue;
+    for (const double label : std::exchange(column.numbers, {}))
+      column.texts.push_back(std::isnan(label) ? "" : preprocessing.classes_of(i)[static_cast<std::size_t>(label)]);
+  }
   if (preprocessing.classes.empty()) return;
   columns.push_back({"actual"});
   for (const std::int32_t label : std::span(part.samples->labels).subspan(rows.first, rows.count))

@@ -31,7 +31,7 @@ void score_fits(Device& device, const Group& group, std::span<const Weights> wei
     if (metric.part != part)
       evaluations = decided_metrics(device, recipes, weights, data, part_named(data, part = metric.part));
     for (std::size_t i = 0; i < group.size(); ++i) {
-      const Value& value = evaluations[i].at(metric.name);
+      const Value& value = metric_named(evaluations[i], metric.name);
       outcomes[i].record.metrics.push_back(value.is_null() ? NAN : value.number());
     }
   }

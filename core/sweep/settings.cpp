@@ -120,7 +120,10 @@ SweepSettings read_settings(Value& section, std::int64_t seed) {
 
 void choose_metrics(SweepSettings& settings, Value& section, const Dataset& data,
                     std::span<const std::string> per_target, bool is_begun_by_1_0) {
-  const bool knows_only_loss = has_unknown_outputs(per_target) && !is_begun_by_1_0;
+  const bool knows_only_loss =
+      (has_unknown_outputs(per_target) && !is_begun_by_1_0) || data.preprocessing.task == Task::several;
+  if (settings.is_greedy && data.preprocessing.task == Task::several)
+    throw InputError(section.at("ensemble").location, "A greedy ensemble needs one loss. Give a number of models.");
   if (section.at("metric").is_null())
     section.set("metric", default_metric(settings, data, knows_only_loss)).location = section.location;
   const Value& goal = section.at("metric");

@@ -11,6 +11,7 @@
 #include "metrics/curves.h"
 #include "prepare/large_part.h"
 #include "prepare/part_store.h"
+#include "prepare/target_groups.h"
 #include "table/text.h"
 
 namespace lamina {
@@ -59,7 +60,7 @@ void check_threshold(const Value& threshold, const Dataset& data) {
 void check_decisions(const Value& config, const Dataset& data) {
   const Value& calibrate = config.at("calibrate");
   if (calibrate == true && (data.preprocessing.task != Task::classification || data.validation.count() == 0))
-    throw InputError(calibrate.location, "'calibrate' needs a target of classes, and validation rows.");
+    throw InputError(calibrate.location, "'calibrate' needs a target of classes, one loss, and validation rows.");
   check_threshold(config.at("threshold"), data);
 }
 
@@ -156,10 +157,14 @@ void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing) {
                   : ""));
   }
   if (const std::string text = common_positive_warning(preprocessing); !text.empty()) warn(text);
-  const std::vector<double>& weights = recipe.model().class_weights;
-  if (std::ranges::adjacent_find(weights, std::not_equal_to()) == weights.end() ||
-      recipe.config.at("calibrate") == true)
-    return;
+  for (const TargetGroup& group : preprocessing.groups) {
+    if (const std::string text = common_positive_warning(alone(preprocessing, group)); !text.empty())
+      warn(fmt::format("Target {}: {}", tables::in_quotes(preprocessing.targets[group.first].name), text));
+  }
+  const auto weighs_classes = [](const Head& head) {
+    return std::ranges::adjacent_find(head.class_weights, std::not_equal_to()) != head.class_weights.end();
+  };
+  if (std::ranges::none_of(recipe.model().heads, weighs_classes) || recipe.config.at("calibrate") == true) return;
   notice(
       "Class weights shift the probabilities toward the heavier classes, so they are no longer chances. calibrate: "
       "true "

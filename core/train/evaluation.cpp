@@ -19,13 +19,12 @@ Evaluator::Evaluator(Device& device, Job job, std::span<const Weights> weights) 
 std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessing& preprocessing) {
   const Part& part = whole.scored();
   const std::int64_t rows = part.count();
-  const std::int64_t values = rows * job_.model().output_width();
   Predictions predictions = predictor_->predict(*part.samples, 0, rows);
   std::vector<Evaluation> evaluations(job_.trials.size());
   const auto score = [&](std::int64_t trial) {
     const Model& model = *job_.trials[trial].model;
-    const auto outputs = std::span(predictions.outputs).subspan(trial * values, values);
-    const double loss = mean_loss(model, *part.samples, std::span(predictions.losses).subspan(trial * rows, rows));
+    const auto outputs = of_trial(predictions.outputs, trial);
+    const double loss = mean_loss(model, *part.samples, of_trial(predictions.losses, trial));
     std::vector<Value::Entry> metrics = compute_metrics(outputs_of(model, outputs), part, preprocessing).entries();
     metrics.insert(metrics.begin(), {"loss", loss});
     evaluations[trial] = {Value::map(std::move(metrics)), {outputs.begin(), outputs.end()}};
@@ -53,7 +52,7 @@ std::vector<Value> Evaluator::metrics(const Part& whole, const Preprocessing& pr
 
 Value Evaluator::metrics_in_pieces(std::size_t trial, const Part& part, const Preprocessing& preprocessing) {
   const Model& model = *job_.trials[trial].model;
-  std::vector<double> losses(part.count());
+  std::vector<double> losses(part.count() * model.heads.size());
   const Value metrics = lamina::metrics_in_pieces(part, model.outputs_per_target, preprocessing, [&](RowRange rows) {
     return decoded_rows(trial, *part.samples, rows, preprocessing, losses);
   });
@@ -63,11 +62,9 @@ Value Evaluator::metrics_in_pieces(std::size_t trial, const Part& part, const Pr
 std::vector<double> Evaluator::decoded_rows(std::size_t trial, const Samples& samples, RowRange rows,
                                             const Preprocessing& preprocessing, std::span<double> losses) {
   const Predictions all = predictor_->predict(samples, rows.first, rows.count);
-  std::copy_n(&all.losses[trial * rows.count], rows.count, &losses[rows.first]);
-  const std::int64_t values = rows.count * job_.model().output_width();
-  return decode_outputs(
-      {std::span(all.outputs).subspan(trial * values, values), job_.trials[trial].model->outputs_per_target},
-      Samples{rows.count}, preprocessing);
+  std::ranges::copy(of_trial(all.losses, trial), &losses[rows.first * job_.model().heads.size()]);
+  return decode_outputs(outputs_of(*job_.trials[trial].model, of_trial(all.outputs, trial)), Samples{rows.count},
+                        preprocessing);
 }
 
 void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& preprocessing,
@@ -81,12 +78,10 @@ void Evaluator::score_all_rows(const Part& streamed, const Preprocessing& prepro
   for_each_range(streamed.count(), step, [&](RowRange range) {
     const Part piece = store_of(streamed)->read(range);
     const Predictions predictions = predictor_->predict(*piece.samples, 0, range.count);
-    const std::int64_t values = range.count * model.output_width();
     parallel_for(std::ssize(scores), [&](std::int64_t trial) {
-      const Outputs outputs =
-          outputs_of(*job_.trials[trial].model, std::span(predictions.outputs).subspan(trial * values, values));
-      scores[trial].add(decode_outputs(outputs, *piece.samples, preprocessing),
-                        std::span(predictions.losses).subspan(trial * range.count, range.count), piece);
+      const Outputs outputs = outputs_of(*job_.trials[trial].model, of_trial(predictions.outputs, trial));
+      scores[trial].add(decode_outputs(outputs, *piece.samples, preprocessing), of_trial(predictions.losses, trial),
+                        piece);
     });
   });
   for (std::size_t trial = 0; trial < scores.size(); ++trial) evaluations[trial].metrics = scores[trial].metrics();

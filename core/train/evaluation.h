@@ -60,6 +60,9 @@ class Evaluator {
   Predictions decoded(const Samples& samples, const Preprocessing& preprocessing);
 
  private:
+  std::span<const double> of_trial(std::span<const double> all, std::size_t trial) const {
+    return all.subspan(trial * (all.size() / job_.trials.size()), all.size() / job_.trials.size());
+  }
   void score_all_rows(const Part& streamed, const Preprocessing& preprocessing, std::span<Evaluation> evaluations);
 
   Job job_;

@@ -22,7 +22,7 @@ Monitor Monitor::from_config(const Value& given, const Dataset& data) {
   if (given.text() == keys.front()) return {};
   for (const MetricSpec& spec : metric_specs(data.preprocessing)) {
     if (keys.emplace_back("validation." + spec.name) != given.text()) continue;
-    if (!baseline_metrics(data.validation, data.preprocessing).at(spec.name).is_null())
+    if (!metric_named(baseline_metrics(data.validation, data.preprocessing), spec.name).is_null())
       return {spec.name, spec.higher_is_better};
     throw InputError(given.location,
                      fmt::format("The {} validation rows leave {} undefined, so it cannot pick an epoch.",

@@ -1,23 +1,16 @@
 #include "train/recipe.h"
 
 #include <fmt/core.h>
-#include <lamina/abi.h>
 
 #include <algorithm>
 
-#include "audio/sound_kind.h"
 #include "config/config.h"
-#include "engine/common.h"
-#include "model/instance.h"
 #include "model/model_file.h"
-#include "prepare/data_kind.h"
-#include "prepare/part_store.h"
-#include "prepare/prediction.h"
-#include "prepare/reconstruction.h"
 #include "series/network.h"
 #include "train/automatic_model.h"
 #include "train/decisions.h"
 #include "train/defaults.h"
+#include "train/loss_checks.h"
 #include "train/pretraining.h"
 #include "train/refit.h"
 #include "train/shared_categories.h"
@@ -43,20 +36,6 @@ void complete_choices(Value& config, const Dataset& data) {
   config.set("optimizer", std::move(optimizer));
   config.set("schedule", resolve_component(config.at("schedule"), schedule_specs(), "schedule"));
   config.set("data", data.config);
-}
-
-/// Rows that all count for nothing have a loss of 0, and would leave the model as it started.
-void check_class_weights(const Model& model, const Dataset& data, const Location& place) {
-  if (model.class_weights.empty()) return;
-  const Samples& train = *data.train.samples;
-  const std::vector<std::int64_t>& counts = data.shape.class_counts;
-  for (std::size_t label = 0; train.store && label < counts.size(); ++label) {
-    if (counts[label] > 0 && model.class_weights[label] > 0) return;
-  }
-  for (std::int64_t row = 0; !train.store && row < train.count; ++row) {
-    if (sample_share(model, train, row) > 0) return;
-  }
-  throw InputError(place, "With these class weights every training row weighs 0, so nothing would be learnt.");
 }
 
 Precision choose_precision(const std::string& name, Precision automatic) {
@@ -100,52 +79,13 @@ Rates read_optimizer(const Value& optimizer, Job& job) {
   return {lr, betas.items()[0].number()};
 }
 
-/// Outside these ranges a likelihood has no least value, and training would drive the outputs to infinity.
-void check_target_range(const Layer& loss, const Dataset& data) {
-  const bool takes_shares = loss.has(LAMINA_TRAIT_BINARY_TARGETS);
-  const bool takes_amounts = loss.has(LAMINA_TRAIT_NON_NEGATIVE_TARGETS);
-  if (!takes_shares && !takes_amounts && !loss.has(LAMINA_TRAIT_CLASS_TARGETS)) return;
-  const std::vector<Target>& targets = data.preprocessing.targets;
-  const bool is_scaled = reconstructs(data.preprocessing);
-  for (const Part* part : {&data.train, &data.validation, &data.test}) {
-    const std::vector<double>& truth = store_of(*part) != nullptr ? store_of(*part)->least_targets : part->truth;
-    const auto wrong =
-        std::ranges::find_if(truth, [&](double value) { return value < 0 || (takes_shares && value > 1); });
-    if (wrong != truth.end()) {
-      refuse(loss, fmt::format("It takes no target below 0{}, but '{}' holds {}.{}", takes_shares ? " or above 1" : "",
-                               targets[(wrong - truth.begin()) % targets.size()].name, *wrong,
-                               is_scaled ? " Scale the inputs with data.normalize: MinMax." : ""));
-    }
-    // Scaling by the training rows may leave others just outside.
-    if (is_scaled) return;
-  }
-}
-
-void check_named_outputs(const Model& model, const Preprocessing& preprocessing) {
-  if (model.output_units.empty()) return;
-  if (preprocessing.kind->needs_all_rows() != nullptr)
-    refuse(model.loss, "It needs a plain table. For a forecast's bounds, use Quantile, or ask for an interval.");
-  std::vector<std::string> names = output_names(preprocessing, model.outputs_per_target);
-  std::ranges::sort(names);
-  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
-    refuse(model.loss, fmt::format("Two of its predictions would be called '{}'. Rename a target column.", *twice));
-  if (std::ranges::count(model.output_units, Units::spread) == 0) return;
-  for (const Target& target : preprocessing.targets) {
-    if (!target.scaler.is_affine())
-      refuse(model.loss,
-             "It predicts a spread, which has no units once data.normalize_target has bent the target. Use Standard.");
-  }
-}
-
 }  // namespace
 
 DataNeeds data_needs(const Registry& registry, const Value& config) {
   const bool is_automatic = is_automatic_model(config.at("model"));
   const ModelNeeds needs = inspect_model(registry, is_automatic ? Value() : config.at("model"), config.at("loss"));
-  return {.implies_classes = needs.implies_classes,
-          .implies_values = needs.implies_values,
-          .raw_targets = needs.raw_targets,
-          .binary_targets = needs.binary_targets,
+  return {.target = needs.target,
+          .losses = needs.losses,
           .category_indices = needs.category_indices || wants_embedded_model(config),
           .fp64 = config.at("train").at("precision").text() == precision_name(Precision::fp64),
           .seed = config.at("seed").integer(),
@@ -158,16 +98,11 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const auto model =
       std::make_shared<const Model>(build_model(registry, config.at("model"), config.at("loss"), data.shape,
                                                 train.at("freeze"), input_finder(data.preprocessing)));
-  check_target_range(model->loss, data);
+  check_losses(*model, data);
   check_shared_categories(*model, data.preprocessing);
-  check_named_outputs(*model, data.preprocessing);
   check_decisions(config, data);
   check_refit(config, data);
   check_plateau(config, data);
-  check_class_weights(*model, data, config.at("loss").location);
-  if (audio::settings_of(data.preprocessing) && !model->outputs_per_target.empty())
-    throw InputError(config.at("loss").location,
-                     "Sound needs one prediction for each bin, and this loss makes several.");
   if (Value* pretrain = config.find("pretrain"); !pretrain->is_null())
     pretrain->set("layers", std::ssize(pretrained_layers(*model, *pretrain)));
   config.set("model", model->layers_config);

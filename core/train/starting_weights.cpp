@@ -30,6 +30,8 @@ std::vector<std::string> input_names(const Preprocessing& preprocessing) {
 std::vector<std::string> output_names(const Preprocessing& preprocessing) {
   std::vector<std::string> names = preprocessing.classes;
   for (const Target& target : preprocessing.targets) names.push_back(target.name);
+  for (const TargetGroup& group : preprocessing.groups)
+    names.insert(names.end(), group.classes.begin(), group.classes.end());
   return names;
 }
 

@@ -197,7 +197,7 @@ void Trainer::monitor() {
   for (int trial = 0; trial < trials(); ++trial) {
     const std::string& name = recipes_[trial].monitor.metric;
     if (progress_[trial].status != TrialStatus::running || name.empty()) continue;
-    const Value& value = metrics[trial].at(name);
+    const Value& value = metric_named(metrics[trial], name);
     progress_[trial].history.back().monitored = agreed(value.is_null() ? NAN : value.number());
   }
 }

@@ -74,7 +74,7 @@ class Model:
     Threads may share a model, and it can be pickled.
 
     Attributes:
-        task: "classification", "multi-label classification" or "regression".
+        task: "classification", "multi-label classification", "regression", or with a list of losses "several tasks".
         inputs: The names of the columns that the model reads.
         targets: The names of the columns that it predicts.
         classes: The labels of a classification, in the order of their probabilities.

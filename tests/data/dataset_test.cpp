@@ -120,9 +120,9 @@ TEST_F(Data, ChoosesTheTask) {
   EXPECT_TRUE(refuses([&] { load(table_of("x,y", 30, [](int i) { return fmt::format("1,id{}", i); })); },
                       {"30 different labels"}));
   EXPECT_EQ(load("Sale Price,y\n1,a b\n2,a\u00A0b\n3,c\n", "features: sale_price").shape.classes, 2);
-  needs.implies_classes = true;
+  needs.target.implies_classes = true;
   EXPECT_EQ(load(whole(21)).shape.classes, 21);
-  needs = {.implies_values = true};
+  needs = {.target = {.implies_values = true}};
   EXPECT_EQ(load(whole(3)).shape.targets, 1);
   EXPECT_EQ(load("x,y\n1,a\n2,b\n").shape.classes, 2);
 }

@@ -34,7 +34,32 @@ struct CopyingStore : SampleStore {
   }
 };
 
+Segment targets_of_heads(const Case& c, const Segment& drawn, std::mt19937& generator) {
+  std::vector<float> values = std::get<std::vector<float>>(*drawn.numbers);
+  for (std::size_t row = 0; row < values.size(); row += c.targets) {
+    for (const TargetShape& head : c.heads) {
+      if (head.outputs == 0) continue;
+      if (head.classes > 0) values[row + head.first] = static_cast<float>(generator() % head.classes);
+      if (generator() % 4 == 0) std::fill_n(&values[row + head.first], std::max(head.targets, 1), NAN);
+    }
+  }
+  return {std::make_shared<Numbers>(std::move(values)), c.targets};
+}
+
 }  // namespace
+
+Case with_three_losses(Case c) {
+  c.layers =
+      "[{'type': 'Linear', 'units': 24}, {'type': 'Tanh', 'name': 'trunk'}, {'type': 'Linear', 'name': 'value'}, "
+      "{'type': 'Linear', 'name': 'other', 'from': 'trunk'}, {'type': 'Linear', 'units': 20, 'from': 'trunk'}, 'Tanh', "
+      "'Linear', 'Softmax']";
+  c.loss =
+      "[{'type': 'GaussianNLL', 'output': 'value', 'weight': $P}, "
+      "{'type': 'CrossEntropy', 'class_weights': [1, 2, 0.5]}, {'type': 'Huber', 'output': 'other', 'weight': 2}]";
+  c.targets = 3;
+  c.heads = {{.targets = 2, .outputs = 4}, {.classes = 3, .first = 2, .outputs = 3}, {.targets = 2}};
+  return c;
+}
 
 std::ostream& operator<<(std::ostream& stream, const Case& c) {
   return stream << c.layers << " " << c.loss << " inputs " << c.inputs << " classes " << c.classes << " targets "
@@ -65,7 +90,7 @@ Value json(std::string text) {
 Job make_job(const Case& c) {
   Job job{.trials = {}, .rule = c.rule, .precision = c.precision, .batch_size = c.batch, .fusion = c.fusion};
   job.ranks = c.ranks;
-  DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets};
+  DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets, {}, c.heads};
   for (int i = 0; c.categories > 0 && i < c.inputs; i += 3)
     shape.inputs[i] = {InputColumn::Kind::category, c.categories};
   for (int trial = 0; trial < c.trials; ++trial) {
@@ -99,6 +124,7 @@ std::shared_ptr<Samples> make_samples(const Case& c, unsigned seed) {
   };
   auto samples = std::make_shared<Samples>(Samples{.count = c.rows, .inputs = {matrix(c.inputs, c.categories)}});
   if (c.classes == 0) samples->targets = matrix(c.targets);
+  if (!c.heads.empty()) samples->targets = targets_of_heads(c, samples->targets, generator);
   for (int row = 0; row < c.rows; ++row) {
     if (c.classes > 0) samples->labels.push_back(static_cast<int>(generator() % c.classes));
     if (c.weighted) samples->weights.push_back(0.25 * static_cast<double>(1 + generator() % 8));

@@ -37,9 +37,14 @@ struct Case {
   /// Above 0, the samples are streamed in chunks of this many rows.
   int chunk_rows = 0;
   Ranks* ranks = nullptr;
+  /// For a list of losses, which share out the `targets`. A row lacks each head's with a chance of one in four.
+  std::vector<TargetShape> heads = {};
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c);
+
+/// A value head with two losses on one trunk, and a class head with weights on a deeper one.
+Case with_three_losses(Case c);
 
 const Registry& registry();
 Device& cpu();

@@ -16,7 +16,7 @@ TEST(RandomModels, FuseWithoutChangeInFp64AndUseEveryBuiltIn) {
     EXPECT_LT(drawn.error_on(cpu()), 1) << "case " << number << ": " << drawn.job;
     const Job job = make_job(drawn.job);
     for (const Layer& layer : job.model().layers) used.insert(layer.plugin.spec.type);
-    used.insert(job.model().loss.plugin.spec.type);
+    for (const Head& head : job.model().heads) used.insert(head.loss.plugin.spec.type);
   }
   for (const Plugin& plugin : registry().plugins()) EXPECT_TRUE(used.contains(plugin.spec.type)) << plugin.spec.type;
 }

@@ -44,7 +44,7 @@ class ChainWriter {
                   {write_layer(writer_, link.layer)}};
     if (kind == LAMINA_KIND_POINTWISE)
       type.arguments.insert(type.arguments.end(), {noise_kind(layer), noise_stream(link.layer)});
-    if (kind == LAMINA_KIND_LOSS) type.arguments.emplace_back(layer.parts());
+    if (kind == LAMINA_KIND_LOSS) type.arguments.insert(type.arguments.end(), {head(), layer.parts()});
     std::int64_t constant = writer_.tables().first_constants[link.layer];
     for (std::size_t i = 0; i < layer.operands.size(); ++i) {
       type.arguments.emplace_back(operand(link, i, constant));
@@ -54,6 +54,19 @@ class ChainWriter {
   }
 
  private:
+  Name head() const {
+    const Head& head = writer_.model().heads[stage_.head];
+    Description description{fmt::format("Head{}", stage_.head)};
+    description.constant("index", stage_.head);
+    description.constant("targets", head.target.targets);
+    description.constant("first_target", head.target.first);
+    description.constant("first_class", head.first_class());
+    description.constant("first_output", head.first_output);
+    description.constant("element_weight", Name{fmt::format("{:a}", head.element_weight())});
+    description.constant("weight_option", writer_.tables().first_head_weight + stage_.head);
+    return writer_.declare(description);
+  }
+
   std::optional<Instance> sink_of(int tensor) const {
     return writer_.plan().training && writer_.layout().places[tensor].trains ? places_.sink(tensor) : std::nullopt;
   }
@@ -156,8 +169,8 @@ Instance write_chain(ProgramWriter& writer, int index, const ChainPlaces& places
   const Argument bias = chain.bias(0);
   Instance links{"List", {}};
   for (const Link& link : stage.links) links.arguments.emplace_back(chain.link(link));
-  const Argument loss = stage.has_loss ? links.arguments.back() : std::nullopt;
-  if (stage.has_loss) links.arguments.pop_back();
+  const Argument loss = stage.has_loss() ? links.arguments.back() : std::nullopt;
+  if (stage.has_loss()) links.arguments.pop_back();
   Instance skips{"List", {}};
   for (std::size_t i = 1; i < stage.output_gradients.size(); ++i)
     skips.arguments.emplace_back(places.buffer(stage.output_gradients[i]));
@@ -170,7 +183,7 @@ Instance write_chain(ProgramWriter& writer, int index, const ChainPlaces& places
   description.alias("Loss", loss);
   description.alias("Sinks", Instance{"List", chain.sinks()});
   description.alias("Input", chain.part_of(places.buffer(stage.input), 0));
-  description.alias("Output", places.buffer(stage.has_loss ? -1 : stage.output));
+  description.alias("Output", places.buffer(stage.has_loss() ? -1 : stage.output));
   description.alias("Slope", places.buffer(stage.slope));
   description.alias("OutputGradient", places.buffer(stage.output_gradients.empty() ? -1 : stage.output_gradients[0]));
   description.alias("SkipGradients", skips);

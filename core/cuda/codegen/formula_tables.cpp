@@ -7,7 +7,7 @@
 namespace lamina {
 
 FormulaTables::FormulaTables(const Model& model) {
-  for (int index = 0; index <= std::ssize(model.layers); ++index) {
+  for (int index = 0; index < std::ssize(model.layers) + std::ssize(model.heads); ++index) {
     first_options.push_back(std::ssize(options));
     first_constants.push_back(std::ssize(constants));
     const Layer& layer = layer_at(model, index);
@@ -19,6 +19,10 @@ FormulaTables::FormulaTables(const Model& model) {
       constants.insert(constants.end(), operand.values.begin(), operand.values.end());
       constants.resize(constants.size() - operand.values.size() + padded(static_cast<int>(operand.values.size())));
     }
+  }
+  first_head_weight = std::ssize(options);
+  for (const Head& head : model.heads) {
+    if (model.has_listed_losses()) options.push_back(head.weight);
   }
 }
 

@@ -13,9 +13,11 @@ struct FormulaTables {
 
   std::vector<double> options;
   std::vector<double> constants;
-  /// Where each layer's part begins, and last the loss's.
+  /// Where each layer's part begins, as `layer_at` counts them.
   std::vector<std::int64_t> first_options;
   std::vector<std::int64_t> first_constants;
+  /// The options end with the weight of each listed loss.
+  std::int64_t first_head_weight = 0;
 };
 
 }  // namespace lamina

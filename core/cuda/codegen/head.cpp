@@ -37,7 +37,7 @@ struct HeadMemory {
 }  // namespace
 
 bool fits_head(const Model& model, const Plan& plan, const GpuTraits& gpu) {
-  if (!plan.training || plan.stages.back().producer < 0) return false;
+  if (!plan.training || model.heads.size() > 1 || plan.stages.back().producer < 0) return false;
   const Stage& product = plan.stages[plan.stages.back().producer];
   if (product.kind != Stage::Kind::product || product.input_gradient < 0) return false;
   // Several blocks run the loss on each row, so it must have no other gradients to write.

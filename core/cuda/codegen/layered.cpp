@@ -39,7 +39,7 @@ void work_in_place(Plan& plan) {
   };
   for (const Stage& stage : plan.stages) {
     // Any other input may also be a skip's.
-    if (!plan.is_product(stage.producer) || stage.has_loss || stage.input_gradient < 0 || stage.parts > 1) continue;
+    if (!plan.is_product(stage.producer) || stage.has_loss() || stage.input_gradient < 0 || stage.parts > 1) continue;
     if (stage.slope >= 0) share(stage.output, stage.input);
     share(stage.input_gradient, stage.output_gradients[0]);
   }
@@ -62,18 +62,19 @@ class LayeredWriter {
     // The head stands for the last product and the loss.
     std::vector<int> stages;
     for (int i = 0; i < std::ssize(plan_.stages); ++i) {
-      if (!has_head || (i != last_product && !plan_.stages[i].has_loss)) stages.push_back(i);
+      if (!has_head || (i != last_product && !plan_.stages[i].has_loss())) stages.push_back(i);
     }
     for (const int i : stages) {
       if (plan_.stages[i].kind == Kind::chain) describe_chain(i);
     }
+    if (plan_.training && !has_head) reserve_losses();
     for (const int i : stages) forward(i);
     if (has_head) {
       loss_ = write_head(writer_, epilogue(last_product, true));
       update_weights(last_product);
     }
     for (auto i = stages.rbegin(); i != stages.rend(); ++i) {
-      if (plan_.stages[*i].runs_backward && !plan_.stages[*i].has_loss) backward(*i);
+      if (plan_.stages[*i].runs_backward && !plan_.stages[*i].has_loss()) backward(*i);
     }
     if (plan_.training) finish_step();
     writer_.use("layered");
@@ -89,6 +90,8 @@ class LayeredWriter {
     int summing_blocks = 0;
     bool sums = false;
     std::optional<Place> member_gradient = {};
+    /// Where the warps of a loss leave their parts of it.
+    std::optional<Place> loss_parts = {};
     /// The products that take it into their own kernel: that before it in forward, and that after it in backward.
     std::array<std::optional<RingShape>, 2> overlapped = {};
   };
@@ -160,7 +163,7 @@ class LayeredWriter {
                            : chain.overlapped[0] || chain.overlapped[1] ? RowShape{32, overlapped_width / 32, 1}
                                                                         : row_shape(stage);
     // A block works for one member, unless it averages their predictions.
-    const int members = stage.has_loss && !plan_.training ? 1 : stage.members;
+    const int members = stage.has_loss() && !plan_.training ? 1 : stage.members;
     const std::int64_t passes = ceil_div(plan_.rows, block_threads / shape.group);
     chain.launch = {.blocks = static_cast<int>(members * passes),
                     .depth = static_cast<int>(ceil_div(padded(stage.width), shape.group * shape.chunk * shape.chunks)),
@@ -172,7 +175,7 @@ class LayeredWriter {
     if (chain.overlapped[1]) chain.summing_blocks = chain.overlapped[1]->launch.blocks;
     if (stage.statistics >= 0) chain.summing_blocks = 1;
     if (stage.repeats && stage.input_gradient >= 0) {
-      const Element element = stage.has_loss ? plan_.real : plan_.buffers[stage.output_gradients[0]].element;
+      const Element element = stage.has_loss() ? plan_.real : plan_.buffers[stage.output_gradients[0]].element;
       chain.member_gradient = writer_.reserve(element, plan_.rows, padded(stage.width), stage.members);
     }
     const auto sink = [&](int tensor) -> std::optional<Instance> {
@@ -188,18 +191,32 @@ class LayeredWriter {
                               [&](int tensor) { return writer_.weights_of(tensor); }, sink, chain.member_gradient});
   }
 
+  /// The parts of all losses lie side by side, so that one task adds them up.
+  void reserve_losses() {
+    const auto warps_of = [&](int i) {
+      return plan_.stages[i].has_loss() ? chains_[i].summing_blocks * block_warps : 0;
+    };
+    std::int64_t warps = 0;
+    for (int i = 0; i < std::ssize(chains_); ++i) warps += warps_of(i);
+    Place next;
+    std::tie(loss_, next) = loss_total(writer_, warps);
+    for (int i = 0; i < std::ssize(chains_); ++i) {
+      if (warps_of(i) > 0) chains_[i].loss_parts = next;
+      next.offset += std::int64_t{warps_of(i)} * writer_.real_bytes();
+    }
+  }
+
   void launch_chain(int index, bool is_backward) {
     if (std::exchange(in_epilogue_, -1) == index) return;
     const ChainKernel& chain = chains_[index];
     const Stage& stage = plan_.stages[index];
     if (stage.statistics >= 0) return write_statistics(writer_, stage, chain.type, is_backward);
-    const bool has_loss = stage.has_loss && plan_.training;
+    const bool has_loss = stage.has_loss() && plan_.training;
     Launch launch = chain.launch;
     launch.kernel = has_loss ? "loss" : is_backward ? "backward" : "forward";
     if (has_loss || (is_backward && chain.sums)) launch.blocks = chain.summing_blocks;
-    std::optional<Place> partials;
-    if (has_loss) std::tie(loss_, partials) = loss_total(writer_, launch.blocks * block_threads / 32);
-    writer_.kernel(launch, print_call({"chain_kernel", {chain.type, is_backward, block_threads, partials}}, "run"));
+    writer_.kernel(launch,
+                   print_call({"chain_kernel", {chain.type, is_backward, block_threads, chain.loss_parts}}, "run"));
     if (!chain.member_gradient || !(has_loss || is_backward)) return;
     const std::int64_t values = std::int64_t{plan_.rows} * padded(stage.width);
     writer_.kernel(
@@ -330,7 +347,7 @@ class LayeredWriter {
   /// Two compile side by side, and the matrices' runs beside the other.
   bool splits_update() const {
     const auto is_shared = [&](const FusedUpdate& update) { return !is_per_member(update.stage); };
-    return writer_.model().members() > 1 && !embeddings_.empty() && !tasks_.empty() && !needs_all_gradients() &&
+    return plan_.stages.back().members > 1 && !embeddings_.empty() && !tasks_.empty() && !needs_all_gradients() &&
            std::ranges::any_of(fused_updates_, is_shared);
   }
 

@@ -115,8 +115,9 @@ void ProgramWriter::finish(int tile_rows, int tile_threads, int held_fragments) 
   define("int", "order_stride", program_.order_stride);
   define("int", "inputs", model().input_width());
   define("int", "targets", model().data.classes > 0 ? 0 : model().data.targets);
-  define("int", "first_class", first_class(model()));
-  define("double", "element_weight", element_weight(model()));
+  define("int", "outputs", model().output_width());
+  define("int", "heads", model().heads.size());
+  define("bool", "has_listed_losses", model().has_listed_losses());
 
   define("int", "tile_rows", tile_rows);
   define("int", "tile_threads", tile_threads);

@@ -24,7 +24,7 @@ TileMemory::TileMemory(const ProgramWriter& writer, int threads, bool strips)
     if (stage.kind != Kind::chain) continue;
     if (in_epilogue(i)) unstored_.insert(stage.input);
     if (backward_in_epilogue(i)) unstored_.insert(stage.output_gradients[0]);
-    if (stage.has_loss && stage.output >= 0) unstored_.insert(stage.output);
+    if (stage.has_loss() && stage.output >= 0) unstored_.insert(stage.output);
     if (stage.slope >= 0 && plan_.buffers[stage.slope].element == plan_.buffers[stage.input_gradient].element) {
       aliases_[stage.slope] = stage.input_gradient;
     }

@@ -34,7 +34,7 @@ class PassWriter {
     const int first = plan_.stages.front().kind == Stage::Kind::embedding ? 1 : 0;
     for (int i = first; i < count_; ++i) forward(i);
     for (int i = count_ - 1; i >= first; --i) {
-      if (plan_.stages[i].runs_backward && !plan_.stages[i].has_loss) backward(i);
+      if (plan_.stages[i].runs_backward && !plan_.stages[i].has_loss()) backward(i);
     }
     return {code_, chains_.back()};
   }
@@ -42,11 +42,12 @@ class PassWriter {
  private:
   void add(const std::string& statement) { code_ += statement.empty() ? "" : "\n  " + statement; }
 
-  /// The barrier after which the loss asks for its Truth, or -1 where it does so only when it runs.
+  /// The barrier after which the last loss asks for its Truth, or -1 where it does so only when it runs.
   int fetching_barrier() const {
-    const Model& model = writer_.model();
+    const Head& head = writer_.model().heads[plan_.stages.back().head];
     if (!plan_.training || (hooks_.is_fed && !plan_.bf16_products)) return -1;
-    if (model.data.classes == 0 && plan_.rows * model.output_width() > max_early_targets * memory_.threads()) return -1;
+    if (head.target.classes == 0 && plan_.rows * head.loss.input_width > max_early_targets * memory_.threads())
+      return -1;
     // A sample that no feed has fetched takes a product's time to arrive.
     return hooks_.is_fed ? 0 : 1;
   }
@@ -79,7 +80,7 @@ class PassWriter {
 
   void run_chain(int index, bool is_backward) {
     add_barrier(true);
-    const bool is_early = fetching_barrier_ >= 0 && plan_.stages[index].has_loss;
+    const bool is_early = fetching_barrier_ >= 0 && index == count_ - 1;
     add(print_call({"chain_on_tile", {chains_[index], is_backward, memory_.scratch()}},
                    is_early ? "loss_site" : print(Instance{"SiteOf", {chains_[index]}}) + "(c)"));
   }

@@ -120,10 +120,13 @@ template <class Layer, class... Operands> struct RowFormula {
   }
 };
 
-/// All that the loss reads of a row's sample. Fetching uses none of it, and so does not wait for memory.
-template <class Values> struct Truth {
+/// All that a loss reads of a row's sample. Fetching uses none of it, and so does not wait for memory. `Head` is
+/// generated, and says where the loss's targets and predictions lie.
+template <class Head, class Values> struct Truth {
   int marked;
   int label;
+  /// With a list of losses, the head's first target: a value, the number of a class, or NaN for none.
+  Real first;
   Values dense;
   Real scale;
   Real weight;
@@ -132,31 +135,37 @@ template <class Values> struct Truth {
     const SampleViews& samples = site.c.run.samples;
     const int sample = Context::unmark(marked);
     if constexpr (job::training) {
-      scale = site.c.loss_scale();
+      scale = site.c.loss_scale(Head::index);
       weight = samples.weights != nullptr ? __ldg(static_cast<const Real*>(samples.weights) + sample) : 1;
     }
     if constexpr (job::targets == 0) {
       label = __ldg(samples.labels + sample);
     } else {
-      constexpr int repeats = Values::width / job::targets;
-      const Real* values = segment_row<Real>(samples.targets, sample);
-      dense = repeats == 1 && is_matrix(samples.targets)
-                  ? site.read(values)
-                  : site.collect([values](int column) { return __ldg(values + column / repeats); });
+      const Real* values = segment_row<Real>(samples.targets, sample) + Head::first_target;
+      if constexpr (job::has_listed_losses) first = __ldg(values);
+      if constexpr (Head::targets > 0) {
+        constexpr int repeats = Values::width / Head::targets;
+        dense = repeats == 1 && Head::targets == job::targets && is_matrix(samples.targets)
+                    ? site.read(values)
+                    : site.collect([values](int column) { return __ldg(values + column / repeats); });
+      }
     }
   }
 
+  LAMINA_INLINE bool is_given() const { return !job::has_listed_losses || !isnan(first); }
+
   template <class Site> LAMINA_INLINE Values target(const Site& site) const {
-    if constexpr (job::targets > 0) return dense;
-    return site.collect([own = label - job::first_class](int column) { return Real(own == column); });
+    if constexpr (Head::targets > 0) return dense;
+    const int own = (job::has_listed_losses ? static_cast<int>(first) : label) - Head::first_class;
+    return site.collect([own](int column) { return Real(own == column); });
   }
 };
 
-template <class Site> LAMINA_INLINE auto truth_of(const Site& site) {
+template <class Head, class Site> LAMINA_INLINE auto truth_of(const Site& site) {
   if constexpr (requires { site.truth; }) {
     return site.truth;
   } else {
-    Truth<typename Site::Values> truth;
+    Truth<Head, typename Site::Values> truth;
     truth.marked = site.c.marked_sample(site.row);
     truth.fetch(site);
     return truth;
@@ -164,7 +173,15 @@ template <class Site> LAMINA_INLINE auto truth_of(const Site& site) {
 }
 
 /// Each target has `Outputs` of the model, and as many predictions.
-template <class Layer, int Outputs, class... Operands> struct LossFormula {
+template <class Layer, class OwnHead, int Outputs, class... Operands> struct LossFormula {
+  using Head = OwnHead;
+
+  /// What the sum of a row's elements is multiplied by. The trials may give a listed loss different weights.
+  LAMINA_INLINE static Real element_weight(const Context& c) {
+    if constexpr (job::has_listed_losses) return Real(Head::element_weight) * c.options[Head::weight_option];
+    return Real(Head::element_weight);
+  }
+
   /// Each element's loss, and the derivative of their sum: by the output, and without `gradient` by each operand too.
   template <class Site, class Values>
   LAMINA_INLINE static auto evaluate(Site& site, const Values& output, const Values& target) {
@@ -191,10 +208,10 @@ template <class Layer, int Outputs, class... Operands> struct LossFormula {
 
   /// Adds the row to the batch's loss, and returns the gradient of that loss.
   template <class Site, class Values> LAMINA_INLINE static Values train(Site& site, const Values& output) {
-    const Truth<Values> truth = truth_of(site);
-    const Real weight = Real(job::element_weight) * truth.scale * truth.weight;
+    const auto truth = truth_of<Head>(site);
+    const Real weight = element_weight(site.c) * truth.scale * truth.weight;
     const auto results = evaluate(site, output, truth.target(site));
-    const bool counts = site.active && truth.marked >= 0;
+    const bool counts = site.active && truth.marked >= 0 && truth.is_given();
     site.c.loss += counts ? results[0].own_sum() * weight : 0;
     if constexpr (Outputs > 1) {
       int operand = 2;
@@ -214,18 +231,20 @@ template <class Layer, int Outputs, class... Operands> struct LossFormula {
       result = site.c.member == 0 ? value : result + value;
     };
     if (run.losses != nullptr) {
-      const Real loss = evaluate(site, output, truth_of(site).target(site))[0].row_sum().values[0];
-      if (counts && Values::column(0) == 0) add(run.losses, place, loss * Real(job::element_weight));
+      const auto truth = truth_of<Head>(site);
+      const Real loss = evaluate(site, output, truth.target(site))[0].row_sum().values[0];
+      if (counts && Values::column(0) == 0)
+        add(run.losses, place * job::heads + Head::index, truth.is_given() ? loss * element_weight(site.c) : 0);
     }
 #pragma unroll
     for (int which = 0; which < Outputs; ++which) {
-      if (run.predictions == nullptr) break;
+      if (Head::first_output < 0 || run.predictions == nullptr) break;
       const Values predictions = predict(site, output, which);
       constexpr int unroll = Values::unroll;
 #pragma unroll unroll
       for (int i = 0; i < Values::count; ++i) {
         if (counts && Values::within(i, Values::width))
-          add(run.predictions, (place * Values::width + Values::column(i)) * Outputs + which,
+          add(run.predictions, place * job::outputs + Head::first_output + Values::column(i) * Outputs + which,
               predictions.values[i] / site.c.spread);
       }
     }
@@ -332,7 +351,7 @@ template <class Chain> using SiteOf = RowSite<typename Chain::Row, Chain::sums>;
 
 /// The site of a loss that fetches its row's Truth while the layers before it run.
 template <class Chain> struct EarlySite : SiteOf<Chain> {
-  Truth<typename Chain::Row> truth;
+  Truth<typename Chain::Loss::Head, typename Chain::Row> truth;
 
   LAMINA_INLINE EarlySite(Context& c, int marked) : SiteOf<Chain>(c) { truth.marked = marked; }
   LAMINA_INLINE void fetch() { truth.fetch(*this); }

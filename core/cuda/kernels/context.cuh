@@ -59,7 +59,9 @@ struct Context {
 
   LAMINA_INLINE static int unmark(int sample) { return sample < 0 ? ~sample : sample; }
 
-  LAMINA_INLINE Real loss_scale() const { return __ldg(static_cast<const Real*>(run.scales) + order_index()); }
+  LAMINA_INLINE Real loss_scale(int head) const {
+    return __ldg(static_cast<const Real*>(run.scales) + order_index() * job::heads + head);
+  }
 
   template <class T> LAMINA_INLINE T* of_trial(void* tensors) const {
     return static_cast<T*>(tensors) + trial * job::tensor_size;

@@ -66,12 +66,12 @@ struct Run {
   const Cursor* cursor;
   /// [slot][order][row]: the sample. A row past the batch's end holds the complement of a sample that is in it.
   const int* order;
-  /// [slot][order]: one over the sum of the batch's shares.
+  /// [slot][order][head]: one over the sum of the batch's shares.
   const void* scales;
   /// [slot][trial] UpdateScalars.
   const void* scalars;
 
-  /// In training [slot][trial], and at inference [trial][sample].
+  /// In training [slot][trial], and at inference [trial][sample][head].
   void* losses;
 
   // Inference.

@@ -161,7 +161,7 @@ void lamina_model_free(LaminaModel* model);
 
 typedef struct LaminaModelInfo {
   size_t size;
-  /* "classification", "multi-label classification" or "regression". */
+  /* "classification", "multi-label classification", "regression", or with a list of losses "several tasks". */
   const char* task;
   /* The raw columns that the model reads, in the order of the cells of `lamina_predict_row`. */
   int64_t input_count;
