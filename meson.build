@@ -36,7 +36,7 @@ endif
 
 subdir('core')
 
-# The runner looks for these in the layers and losses folders beside its own.
+# The runner looks for these in the folders of these names beside its own.
 built_in_plugins = []
 plugin_settings = {
   'dependencies': sdk,
@@ -49,6 +49,7 @@ plugin_settings = {
 }
 subdir('layers')
 subdir('losses')
+subdir('optimizers')
 
 # With the build folder in PKG_CONFIG_PATH, pkg-config finds the SDK and the library of this checkout.
 relative_headers = run_command('realpath', '--relative-to', meson.project_build_root(), sdk_folder, check: true).stdout().strip()
@@ -72,9 +73,9 @@ install_subdir(
   exclude_directories: ['bench', 'corpus', 'runs'],
 )
 install_data(
-  'examples/Makefile', 'examples/digits.yaml', 'examples/log_cosh.cpp', 'examples/rms_norm.cpp',
+  'examples/Makefile', 'examples/adagrad.cpp', 'examples/digits.yaml', 'examples/log_cosh.cpp', 'examples/rms_norm.cpp',
   'examples/bump_embedding.cpp', 'examples/scale_shift.cpp', 'examples/swiglu.cpp', 'examples/swish.cpp',
-  'examples/tables.ipynb',
+  'examples/make_payments.py', 'examples/tables.ipynb',
   install_dir: install_root / 'share/lamina/examples',
 )
 install_subdir('examples/library', install_dir: install_root / 'share/lamina/examples')

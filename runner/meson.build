@@ -27,6 +27,7 @@ configure_file(input: 'plugin_templates.h.in', output: 'plugin_templates.h', con
   'embedding': fs.read('../examples/bump_embedding.cpp'),
   'general': fs.read('../examples/scale_shift.cpp'),
   'loss': fs.read('../examples/log_cosh.cpp'),
+  'optimizer': fs.read('../examples/adagrad.cpp'),
   'makefile': fs.read('../examples/Makefile'),
 })
 

@@ -98,8 +98,10 @@ int plugins(const Arguments& arguments) {
 }  // namespace
 
 Command plugins_command() {
-  return {
-      "plugins", "List the layers and losses, or one plugin's options", {{"NAME", "", "The plugin to show"}}, plugins};
+  return {"plugins",
+          "List the layers, losses and optimizers, or one plugin's options",
+          {{"NAME", "", "The plugin to show"}},
+          plugins};
 }
 
 }  // namespace lamina

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 
@@ -35,8 +36,9 @@ std::string section_with(const std::string& key) {
   if (declares(data_option_specs(), key)) return "data";
   if (declares(train_specs(), key)) return "train";
   if (declares(sweep_specs(), key)) return "sweep";
-  const auto has_it = [&](const ComponentSpec& optimizer) { return declares(optimizer.options, key); };
-  return std::ranges::any_of(optimizer_specs(), has_it) ? "optimizer" : "";
+  // The plugins are not loaded yet, so these stand for the optimizers' options.
+  constexpr std::array usual = {"lr", "momentum", "weight_decay", "betas", "eps", "nesterov", "form", "groups"};
+  return std::ranges::count(usual, key) > 0 ? "optimizer" : "";
 }
 
 /// As `resolve_options`, but says where a key belongs that stands in the wrong section, as after a lost indent.
@@ -94,8 +96,10 @@ void check_plugins(Value& plugins) {
 }
 
 void check_optimizer(Value& optimizer) {
-  if (optimizer.is_null() || (optimizer.is_map() && optimizer.find("type") == nullptr)) return;
-  optimizer = resolve_component(optimizer, optimizer_specs(), "optimizer");
+  if (optimizer.is_null() || optimizer.is_map()) return;
+  const Location place = optimizer.location;
+  optimizer = Value::map({{"type", optimizer, place}});
+  optimizer.location = place;
 }
 
 void check_train(Value& train) {

@@ -28,15 +28,14 @@ std::span<const OptionSpec> sweep_specs();
 /// The kinds of range in a sweep's space.
 std::span<const OptionSpec> range_specs();
 
-std::span<const ComponentSpec> optimizer_specs();
 std::span<const ComponentSpec> schedule_specs();
 
 /// A config as the user wrote it, with each KEY=VALUE applied.
 Value with_settings(Value config, std::span<const std::string> settings);
 
 /// Checks all that needs neither plugins nor data, and makes every path absolute. In the result each top-level key
-/// and each key of `train` is present, and null where the choice is automatic. An optimizer with no `type` stays as it
-/// is: its keys apply to the automatic one. `sweep` alone is absent where the config has none.
+/// and each key of `train` is present, and null where the choice is automatic. An optimizer is a map, and without
+/// a `type` its keys apply to the automatic one. `sweep` alone is absent where the config has none.
 Value check_config(const Value& given);
 
 /// A path in a file is relative to that file. One from the command line, which has no line, is relative to the current

@@ -8,6 +8,7 @@
 #include "model/heads.h"
 #include "model/initializer.h"
 #include "model/instance.h"
+#include "model/optimizer.h"
 #include "model/structure.h"
 #include "prepare/data_options.h"
 #include "series/window.h"
@@ -46,8 +47,12 @@ Value number_schema(const OptionSpec& spec, const char* type) {
 class SchemaWriter {
  public:
   explicit SchemaWriter(const Registry& registry) {
-    std::vector<ComponentSpec> layers, losses, listed_losses;
+    std::vector<ComponentSpec> layers, losses, listed_losses, optimizers;
     for (const Plugin& plugin : registry.plugins()) {
+      if (plugin.is_optimizer()) {
+        optimizers.push_back(optimizer_spec(plugin));
+        continue;
+      }
       (plugin.is_loss() ? losses : layers).push_back(component_spec(plugin));
       if (plugin.is_loss()) listed_losses.push_back(component_spec(plugin, listed_loss_specs()));
     }
@@ -67,7 +72,8 @@ class SchemaWriter {
     definitions_.set("ensemble", any_of({number_schema({.name = "", .min = 1}, "integer"), names_schema({"greedy"})}));
     definitions_.set("threshold", any_of({number_schema({.name = "", .min = 0, .max = 1}, "number"), typed("string")}));
     definitions_.set("loss", any_of({components(losses), list_of(components(listed_losses))}));
-    definitions_.set("optimizer", components(optimizer_specs(), false));
+    definitions_.set("groups", one_or_list(object(optimizer_group_specs())));
+    definitions_.set("optimizer", components(optimizers, false));
     definitions_.set("schedule", components(schedule_specs()));
     definitions_.set("window", object(window_specs()));
     definitions_.set("audio", object(audio_specs()));

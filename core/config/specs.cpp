@@ -27,27 +27,12 @@ OptionSpec positive(const char* name, Value preset, const char* help) {
   return {name, OptionType::real, std::move(preset), help, 0, unbounded, true};
 }
 
-OptionSpec below_one(const char* name, Value preset, const char* help, OptionType type = OptionType::real) {
-  return {name, type, std::move(preset), help, 0, 1, false, true};
+OptionSpec below_one(const char* name, Value preset, const char* help) {
+  return {name, OptionType::real, std::move(preset), help, 0, 1, false, true};
 }
 
 OptionSpec choice(const char* name, std::vector<std::string> words, const char* help) {
   return {.name = name, .type = OptionType::choice, .default_value = words.front(), .help = help, .choices = words};
-}
-
-OptionSpec rate(double preset = 1e-3) { return from_zero("lr", preset, "The learning rate"); }
-
-OptionSpec decay(double preset) {
-  return from_zero("weight_decay", preset, "Weight decay. It skips one-dimensional parameters, such as biases");
-}
-
-ComponentSpec adam(const char* type, const char* help, double weight_decay) {
-  return {type,
-          help,
-          {rate(),
-           below_one("betas", Value::list({0.9, 0.999}), "Decay of the gradient's mean and of its square",
-                     OptionType::real_list),
-           positive("eps", 1e-8, "Added to the denominator"), decay(weight_decay)}};
 }
 
 /// Any schedule may begin with a warm-up and a momentum ramp.
@@ -117,6 +102,7 @@ std::span<const OptionSpec> train_specs() {
       {"init_from", OptionType::text, {}, "A safetensors file or a run folder with starting weights"},
       section("freeze", "names", "Layers that are not updated"),
       positive("clip_norm", {}, "Clip the gradient's global norm to this"),
+      below_one("ema", {}, "Validate and save a moving average of the weights, which keeps this share in each step"),
       flag("fusion", true, "False runs each plugin's kernels on their own"),
       from_zero("checkpoint_seconds", 60.0, "Seconds between two checkpoints"),
       flag("tensorboard", false, "Also write the curves as a TensorBoard event file"),
@@ -130,7 +116,7 @@ std::span<const OptionSpec> pretrain_specs() {
       count("batch_size", 128, "Rows in each step"),
       from_zero("lr", 5e-4, "The learning rate"),
       below_one("momentum", 0.0, "The share of the last step that carries over"),
-      decay(0),
+      from_zero("weight_decay", 0.0, "Weight decay. It skips the biases"),
       count("layers", {}, "How many layers to pre-train. By default all that can be"),
       choice("visible", {"gaussian", "bernoulli"}, "The inputs: standardised numbers, or probabilities from 0 to 1"),
   };
@@ -166,30 +152,6 @@ std::span<const OptionSpec> range_specs() {
       {"uniform", OptionType::real_list, {}, "[low, high]: any number between the two"},
       {"log_uniform", OptionType::real_list, {}, "[low, high]: each power of ten between the two is as likely"},
       {"int_uniform", OptionType::real_list, {}, "[low, high]: a whole number, both ends included"},
-  };
-  return specs;
-}
-
-std::span<const ComponentSpec> optimizer_specs() {
-  static const std::vector<ComponentSpec> specs = {
-      {"SGD",
-       "Stochastic gradient descent, with optional momentum",
-       {rate(), below_one("momentum", 0.0, "The share of the last step that carries over"), decay(0),
-        flag("nesterov", false, "Use Nesterov's momentum"),
-        choice("form", {"velocity", "delta"},
-               "velocity scales the whole sum by the present rate; delta keeps each past gradient's own rate")}},
-      adam("Adam", "Adam, with weight decay added to the gradient", 0),
-      adam("AdamW", "Adam, with weight decay applied to the weights", 0.01),
-      {"Lion",
-       "Steps by the sign of a running mean of the gradient. Weight decay is applied to the weights",
-       {rate(1e-4),
-        below_one("betas", Value::list({0.9, 0.99}), "The mean's share in a step's direction, and its decay",
-                  OptionType::real_list),
-        decay(0)}},
-      {"RMSprop",
-       "Divides the gradient by the root of a running mean of its square",
-       {rate(1e-2), below_one("alpha", 0.99, "Decay of that mean"), positive("eps", 1e-8, "Added to the denominator"),
-        below_one("momentum", 0.0, "The share of the last step that carries over"), decay(0)}},
   };
   return specs;
 }

@@ -21,6 +21,11 @@ void check_gradients(const Plugin& plugin);
 void check_extreme_inputs(const Plugin& plugin);
 void check_isolation(const Plugin& plugin);
 
+// These do the same for an optimizer.
+void check_unused_weights(const Plugin& plugin, const Registry& registry);
+void check_descent(const Plugin& plugin, const Registry& registry);
+void check_tiny_gradients(const Plugin& plugin, const Registry& registry);
+
 /// Whether the formula uses `straight_through`, so that its gradient is not that of its value.
 bool has_surrogates(const Plugin& plugin);
 

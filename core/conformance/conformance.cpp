@@ -27,6 +27,14 @@ std::vector<CheckResult> check_plugin(const Plugin& plugin, const Registry& regi
     return results.size() - 1;
   };
 
+  if (plugin.is_optimizer()) {
+    const auto zeros = run("unused weights", {}, [&] { check_unused_weights(plugin, registry); });
+    run("descent", {}, [&] { check_descent(plugin, registry); });
+    run("extreme inputs", {}, [&] { check_tiny_gradients(plugin, registry); });
+    const auto compiles = run("GPU compilation", {}, [&] { check_gpu_compilation(plugin, registry); });
+    run("GPU against CPU", {zeros, compiles}, [&] { check_gpu_against_cpu(plugin, registry, gpu); });
+    return results;
+  }
   const auto guards = run("guard bands", {}, [&] { check_guard_bands(plugin); });
   const auto shapes = run("odd shapes", {guards}, [&] { check_odd_shapes(plugin); });
   run("gradients", {guards, shapes}, [&] {

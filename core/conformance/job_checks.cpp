@@ -22,6 +22,7 @@ constexpr int outputs = 3;
 struct Bench {
   Job job;
   std::shared_ptr<Samples> samples;
+  bool is_of_optimizer;
 };
 
 /// The back ends compile fused and unfused code apart, and each precision apart. These two cover both of each.
@@ -55,6 +56,14 @@ bool only_repeats_rows(const LaminaPlugin& abi) {
   return abi.option_count == 1 && abi.options[0]->type == LAMINA_OPTION_MEMBERS && abi.operand_count == 0;
 }
 
+/// The state of such an optimizer is the sum of the gradients.
+bool only_has_momentum(const LaminaPlugin& abi) {
+  const std::span options(abi.options, abi.option_count);
+  return abi.kind == LAMINA_KIND_OPTIMIZER && std::string_view(abi.state_names) == "first_moment" &&
+         std::ranges::any_of(options,
+                             [](const LaminaOption* option) { return std::string_view(option->name) == "momentum"; });
+}
+
 /// The plugin with its defaults, which shows what it asks of a model.
 Layer alone(const Plugin& plugin) { return make_subjects(plugin, {{1, 12}}).front().layer(); }
 
@@ -72,6 +81,7 @@ std::vector<Value> arrangements(const Plugin& plugin, const Registry& registry, 
     return component;
   };
   if (plugin.is_loss()) return {Value::list({affine})};
+  if (plugin.is_optimizer()) return {Value::list({sized(registry.layer(affine)), affine})};
   std::vector<Value> layers{sized(plugin), affine};
   if (const Layer layer = alone(plugin); layer.members > 1 && !layer.repeats_rows())
     layers.insert(layers.begin(), sized(registry.layer(neighbour(registry, "layer of members", only_repeats_rows))));
@@ -91,8 +101,11 @@ Bench make_bench(const Plugin& plugin, const Registry& registry, const Value& la
   const bool has_labels = (loss.abi->traits & (LAMINA_TRAIT_CLASS_TARGETS | LAMINA_TRAIT_BINARY_TARGETS)) != 0;
   const DataShape shape{mixed_columns(plugin, width), has_labels ? outputs : 0, has_labels ? 0 : outputs};
   const auto model = std::make_shared<const Model>(build_model(registry, layers, loss.spec.type, shape));
-  Bench bench{{.trials = {}, .batch_size = batch_size}, std::make_shared<Samples>()};
-  for (std::uint64_t seed = 0; seed < trials; ++seed) bench.job.trials.push_back({model, seed});
+  Bench bench{{.trials = {}, .batch_size = batch_size}, std::make_shared<Samples>(), plugin.is_optimizer()};
+  const std::string type =
+      plugin.is_optimizer() ? plugin.spec.type : neighbour(registry, "optimizer", only_has_momentum);
+  const auto optimizer = std::make_shared<const Optimizer>(build_optimizer(registry, type, *model));
+  for (std::uint64_t seed = 0; seed < trials; ++seed) bench.job.trials.push_back({model, seed, optimizer});
   Samples& samples = *bench.samples;
   samples = {rows, {{std::make_shared<Numbers>(random_rows(plugin, shape.inputs, rows, generator)), width}}};
   for (int row = 0; has_labels && row < rows; ++row) samples.labels.push_back(static_cast<int>(generator() % outputs));
@@ -107,7 +120,7 @@ Bench make_bench(const Plugin& plugin, const Registry& registry) {
   };
   const Plugin& loss = plugin.is_loss() ? plugin : registry.loss(neighbour(registry, "plain loss", is_plain_loss));
   std::string refusal;
-  for (const int width : {accepted_width(plugin, 17), 12}) {
+  for (const int width : {plugin.is_optimizer() ? 17 : accepted_width(plugin, 17), 12}) {
     for (const Value& layers : arrangements(plugin, registry, width)) {
       try {
         return make_bench(plugin, registry, layers, loss, width);
@@ -126,13 +139,14 @@ std::vector<Matrix> train(Device& device, const Bench& bench, const Variant& var
       {"the training loss", 1, engine->train(0, std::vector<Rates>(steps * trials, {0.002, 0.9}))}};
   for (int trial = 0; trial < trials; ++trial) {
     // The momentum of a parameter shows its gradients undiluted.
-    const Weights moments = engine->read(trial, Slot::first_moment);
+    const Weights moments = engine->read(trial, bench.is_of_optimizer ? Slot::weights : state_slot(0));
     const Weights values = engine->read(trial, Slot::weights);
     for (std::size_t i = 0; i < values.size(); ++i) {
       const TensorInfo& tensor = bench.job.model().tensors[i];
       results.push_back(
-          {fmt::format("{}'{}' in trial {}", tensor.is_parameter ? "the gradient of " : "", tensor.name, trial), 1,
-           tensor.is_parameter ? moments[i] : values[i]});
+          {fmt::format("{}'{}' in trial {}", tensor.is_parameter && !bench.is_of_optimizer ? "the gradient of " : "",
+                       tensor.name, trial),
+           1, tensor.is_parameter ? moments[i] : values[i]});
     }
   }
   results.push_back({"the loss at inference", 1, engine->validation_loss()});
@@ -166,7 +180,7 @@ class FirstStep {
     engine_ = cpu_->make_engine(job, bench.samples, nullptr);
     weights_ = engine_->read(0, Slot::weights);
     loss();
-    gradients_ = engine_->read(0, Slot::first_moment);
+    gradients_ = engine_->read(0, state_slot(0));
   }
 
   double gradient(std::size_t tensor, std::int64_t i) const { return gradients_[tensor][i]; }

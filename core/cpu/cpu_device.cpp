@@ -29,7 +29,7 @@ std::int64_t job_bytes(const Job& job, const Samples& train, const Samples* vali
   const Plan plan = cpu_training_plan(job, train);
   const std::int64_t size = lay_out_tensors(job.model(), {}).size;
   const std::int64_t trials = std::ssize(job.trials);
-  const std::int64_t slots = 2 * (has_second_moment(job.rule) ? 3 : 2) + (validation != nullptr ? 1 : 0);
+  const std::int64_t slots = 2 * (1 + job.weight_states()) + (validation != nullptr ? 1 : 0);
   const std::int64_t per_thread = plan.arena_bytes + size * (size_of(plan.real) + size_of(Element::f64));
   return trials * slots * size * size_of(plan.real) + std::min<std::int64_t>(trials, thread_count()) * per_thread +
          CpuChunks::bytes_needed(train, job.batch_size) +

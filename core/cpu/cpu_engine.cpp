@@ -1,7 +1,6 @@
 #include "cpu/cpu_engine.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -88,15 +87,14 @@ template <class S> class CpuEngine : public Engine {
         train_(std::move(train), job.batch_size, job.shuffle),
         plan_(cpu_training_plan(job, train_.whole())),
         layout_(lay_out_tensors(job.model(), {})),
-        states_(job.trials.size()) {
+        states_(job.trials.size(), State(static_cast<int>(state_slot(job.weight_states())))) {
     if (validation) validation_.emplace(std::move(validation), 1, false);
     parallel_for(trials(), [&](std::int64_t trial) {
       Weights weights = starting_weights(job.trials[trial]);
       fit_statistics(*job.trials[trial].model, train_.whole(), weights);
       copy_shared(job.model(), weights);
       slot(trial, Slot::weights) = pack<S>(layout_, weights);
-      slot(trial, Slot::first_moment).resize(layout_.size);
-      if (has_second_moment(job.rule)) slot(trial, Slot::second_moment).resize(layout_.size);
+      for (const Slot each : training_slots(job.trials[trial])) slot(trial, each).resize(layout_.size);
       if (validation_) slot(trial, Slot::best_weights) = slot(trial, Slot::weights);
     });
   }
@@ -123,8 +121,8 @@ template <class S> class CpuEngine : public Engine {
     validation_.value().for_each([&](const Samples& samples) {
       parallel_for(trials(), [&](std::int64_t trial) {
         std::vector<double> losses(samples.count * job_.model().heads.size());
-        infer(job_, static_cast<int>(trial), layout_, slot(trial, Slot::weights).data(), samples, 0, samples.count,
-              nullptr, losses.data());
+        infer(job_, static_cast<int>(trial), layout_, evaluated(trial).data(), samples, 0, samples.count, nullptr,
+              losses.data());
         sums[trial].add(job_.model(), samples, losses);
       });
     });
@@ -134,32 +132,47 @@ template <class S> class CpuEngine : public Engine {
   }
 
   void keep_best(std::span<const int> chosen) override {
-    for (const int trial : chosen) slot(trial, Slot::best_weights) = slot(trial, Slot::weights);
+    for (const int trial : chosen) slot(trial, Slot::best_weights) = evaluated(trial);
   }
 
-  Weights read(int trial, Slot which) override { return unpack<S>(layout_, existing(trial, which)); }
+  Weights read(int trial, Slot which) override {
+    return unpack<S>(layout_, which == evaluated_slot(job_) ? evaluated(trial) : existing(trial, which));
+  }
   void write(int trial, Slot which, const Weights& values) override {
     existing(trial, which) = pack<S>(layout_, values);
   }
 
   void mark() override {
-    marked_.resize(states_.size());
-    for (std::size_t i = 0; i < states_.size(); ++i) std::copy_n(states_[i].begin(), marked_slots, marked_[i].begin());
+    marked_.resize(states_.size(), State(states_.front().size()));
+    copy_training_slots(states_, marked_);
   }
 
-  void rewind() override {
-    for (std::size_t i = 0; i < marked_.size(); ++i) std::copy_n(marked_[i].begin(), marked_slots, states_[i].begin());
-  }
+  void rewind() override { copy_training_slots(marked_, states_); }
 
   /// If set, sees each stage's results and each update's, with words for what they are.
   std::function<void(std::span<const S>, const std::string&)> watch;
 
  private:
-  using State = std::array<std::vector<S>, 4>;
-  static constexpr int marked_slots = static_cast<int>(Slot::best_weights);
+  /// By slot. Those that the job lacks are empty.
+  using State = std::vector<std::vector<S>>;
+
+  void copy_training_slots(const std::vector<State>& from, std::vector<State>& to) const {
+    for (const Slot each : training_slots(job_.trials.front())) {
+      for (std::size_t i = 0; i < from.size(); ++i) to[i][static_cast<int>(each)] = from[i][static_cast<int>(each)];
+    }
+  }
+
+  std::vector<S>& evaluated(std::int64_t trial) {
+    std::vector<S>& values = slot(trial, evaluated_slot(job_));
+    for (const TensorPlace& place : layout_.places) {
+      if (job_.averages() && !place.trains)
+        std::copy_n(&slot(trial, Slot::weights)[place.offset], place.size, &values[place.offset]);
+    }
+    return values;
+  }
 
   std::int64_t trials() const { return std::ssize(job_.trials); }
-  std::vector<S>& slot(std::int64_t trial, Slot which) { return states_.at(trial)[static_cast<int>(which)]; }
+  std::vector<S>& slot(std::int64_t trial, Slot which) { return states_.at(trial).at(static_cast<int>(which)); }
 
   std::vector<S>& existing(int trial, Slot which) {
     if (std::ssize(slot(trial, which)) != layout_.size) throw std::logic_error("This job has no such slot.");
@@ -177,6 +190,9 @@ template <class S> class CpuEngine : public Engine {
 
     std::optional<Shuffle> shuffle;
     S* weights = slot(index, Slot::weights).data();
+    std::vector<S*> state(trial.optimizer->state_names.size());
+    for (int i = 0; i < std::ssize(state); ++i) state[i] = slot(index, state_slot(i)).data();
+    const UpdateArrays<S> arrays{gradients.data(), weights, state, slot(index, Slot::average).data()};
     for (std::int64_t i = index, step = first_step; i < std::ssize(rates); i += trials(), ++step) {
       const std::int64_t order_step = stretch.order_step + step - first_step;
       const std::int64_t position = batches.first_position(order_step);
@@ -201,9 +217,7 @@ template <class S> class CpuEngine : public Engine {
           total += work.losses[row * heads.size() + head] * (samples.weights.empty() ? 1 : samples.weights[own[row]]);
         losses[i] += total * work.scales[head];
       }
-      cpu_update(
-          job_.rule, layout_, update_scalars<S>(job_.rule, settings_of(trial), rates[i].lr, rates[i].momentum, step),
-          gradients.data(), weights, slot(index, Slot::first_moment).data(), slot(index, Slot::second_moment).data());
+      cpu_update(job_, trial, layout_, rates[i], step, arrays);
       if (watch) watch_weights(weights);
     }
   }
@@ -231,7 +245,7 @@ template <class S>
 std::string replay(const Job& job, std::shared_ptr<const Samples> train, std::span<const Weights> state,
                    std::int64_t first_step, std::span<const Rates> rates) {
   CpuEngine<S> engine(job, std::move(train), nullptr);
-  for (std::size_t i = 0; i < state.size(); ++i) engine.write(0, static_cast<Slot>(i), state[i]);
+  for (std::size_t i = 0; i < state.size(); ++i) engine.write(0, training_slots(job.trials.front())[i], state[i]);
   std::string fault;
   engine.watch = [&](std::span<const S> values, const std::string& what) {
     if (fault.empty() && !std::all_of(values.begin(), values.end(), [](S value) { return std::isfinite(value); }))

@@ -3,8 +3,8 @@ core_dependencies += declare_dependency(
     'lamina_cpu',
     files(
       'batch.cpp', 'blas.cpp', 'chain.cpp', 'cpu_device.cpp', 'cpu_engine.cpp', 'cpu_rbm.cpp', 'cpu_row.cpp',
-      'embedding.cpp', 'noise.cpp', 'product.cpp', 'small_products.cpp', 'sparse_product.cpp', 'statistics.cpp',
-      'update.cpp',
+      'embedding.cpp', 'noise.cpp', 'orthogonalize.cpp', 'product.cpp', 'small_products.cpp', 'sparse_product.cpp',
+      'statistics.cpp', 'update.cpp',
     ),
     include_directories: core_includes,
     dependencies: [fmt, sdk],

@@ -7,7 +7,9 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "cpu/orthogonalize.h"
 #include "cpu/simd.h"
+#include "engine/portable/update.h"
 
 namespace lamina {
 namespace {
@@ -26,44 +28,45 @@ class FlushSubnormals {
 #endif
 };
 
-template <class S> struct Arrays {
-  const S* gradients;
-  S* weights;
-  S* first;
-  S* second;
-};
-
-template <UpdateRule Rule, class S>
-void update_range(const UpdateScalars<S> scalars, bool decays, S factor, Arrays<S> arrays, std::int64_t begin,
-                  std::int64_t end) {
-  const S* __restrict gradients = arrays.gradients;
-  S* __restrict weights = arrays.weights;
-  S* __restrict first = arrays.first;
-  S* __restrict second = arrays.second;
-  for (std::int64_t i = begin; i < end; ++i) {
-    S unused = 0;
-    update_weight<Rule>(scalars, decays, factor * gradients[i], weights[i], first[i],
-                        has_second_moment(Rule) ? second[i] : unused);
-  }
-}
-
 template <class S>
-LAMINA_VECTORISED void update_part(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars,
-                                   S factor, const Arrays<S>& arrays, std::int64_t part) {
-  for (const TensorPlace& place : layout.places) {
-    const std::int64_t begin = std::max(place.offset, part * part_size);
-    const std::int64_t end = std::min(place.offset + place.size, (part + 1) * part_size);
-    if (!place.trains || begin >= end) continue;
-    using enum UpdateRule;
-    if (rule == sgd) update_range<sgd>(scalars, place.decays, factor, arrays, begin, end);
-    if (rule == sgd_nesterov) update_range<sgd_nesterov>(scalars, place.decays, factor, arrays, begin, end);
-    if (rule == sgd_delta) update_range<sgd_delta>(scalars, place.decays, factor, arrays, begin, end);
-    if (rule == adam) update_range<adam>(scalars, place.decays, factor, arrays, begin, end);
-    if (rule == adamw) update_range<adamw>(scalars, place.decays, factor, arrays, begin, end);
-    if (rule == lion) update_range<lion>(scalars, place.decays, factor, arrays, begin, end);
-    if (rule == rmsprop) update_range<rmsprop>(scalars, place.decays, factor, arrays, begin, end);
-  }
+LAMINA_VECTORISED void move_average(const S* __restrict weights, S* __restrict average, S gain, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) average[i] += (weights[i] - average[i]) * gain;
 }
+
+/// One step's calls of the optimizer's plugin.
+template <class S> struct Step {
+  const Trial& trial;
+  const TensorLayout& layout;
+  const UpdateArrays<S>& arrays;
+  Rates rates;
+  std::int64_t step;
+  double gradient_factor;
+
+  /// On the values from `begin` to `end`, which are of one tensor.
+  void apply(int formula, int tensor, std::int64_t begin, std::int64_t end) const {
+    thread_local std::vector<void*> state;
+    state.clear();
+    for (S* values : arrays.state) state.push_back(values + begin);
+    trial.optimizer->update(trial.optimizer->tensor_groups[tensor],
+                            {0, sizeof(S) == sizeof(double) ? LAMINA_FLOAT64 : LAMINA_FLOAT32, formula,
+                             layout.places[tensor].decays, end - begin, step + 1, rates.lr, rates.momentum,
+                             gradient_factor, arrays.weights + begin, arrays.gradients + begin, state.data()});
+  }
+
+  /// On the values from `first` to `last` of the flat arrays.
+  void update(std::int64_t first, std::int64_t last) const {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for (int tensor = 0; tensor < std::ssize(layout.places); ++tensor) {
+      const TensorPlace& place = layout.places[tensor];
+      const std::int64_t begin = std::max(place.offset, first), end = std::min(place.offset + place.size, last);
+      if (!place.trains || begin >= end) continue;
+      apply(trial.optimizer->orthogonalized.contains(tensor) ? LAMINA_UPDATE_MATRIX : LAMINA_UPDATE_WEIGHTS, tensor,
+            begin, end);
+      if (trial.ema)
+        move_average(arrays.weights + begin, arrays.average + begin, S(average_gain(*trial.ema, step)), end - begin);
+    }
+  }
+};
 
 /// Calls `visit` with the place of each number of a shared tensor, and that of the same number of its owner.
 template <class Visit> void for_each_shared(const TensorLayout& layout, const Visit& visit) {
@@ -92,29 +95,37 @@ template <class S> double squared_norm(const TensorLayout& layout, const S* grad
 }  // namespace
 
 template <class S>
-void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars, S* gradients, S* weights,
-                S* first, S* second) {
+void cpu_update(const Job& job, const Trial& trial, const TensorLayout& layout, Rates rates, std::int64_t step,
+                const UpdateArrays<S>& arrays) {
+  S* gradients = arrays.gradients;
+  const auto copy_from_owners = [&] {
+    for_each_shared(layout, [&](std::int64_t copy, std::int64_t owner) { gradients[copy] = gradients[owner]; });
+  };
   for_each_shared(layout, [&](std::int64_t copy, std::int64_t owner) { gradients[owner] += gradients[copy]; });
-  for_each_shared(layout, [&](std::int64_t copy, std::int64_t owner) { gradients[copy] = gradients[owner]; });
-  const S factor =
-      scalars.clip_norm > 0 ? S(clip_factor<double>(scalars.clip_norm, squared_norm(layout, gradients))) : 1;
-  const Arrays<S> arrays{gradients, weights, first, second};
-  if (layout.size <= part_size) {
-    [[maybe_unused]] const FlushSubnormals flush;
-    return update_part(rule, layout, scalars, factor, arrays, 0);
+  copy_from_owners();
+  const double factor =
+      trial.clip_norm > 0 ? clip_factor<double>(S(trial.clip_norm), squared_norm(layout, gradients)) : 1;
+  const Step<S> work{trial, layout, arrays, rates, step, factor};
+  for (const auto& [tensor, settings] : trial.optimizer->orthogonalized) {
+    const TensorPlace& place = layout.places[tensor];
+    work.apply(LAMINA_UPDATE_DIRECTION, tensor, place.offset, place.offset + place.size);
+    if (place.owner < 0)
+      cpu_orthogonalize(settings, gradients + place.offset, place.rows, place.columns,
+                        job.precision == Precision::bf16);
   }
+  if (!trial.optimizer->orthogonalized.empty()) copy_from_owners();
+
+  if (layout.size <= part_size) return work.update(0, layout.size);
   const std::int64_t parts = ceil_div(layout.size, part_size);
   const std::int64_t threads = std::min<std::int64_t>(parts, thread_count());
   parallel_for(threads, [&](std::int64_t thread) {
-    [[maybe_unused]] const FlushSubnormals flush;
-    for (std::int64_t part = parts * thread / threads; part < parts * (thread + 1) / threads; ++part) {
-      update_part(rule, layout, scalars, factor, arrays, part);
-    }
+    work.update(parts * thread / threads * part_size, parts * (thread + 1) / threads * part_size);
   });
 }
 
-template void cpu_update(UpdateRule, const TensorLayout&, const UpdateScalars<float>&, float*, float*, float*, float*);
-template void cpu_update(UpdateRule, const TensorLayout&, const UpdateScalars<double>&, double*, double*, double*,
-                         double*);
+template void cpu_update(const Job&, const Trial&, const TensorLayout&, Rates, std::int64_t,
+                         const UpdateArrays<float>&);
+template void cpu_update(const Job&, const Trial&, const TensorLayout&, Rates, std::int64_t,
+                         const UpdateArrays<double>&);
 
 }  // namespace lamina

@@ -1,13 +1,25 @@
 #pragma once
 
+#include <span>
+
 #include "engine/common.h"
 
 namespace lamina {
 
-/// Updates one trial's trained tensors, once it has added up the gradients of those that are shared. The arrays lie as
-/// `layout` says, and `second` is read only where the rule has it.
+/// One trial's arrays, which lie as the layout says.
+template <class S> struct UpdateArrays {
+  S* gradients;
+  S* weights;
+  /// The optimizer's.
+  std::span<S* const> state;
+  /// Null where the trial keeps no moving average.
+  S* average;
+};
+
+/// Updates one trial's trained tensors, once it has added up the gradients of those that are shared. It overwrites
+/// the gradients.
 template <class S>
-void cpu_update(UpdateRule rule, const TensorLayout& layout, const UpdateScalars<S>& scalars, S* gradients, S* weights,
-                S* first, S* second);
+void cpu_update(const Job& job, const Trial& trial, const TensorLayout& layout, Rates rates, std::int64_t step,
+                const UpdateArrays<S>& arrays);
 
 }  // namespace lamina

@@ -9,6 +9,7 @@
 #include "cuda/device_model.h"
 #include "cuda/device_samples.h"
 #include "cuda/step_graphs.h"
+#include "cuda/step_rules.h"
 #include "cuda/validation.h"
 #include "model/sharing.h"
 
@@ -29,8 +30,10 @@ bool are_plain(const Samples& samples) {
          (samples.inputs.size() == 1 && samples.inputs[0].starts.empty() && samples.targets.starts.empty());
 }
 
-/// Whole gradients are stored for general layers, cuBLAS products and clipping.
-bool stores_gradients(const Job& job, const Program& program) { return program.counts_rows || clips(job); }
+/// Whole gradients are stored for general layers, cuBLAS products, clipping and orthogonalization.
+bool stores_gradients(const Job& job, const Program& program) {
+  return program.counts_rows || needs_whole_gradients(job);
+}
 
 /// [head][sample], or empty where all are 1.
 std::vector<double> shares_of(const Model& model, const Samples& samples) {
@@ -71,12 +74,13 @@ class CudaEngine : public Engine {
         batches_(job_, train),
         chunk_order_(train, job_.batch_size, job_.shuffle),
         slots_(programs.slots),
+        rules_(job_, gpu.traits, slots_, stream_),
         model_(job_, &programs.training, stream_),
         executor_(job_, gpu.traits, std::move(programs.training), stream_) {
     const Program& program = executor_.program();
     const std::int64_t real = size_of(program.plan.real);
-    first_moment_ = model_.like_weights();
-    if (has_second_moment(job_.rule)) second_moment_ = model_.like_weights();
+    state_ = {job_.weight_states() * model_.weights().bytes(), stream_};
+    if (job_.averages()) averaged_.emplace(job_, nullptr, stream_);
     if (stores_gradients(job_, program)) gradients_ = model_.like_weights();
     if (train.store) {
       chunks_.emplace(train, chunk_order_, job_.model(), program.plan, stream_);
@@ -88,12 +92,7 @@ class CudaEngine : public Engine {
     order_ = {std::int64_t{slots_ + spare_slots} * orders_of(job_) * program.order_stride * std::int64_t{sizeof(int)},
               stream_};
     scales_ = {real * slots_ * orders_of(job_) * std::ssize(job_.model().heads), stream_};
-    scalars_ = {std::int64_t{sizeof(UpdateScalars<double>)} * slots_ * model_.trials(), stream_};
     losses_ = {real * slots_ * model_.trials(), stream_};
-    rates_ = {std::int64_t{sizeof(Rates)} * slots_ * model_.trials(), stream_};
-    std::vector<UpdateSettings> settings(job_.trials.size());
-    std::transform(job_.trials.begin(), job_.trials.end(), settings.begin(), settings_of);
-    settings_ = DeviceMemory::of<UpdateSettings>(settings, stream_);
     start_weights(train);
     if (validation != nullptr) {
       validation_.emplace(job_, gpu.traits, std::move(programs.validation.value()), std::move(validation), stream_);
@@ -121,28 +120,31 @@ class CudaEngine : public Engine {
 
   std::vector<double> validation_loss() override {
     gpu_.select();
-    model_.refresh_copies();
-    return validation_.value().mean_losses(model_.run());
+    evaluated().refresh_copies();
+    return validation_.value().mean_losses(evaluated().run());
   }
 
   void keep_best(std::span<const int> trials) override {
     gpu_.select();
     for (std::size_t first = 0, end = 0; first < trials.size(); first = end) {
       for (end = first + 1; end < trials.size() && trials[end] == trials[end - 1] + 1;) ++end;
-      array(Slot::best_weights)
-          .copy_from(model_.weights(), trials[first] * model_.trial_bytes(),
-                     static_cast<std::int64_t>(end - first) * model_.trial_bytes());
+      best_.copy_from(evaluated().weights(), trials[first] * model_.trial_bytes(),
+                      static_cast<std::int64_t>(end - first) * model_.trial_bytes());
     }
   }
 
   Weights read(int trial, Slot slot) override {
     gpu_.select();
-    return model_.read(array(slot), trial);
+    if (slot == evaluated_slot(job_)) return model_.read(evaluated().weights(), trial);
+    const auto [array, index] = place_of(trial, slot);
+    return model_.read(array, index);
   }
 
   void write(int trial, Slot slot, const Weights& values) override {
     gpu_.select();
-    model_.write(array(slot), trial, values);
+    const auto [array, index] = place_of(trial, slot);
+    model_.write(array, index, values);
+    is_average_stale_ = true;
     model_.mark_copies_stale();
   }
 
@@ -150,7 +152,7 @@ class CudaEngine : public Engine {
     gpu_.select();
     const auto live = state();
     for (std::size_t i = 0; i < live.size(); ++i) {
-      if (marked_[i].bytes() != live[i]->bytes()) marked_[i] = model_.like_weights();
+      if (marked_[i].bytes() != live[i]->bytes()) marked_[i] = {live[i]->bytes(), stream_};
       marked_[i].copy_from(*live[i], 0, marked_[i].bytes());
     }
   }
@@ -159,15 +161,26 @@ class CudaEngine : public Engine {
     gpu_.select();
     for (std::size_t i = 0; i < marked_.size(); ++i) state()[i]->copy_from(marked_[i], 0, marked_[i].bytes());
     model_.mark_copies_stale();
+    is_average_stale_ = true;
   }
 
  private:
-  std::array<const DeviceMemory*, 3> state() const { return {&model_.weights(), &first_moment_, &second_moment_}; }
+  std::array<const DeviceMemory*, 2> state() const { return {&model_.weights(), &state_}; }
 
-  const DeviceMemory& array(Slot slot) const {
-    const DeviceMemory& found = slot == Slot::best_weights ? best_ : *state()[static_cast<int>(slot)];
-    if (found.bytes() != model_.weights().bytes()) throw std::logic_error("This job has no such slot.");
-    return found;
+  /// The array that has a trial's slot, and which of that array's sets of tensors it is.
+  std::pair<const DeviceMemory&, int> place_of(int trial, Slot slot) const {
+    if (slot == Slot::weights) return {model_.weights(), trial};
+    if (slot == Slot::best_weights && best_.bytes() > 0) return {best_, trial};
+    const std::vector<Slot> slots = training_slots(job_.trials[trial]);
+    const auto found = std::ranges::find(slots, slot);
+    if (found == slots.end()) throw std::logic_error("This job has no such slot.");
+    return {state_, trial * job_.weight_states() + static_cast<int>(found - slots.begin()) - 1};
+  }
+
+  DeviceModel& evaluated() {
+    if (!averaged_) return model_;
+    if (std::exchange(is_average_stale_, false)) averaged_->take_average(model_, state_, job_.weight_states());
+    return *averaged_;
   }
 
   void start_weights(const Samples& train) {
@@ -186,14 +199,13 @@ class CudaEngine : public Engine {
   Run training_run() const {
     Run run = model_.run();
     run.tensors.gradients = gradients_.as();
-    run.tensors.first = first_moment_.as();
-    run.tensors.second = second_moment_.as();
+    run.tensors.state = state_.as();
     run.samples = chunks_ ? chunks_->views() : samples_->views();
     run.orders = orders_of(job_);
     run.cursor = cursor_.as<Cursor>();
     run.order = order_.as<int>();
     run.scales = scales_.as();
-    run.scalars = scalars_.as();
+    run.rules = rules_.table();
     run.losses = losses_.as();
     return run;
   }
@@ -201,9 +213,8 @@ class CudaEngine : public Engine {
   void enqueue_steps(std::int64_t first_step, std::span<const Rates> rates) {
     const Program& program = executor_.program();
     const int steps = static_cast<int>(rates.size() / model_.trials());
-    rates_.write(0, rates.data(), static_cast<std::int64_t>(rates.size_bytes()));
-    fill_scalars({job_.rule, first_step, steps, model_.trials(), settings_.as<UpdateSettings>(), rates_.as<Rates>()},
-                 program.plan.real, scalars_.as(), stream_);
+    rules_.fill(first_step, rates);
+    is_average_stale_ = true;
     const Cursor cursor{first_step, 0};
     cursor_.write(0, &cursor, sizeof cursor);
     program.publishes ? model_.refresh_copies() : model_.mark_copies_stale();
@@ -243,14 +254,18 @@ class CudaEngine : public Engine {
   ChunkOrder chunk_order_;
   int slots_;
   Stream stream_;
+  StepRules rules_;
   DeviceModel model_;
+  /// The moving average as a model of its own, which is brought up to date when it is needed.
+  std::optional<DeviceModel> averaged_;
+  bool is_average_stale_ = true;
   /// One of these two holds the training rows.
   std::optional<DeviceSamples> samples_;
   std::optional<DeviceChunks> chunks_;
   Executor executor_;
-  DeviceMemory first_moment_, second_moment_, gradients_, best_;
-  std::array<DeviceMemory, 3> marked_;
-  DeviceMemory shares_, cursor_, order_, scales_, settings_, rates_, scalars_, losses_;
+  DeviceMemory state_, gradients_, best_;
+  std::array<DeviceMemory, 2> marked_;
+  DeviceMemory shares_, cursor_, order_, scales_, losses_;
   std::optional<Validation> validation_;
   std::optional<StepGraphs> graphs_;
 };
@@ -303,16 +318,16 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
   const std::int64_t entries = std::int64_t{orders_of(job)} * training.order_stride;
   slots = static_cast<int>(std::max<std::int64_t>(std::min(max_order_entries / entries, max_trial_steps / trials), 1));
 
-  // The weights and their moments, twice for a lone trial's mark, then the bf16 copies, the gradient and the best.
-  const std::int64_t arrays = (has_second_moment(job.rule) ? 3 : 2) * (trials == 1 ? 2 : 1) +
+  // The weights and their state, twice for a lone trial's mark, then the bf16 copies, the gradient and the best.
+  const std::int64_t arrays = (1 + job.weight_states()) * (trials == 1 ? 2 : 1) + (job.averages() ? 2 : 0) +
                               (training.plan.bf16_products ? 1 : 0) + (stores_gradients(job, training) ? 1 : 0) +
                               (validation_samples != nullptr ? 1 : 0);
   const std::int64_t data_bytes =
       train.store ? DeviceChunks::bytes_needed(train.store->form, {train, job.batch_size, job.shuffle}, training.plan)
                   : DeviceSamples::bytes_needed(train, training.plan);
   bytes = arrays * trials * training.layout.size * real + Executor::bytes_needed(job, training) + data_bytes +
-          (slots + spare_slots) * (entries * std::int64_t{sizeof(int)} +
-                                   trials * (std::int64_t{sizeof(UpdateScalars<double>) + sizeof(Rates)} + 2 * real));
+          (slots + spare_slots) *
+              (entries * std::int64_t{sizeof(int)} + StepRules::bytes_per_slot(job) + trials * 2 * real);
   if (validation_samples == nullptr) return;
   validation = make_program(job, gpu, false, ChunkOrder(*validation_samples, 1, false).most_rows());
   if (are_plain(*validation_samples)) assume_plain_samples(*validation);

@@ -11,7 +11,6 @@ DeviceModel::DeviceModel(const Job& job, const Program* training, cudaStream_t s
     : trials_(static_cast<int>(job.trials.size())),
       real_(job.precision == Precision::fp64 ? Element::f64 : Element::f32),
       layout_(lay_out_tensors(job.model(), gpu_storage)),
-
       stream_(stream),
       weights_(like_weights()) {
   const std::int64_t copy_bytes = trials_ * layout_.size * size_of(Element::bf16);
@@ -66,6 +65,17 @@ void DeviceModel::draw_starting_weights(const Job& job) {
     draw_start(matrix(weights_, real_, place), tensor, place, trials_, seeds_.as<Seed>(),
                on_device.as<Distribution>() + std::int64_t{tensor} * trials_, stream_);
   }
+}
+
+void DeviceModel::take_average(const DeviceModel& live, const DeviceMemory& state, int states) {
+  weights_.copy_from(live.weights_, 0, weights_.bytes());
+  for (const TensorPlace& place : layout_.places) {
+    if (!place.trains) continue;
+    const LaminaView average{state.as() + (states - 1) * trial_bytes() + place.offset * size_of(real_),
+                             states * layout_.size, 0};
+    convert({average, real_}, matrix(weights_, real_, place), trials_, 1, place.size, stream_);
+  }
+  mark_copies_stale();
 }
 
 void DeviceModel::refresh_copies() {

@@ -24,6 +24,8 @@ class DeviceModel {
   void write(const DeviceMemory& array, int trial, const Weights& values) const;
 
   void draw_starting_weights(const Job& job);
+  /// Takes the trained tensors from the last of each trial's `states` in `state`, and the others from `live`.
+  void take_average(const DeviceModel& live, const DeviceMemory& state, int states);
 
   /// After the weights changed without their copies, `refresh_copies` makes those again.
   void mark_copies_stale() { stale_ = true; }

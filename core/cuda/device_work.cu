@@ -35,6 +35,7 @@ __device__ Index place_in(const DeviceMatrix& m, Index trial, Index row, Index c
 __device__ double get(const DeviceMatrix& m, Index trial, Index row, Index column) {
   const Index i = place_in(m, trial, row, column);
   if (m.divide_by > 0) return static_cast<const unsigned char*>(m.view.data)[i] / m.divide_by;
+  if (m.element == Element::bf16) return __bfloat162float(static_cast<const __nv_bfloat16*>(m.view.data)[i]);
   return m.element == Element::f64 ? static_cast<const double*>(m.view.data)[i]
                                    : static_cast<const float*>(m.view.data)[i];
 }
@@ -72,10 +73,10 @@ __global__ void advance_kernel(Cursor* cursor, int steps) { *cursor = {cursor->s
 }  // namespace
 
 void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
-             cudaStream_t stream) {
+             cudaStream_t stream, double factor) {
   for_each_index(trials * rows * columns, stream, [=] __device__(Index i) {
     const Index line = i / columns;
-    put(to, line / rows, line % rows, i % columns, get(from, line / rows, line % rows, i % columns));
+    put(to, line / rows, line % rows, i % columns, factor * get(from, line / rows, line % rows, i % columns));
   });
 }
 
@@ -159,14 +160,22 @@ void scale_batches(const int* order, int batches, int stride, const double* shar
   });
 }
 
-void fill_scalars(const ScalarRequest& request, Element real, void* scalars, cudaStream_t stream) {
-  for_each_index(Index{request.steps} * request.trials, stream, [=] __device__(Index i) {
-    const auto fill = [&]<class S>(UpdateScalars<S>* table) {
-      table[i] = update_scalars<S>(request.rule, request.settings[i % request.trials], request.rates[i].lr,
-                                   request.rates[i].momentum, request.first_step + i / request.trials);
-    };
-    real == Element::f64 ? fill(static_cast<UpdateScalars<double>*>(scalars))
-                         : fill(static_cast<UpdateScalars<float>*>(scalars));
+void divide_by_norm(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t count, double least,
+                    double* squares, cudaStream_t stream) {
+  const auto each = static_cast<int>(ceil_div(count, norm_parts));
+  double* parts = squares + trials;
+  sum_each(
+      trials * norm_parts, each, stream,
+      [=] __device__(unsigned part, int i) {
+        const Index place = Index{part % norm_parts} * each + i;
+        const double value = place < count ? get(from, part / norm_parts, 0, place) : 0;
+        return value * value;
+      },
+      [=] __device__(Index part, double sum) { parts[part] = sum; });
+  weighted_sums({{parts, norm_parts, 1}, Element::f64}, trials, norm_parts, nullptr, squares, stream);
+  for_each_index(trials * count, stream, [=] __device__(Index i) {
+    const Index trial = i / count, place = i - trial * count;
+    put(to, trial, 0, place, get(from, trial, 0, place) / fmax(sqrt(squares[trial]), least));
   });
 }
 

@@ -6,7 +6,6 @@
 #include <lamina/abi.h>
 
 #include "cuda/kernels/run.h"
-#include "engine/portable/update.h"
 #include "model/initializer.h"
 #include "plan/plan.h"
 
@@ -22,9 +21,9 @@ struct DeviceMatrix {
 };
 
 void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
-             cudaStream_t stream);
+             cudaStream_t stream, double factor = 1);
 
-/// As `convert`, but adds to what `to` holds. Neither may be bf16.
+/// As `convert`, but adds to what `to` holds.
 void accumulate(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
                 cudaStream_t stream);
 
@@ -57,17 +56,13 @@ void draw_order(const OrderRequest& request, int* order, cudaStream_t stream);
 void scale_batches(const int* order, int batches, int stride, const double* shares, const DeviceMatrix& scales,
                    cudaStream_t stream);
 
-struct ScalarRequest {
-  UpdateRule rule;
-  std::int64_t first_step;
-  int steps;
-  int trials;
-  const UpdateSettings* settings;
-  const Rates* rates;
-};
+/// `divide_by_norm` adds up each trial's squares in so many parts.
+inline constexpr int norm_parts = 64;
 
-/// Fills Run::scalars.
-void fill_scalars(const ScalarRequest& request, Element real, void* scalars, cudaStream_t stream);
+/// Divides each trial's one row of `count` values by its norm, or by `least` if that is larger. `squares` has room for
+/// the parts and their sum in each trial.
+void divide_by_norm(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t count, double least,
+                    double* squares, cudaStream_t stream);
 
 /// sums[trial] = the sum of the `count` values in that trial's one column, each times its weight, if there are weights.
 void weighted_sums(const DeviceMatrix& values, int trials, int count, const double* weights, double* sums,

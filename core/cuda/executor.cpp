@@ -21,6 +21,9 @@ bool is_product(const Launch& launch) {
          launch.kind == Launch::Kind::weight_gradient;
 }
 
+bool orthogonalizes(const Launch& launch) { return launch.kind == Launch::Kind::orthogonalization; }
+bool needs_cublas(const Launch& launch) { return is_product(launch) || orthogonalizes(launch); }
+
 }  // namespace
 
 std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precision, const GpuTraits& gpu) {
@@ -36,7 +39,7 @@ std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precisi
           return load_kernel({source_of_launch(program, i), precision, gpu.architecture}, program.launches[i].kernel);
         }));
   }
-  if (std::ranges::any_of(program.launches, is_product)) Matmul::load();
+  if (std::ranges::any_of(program.launches, needs_cublas)) Matmul::load();
   std::vector<cudaKernel_t> kernels;
   kernels.reserve(loading.size());
   for (std::future<cudaKernel_t>& kernel : loading) kernels.push_back(kernel.valid() ? kernel.get() : nullptr);
@@ -54,14 +57,18 @@ Executor::Executor(const Job& job, const GpuTraits& gpu, Program program, const 
   parallel_for(std::ssize(survey.kernels), [&](std::int64_t i) { compile(survey.kernels[i]); });
   kernels_ = load_kernels(program_, job.precision, gpu);
 
-  if (survey.multiplies || std::ranges::any_of(program_.launches, is_product)) matmul_.emplace(stream);
+  if (survey.multiplies || std::ranges::any_of(program_.launches, needs_cublas)) matmul_.emplace(stream);
+  if (std::ranges::any_of(program_.launches, orthogonalizes)) orthogonalizer_.emplace(job, program_.layout, stream);
   if (program_.plan.training && job.ranks != nullptr) sums_.emplace(*job.ranks, program_.plan.real, stream);
   if (program_.plan.bf16_products)
     rounding_ = {survey.rounded_values * std::ssize(job.trials) * size_of(Element::bf16), stream};
 }
 
 std::int64_t Executor::bytes_needed(const Job& job, const Program& program) {
-  return program.arena_bytes * std::ssize(job.trials) + (program.counts_rows ? Matmul::workspace_bytes : 0);
+  const bool has_directions = std::ranges::any_of(program.launches, orthogonalizes);
+  return program.arena_bytes * std::ssize(job.trials) +
+         (program.counts_rows || has_directions ? Matmul::workspace_bytes : 0) +
+         (has_directions ? Orthogonalizer::bytes_needed(job, program.layout) : 0);
 }
 
 bool Executor::capturable() const {
@@ -94,7 +101,11 @@ void Executor::enqueue(Run run) {
     } else if (launch.kind == Launch::Kind::arena_sum) {
       sum_across_ranks({arena_.as() + launch.offset, 0, 0}, launch.count);
     } else if (launch.kind == Launch::Kind::shared_sum) {
-      sum_shared_gradients(run);
+      pass_shared_gradients(run, true);
+      pass_shared_gradients(run, false);
+    } else if (orthogonalizes(launch)) {
+      orthogonalizer_.value().enqueue(run.tensors.gradients, matmul_.value());
+      pass_shared_gradients(run, false);
     } else if (launch.kind == Launch::Kind::copy_forward || launch.kind == Launch::Kind::copy_backward) {
       launch_copies(launch, run);
     } else {
@@ -240,21 +251,18 @@ void Executor::launch_copies(const Launch& launch, const Run& run) {
   }
 }
 
-void Executor::sum_shared_gradients(const Run& run) {
+void Executor::pass_shared_gradients(const Run& run, bool adds) {
   const Plan& plan = program_.plan;
   const std::vector<TensorPlace>& places = program_.layout.places;
-  // Every copy is added to its owner before any takes the sum.
-  for (const bool adds : {true, false}) {
-    for (int tensor = 0; tensor < std::ssize(places); ++tensor) {
-      const TensorPlace& place = places[tensor];
-      if (place.owner < 0 || !place.trains) continue;
-      const DeviceMatrix copy{tensor_view(run.tensors.gradients, plan.real, tensor), plan.real};
-      const DeviceMatrix owner{tensor_view(run.tensors.gradients, plan.real, place.owner), plan.real, 0,
-                               place.transposed};
-      const std::int64_t rows = place.size / place.stride;
-      adds ? accumulate(copy, owner, plan.trials, rows, place.stride, stream_)
-           : convert(owner, copy, plan.trials, rows, place.stride, stream_);
-    }
+  for (int tensor = 0; tensor < std::ssize(places); ++tensor) {
+    const TensorPlace& place = places[tensor];
+    if (place.owner < 0 || !place.trains) continue;
+    const DeviceMatrix copy{tensor_view(run.tensors.gradients, plan.real, tensor), plan.real};
+    const DeviceMatrix owner{tensor_view(run.tensors.gradients, plan.real, place.owner), plan.real, 0,
+                             place.transposed};
+    const std::int64_t rows = place.size / place.stride;
+    adds ? accumulate(copy, owner, plan.trials, rows, place.stride, stream_)
+         : convert(owner, copy, plan.trials, rows, place.stride, stream_);
   }
 }
 

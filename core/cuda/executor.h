@@ -6,6 +6,7 @@
 #include "cuda/codegen/program.h"
 #include "cuda/kernels/run.h"
 #include "cuda/matmul.h"
+#include "cuda/orthogonalizer.h"
 #include "cuda/rank_sums.h"
 #include "engine/rank_share.h"
 
@@ -46,7 +47,8 @@ class Executor {
   void launch_product(const Launch& launch, const Run& run);
   void launch_general(const Launch& launch, const Run& run);
   void launch_copies(const Launch& launch, const Run& run);
-  void sum_shared_gradients(const Run& run);
+  /// Adds each shared tensor's gradient to its owner's, or gives it the owner's.
+  void pass_shared_gradients(const Run& run, bool adds);
 
   const Job& job_;
   GpuTraits gpu_;
@@ -54,6 +56,7 @@ class Executor {
   const Stream& stream_;
 
   std::optional<Matmul> matmul_;
+  std::optional<Orthogonalizer> orthogonalizer_;
   /// Only in training, where ranks share the batch. `share_` is of the step that is being enqueued.
   std::optional<RankSums> sums_;
   std::optional<RankShare> share_;

@@ -83,7 +83,8 @@ Matmul::Matmul(cudaStream_t stream) : stream_(stream), workspace_(workspace_byte
 
 void Matmul::load() { shared_handle(); }
 
-void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element result) {
+void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element result,
+                 const std::optional<Addend>& addend) {
   // cuBLAS is column-major, so it computes c' = b' a'.
   auto b = layout_of(p.b, p.k, p.n, p.transpose_b != 0, operands, trials);
   auto a = layout_of(p.a, p.m, p.k, p.transpose_a != 0, operands, trials);
@@ -116,10 +117,11 @@ void Matmul::run(const LaminaProduct& p, int trials, Element operands, Element r
   check_blas(lt().cublasLtMatmulAlgoGetHeuristic(handle_, &operation, &b, &a, &c, &c, &preference, 1, &best, &found));
   if (found == 0) throw RunError(fmt::format("cuBLASLt has no kernel for a product of {} by {} by {}.", p.m, p.k, p.n));
 
-  const std::array<double, 2> doubles{1, 0};
-  const std::array<float, 2> floats{1, 0};
+  const auto [alpha, beta, added] = addend.value_or(Addend{1, 0, p.c});
+  const std::array<double, 2> doubles{alpha, beta};
+  const std::array<float, 2> floats{static_cast<float>(alpha), static_cast<float>(beta)};
   const auto factor = [&](int i) { return is_double ? static_cast<const void*>(&doubles[i]) : &floats[i]; };
-  check_blas(lt().cublasLtMatmul(handle_, &operation, factor(0), p.b.data, &b, p.a.data, &a, factor(1), p.c.data, &c,
+  check_blas(lt().cublasLtMatmul(handle_, &operation, factor(0), p.b.data, &b, p.a.data, &a, factor(1), added.data, &c,
                                  p.c.data, &c, &best.algo, workspace_.as(), workspace_bytes, stream_));
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cuda/runtime.h"
+#include "engine/newton_schulz.h"
 #include "plan/plan.h"
 
 struct cublasLtContext;
@@ -23,7 +24,8 @@ class Matmul {
   static void load();
 
   /// The sums are fp32, or fp64 for fp64 operands.
-  void run(const LaminaProduct& product, int trials, Element operands, Element result);
+  void run(const LaminaProduct& product, int trials, Element operands, Element result,
+           const std::optional<Addend>& addend = {});
 
  private:
   cudaStream_t stream_;

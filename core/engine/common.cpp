@@ -32,6 +32,15 @@ bool clips(const Job& job) {
   return std::any_of(job.trials.begin(), job.trials.end(), [](const Trial& trial) { return trial.clip_norm > 0; });
 }
 
+bool needs_whole_gradients(const Job& job) { return clips(job) || !job.optimizer().orthogonalized.empty(); }
+
+std::vector<Slot> training_slots(const Trial& trial) {
+  std::vector slots = {Slot::weights};
+  for (int i = 0; i < std::ssize(trial.optimizer->state_names); ++i) slots.push_back(state_slot(i));
+  if (trial.ema) slots.push_back(Slot::average);
+  return slots;
+}
+
 int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget) {
   std::int64_t values = job.model().input_width();
   for (const Layer& layer : job.model().layers)

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "engine/engine.h"
-#include "engine/portable/update.h"
 #include "plan/plan.h"
 
 namespace lamina {
@@ -27,13 +26,11 @@ struct Batches {
   int last_size;
 };
 
-inline UpdateSettings settings_of(const Trial& trial) {
-  return {trial.weight_decay, trial.beta2, trial.eps, trial.clip_norm};
-}
-
 /// Whether all trials take the same batches.
 bool shares_batches(const Job& job);
 bool clips(const Job& job);
+/// Whether no weight can be updated before a whole gradient is stored, as its norm or its orthogonal form needs.
+bool needs_whole_gradients(const Job& job);
 
 /// Rows for each pass of inference: enough to fill the device, within `budget` values of activations.
 int inference_rows(const Job& job, std::int64_t count, int trials, std::int64_t budget);

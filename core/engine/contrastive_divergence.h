@@ -73,13 +73,12 @@ template <class S> struct Ascend {
   S* values;
   S* velocity;
   const S* difference;
-  UpdateScalars<S> scalars;
-  S rows;
-  bool decays;
+  S rate, momentum, decay, rows;
 
   LAMINA_INLINE void operator()(Index i, int /*row*/, int /*unit*/) const {
-    S unused = 0;
-    update_weight<UpdateRule::sgd_delta>(scalars, decays, -difference[i] / rows, values[i], velocity[i], unused);
+    const S gradient = -difference[i] / rows + decay * values[i];
+    velocity[i] = momentum * velocity[i] - rate * gradient;
+    values[i] += velocity[i];
   }
 };
 
@@ -205,14 +204,11 @@ template <class S, class Backend> class ContrastiveDivergence {
                       CompareColumns<S>{hidden_, rows, top.hidden, -1, hidden_bias_.difference, nullptr});
     backend_.for_each(1, top.visible,
                       CompareColumns<S>{top.input, rows, top.visible, 1, visible_bias_.difference, squared_error_});
-    UpdateScalars<S> scalars{};
-    scalars.rate = static_cast<S>(training_.lr);
-    scalars.momentum = static_cast<S>(training_.momentum);
-    scalars.decay = static_cast<S>(training_.weight_decay);
     for (const Parameter* p : {&weights_, &hidden_bias_, &visible_bias_}) {
-      backend_.for_each(
-          p->rows, p->width,
-          Ascend<S>{p->values, p->velocity, p->difference, scalars, static_cast<S>(rows), p == &weights_});
+      const double decay = p == &weights_ ? training_.weight_decay : 0;
+      backend_.for_each(p->rows, p->width,
+                        Ascend<S>{p->values, p->velocity, p->difference, static_cast<S>(training_.lr),
+                                  static_cast<S>(training_.momentum), static_cast<S>(decay), static_cast<S>(rows)});
     }
   }
 

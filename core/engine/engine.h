@@ -15,7 +15,15 @@ namespace lamina {
 
 /// The sets of values, each shaped like `Model::tensors`, that an engine holds for each trial.
 /// With the step count they are the whole state of training.
-enum class Slot { weights, first_moment, second_moment, best_weights };
+enum class Slot { weights, best_weights, average, first_state };
+
+/// The slot of each of `Optimizer::state_names`.
+inline Slot state_slot(int index) { return static_cast<Slot>(static_cast<int>(Slot::first_state) + index); }
+
+/// The slots that the steps change.
+std::vector<Slot> training_slots(const Trial& trial);
+/// The one that is validated, and kept as the best. An average has the present values of all that does not train.
+inline Slot evaluated_slot(const Job& job) { return job.averages() ? Slot::average : Slot::weights; }
 
 /// A job in training on one device. It starts with each trial's seeded weights and fitted statistics.
 ///
@@ -32,14 +40,14 @@ class Engine {
   /// Each trial's mean loss over the validation rows, in inference mode at the job's precision.
   virtual std::vector<double> validation_loss() = 0;
 
-  /// Copies these trials' weights to their best weights, on the device.
+  /// Copies these trials' `evaluated_slot` to their best weights, on the device.
   virtual void keep_best(std::span<const int> trials) = 0;
 
-  /// `second_moment` exists only where the rule has one, and `best_weights` only with validation rows.
+  /// A job has its `training_slots`, and with validation rows `best_weights`.
   virtual Weights read(int trial, Slot slot) = 0;
   virtual void write(int trial, Slot slot, const Weights& values) = 0;
 
-  /// Remembers every trial's weights and moments on the device, so that `rewind` can return to them.
+  /// Remembers every trial's `training_slots` on the device, so that `rewind` can return to them.
   virtual void mark() = 0;
   virtual void rewind() = 0;
 };

@@ -6,30 +6,16 @@
 
 #include "audio/sound_kind.h"
 #include "base/log.h"
+#include "model/layer_names.h"
 #include "table/text.h"
 
 namespace lamina {
 namespace {
 
-/// A layer that has a name may still be asked for by its position.
-std::string name_in_config(const Model& model, const std::string& wanted) {
-  const std::vector<Value>& layers = model.layers_config.items();
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    if (std::to_string(i) == wanted && layers[i].find("name") != nullptr) return layers[i].at("name").text();
-  }
-  return wanted;
-}
-
 /// The name of a `Repeat` stands for the last of its layers.
-int layer_named(const Model& model, const std::string& wanted) {
-  const std::string name = name_in_config(model, wanted);
-  std::vector<std::string> names;
-  int found = -1;
-  for (const Layer& layer : model.layers) {
-    if (layer.name == name || layer.name.starts_with(name + ".")) found = static_cast<int>(names.size());
-    names.push_back(layer.name);
-  }
-  if (found >= 0) return found;
+int layer_named(const Model& model, const std::string& name) {
+  if (const std::vector<int> found = layers_named(model, name); !found.empty()) return found.back();
+  const std::vector<std::string> names = layer_names(model);
   throw InputError(fmt::format("{} is {}, but the model has no such layer.{} Its layers are {}.", option_name("layer"),
                                tables::in_quotes(name), suggestion(name, names), tables::some_of(names, 30)));
 }

@@ -12,9 +12,14 @@ namespace {
 constexpr std::int64_t max_width = 1 << 24;
 constexpr double max_tensor_size = 0x1p36;
 
-std::vector<double> option_numbers(const Layer& layer, int index) {
-  const OptionSpec& spec = layer.plugin.spec.options[index];
-  const Value& value = layer.options.at(spec.name);
+std::vector<double> numbers_of_option(const Plugin& plugin, const Value& options, int index) {
+  const OptionSpec& spec = plugin.spec.options[index];
+  const Value& value = options.at(spec.name);
+  if (plugin.abi->options[index]->type == LAMINA_OPTION_PAIR && value.items().size() != 2) {
+    throw InputError(value.location,
+                     fmt::format("'{}' must be two numbers, such as [{}, {}].", spec.name,
+                                 spec.default_value.items()[0].number(), spec.default_value.items()[1].number()));
+  }
   std::vector<double> numbers;
   switch (spec.type) {
     case OptionType::boolean:
@@ -31,10 +36,6 @@ std::vector<double> option_numbers(const Layer& layer, int index) {
     default:
       return {value.number()};
   }
-}
-
-bool declares(const Plugin& plugin, const char* option) {
-  return std::ranges::count(plugin.spec.options, option, &OptionSpec::name) > 0;
 }
 
 void require_members(const Layer& layer, const Model& model) {
@@ -198,7 +199,7 @@ const char* option_of_type(const Plugin& plugin, int type) {
 ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> further) {
   ComponentSpec spec = plugin.spec;
   for (const OptionSpec& option : further) {
-    if (!declares(plugin, option.name.c_str())) spec.options.push_back(option);
+    if (!plugin.has_option(option.name)) spec.options.push_back(option);
   }
   if (plugin.is_loss()) return spec;
   const auto key = [](const char* name, const char* holds, const char* help) {
@@ -206,17 +207,17 @@ ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> f
   };
   spec.options.insert(spec.options.begin(),
                       key("name", "column", "Addresses the layer and names its tensors. By default its position"));
-  if (!declares(plugin, "from"))
+  if (!plugin.has_option("from"))
     spec.options.push_back(
         key("from", "names", "The earlier layers that it reads, or input. By default the one before"));
-  if (!declares(plugin, "share"))
+  if (!plugin.has_option("share"))
     spec.options.push_back(key("share", "column", "The earlier layer whose parameters it uses"));
   return spec;
 }
 
 Value wiring_key(const Layer& layer, const char* key) {
   const Value* value = layer.options.find(key);
-  return value == nullptr || declares(layer.plugin, key) ? Value() : *value;
+  return value == nullptr || layer.plugin.has_option(key) ? Value() : *value;
 }
 
 Layer resolve_layer(const Plugin& plugin, const Value& component, std::span<const OptionSpec> further) {
@@ -234,23 +235,31 @@ Layer resolve_layer(const Plugin& plugin, const Value& component, std::span<cons
   }
   // A chain's full form has neither key, so that release 1.0.0 reads it.
   for (const char* key : {"from", "share"}) {
-    if (!declares(plugin, key) && wiring_key(layer, key).is_null()) layer.options.erase(key);
+    if (!plugin.has_option(key) && wiring_key(layer, key).is_null()) layer.options.erase(key);
   }
   return layer;
 }
 
-void instantiate(Layer& layer) {
-  const LaminaPlugin& abi = *layer.plugin.abi;
-  std::vector<std::vector<double>> numbers(abi.option_count);
+std::vector<std::vector<double>> option_numbers(const Plugin& plugin, const Value& options) {
+  std::vector<std::vector<double>> numbers(plugin.abi->option_count);
+  for (int i = 0; i < plugin.abi->option_count; ++i) numbers[i] = numbers_of_option(plugin, options, i);
+  return numbers;
+}
+
+LaminaStatus create_instance(const Plugin& plugin, std::span<const std::vector<double>> numbers,
+                             std::shared_ptr<void>& instance) {
   std::vector<LaminaNumbers> options;
-  for (int i = 0; i < abi.option_count; ++i) {
-    numbers[i] = option_numbers(layer, i);
-    options.push_back({numbers[i].data(), static_cast<std::int64_t>(numbers[i].size())});
-    layer.option_numbers.push_back(numbers[i].empty() ? 0 : numbers[i][0]);
-  }
-  void* instance = nullptr;
-  if (const LaminaStatus failure = abi.create(options.data(), &instance)) refuse(layer, failure);
-  layer.instance.reset(instance, abi.destroy);
+  for (const std::vector<double>& own : numbers) options.push_back({own.data(), std::ssize(own)});
+  void* made = nullptr;
+  const LaminaStatus failure = plugin.abi->create(options.data(), &made);
+  if (failure == nullptr) instance.reset(made, plugin.abi->destroy);
+  return failure;
+}
+
+void instantiate(Layer& layer) {
+  const std::vector<std::vector<double>> numbers = option_numbers(layer.plugin, layer.options);
+  for (const std::vector<double>& own : numbers) layer.option_numbers.push_back(own.empty() ? 0 : own[0]);
+  if (const LaminaStatus failure = create_instance(layer.plugin, numbers, layer.instance)) refuse(layer, failure);
 }
 
 std::vector<LaminaOperand> declared_operands(const Layer& layer) {

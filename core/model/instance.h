@@ -26,6 +26,11 @@ Value wiring_key(const Layer& layer, const char* key);
 /// The name of the plugin's option of this LAMINA_OPTION_ type, or null.
 const char* option_of_type(const Plugin& plugin, int type);
 
+/// The numbers that the ABI passes for each option of a component in full form.
+std::vector<std::vector<double>> option_numbers(const Plugin& plugin, const Value& options);
+LaminaStatus create_instance(const Plugin& plugin, std::span<const std::vector<double>> numbers,
+                             std::shared_ptr<void>& instance);
+
 /// Creates the plugin's instance from `layer.options`.
 void instantiate(Layer& layer);
 

@@ -37,6 +37,26 @@ std::string reference_text(const Value& reference) {
   return reference.kind() == Value::Kind::integer ? std::to_string(reference.integer()) : reference.text();
 }
 
+std::vector<int> layers_named(const Model& model, const std::string& reference) {
+  // A layer that has a name may still be asked for by its position.
+  std::string name = reference;
+  const std::vector<Value>& listed = model.layers_config.items();
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    if (std::to_string(i) == reference && listed[i].find("name") != nullptr) name = listed[i].at("name").text();
+  }
+  std::vector<int> found;
+  for (int i = 0; i < std::ssize(model.layers); ++i) {
+    if (model.layers[i].name == name || model.layers[i].name.starts_with(name + ".")) found.push_back(i);
+  }
+  return found;
+}
+
+std::vector<std::string> layer_names(const Model& model) {
+  std::vector<std::string> names;
+  for (const Layer& layer : model.layers) names.push_back(layer.name);
+  return names;
+}
+
 void LayerNames::begin(Layer& layer, const Scope& scope, std::size_t position) {
   layer.name = scope.names + own_name(layer.options, position);
   if (!begun_.insert(layer.name).second)

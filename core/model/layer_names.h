@@ -20,6 +20,10 @@ struct Scope {
 /// A name or a position, as text.
 std::string reference_text(const Value& reference);
 
+/// The layers of a built model that a name or a position stands for: the layer itself, and those inside it.
+std::vector<int> layers_named(const Model& model, const std::string& reference);
+std::vector<std::string> layer_names(const Model& model);
+
 /// The names of the layers that a model has so far, by which later layers refer to them.
 class LayerNames {
  public:

@@ -8,6 +8,7 @@ core_sources += files(
   'layer_names.cpp',
   'model.cpp',
   'model_file.cpp',
+  'optimizer.cpp',
   'safetensors.cpp',
   'sharing.cpp',
   'structure.cpp',

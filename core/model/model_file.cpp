@@ -43,8 +43,9 @@ Value plugins_of(const ModelFile& content) {
 void check_plugins(const TensorFile& file, const Registry& registry) {
   const Value recorded = file.json("plugins");
   for (const Value::Entry& entry : recorded.entries()) {
-    const auto loaded = std::ranges::find_if(
-        registry.plugins(), [&](const Plugin& plugin) { return same_name(plugin.spec.type, entry.key); });
+    const auto loaded = std::ranges::find_if(registry.plugins(), [&](const Plugin& plugin) {
+      return !plugin.is_optimizer() && same_name(plugin.spec.type, entry.key);
+    });
     const bool is_missing = loaded == registry.plugins().end();
     if (is_missing || (loaded->built_in && !entry.value.at("built_in").boolean())) {
       throw InputError(

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "model/model.h"
-#include "plan/update_rule.h"
+#include "model/optimizer.h"
 
 namespace lamina {
 
@@ -18,24 +18,18 @@ struct Trial {
   std::shared_ptr<const Model> model;
   /// Decides the starting weights, the batch order and all noise.
   std::uint64_t seed = 0;
-  double weight_decay = 0;
-  double beta2 = 0.999;
-  double eps = 1e-8;
+  /// Null at inference.
+  std::shared_ptr<const Optimizer> optimizer = {};
   /// 0 for no clipping.
   double clip_norm = 0;
+  /// The decay of a moving average of the weights, which is then what is validated and kept.
+  std::optional<double> ema = {};
 };
 
-/// What the schedule gives one trial for one step.
-struct Rates {
-  double lr = 0;
-  /// The optimizer's momentum, or its first beta.
-  double momentum = 0;
-};
-
-/// Trials with one `structure_key`, trained on the same rows. A single run is a job of one trial.
+/// Trials whose models have one `structure_key`, and whose optimizers have another, trained on the same rows. A single
+/// run is a job of one trial.
 struct Job {
   std::vector<Trial> trials;
-  UpdateRule rule = UpdateRule::sgd;
   Precision precision = Precision::fp32;
   std::int64_t batch_size = 1;
   bool shuffle = true;
@@ -44,6 +38,10 @@ struct Job {
   Ranks* ranks = nullptr;
 
   const Model& model() const { return *trials.front().model; }
+  const Optimizer& optimizer() const { return *trials.front().optimizer; }
+  bool averages() const { return trials.front().ema.has_value(); }
+  /// The values that are kept for each weight beside it: the optimizer's, and the moving average.
+  int weight_states() const { return static_cast<int>(optimizer().state_names.size()) + (averages() ? 1 : 0); }
 };
 
 }  // namespace lamina

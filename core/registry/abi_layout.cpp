@@ -244,6 +244,37 @@ PIN(LaminaEmbedding, deviation, 32, 8);
 PIN(LaminaPlugin, embedding, 184, 8);
 PIN(LaminaPlugin, activate, 192, 8);
 PIN(LaminaPlugin, trace_activation, 200, 8);
+PIN(LaminaPlugin, state_names, 208, 8);
+PIN(LaminaPlugin, formula_bytes, 216, 8);
+PIN(LaminaPlugin, update, 224, 8);
+PIN(LaminaPlugin, orthogonalization, 232, 8);
+
+static_assert(LAMINA_KIND_OPTIMIZER == 5);
+static_assert(LAMINA_OPTION_PAIR == 10);
+static_assert(LAMINA_UPDATE_WEIGHTS == 0);
+static_assert(LAMINA_UPDATE_DIRECTION == 1);
+static_assert(LAMINA_UPDATE_MATRIX == 2);
+
+PIN(LaminaUpdate, size, 0, 4);
+PIN(LaminaUpdate, dtype, 4, 4);
+PIN(LaminaUpdate, formula, 8, 4);
+PIN(LaminaUpdate, decays, 12, 4);
+PIN(LaminaUpdate, count, 16, 8);
+PIN(LaminaUpdate, step, 24, 8);
+PIN(LaminaUpdate, lr, 32, 8);
+PIN(LaminaUpdate, momentum, 40, 8);
+PIN(LaminaUpdate, gradient_factor, 48, 8);
+PIN(LaminaUpdate, weights, 56, 8);
+PIN(LaminaUpdate, gradients, 64, 8);
+PIN(LaminaUpdate, state, 72, 8);
+
+PIN(LaminaNewtonSchulz, steps, 0, 4);
+PIN(LaminaNewtonSchulz, a, 8, 8);
+PIN(LaminaNewtonSchulz, b, 16, 8);
+PIN(LaminaNewtonSchulz, c, 24, 8);
+PIN(LaminaNewtonSchulz, eps, 32, 8);
+PIN(LaminaNewtonSchulz, scale, 40, 8);
+static_assert(sizeof(LaminaNewtonSchulz) == 48);
 
 // A general layer's host code passes these to kernels that are compiled against the running Lamina's headers.
 using View = lamina::View<float>;

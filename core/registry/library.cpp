@@ -19,7 +19,7 @@ namespace {
 
 constexpr int max_width = 1 << 24;
 
-std::vector<std::string> split_choices(std::string words) {
+std::vector<std::string> split_words(std::string words) {
   std::replace(words.begin(), words.end(), ',', ' ');
   std::istringstream stream(words);
   std::vector<std::string> choices;
@@ -51,12 +51,13 @@ OptionSpec to_spec(const LaminaOption& option, const Location& library) {
       break;
     case LAMINA_OPTION_CHOICE:
       spec.type = OptionType::choice;
-      spec.choices = split_choices(option.choices);
+      spec.choices = split_words(option.choices);
       spec.default_value = spec.choices.at(static_cast<std::size_t>(option.defaults[0]));
       break;
     case LAMINA_OPTION_CLASS_WEIGHTS:
       spec.choices = {"balanced"};
       [[fallthrough]];
+    case LAMINA_OPTION_PAIR:
     case LAMINA_OPTION_LIST:
       spec.type = OptionType::real_list;
       if (option.default_count > 0) {
@@ -83,6 +84,36 @@ OptionSpec to_spec(const LaminaOption& option, const Location& library) {
   return spec;
 }
 
+/// A GPU is given only the numbers of an optimizer, and no pair of a layer.
+void check_option_type(const Plugin& plugin, const LaminaOption& option, const Location& place) {
+  const std::string_view name = option.name;
+  const bool is_pair = option.type == LAMINA_OPTION_PAIR;
+  if (!plugin.is_optimizer()) {
+    if (is_pair)
+      throw InputError(place, fmt::format("{} has a LAMINA_PAIR, which is for optimizers.", plugin.spec.type));
+    return;
+  }
+  const bool is_scheduled = name == "lr" || name == "momentum";
+  const bool suits = is_scheduled || name == "weight_decay" ? option.type == LAMINA_OPTION_REAL
+                     : name == "betas"                      ? is_pair
+                                                            : is_pair || option.type <= LAMINA_OPTION_CHOICE;
+  if (suits) return;
+  throw InputError(place,
+                   fmt::format("{} has the option '{}' of a type that an optimizer cannot take. `lr`, `momentum` "
+                               "and `weight_decay` are doubles, `betas` is a pair, and none is a list.",
+                               plugin.spec.type, name));
+}
+
+void check_optimizer(const Plugin& plugin, const Location& place) {
+  if (!plugin.has_option("lr"))
+    throw InputError(place, fmt::format("{} must declare `lr` with LAMINA_OPTION.", plugin.spec.type));
+  for (const std::string& name : state_names_of(plugin)) {
+    if (name == "weights" || name == "best_weights" || name == "average")
+      throw InputError(
+          place, fmt::format("{} has state called '{}', which a checkpoint uses. Rename it.", plugin.spec.type, name));
+  }
+}
+
 Plugin to_plugin(const LaminaPlugin& abi, const std::filesystem::path& library) {
   const Location place{library.string()};
   if (abi.abi_version > LAMINA_ABI_VERSION) {
@@ -91,10 +122,11 @@ Plugin to_plugin(const LaminaPlugin& abi, const std::filesystem::path& library) 
                                  "rebuild the plugin against this one's headers.",
                                  abi.abi_version, LAMINA_ABI_VERSION));
   }
-  constexpr std::array kinds{"pointwise", "row", "general", "loss", "embedding"};
-  const std::uint32_t least_size = abi.kind == LAMINA_KIND_EMBEDDING
-                                       ? LAMINA_SIZE_THROUGH(LaminaPlugin, trace_activation)
-                                       : LAMINA_SIZE_THROUGH(LaminaPlugin, trace);
+  constexpr std::array kinds{"pointwise", "row", "general", "loss", "embedding", "optimizer"};
+  const std::uint32_t least_size =
+      abi.kind == LAMINA_KIND_OPTIMIZER   ? LAMINA_SIZE_THROUGH(LaminaPlugin, orthogonalization)
+      : abi.kind == LAMINA_KIND_EMBEDDING ? LAMINA_SIZE_THROUGH(LaminaPlugin, trace_activation)
+                                          : LAMINA_SIZE_THROUGH(LaminaPlugin, trace);
   if (abi.size < least_size || static_cast<std::size_t>(abi.kind) >= kinds.size()) {
     throw InputError(place, "Its plugin description is damaged. Rebuild it against Lamina's headers.");
   }
@@ -110,7 +142,9 @@ Plugin to_plugin(const LaminaPlugin& abi, const std::filesystem::path& library) 
                                           abi.name, option.name));
     }
     plugin.spec.options.push_back(std::move(option));
+    check_option_type(plugin, *abi.options[i], place);
   }
+  if (plugin.is_optimizer()) check_optimizer(plugin, place);
   return plugin;
 }
 
@@ -123,6 +157,12 @@ bool is_cut_short(const std::filesystem::path& library) {
 }
 
 }  // namespace
+
+bool Plugin::has_option(std::string_view name) const {
+  return std::ranges::count(spec.options, name, &OptionSpec::name) > 0;
+}
+
+std::vector<std::string> state_names_of(const Plugin& optimizer) { return split_words(optimizer.abi->state_names); }
 
 std::vector<Plugin> load_library(const std::filesystem::path& library) {
   const Location place{library.string()};
@@ -141,7 +181,7 @@ std::vector<Plugin> load_library(const std::filesystem::path& library) {
   if (entry == nullptr) {
     throw InputError(place,
                      "This library is not a Lamina plugin. A plugin's source ends with LAMINA_POINTWISE, LAMINA_ROW, "
-                     "LAMINA_EMBEDDING, LAMINA_GENERAL or LAMINA_LOSS.");
+                     "LAMINA_EMBEDDING, LAMINA_GENERAL, LAMINA_LOSS or LAMINA_OPTIMIZER.");
   }
   std::vector<Plugin> plugins;
   for (int index = 0;; ++index) {

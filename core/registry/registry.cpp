@@ -44,8 +44,10 @@ std::vector<fs::path> user_libraries(std::span<const fs::path> named) {
 }
 
 void add(std::vector<Plugin>& plugins, Plugin plugin) {
-  const auto known = std::find_if(plugins.begin(), plugins.end(),
-                                  [&](const Plugin& other) { return same_name(other.spec.type, plugin.spec.type); });
+  // Optimizers have names of their own, so that a user's layer never takes the place of one.
+  const auto known = std::ranges::find_if(plugins, [&](const Plugin& other) {
+    return other.is_optimizer() == plugin.is_optimizer() && same_name(other.spec.type, plugin.spec.type);
+  });
   if (known == plugins.end()) return plugins.push_back(std::move(plugin));
   if (known->abi == plugin.abi) return;  // One library, reached by two routes.
   if (plugin.built_in || !known->built_in) {
@@ -62,7 +64,7 @@ std::vector<fs::path> built_in_plugin_folders() {
   const fs::path root = installation_root();
   const fs::path installed = root / "lib" / "lamina" / "plugins";
   if (fs::is_directory(installed)) return {installed};
-  return {root / "layers", root / "losses"};
+  return {root / "layers", root / "losses", root / "optimizers"};
 }
 
 Registry::Registry(std::span<const fs::path> libraries, const std::vector<fs::path>& built_in) {
@@ -82,23 +84,25 @@ Registry::Registry(std::span<const fs::path> libraries, const std::vector<fs::pa
 }
 
 const Plugin& Registry::layer(const Value& component, std::span<const Plugin> others) const {
-  return find(component, false, others);
+  return find(component, "layer", others);
 }
 
-const Plugin& Registry::loss(const Value& component) const { return find(component, true, {}); }
+const Plugin& Registry::loss(const Value& component) const { return find(component, "loss", {}); }
 
-const Plugin& Registry::find(const Value& component, bool is_loss, std::span<const Plugin> others) const {
+const Plugin& Registry::optimizer(const Value& component) const { return find(component, "optimizer", {}); }
+
+const Plugin& Registry::find(const Value& component, const std::string& role, std::span<const Plugin> others) const {
   std::vector<const Plugin*> candidates;
   std::vector<ComponentSpec> names;
   for (const std::span<const Plugin> group : {std::span(plugins_), others}) {
     for (const Plugin& plugin : group) {
-      if (plugin.is_loss() != is_loss) continue;
+      if (plugin.role() != role) continue;
       candidates.push_back(&plugin);
       names.push_back({plugin.spec.type, {}, {}});
     }
   }
   try {
-    return *candidates[find_component(component, names, is_loss ? "loss" : "layer")];
+    return *candidates[find_component(component, names, role)];
   } catch (const InputError& error) {
     if (component.is_map() ? component.find("type") == nullptr : !component.is_text()) throw;
     throw InputError(std::string(error.what()) + " For one of your own, name its library under 'plugins' or with " +

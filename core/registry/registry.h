@@ -11,10 +11,10 @@ struct LaminaPlugin;
 
 namespace lamina {
 
-/// One layer or loss type. Its library stays loaded until the process ends.
+/// One type of layer, loss or optimizer. Its library stays loaded until the process ends.
 struct Plugin {
   ComponentSpec spec;
-  /// "pointwise", "row", "general" or "loss".
+  /// "pointwise", "row", "embedding", "general", "loss" or "optimizer".
   std::string kind;
   int version = 1;
   std::filesystem::path library;
@@ -22,7 +22,14 @@ struct Plugin {
   const LaminaPlugin* abi = nullptr;
 
   bool is_loss() const { return kind == "loss"; }
+  bool is_optimizer() const { return kind == "optimizer"; }
+  /// What a config calls it: "layer", "loss" or "optimizer".
+  std::string role() const { return is_loss() || is_optimizer() ? kind : "layer"; }
+  bool has_option(std::string_view name) const;
 };
+
+/// The names of the values that an optimizer keeps for each weight.
+std::vector<std::string> state_names_of(const Plugin& optimizer);
 
 /// Opens one library and checks its ABI.
 std::vector<Plugin> load_library(const std::filesystem::path& library);
@@ -42,9 +49,10 @@ class Registry {
   /// The plugin that `T` or `{type: T, ...}` names. `others` are further layers, for where no plugin has that name.
   const Plugin& layer(const Value& component, std::span<const Plugin> others = {}) const;
   const Plugin& loss(const Value& component) const;
+  const Plugin& optimizer(const Value& component) const;
 
  private:
-  const Plugin& find(const Value& component, bool is_loss, std::span<const Plugin> others) const;
+  const Plugin& find(const Value& component, const std::string& role, std::span<const Plugin> others) const;
 
   std::vector<Plugin> plugins_;
 };

@@ -12,15 +12,26 @@ constexpr const char* format_name = "lamina-checkpoint";
 constexpr int format_version = 1;
 
 // In the order of their enums.
-constexpr std::array<std::string_view, 4> slot_names = {"weights", "first_moment", "second_moment", "best_weights"};
+constexpr std::array<std::string_view, 3> weight_slot_names = {"weights", "best_weights", "average"};
 constexpr std::array<std::string_view, 5> status_names = {"running", "finished", "stopped_early", "diverged", "pruned"};
 
 constexpr std::int64_t history_columns = 3;
 
 std::string key_of(std::size_t trial, std::string_view part) { return fmt::format("trials.{}.{}", trial, part); }
 
-std::string key_of(std::size_t trial, Slot slot, const TensorInfo& tensor) {
-  return key_of(trial, slot_names[static_cast<int>(slot)]) + "." + tensor.name;
+std::string name_of(Slot slot, const Trial& trial) {
+  const std::size_t index = static_cast<int>(slot);
+  return slot < Slot::first_state ? std::string(weight_slot_names[index])
+                                  : trial.optimizer->state_names.at(index - weight_slot_names.size());
+}
+
+Slot slot_named(const Value& name, const Trial& trial) {
+  std::vector<Slot> slots = training_slots(trial);
+  slots.push_back(Slot::best_weights);
+  const auto found = std::ranges::find(slots, name.text(), [&](Slot slot) { return name_of(slot, trial); });
+  if (found != slots.end()) return *found;
+  throw InputError(name.location,
+                   fmt::format("The file is damaged: it holds '{}', the state of another optimizer.", name.text()));
 }
 
 template <class Enum> Enum named(std::span<const std::string_view> names, const Value& name) {
@@ -34,9 +45,9 @@ bool is_monitored(const TrialProgress& progress) {
   return std::ranges::any_of(progress.history, [](const EpochRecord& epoch) { return !std::isnan(epoch.monitored); });
 }
 
-Value record_of(const TrialState& state) {
+Value record_of(const TrialState& state, const Trial& trial) {
   Value slots = Value::list();
-  for (const auto& [slot, values] : state.slots) slots.push_back(std::string(slot_names[static_cast<int>(slot)]));
+  for (const auto& [slot, values] : state.slots) slots.push_back(name_of(slot, trial));
   const TrialProgress& progress = state.progress;
   return Value::map({{"status", std::string(status_names[static_cast<int>(progress.status)])},
                      {"steps", progress.steps},
@@ -72,7 +83,7 @@ void save_checkpoint(const std::filesystem::path& path, const Value& about, cons
   std::vector<std::vector<double>> histories(states.size()), monitored(states.size());
   for (std::size_t trial = 0; trial < states.size(); ++trial) {
     const TrialProgress& progress = states[trial]->progress;
-    records.push_back(record_of(*states[trial]));
+    records.push_back(record_of(*states[trial], job.trials[trial]));
     for (const EpochRecord& epoch : progress.history) {
       histories[trial].insert(histories[trial].end(), {epoch.train_loss, epoch.validation_loss, epoch.lr});
       monitored[trial].push_back(epoch.monitored);
@@ -83,7 +94,8 @@ void save_checkpoint(const std::filesystem::path& path, const Value& about, cons
     const std::vector<TensorInfo>& tensors = job.trials[trial].model->tensors;
     for (const auto& [slot, values] : states[trial]->slots) {
       for (std::size_t t = 0; t < tensors.size(); ++t) {
-        writer.add(key_of(trial, slot, tensors[t]), tensors[t].shape, values[t], job.precision == Precision::fp64);
+        writer.add(key_of(trial, name_of(slot, job.trials[trial]) + "." + tensors[t].name), tensors[t].shape, values[t],
+                   job.precision == Precision::fp64);
       }
     }
   }
@@ -112,10 +124,10 @@ std::vector<TrialState> Checkpoint::states(const Job& job) const {
     const Value& record = records.items()[trial];
     states[trial].progress = read_progress(file_, trial, record);
     for (const Value& name : record.at("slots").items()) {
-      const Slot slot = named<Slot>(slot_names, name);
+      const Slot slot = slot_named(name, job.trials[trial]);
       Weights& values = states[trial].slots[slot];
       for (const TensorInfo& tensor : job.trials[trial].model->tensors) {
-        values.push_back(file_.values(key_of(trial, slot, tensor), tensor.shape));
+        values.push_back(file_.values(key_of(trial, name.text() + "." + tensor.name), tensor.shape));
       }
     }
   }

@@ -19,7 +19,7 @@ namespace lamina {
 namespace {
 
 /// An optimizer without a type, as `--set optimizer.lr=0.01` makes one, changes the automatic optimizer.
-void complete_choices(Value& config, const Dataset& data) {
+void complete_choices(const Registry& registry, Value& config, const Dataset& data) {
   const Value given = config.at("optimizer");
   const bool only_changes = given.is_map() && given.find("type") == nullptr;
   if (only_changes) config.set("optimizer", {});
@@ -28,10 +28,11 @@ void complete_choices(Value& config, const Dataset& data) {
   choose_defaults(config, data);
   if (forecasts) series::start_outputs_at_zero(*config.find("model"));
 
-  Value optimizer = resolve_component(config.at("optimizer"), optimizer_specs(), "optimizer");
+  Value optimizer = resolve_optimizer(registry, config.at("optimizer"));
   if (only_changes) {
     for (const Value::Entry& entry : given.entries()) optimizer.set(entry.key, entry.value);
-    optimizer = resolve_component(optimizer, optimizer_specs(), "optimizer");
+    optimizer.location = given.location;
+    optimizer = resolve_optimizer(registry, optimizer);
   }
   config.set("optimizer", std::move(optimizer));
   config.set("schedule", resolve_component(config.at("schedule"), schedule_specs(), "schedule"));
@@ -45,38 +46,21 @@ Precision choose_precision(const std::string& name, Precision automatic) {
   return automatic;
 }
 
-UpdateRule sgd_rule(const Value& optimizer) {
-  const bool is_delta = optimizer.at("form").text() == "delta";
-  const Value& nesterov = optimizer.at("nesterov");
-  if (!nesterov.boolean()) return is_delta ? UpdateRule::sgd_delta : UpdateRule::sgd;
-  if (is_delta) throw InputError(nesterov.location, "'nesterov' does not go with 'form: delta'.");
-  if (optimizer.at("momentum").number() == 0)
-    throw InputError(nesterov.location, "'nesterov' needs a momentum above 0.");
-  return UpdateRule::sgd_nesterov;
-}
-
-/// Sets the job's rule and its one trial's settings.
-Rates read_optimizer(const Value& optimizer, Job& job) {
-  Trial& trial = job.trials.front();
-  trial.weight_decay = optimizer.at("weight_decay").number();
-  const double lr = optimizer.at("lr").number();
-  const std::string& type = optimizer.at("type").text();
-  if (type == "SGD") {
-    job.rule = sgd_rule(optimizer);
-    return {lr, optimizer.at("momentum").number()};
+std::shared_ptr<const Optimizer> checked_optimizer(const Registry& registry, const Value& config, const Model& model) {
+  auto optimizer = std::make_shared<const Optimizer>(build_optimizer(registry, config.at("optimizer"), model));
+  const std::string& type = optimizer->plugin.spec.type;
+  if (!keeps_zeros(*optimizer, config.at("train").at("precision") == "fp64")) {
+    throw InputError(
+        optimizer->options.location,
+        fmt::format("With these options, {} moves a weight of 0 whose gradient is 0. Does it divide 0 by 0?", type));
   }
-  if (type == "RMSprop") {
-    job.rule = UpdateRule::rmsprop;
-    trial.beta2 = optimizer.at("alpha").number();
-    trial.eps = optimizer.at("eps").number();
-    return {lr, optimizer.at("momentum").number()};
+  for (const char* key : {"momentum_from", "cycle_momentum"}) {
+    const Value* value = config.at("schedule").find(key);
+    if (optimizer->has_momentum || value == nullptr || value->is_null() || *value == false) continue;
+    throw InputError(value->location,
+                     fmt::format("The schedule has '{}', but {} has no `momentum` and no `betas`.", key, type));
   }
-  const Value& betas = optimizer.at("betas");
-  if (betas.items().size() != 2) throw InputError(betas.location, "'betas' must be two numbers, such as [0.9, 0.999].");
-  job.rule = type == "Lion" ? UpdateRule::lion : type == "Adam" ? UpdateRule::adam : UpdateRule::adamw;
-  trial.beta2 = betas.items()[1].number();
-  if (job.rule != UpdateRule::lion) trial.eps = optimizer.at("eps").number();
-  return {lr, betas.items()[0].number()};
+  return optimizer;
 }
 
 }  // namespace
@@ -84,6 +68,8 @@ Rates read_optimizer(const Value& optimizer, Job& job) {
 DataNeeds data_needs(const Registry& registry, const Value& config) {
   const bool is_automatic = is_automatic_model(config.at("model"));
   const ModelNeeds needs = inspect_model(registry, is_automatic ? Value() : config.at("model"), config.at("loss"));
+  if (const Value& optimizer = config.at("optimizer"); optimizer.is_map() && optimizer.find("type") != nullptr)
+    resolve_optimizer(registry, optimizer);
   return {.target = needs.target,
           .losses = needs.losses,
           .category_indices = needs.category_indices || wants_embedded_model(config),
@@ -93,7 +79,7 @@ DataNeeds data_needs(const Registry& registry, const Value& config) {
 }
 
 Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, Precision automatic) {
-  complete_choices(config, data);
+  complete_choices(registry, config, data);
   Value& train = *config.find("train");
   const auto model =
       std::make_shared<const Model>(build_model(registry, config.at("model"), config.at("loss"), data.shape,
@@ -111,7 +97,8 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   Job job;
   job.trials = {{model, static_cast<std::uint64_t>(config.at("seed").integer())}};
   if (const Value& clip = train.at("clip_norm"); !clip.is_null()) job.trials.front().clip_norm = clip.number();
-  const Rates rates = read_optimizer(config.at("optimizer"), job);
+  if (const Value& ema = train.at("ema"); !ema.is_null()) job.trials.front().ema = ema.number();
+  job.trials.front().optimizer = checked_optimizer(registry, config, *model);
   job.precision = choose_precision(train.at("precision").text(), automatic);
   train.set("precision", precision_name(job.precision));
   job.batch_size = std::min(train.at("batch_size").integer(), data.train.count());
@@ -122,7 +109,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   const std::int64_t epochs = train.at("epochs").integer();
   return {.config = config,
           .job = job,
-          .rates = rates,
+          .rates = job.optimizer().rates,
           .schedule = Schedule(config.at("schedule"), steps_per_epoch, epochs),
           .monitor = Monitor::from_config(train.at("monitor"), data),
           .steps_per_epoch = steps_per_epoch,
@@ -135,9 +122,9 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
 
 std::string job_key(const Recipe& recipe) {
   const Job& job = recipe.job;
-  return fmt::format("{} {} {} {} {} {} {} {}", static_cast<int>(job.rule), precision_name(job.precision),
-                     job.batch_size, job.shuffle, job.fusion, recipe.epochs, recipe.validate_every,
-                     structure_key(job.model()));
+  return fmt::format("{} {} {} {} {} {} {} {} {}", structure_key(job.optimizer()), job.averages(),
+                     precision_name(job.precision), job.batch_size, job.shuffle, job.fusion, recipe.epochs,
+                     recipe.validate_every, structure_key(job.model()));
 }
 
 Job joint_job(std::span<const Recipe> recipes) {

@@ -32,7 +32,7 @@ struct Recipe {
   const Model& model() const { return job.model(); }
 };
 
-/// What a checked config asks of its data. Also checks its layers and loss, so that a mistake shows before any reading.
+/// What a checked config asks of its data. It also checks the plugins' options, so that a mistake shows early.
 DataNeeds data_needs(const Registry& registry, const Value& config);
 
 /// `config` is checked. `automatic` is what `precision: auto` means on the device.

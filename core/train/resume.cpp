@@ -128,7 +128,7 @@ void collect_plugins(const Value& node, const Registry& registry, Value& version
 Value run_identity(const Value& checked, const Value& config, const Dataset& data, const Registry& registry,
                    const Device& device) {
   Value plugins = Value::map();
-  collect_plugins(Value::list({config.at("model"), config.at("loss")}), registry, plugins);
+  collect_plugins(Value::list({config.at("model"), config.at("loss"), config.at("optimizer")}), registry, plugins);
   const Window* window = series::window_of(data.preprocessing);
   const bool fine_tunes = !config.at("train").at("init_from").is_null();
   return Value::map({{"config", config},

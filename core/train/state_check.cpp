@@ -1,6 +1,6 @@
 #include "train/state_check.h"
 
-#include "engine/portable/update.h"
+#include <algorithm>
 
 namespace lamina {
 
@@ -16,8 +16,6 @@ void check_state(const TrialState& state, const Recipe& recipe, const Dataset& d
   require_sound(into_epoch >= 0 && into_epoch <= most, place, "its steps and epochs do not agree");
   const bool has_best = progress.best_epoch > 0 || state.slots.contains(Slot::best_weights);
   require_sound(!has_best || data.validation.count() > 0, place, "it has a best epoch, but no validation rows");
-  require_sound(!state.slots.contains(Slot::second_moment) || has_second_moment(recipe.job.rule), place,
-                "it holds the state of another optimizer");
 }
 
 void check_lone_state(const TrialState& state, const Recipe& recipe, const Dataset& data, const Location& place) {
@@ -25,8 +23,8 @@ void check_lone_state(const TrialState& state, const Recipe& recipe, const Datas
   const TrialStatus status = state.progress.status;
   require_sound(status != TrialStatus::diverged && status != TrialStatus::pruned, place,
                 "its status is not that of a single run");
-  const bool is_whole = state.slots.contains(Slot::weights) && state.slots.contains(Slot::first_moment) &&
-                        state.slots.contains(Slot::second_moment) == has_second_moment(recipe.job.rule) &&
+  const bool is_whole = std::ranges::all_of(training_slots(recipe.job.trials.front()),
+                                            [&](Slot slot) { return state.slots.contains(slot); }) &&
                         state.slots.contains(Slot::best_weights) == (state.progress.best_epoch > 0);
   require_sound(is_whole, place, "it lacks some of the weights or of the optimizer's state");
 }

@@ -8,7 +8,6 @@
 
 #include "base/stopwatch.h"
 #include "cpu/cpu_device.h"
-#include "engine/portable/update.h"
 #include "model/sharing.h"
 #include "ranks/ranks.h"
 #include "ranks/wire.h"
@@ -192,7 +191,7 @@ void Trainer::record_losses(int trial, std::span<const double> losses) {
 
 void Trainer::monitor() {
   std::vector<Weights> weights;
-  for (int trial = 0; trial < trials(); ++trial) weights.push_back(engine_->read(trial, Slot::weights));
+  for (int trial = 0; trial < trials(); ++trial) weights.push_back(engine_->read(trial, evaluated_slot(job_)));
   const std::vector<Value> metrics = decided_metrics(device_, recipes_, weights, monitored_, monitored_.validation);
   for (int trial = 0; trial < trials(); ++trial) {
     const std::string& name = recipes_[trial].monitor.metric;
@@ -240,21 +239,15 @@ void Trainer::update_status(int trial) {
   if (progress.epochs() >= shared().epochs) progress.status = TrialStatus::finished;
 }
 
-std::vector<Slot> Trainer::training_slots() const {
-  std::vector slots = {Slot::weights, Slot::first_moment};
-  if (has_second_moment(job_.rule)) slots.push_back(Slot::second_moment);
-  return slots;
-}
-
 TrialState Trainer::state(int trial) {
   TrialState state{progress_[trial]};
-  for (const Slot slot : training_slots()) state.slots[slot] = engine_->read(trial, slot);
+  for (const Slot slot : training_slots(job_.trials.front())) state.slots[slot] = engine_->read(trial, slot);
   if (state.progress.best_epoch > 0) state.slots[Slot::best_weights] = engine_->read(trial, Slot::best_weights);
   return state;
 }
 
 Weights Trainer::result(int trial) {
-  return engine_->read(trial, progress_[trial].best_epoch > 0 ? Slot::best_weights : Slot::weights);
+  return engine_->read(trial, progress_[trial].best_epoch > 0 ? Slot::best_weights : evaluated_slot(job_));
 }
 
 std::string Trainer::explain_divergence() {
@@ -267,7 +260,7 @@ std::string Trainer::explain_divergence() {
   engine_->rewind();
   if (skipped > 0) engine_->train(call_start, rates.first(skipped));
   std::vector<Weights> state;
-  for (const Slot slot : training_slots()) state.push_back(engine_->read(0, slot));
+  for (const Slot slot : training_slots(job_.trials.front())) state.push_back(engine_->read(0, slot));
   const std::string fault = find_first_fault(job_, 0, train_, state, call_start + skipped, rates.subspan(skipped));
 
   const std::int64_t epoch = (steps - 1) / shared().steps_per_epoch + 1;

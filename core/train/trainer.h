@@ -73,7 +73,6 @@ class Trainer {
   void monitor();
   void observe(int trial, const EpochRecord& record, std::int64_t epoch);
   void update_status(int trial);
-  std::vector<Slot> training_slots() const;
   const Recipe& shared() const { return recipes_.front(); }
   int trials() const { return static_cast<int>(recipes_.size()); }
 

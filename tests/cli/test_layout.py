@@ -49,7 +49,7 @@ def test_a_folder_of_the_core_includes_only_those_before_it():
 def test_the_sdk_and_the_plugins_include_nothing_of_the_core():
     wrong = [
         f"{source.relative_to(ROOT)} includes {header}"
-        for folder in ("core/include", "layers", "losses", "examples")
+        for folder in ("core/include", "layers", "losses", "optimizers", "examples")
         for source, _, header in includes(ROOT / folder)
         if "/" in header and not header.startswith("lamina/")
     ]

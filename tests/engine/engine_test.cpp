@@ -24,9 +24,12 @@ class EngineTest : public testing::TestWithParam<const char*> {
 
 TEST_P(EngineTest, GradientsMatchFiniteDifferences) {
   for (const bool fusion : {true, false}) {
-    for (const char* loss :
-         {"'MSE'", "{'type': 'CrossEntropy', 'label_smoothing': 0.1, 'class_weights': [1, 2, 0.5]}"}) {
-      const Case c{.layers = mixed_layers, .loss = loss, .classes = 3, .fusion = fusion, .weighted = true};
+    const auto with_loss = [&](const char* loss) {
+      return Case{.layers = mixed_layers, .loss = loss, .classes = 3, .fusion = fusion, .weighted = true};
+    };
+    for (const Case& c : {with_loss("'MSE'"),
+                          with_loss("{'type': 'CrossEntropy', 'label_smoothing': 0.1, 'class_weights': [1, 2, 0.5]}"),
+                          with_three_losses({.layers = "", .fusion = fusion, .weighted = true})}) {
       const auto engine = device().make_engine(make_job(c), make_samples(c), nullptr);
       const Weights start = engine->read(0, Slot::weights);
       // At rate 0 and momentum 0, a step leaves the weights alone and the gradient in the first moment.
@@ -35,7 +38,7 @@ TEST_P(EngineTest, GradientsMatchFiniteDifferences) {
         return engine->train(2, std::vector<Rates>(1))[0];
       };
       loss_at(start);
-      const Weights gradient = engine->read(0, Slot::first_moment);
+      const Weights gradient = engine->read(0, state_slot(0));
       for (std::size_t tensor = 0; tensor < start.size(); ++tensor) {
         std::vector<double> estimate;
         for (std::size_t i = 0; i < start[tensor].size(); ++i) {
@@ -69,7 +72,7 @@ TEST_P(EngineTest, SplittingTheStepsChangesNoBit) {
     first->rewind();
     first->train(5, make_rates(5, 36, 2));
     const auto second = device().make_engine(make_job(c), make_samples(c), nullptr);
-    for (const Slot slot : {Slot::weights, Slot::first_moment, Slot::second_moment}) {
+    for (const Slot slot : {Slot::weights, state_slot(0), state_slot(1)}) {
       for (int trial = 0; trial < 2; ++trial) second->write(trial, slot, first->read(trial, slot));
     }
     EXPECT_EQ(second->train(41, make_rates(41, 49, 2)), std::vector(whole.losses.begin() + 82, whole.losses.end()));
@@ -183,7 +186,7 @@ TEST(Fault, NamesTheFirstLayerThatOverflows) {
   const Case c{.layers = "[{'type': 'Linear', 'units': 4}, 'ReLU', {'type': 'Linear', 'units': 4}, 'ReLU', 'Linear']",
                .precision = Precision::fp32};
   const auto engine = cpu().make_engine(make_job(c), make_samples(c), nullptr);
-  std::vector state{engine->read(0, Slot::weights), engine->read(0, Slot::first_moment)};
+  std::vector state{engine->read(0, Slot::weights), engine->read(0, state_slot(0))};
   EXPECT_EQ(find_first_fault(make_job(c), 0, make_samples(c), state, 0, make_rates(0, 2, 1)), "");
   for (const int tensor : {0, 2}) state[0][tensor].assign(state[0][tensor].size(), 1e30);
   EXPECT_EQ(find_first_fault(make_job(c), 0, make_samples(c), state, 0, make_rates(0, 2, 1)),

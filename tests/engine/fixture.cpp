@@ -12,6 +12,16 @@
 namespace lamina::test {
 namespace {
 
+/// In the order of UpdateRule. A large eps keeps a root from magnifying the rounding of gradients near zero.
+const std::vector<std::string> optimizers = {"{'type': 'SGD'}",
+                                             "{'type': 'SGD', 'momentum': 0.9, 'nesterov': true}",
+                                             "{'type': 'SGD', 'form': 'delta'}",
+                                             "{'type': 'Adam', 'eps': 0.01}",
+                                             "{'type': 'AdamW', 'eps': 0.01}",
+                                             "{'type': 'Lion'}",
+                                             "{'type': 'RMSprop', 'alpha': 0.999, 'eps': 0.01}",
+                                             "{'type': 'Muon', 'adamw_eps': 0.01, 'ns_steps': 2}"};
+
 /// Streams samples that are in memory.
 struct CopyingStore : SampleStore {
   std::shared_ptr<const Samples> samples;
@@ -88,7 +98,7 @@ Value json(std::string text) {
 }
 
 Job make_job(const Case& c) {
-  Job job{.trials = {}, .rule = c.rule, .precision = c.precision, .batch_size = c.batch, .fusion = c.fusion};
+  Job job{.trials = {}, .precision = c.precision, .batch_size = c.batch, .fusion = c.fusion};
   job.ranks = c.ranks;
   DataShape shape{std::vector<InputColumn>(c.inputs), c.classes, c.classes > 0 ? 0 : c.targets, {}, c.heads};
   for (int i = 0; c.categories > 0 && i < c.inputs; i += 3)
@@ -100,13 +110,16 @@ Job make_job(const Case& c) {
       }
       return json(text);
     };
-    job.trials.push_back(
-        {.model = std::make_shared<Model>(build_model(registry(), fill(c.layers), fill(c.loss), shape, json(c.freeze))),
-         .seed = 7U + (c.own_seeds ? trial : 0),
-         .weight_decay = 0.01 * (trial % 3),
-         // A large eps keeps Adam from magnifying the rounding of gradients near zero.
-         .eps = 1e-2,
-         .clip_norm = c.clip_norm * (1 + trial % 3)});
+    const auto model =
+        std::make_shared<Model>(build_model(registry(), fill(c.layers), fill(c.loss), shape, json(c.freeze)));
+    Value optimizer = json(optimizers.at(static_cast<int>(c.rule)));
+    optimizer.set("weight_decay", 0.01 * (trial % 3));
+    optimizer.set("groups", fill(c.groups));
+    job.trials.push_back({.model = model,
+                          .seed = 7U + (c.own_seeds ? trial : 0),
+                          .optimizer = std::make_shared<Optimizer>(build_optimizer(registry(), optimizer, *model)),
+                          .clip_norm = c.clip_norm * (1 + trial % 3),
+                          .ema = c.averages ? std::optional(fill("$P").number()) : std::nullopt});
   }
   return job;
 }
@@ -162,7 +175,8 @@ Outcome train(Device& device, const Case& c, int steps, double nudge) {
   outcome.validation = engine->validation_loss();
   for (int trial = 0; trial < c.trials; ++trial) {
     outcome.weights.push_back(engine->read(trial, Slot::weights));
-    outcome.first_moment.push_back(engine->read(trial, Slot::first_moment));
+    outcome.first_moment.push_back(engine->read(trial, state_slot(0)));
+    outcome.evaluated.push_back(engine->read(trial, c.averages ? Slot::average : Slot::weights));
   }
   return outcome;
 }
@@ -190,6 +204,7 @@ double distance(const Outcome& a, const Outcome& b) {
     for (std::size_t tensor = 0; tensor < b.weights[trial].size(); ++tensor) {
       worst = std::max({worst, distance(a.start[trial][tensor], b.start[trial][tensor]),
                         distance(change(a, trial, tensor), change(b, trial, tensor)),
+                        distance(a.evaluated[trial][tensor], b.evaluated[trial][tensor]),
                         distance(a.first_moment[trial][tensor], b.first_moment[trial][tensor])});
     }
   }

@@ -13,6 +13,8 @@
 
 namespace lamina::test {
 
+enum class UpdateRule { sgd, sgd_nesterov, sgd_delta, adam, adamw, lion, rmsprop, muon };
+
 /// A job and its data. `layers` and `loss` are JSON, in which ' may stand for ", and $P for a number in (0, 0.5) that
 /// differs between trials.
 struct Case {
@@ -39,6 +41,9 @@ struct Case {
   Ranks* ranks = nullptr;
   /// For a list of losses, which share out the `targets`. A row lacks each head's with a chance of one in four.
   std::vector<TargetShape> heads = {};
+  /// `optimizer.groups`.
+  std::string groups = "null";
+  bool averages = false;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c);
@@ -63,6 +68,8 @@ struct Outcome {
   std::vector<Weights> start;
   std::vector<Weights> weights;
   std::vector<Weights> first_moment;
+  /// The weights, or their moving average.
+  std::vector<Weights> evaluated;
   std::vector<double> losses;
   std::vector<double> validation;
 };

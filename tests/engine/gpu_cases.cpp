@@ -339,7 +339,7 @@ std::vector<PlantedBug> planted_bugs() {
       {"slope_of_the_wrong_layer", "layered_small_batch", "ThenBackward<Chain<Stage5>>", "ThenBackward<Chain<Stage3>>"},
       {"rows_left_out", "layered_fused_update", "TaskRows<128, false, 1>", "TaskRows<124, true, 1>"},
       {"table_shifted", "layered_long_tables", "Starts = Listed<0, ", "Starts = Listed<1, "},
-      {"edge_of_the_wrong_bin", "layered_piecewise", "1>, 1, false>", "1>, 0, false>"},
+      {"edge_of_the_wrong_bin", "layered_piecewise", "0, false>, 1, false>", "0, false>, 0, false>"},
       {"frequencies_not_trained", "tiled_periodic", "0, true>>;", "0, false>>;"},
       {"projection_of_the_wrong_column", "layered_fourier", "Counting<0>", "Counting<1>"},
       {"statistics_not_differentiated", "layered_statistics", "backward<0, 1>", "backward<1, 1>"},

@@ -113,8 +113,7 @@ class Streamed : public testing::TestWithParam<StreamedCase> {
       if (count != 2) continue;
       std::unique_ptr<Engine> resumed = device.make_engine(make_job(c), make_samples(c), nullptr);
       for (int trial = 0; trial < c.trials; ++trial) {
-        for (const Slot slot : {Slot::weights, Slot::first_moment})
-          resumed->write(trial, slot, engine->read(trial, slot));
+        for (const Slot slot : {Slot::weights, state_slot(0)}) resumed->write(trial, slot, engine->read(trial, slot));
       }
       engine = std::move(resumed);
     }

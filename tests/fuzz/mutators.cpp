@@ -25,7 +25,7 @@ struct Vocabulary {
                              data_option_specs(), window_specs(), audio_specs()}) {
       add(specs);
     }
-    for (const auto components : {optimizer_specs(), schedule_specs(), normalizer_specs()}) {
+    for (const auto components : {schedule_specs(), normalizer_specs()}) {
       for (const ComponentSpec& component : components) add(component);
     }
     for (const Plugin& plugin : registry().plugins()) add(plugin.spec);

@@ -148,7 +148,7 @@ TEST(AgreementList, HasEveryBuiltIn) {
   std::set<std::string> built_in;
   for (const Component& component : components) listed.insert(component.type);
   for (const Plugin& plugin : registry().plugins()) {
-    if (plugin.built_in) built_in.insert(plugin.spec.type);
+    if (plugin.built_in && !plugin.is_optimizer()) built_in.insert(plugin.spec.type);
   }
   EXPECT_EQ(listed, built_in);
 }

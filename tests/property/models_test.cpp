@@ -18,7 +18,9 @@ TEST(RandomModels, FuseWithoutChangeInFp64AndUseEveryBuiltIn) {
     for (const Layer& layer : job.model().layers) used.insert(layer.plugin.spec.type);
     for (const Head& head : job.model().heads) used.insert(head.loss.plugin.spec.type);
   }
-  for (const Plugin& plugin : registry().plugins()) EXPECT_TRUE(used.contains(plugin.spec.type)) << plugin.spec.type;
+  for (const Plugin& plugin : registry().plugins()) {
+    EXPECT_TRUE(plugin.is_optimizer() || used.contains(plugin.spec.type)) << plugin.spec.type;
+  }
 }
 
 TEST(RandomModels, FuseWithinRoundingInFp32AndBf16) {

@@ -49,7 +49,8 @@ class Drawing {
     // Three steps then reach a short batch, or the next epoch, or neither.
     job.rows = job.batch * dice_.between(1, 3) + dice_.pick({0, 1, dice_.between(0, job.batch)});
     job.trials = dice_.pick({1, 1, 2, 3, 5});
-    job.rule = dice_.pick({sgd, sgd_nesterov, sgd_delta, adam, adamw, rmsprop});
+    job.rule = dice_.pick({sgd, sgd_nesterov, sgd_delta, adam, adamw, rmsprop, muon});
+    job.averages = dice_.one_in(4);
     job.weighted = dice_.one_in(3);
     job.own_seeds = dice_.one_in(2);
     job.clip_norm = dice_.pick({0.0, 0.0, 0.0, 0.05, 1.0});

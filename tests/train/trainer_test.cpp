@@ -100,7 +100,7 @@ class TrainerTest : public testing::Test {
   }
 
   const fs::path build_ = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  Registry registry_{{}, {build_ / "layers", build_ / "losses"}};
+  Registry registry_{{}, {build_ / "layers", build_ / "losses", build_ / "optimizers"}};
   std::unique_ptr<Device> cpu_ = open_cpu();
   Dataset data_;
 };

@@ -326,7 +326,9 @@ class LayeredWriter {
   }
 
   /// Whether no update may start before the last gradient is known.
-  bool needs_all_gradients() const { return clips(job_) || job_.ranks != nullptr || writer_.model().shares_tensors(); }
+  bool needs_all_gradients() const {
+    return needs_whole_gradients(job_) || job_.ranks != nullptr || writer_.model().shares_tensors();
+  }
 
   void update_weights(int index) {
     const Stage& stage = plan_.stages[index];

@@ -28,6 +28,13 @@ std::set<std::string> own_macros(std::string_view source) {
 
 }  // namespace
 
+std::string sdk_includes() {
+  std::string includes;
+  for (const char* header : {"embedding", "general", "loss", "optimizer", "pointwise", "row"})
+    includes += fmt::format("#include <lamina/{}.h>\n", header);
+  return includes;
+}
+
 std::string plugin_source(const LaminaPlugin& plugin) {
   std::string_view text = plugin.source;
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);

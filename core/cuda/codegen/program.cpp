@@ -68,7 +68,7 @@ std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int
   const std::int64_t trials = std::ssize(job.trials);
   const bool tiny = weights * rows <= (is_bf16 ? one_block_work_bf16 : one_block_work);
   const bool crowded = is_bf16 && 4 * trials >= gpu.multiprocessors;
-  if ((tiny || crowded) && !clips(job)) {
+  if ((tiny || crowded) && !needs_whole_gradients(job)) {
     if (auto program = resident_program(job, gpu, rows, false)) {
       return because(*program, tiny ? "the model fits one block, and a step is too short to share out"
                                     : "the model fits one block, and the trials fill the GPU");

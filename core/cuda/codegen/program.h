@@ -45,6 +45,8 @@ struct Launch {
     arena_sum,
     /// Gives each shared tensor and its owner the sum of their stored gradients.
     shared_sum,
+    /// Orthogonalizes the directions that lie in the array of gradients.
+    orthogonalization,
     copy_forward,
     copy_backward,
   };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cuda/codegen/optimizer.h"
 #include "cuda/codegen/plugin_source.h"
 #include "engine/common.h"
 
@@ -49,9 +50,11 @@ Instance ProgramWriter::tensor(int index) const {
   const bool rounded = plan().bf16_products && program_.publishes && place.is_matrix;
   const bool transposed = std::ranges::count(program_.transposed, index) > 0;
   const bool split = std::ranges::count(program_.split, index) > 0;
+  const int group = plan().training ? job_.optimizer().tensor_groups[index] : 0;
+  const bool is_orthogonalized = plan().training && job_.optimizer().orthogonalized.contains(index);
   return {"Tensor",
           {place.offset, place.member_size() / place.stride, place.stride, place.decays, rounded, transposed, split,
-           place.members}};
+           place.members, group, is_orthogonalized}};
 }
 
 Name ProgramWriter::use(const LaminaPlugin& plugin) {
@@ -62,8 +65,9 @@ Name ProgramWriter::use(const LaminaPlugin& plugin) {
 }
 
 bool ProgramWriter::state_outgrows_cache() const {
-  const std::int64_t arrays = std::ssize(job_.trials) * (has_second_moment(job_.rule) ? 3 : 2);
-  return program_.plan.training && arrays * program_.layout.size * real_bytes() > gpu_.cache_bytes;
+  if (!plan().training) return false;
+  const std::int64_t arrays = std::ssize(job_.trials) * (1 + job_.weight_states());
+  return arrays * program_.layout.size * real_bytes() > gpu_.cache_bytes;
 }
 
 void ProgramWriter::split_if_large(int tensor) {
@@ -90,11 +94,7 @@ void ProgramWriter::kernel(Launch launch, const std::string& body, int min_block
 
 void ProgramWriter::finish(int tile_rows, int tile_threads, int held_fragments) {
   std::string& source = program_.source;
-  source.clear();
-  // A plugin's own includes stand inside its namespace, where they must already be done.
-  for (const char* header : {"embedding", "general", "loss", "pointwise", "row"})
-    source += fmt::format("#include <lamina/{}.h>\n", header);
-  source += "#include \"plan/update_rule.h\"\n\n";
+  source = sdk_includes() + optimizer_source(job_, plan().training);
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     source += fmt::format("namespace plugin_{} {{\n{}\n}}\n", i, plugin_source(*sources_[i]));
   }
@@ -105,7 +105,6 @@ void ProgramWriter::finish(int tile_rows, int tile_threads, int held_fragments) 
   };
   define("bool", "has_ranks", program_.plan.training && job_.ranks != nullptr);
   define("bool", "training", program_.plan.training);
-  define("UpdateRule", "rule", fmt::format("UpdateRule({})", program_.plan.training ? static_cast<int>(job_.rule) : 0));
   define("bool", "bf16_products", plan().bf16_products);
   define("bool", "overlaps_launches", gpu_.overlaps_launches());
   define("bool", "state_outgrows_cache", state_outgrows_cache());

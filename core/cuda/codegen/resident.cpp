@@ -121,7 +121,7 @@ class ResidentWriter {
     const std::int64_t rest = plan_.bf16_products ? std::max<std::int64_t>(matrix_bytes, memory_.buffer_bytes())
                                                   : round_up(matrix_bytes, 128) + memory_.buffer_bytes();
     if (memory_.used_bytes() + rest > shared_bytes_) return false;
-    const std::int64_t state_bytes = 3 * program_.layout.size * real;
+    const std::int64_t state_bytes = (1 + writer_.job().weight_states()) * program_.layout.size * real;
     if (!shares_batch_ && memory_.used_bytes() + rest + state_bytes <= shared_bytes_)
       state_ = in_shared(memory_.reserve(state_bytes), program_.layout.size);
     const bool splits = plan_.bf16_products && !shares_batch_ && !state_;

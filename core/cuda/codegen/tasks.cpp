@@ -116,15 +116,27 @@ void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& 
     if (shares) writer.launch({Launch::Kind::shared_sum});
     tasks = stored;
   }
-  if (!clips(writer.job())) return write_update(writer, tasks);
+  if (!needs_whole_gradients(writer.job())) return write_update(writer, tasks);
 
   // A shared tensor counts once in the norm. The rank of a stored gradient's task is its tensor.
-  std::erase_if(tasks,
-                [&](const Task& task) { return task.is_stored && writer.layout().places[task.rank].owner >= 0; });
-  const Place squares = keep_gradients(writer, tasks);
-  const Place norm = writer.reserve(writer.plan().real, 1, 1);
-  write_tasks(writer, "norm", with_use("Apply", std::nullopt),
-              {Task{.type = {"AddUp", {squares, blocks_of(tasks), norm}}}});
+  const bool has_norm = clips(writer.job());
+  std::erase_if(tasks, [&](const Task& task) {
+    return task.is_stored && (!has_norm || writer.layout().places[task.rank].owner >= 0);
+  });
+  std::optional<Place> squares, norm;
+  if (!tasks.empty()) squares = keep_gradients(writer, tasks);
+  if (has_norm) {
+    norm = writer.reserve(writer.plan().real, 1, 1);
+    write_tasks(writer, "norm", with_use("Apply", std::nullopt),
+                {Task{.type = {"AddUp", {squares, blocks_of(tasks), norm}}}});
+  }
+  std::vector<Task> directions;
+  for (const auto& [tensor, settings] : writer.job().optimizer().orthogonalized)
+    directions.push_back(stored_gradient(writer, tensor));
+  if (!directions.empty()) {
+    write_tasks(writer, "direction", with_use("Direct", norm), directions);
+    writer.launch({Launch::Kind::orthogonalization});
+  }
   if (!stored.empty()) write_tasks(writer, "update", with_use("Apply", norm), stored);
 }
 

@@ -57,8 +57,8 @@ void write_tasks(ProgramWriter& writer, const std::string& name, Instance skelet
 /// Writes a kernel that updates the weights that these tasks cover.
 void write_update(ProgramWriter& writer, const std::vector<Task>& tasks);
 
-/// Writes the step's last kernels: the update, or with clipping the three that it takes. Ranks add up their gradients
-/// first.
+/// Writes the step's last kernels: the update, and before it those that clip and orthogonalize. Ranks add up their
+/// gradients first.
 void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& loss);
 
 }  // namespace lamina

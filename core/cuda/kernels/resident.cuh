@@ -75,13 +75,12 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
       in_pass<Tensor>(Pass, [&](int index) { fetched[Pass].fetch(at(c, state, index)); });
   }
 
-  template <int Pass>
-  LAMINA_INLINE void update(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars) {
+  template <int Pass> LAMINA_INLINE void update(const Context& c, const StateArrays& state, const StepRule& rule) {
     if constexpr (Pass >= 0 && Pass < passes) {
       in_pass<Tensor>(Pass, [&](int index) {
         Array<Real, 4> gradient;
         load<4>(element_of<Gradient, Tensor::stride>(c, index), gradient.items);
-        fetched[Pass].update(at(c, state, index), scalars, Tensor::decays, gradient.items);
+        fetched[Pass].template update<Tensor>(at(c, state, index), rule, gradient.items);
         if constexpr (!exists<Remainders>)
           store<4>(element_of<Copy, Tensor::stride>(c, index), fetched[Pass].weights.items);
       });
@@ -102,7 +101,7 @@ template <class Tensor, class Copy, class Gradient, class Remainders> struct Res
 /// The passes of all tensors' updates, one after another.
 template <class... Tensors> struct AllPasses {
   template <int> LAMINA_INLINE void fetch(const Context&, const StateArrays&) {}
-  template <int> LAMINA_INLINE void update(const Context&, const StateArrays&, const UpdateScalars<Real>&) {}
+  template <int> LAMINA_INLINE void update(const Context&, const StateArrays&, const StepRule&) {}
 };
 
 template <class First, class... Rest> struct AllPasses<First, Rest...> {
@@ -113,19 +112,18 @@ template <class First, class... Rest> struct AllPasses<First, Rest...> {
     first.template fetch<Pass>(c, state);
     rest.template fetch<Pass - First::passes>(c, state);
   }
-  template <int Pass>
-  LAMINA_INLINE void update(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars) {
-    first.template update<Pass>(c, state, scalars);
-    rest.template update<Pass - First::passes>(c, state, scalars);
+  template <int Pass> LAMINA_INLINE void update(const Context& c, const StateArrays& state, const StepRule& rule) {
+    first.template update<Pass>(c, state, rule);
+    rest.template update<Pass - First::passes>(c, state, rule);
   }
 };
 
 /// Each pass is fetched `Ahead` passes before its use, since the compiler cannot move a load up past a store.
 template <int Ahead, class... Tensors, int... Pass>
-LAMINA_INLINE void update_all(const Context& c, const StateArrays& state, const UpdateScalars<Real>& scalars,
+LAMINA_INLINE void update_all(const Context& c, const StateArrays& state, const StepRule& rule,
                               detail::Indices<Pass...>) {
   AllPasses<Tensors...> all;
-  ((all.template fetch<Pass>(c, state), all.template update<Pass - Ahead>(c, state, scalars)), ...);
+  ((all.template fetch<Pass>(c, state), all.template update<Pass - Ahead>(c, state, rule)), ...);
 }
 
 template <class Place, int Count> LAMINA_INLINE void clear(const Context& c) {
@@ -238,12 +236,12 @@ LAMINA_INLINE void resident_share_kernel(const Run& run, List<Tensors...>) {
 LAMINA_INLINE void copy_state(const StateArrays& from, const StateArrays& to) {
   for (int i = threadIdx.x; i < job::tensor_size; i += job::tile_threads) {
     to.weights[i] = from.weights[i];
-    to.first[i] = from.first[i];
-    if constexpr (has_second_moment(job::rule)) to.second[i] = from.second[i];
+#pragma unroll
+    for (int k = 0; k < weight_states; ++k) to.values(k)[i] = from.values(k)[i];
   }
 }
 
-/// A block for each trial, for `run.steps` steps. `State`, if there is room for one, holds the weights and moments.
+/// A block for each trial, for `run.steps` steps. `State`, if there is room for one, holds the weights and their state.
 template <class Program, class State, class Losses, class... Tensors>
 LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
   Context c(run);
@@ -251,7 +249,7 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
   await_previous_kernel();
   StateArrays state = StateArrays::of(c);
   if constexpr (exists<State>) {
-    state = {State::row(c, 0), State::row(c, 1), State::row(c, 2)};
+    state = {State::row(c, 0), State::row(c, 1)};
     copy_state(StateArrays::of(c), state);
   }
   (Tensors::load_copy(c), ...);
@@ -260,10 +258,9 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
   for (int i = 0; i < run.steps; ++i, ++c.step, ++c.slot) {
     // On tensor cores the gradients need the registers, and a step is long enough to hide this load.
     constexpr bool loads_early = !is_same<typename Program::Input::Element, Bf16>;
-    UpdateScalars<Real> scalars;
-    if constexpr (loads_early) scalars = step_scalars(c);
-    resident_gradient(c, feed);
-    if constexpr (!loads_early) scalars = step_scalars(c);
+    if constexpr (!loads_early) resident_gradient(c, feed);
+    const StepRule rule = step_rule(c);
+    if constexpr (loads_early) resident_gradient(c, feed);
     Losses::row(c, 0)[threadIdx.x] = c.loss;
     __syncthreads();
     if (threadIdx.x >= job::tile_threads - 32) {
@@ -273,7 +270,7 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
       if (threadIdx.x % 32 == 0) static_cast<Real*>(run.losses)[c.slot * gridDim.y + c.trial] = loss;
     }
     constexpr int ahead = exists<State> ? 0 : 4;
-    update_all<ahead, Tensors...>(c, state, scalars, detail::IndicesTo<(Tensors::passes + ... + ahead)>{});
+    update_all<ahead, Tensors...>(c, state, rule, detail::IndicesTo<(Tensors::passes + ... + ahead)>{});
     __syncthreads();
   }
   if constexpr (exists<State>) copy_state(state, StateArrays::of(c));

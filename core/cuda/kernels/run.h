@@ -32,14 +32,12 @@ struct SampleViews {
   const void* weights;
 };
 
-/// Each is [trial][tensor layout]. `remainders` is explained in split_weight.h.
-/// `rounded` holds the matrices as bf16, and `transposed` some of them the other way
-/// round.
+/// Each is [trial][tensor layout], but `state` is [trial][state][tensor layout]. `rounded` holds the matrices as bf16,
+/// and `transposed` some of them the other way round. `remainders` is explained in split_weight.h.
 struct TensorViews {
   void* weights;
   void* gradients;
-  void* first;
-  void* second;
+  void* state;
   void* rounded;
   void* transposed;
   void* remainders;
@@ -68,8 +66,8 @@ struct Run {
   const int* order;
   /// [slot][order][head]: one over the sum of the batch's shares.
   const void* scales;
-  /// [slot][trial] UpdateScalars.
-  const void* scalars;
+  /// [slot][trial] StepRule.
+  const void* rules;
 
   /// In training [slot][trial], and at inference [trial][sample][head].
   void* losses;
@@ -78,6 +76,18 @@ struct Run {
   int first_sample;
   /// [trial][sample][output], or null.
   void* predictions;
+};
+
+/// The argument of the kernel that fills Run::rules.
+struct StepRuleTables {
+  /// For each trial: the norm to clip to, the average's decay, and for each group its `lr_scale` and its options.
+  const double* settings;
+  /// [step][trial] Rates.
+  const double* rates;
+  void* rules;
+  Index first_step;
+  int steps;
+  int trials;
 };
 
 /// A CUtensorMap of a bf16 matrix for each trial, which is copied in squares of this side.

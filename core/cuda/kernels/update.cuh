@@ -5,7 +5,7 @@
 
 #include "cuda/kernels/context.cuh"
 #include "cuda/kernels/split_weight.h"
-#include "engine/portable/update.h"
+#include "cuda/kernels/step_rule.cuh"
 
 namespace lamina {
 
@@ -13,7 +13,7 @@ inline constexpr int task_threads = 256;
 
 /// A tensor's place in the layout. Rows and Stride include padding, and each of `Members` has so many rows.
 template <Index Offset, Index Rows, Index Stride, bool Decays, bool Rounded, bool Transposed, bool Split,
-          int Members = 1>
+          int Members = 1, int Group = 0, bool Orthogonalized = false>
 struct Tensor {
   static constexpr int members = Members;
   static constexpr bool transposed = Transposed;
@@ -23,6 +23,8 @@ struct Tensor {
   static constexpr Index stride = Stride;
   static constexpr Index size = Members * Rows * Stride;
   static constexpr bool decays = Decays;
+  static constexpr int group = Group;
+  static constexpr bool orthogonalized = Orthogonalized;
 
   LAMINA_INLINE static const Real* values(const Context& c) { return c.of_trial<Real>(c.run.tensors.weights) + Offset; }
 
@@ -41,28 +43,42 @@ struct Tensor {
   }
 };
 
-/// One trial's weights and moments.
+/// One trial's weights, and the values that are kept for each. Those lie `job::tensor_size` apart.
 struct StateArrays {
   Real* weights;
-  Real* first;
-  Real* second;
+  Real* state;
   Bf16* rounded = nullptr;
   Bf16* remainders = nullptr;
 
   LAMINA_INLINE static StateArrays of(const Context& c) {
     const TensorViews& all = c.run.tensors;
-    return {c.of_trial<Real>(all.weights), c.of_trial<Real>(all.first), c.of_trial<Real>(all.second),
+    return {c.of_trial<Real>(all.weights), static_cast<Real*>(all.state) + c.trial * (weight_states * job::tensor_size),
             c.of_trial<Bf16>(all.rounded), c.of_trial<Bf16>(all.remainders)};
   }
 
   LAMINA_INLINE StateArrays operator+(Index offset) const {
-    return {weights + offset, first + offset, second + offset, rounded + offset, remainders + offset};
+    return {weights + offset, state + offset, rounded + offset, remainders + offset};
   }
+  LAMINA_INLINE Real* values(int which) const { return state + which * job::tensor_size; }
 };
 
-/// WeightStates neighbouring weights with their moments. `Streams` marks them as the first to leave the cache.
+/// `state(k)` refers to the weight's value k. The gradient of an orthogonalized tensor is by now its direction.
+template <class Tensor, class State, int... K>
+LAMINA_INLINE void update_weight(const StepRule& rule, Real gradient, Real& weight, State state,
+                                 detail::Indices<K...>) {
+  const auto& formulas = rule.groups[Tensor::group];
+  if constexpr (Tensor::orthogonalized) {
+    [&](const auto& own) { own.matrix_update(weight, gradient); }(formulas);
+  } else {
+    formulas.update(weight, gradient, Tensor::decays, state(K)...);
+  }
+  if constexpr (job::averages) state(optimizer_states) += (weight - state(optimizer_states)) * rule.average_gain;
+}
+
+/// Four neighbouring weights with their state. `Streams` marks them as the first to leave the cache.
 template <bool Streams, bool Split> struct WeightStates {
-  Array<Real, 4> weights, first, second;
+  Array<Real, 4> weights;
+  Array<Array<Real, 4>, weight_states + 1> values;
   uint2 rounded, remainders;
 
   LAMINA_INLINE void fetch(const StateArrays& state) {
@@ -73,22 +89,34 @@ template <bool Streams, bool Split> struct WeightStates {
     } else {
       get(state.weights, weights);
     }
-    get(state.first, first);
-    if constexpr (has_second_moment(job::rule)) get(state.second, second);
+#pragma unroll
+    for (int k = 0; k < weight_states; ++k) get(state.values(k), values[k]);
   }
 
-  LAMINA_INLINE void update(const StateArrays& state, const UpdateScalars<Real>& scalars, bool decays,
-                            const Real* gradient) {
+  template <class Tensor>
+  LAMINA_INLINE void update(const StateArrays& state, const StepRule& rule, const Real* gradient) {
     if constexpr (Split) join();
 #pragma unroll
-    for (int i = 0; i < 4; ++i) update_weight<job::rule>(scalars, decays, gradient[i], weights[i], first[i], second[i]);
+    for (int i = 0; i < 4; ++i) {
+      update_weight<Tensor>(
+          rule, gradient[i], weights[i], [&](int k) -> Real& { return values[k][i]; },
+          detail::IndicesTo<optimizer_states>{});
+    }
     if constexpr (Split) {
       put_halves(state);
     } else {
       put(state.weights, weights);
     }
-    put(state.first, first);
-    if constexpr (has_second_moment(job::rule)) put(state.second, second);
+#pragma unroll
+    for (int k = Tensor::orthogonalized ? optimizer_states : 0; k < weight_states; ++k) put(state.values(k), values[k]);
+  }
+
+  /// Turns a gradient into the direction that is to be orthogonalized.
+  template <class Formulas, int... K>
+  LAMINA_INLINE void direct(const StateArrays& state, const Formulas& formulas, Real* gradient, detail::Indices<K...>) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) gradient[i] = formulas.direction(gradient[i], values[K][i]...);
+    (put(state.values(K), values[K]), ...);
   }
 
   LAMINA_INLINE void join() {
@@ -134,13 +162,14 @@ template <bool Streams, bool Split> struct WeightStates {
   }
 };
 
-/// One weight with its moments, of a tensor that has no bf16 copy and whose rows need not be aligned.
+/// One weight with its state, of a tensor that has no bf16 copy and whose rows need not be aligned.
 struct WeightState {
-  Real weight, first, second;
+  Real weight;
+  Array<Real, weight_states + 1> values;
 };
 
-LAMINA_INLINE UpdateScalars<Real> step_scalars(const Context& c) {
-  return static_cast<const UpdateScalars<Real>*>(c.run.scalars)[c.slot * gridDim.y + c.trial];
+LAMINA_INLINE StepRule step_rule(const Context& c) {
+  return static_cast<const StepRule*>(c.run.rules)[c.slot * gridDim.y + c.trial];
 }
 
 /// Updates the weights. `Norm`, if there is one, holds the gradient's squared norm.
@@ -149,7 +178,7 @@ template <class Norm> struct Apply {
   static constexpr bool updates = true;
 
   const Context& c;
-  UpdateScalars<Real> scalars = step_scalars(c);
+  StepRule rule = step_rule(c);
 
   template <class Tensor> LAMINA_INLINE auto fetch(Index index) const {
     Fetched<Tensor> four;
@@ -158,30 +187,50 @@ template <class Norm> struct Apply {
   }
 
   template <class Tensor> LAMINA_INLINE void use(Index index, Fetched<Tensor>& four, Array<Real, 4> gradient) {
-    for (int i = 0; i < 4; ++i) gradient[i] = clipped(gradient[i]);
-    four.update(StateArrays::of(c) + (Tensor::offset + index), scalars, Tensor::decays, gradient.items);
+    for (int i = 0; i < 4 && !Tensor::orthogonalized; ++i) gradient[i] = clipped(gradient[i]);
+    four.template update<Tensor>(StateArrays::of(c) + (Tensor::offset + index), rule, gradient.items);
     Tensor::publish(c, index, four.weights.items);
   }
 
   template <class Tensor> LAMINA_INLINE WeightState fetch_one(Index index) const {
     const StateArrays state = StateArrays::of(c) + (Tensor::offset + index);
-    return {*state.weights, *state.first, has_second_moment(job::rule) ? *state.second : 0};
+    WeightState one{*state.weights};
+#pragma unroll
+    for (int k = 0; k < weight_states; ++k) one.values[k] = *state.values(k);
+    return one;
   }
 
   template <class Tensor> LAMINA_INLINE void use_one(Index index, WeightState one, Real gradient) {
     const StateArrays state = StateArrays::of(c) + (Tensor::offset + index);
-    update_weight<job::rule>(scalars, Tensor::decays, clipped(gradient), one.weight, one.first, one.second);
+    update_weight<Tensor>(
+        rule, clipped(gradient), one.weight, [&](int k) -> Real& { return one.values[k]; },
+        detail::IndicesTo<optimizer_states>{});
     *state.weights = one.weight;
-    *state.first = one.first;
-    if constexpr (has_second_moment(job::rule)) *state.second = one.second;
+#pragma unroll
+    for (int k = 0; k < weight_states; ++k) *state.values(k) = one.values[k];
   }
 
   LAMINA_INLINE Real clipped(Real gradient) const {
-    if constexpr (exists<Norm>) return gradient * clip_factor(scalars.clip_norm, *Norm::row(c, 0));
+    if constexpr (exists<Norm>) return gradient * clip_factor(rule.clip_norm, *Norm::row(c, 0));
     return gradient;
   }
 
   LAMINA_INLINE void finish() {}
+};
+
+/// Replaces the stored gradient of an orthogonalized tensor by its direction.
+template <class Norm> struct Direct : Apply<Norm> {
+  static constexpr bool updates = false;
+
+  LAMINA_INLINE explicit Direct(const Context& context) : Apply<Norm>{context} {}
+
+  template <class Tensor, class Four> LAMINA_INLINE void use(Index index, Four& four, Array<Real, 4> gradient) {
+    const Context& c = this->c;
+    for (int i = 0; i < 4; ++i) gradient[i] = this->clipped(gradient[i]);
+    four.direct(StateArrays::of(c) + (Tensor::offset + index), this->rule.groups[Tensor::group], gradient.items,
+                detail::IndicesTo<optimizer_states>{});
+    store<4>(c.of_trial<Real>(c.run.tensors.gradients) + Tensor::offset + index, gradient.items);
+  }
 };
 
 /// Stores the gradient, and leaves each block's part of its squared norm in `Squares`.

@@ -22,7 +22,14 @@ extern "C" {
 /* Null for success. Otherwise a sentence that stays valid until the thread's next call across the boundary. */
 typedef const char* LaminaStatus;
 
-enum { LAMINA_KIND_POINTWISE, LAMINA_KIND_ROW, LAMINA_KIND_GENERAL, LAMINA_KIND_LOSS, LAMINA_KIND_EMBEDDING };
+enum {
+  LAMINA_KIND_POINTWISE,
+  LAMINA_KIND_ROW,
+  LAMINA_KIND_GENERAL,
+  LAMINA_KIND_LOSS,
+  LAMINA_KIND_EMBEDDING,
+  LAMINA_KIND_OPTIMIZER
+};
 
 enum { LAMINA_FLOAT32, LAMINA_FLOAT64, LAMINA_INT64 };
 
@@ -72,7 +79,9 @@ enum {
   /* An initializer component. Its value is a handle for LaminaTensor. */
   LAMINA_OPTION_INITIALIZER,
   /* How many times Lamina repeats each row before the formula runs. */
-  LAMINA_OPTION_MEMBERS
+  LAMINA_OPTION_MEMBERS,
+  /* An optimizer's list of exactly two numbers. */
+  LAMINA_OPTION_PAIR
 };
 
 typedef struct LaminaOption {
@@ -294,6 +303,39 @@ typedef struct LaminaPass {
   const int64_t* member_strides;
 } LaminaPass;
 
+/* ---- Optimizers ---- */
+
+/* optimizer.h explains each, as `update`, `direction` and `matrix_update`. */
+enum { LAMINA_UPDATE_WEIGHTS, LAMINA_UPDATE_DIRECTION, LAMINA_UPDATE_MATRIX };
+
+/* Every array has `count` values in host memory. A direction takes the place of its gradient. */
+typedef struct LaminaUpdate {
+  uint32_t size;
+  int32_t dtype;
+  int32_t formula;
+  int32_t decays;
+  int64_t count;
+  /* It counts from 1. */
+  int64_t step;
+  double lr;
+  double momentum;
+  /* Clipping multiplies each gradient by this. */
+  double gradient_factor;
+  void* weights;
+  void* gradients;
+  void* const* state;
+} LaminaUpdate;
+
+/* optimizer.h explains it. */
+typedef struct LaminaNewtonSchulz {
+  int32_t steps;
+  double a;
+  double b;
+  double c;
+  double eps;
+  double scale;
+} LaminaNewtonSchulz;
+
 /* ---- Export ---- */
 
 /* Builds an ONNX graph of opset 17 in float32, whose values are numbered. Attributes are integers. */
@@ -356,6 +398,14 @@ typedef struct LaminaPlugin {
   LaminaStatus (*activate)(const void* instance, const LaminaFormulaCall* call);
   LaminaStatus (*trace_activation)(const void* instance, const LaminaGraph* graph, const int32_t* arguments,
                                    int32_t count, int32_t* result);
+
+  /* Optimizers only. The names of the values that it keeps for each weight are separated by commas. */
+  const char* state_names;
+  /* The size of one step's formulas in float64, which a GPU keeps in a table. */
+  int64_t formula_bytes;
+  LaminaStatus (*update)(const void* instance, const LaminaUpdate* update);
+  /* Null unless its hidden matrices step along an orthogonalized direction. */
+  LaminaStatus (*orthogonalization)(const void* instance, int64_t rows, int64_t columns, LaminaNewtonSchulz* settings);
 } LaminaPlugin;
 
 /* The library's one export, named "lamina_plugin". Gives its plugins by index, and null past the last. */

@@ -162,6 +162,10 @@ inline LaminaOperand batch_variance(const char* name, double momentum) {
 #define LAMINA_MEMBERS(name, default_value, help) \
   int name = ::lamina::detail::members_option(#name, default_value, help)
 
+/// Refuses the config with this sentence, unless the options that are declared above meet the condition.
+#define LAMINA_REQUIRE(condition, message) \
+  bool LAMINA_JOIN(lamina_requirement_, __LINE__) = ::lamina::detail::require(condition, message)
+
 /// Traits, joined by `|`.
 #define LAMINA_TRAITS(traits) static constexpr std::uint64_t lamina_traits = traits
 
@@ -182,16 +186,16 @@ inline LaminaOperand batch_variance(const char* name, double momentum) {
 #define LAMINA_VERSION(number) static constexpr int lamina_version = number
 
 #define LAMINA_UNWRAP(...) __VA_ARGS__
+#define LAMINA_JOIN(a, b) LAMINA_JOIN_EXPANDED(a, b)
+#define LAMINA_JOIN_EXPANDED(a, b) a##b
 
 #else
 
 // On the GPU only numbers and choices exist, and generated code sets them. LAMINA_REAL is the run's precision.
-namespace lamina::detail {
-template <class T> T option_type(T);
-LAMINA_REAL option_type(double);
-}  // namespace lamina::detail
+template <class T> T lamina_option_type(T);
+LAMINA_REAL lamina_option_type(double);
 
-#define LAMINA_OPTION(name, default_value, ...) decltype(::lamina::detail::option_type(default_value)) name
+#define LAMINA_OPTION(name, default_value, ...) decltype(lamina_option_type(default_value)) name
 #define LAMINA_CHOICE(name, Name, help, ...) \
   enum class Name { __VA_ARGS__ };           \
   Name name
@@ -201,6 +205,7 @@ LAMINA_REAL option_type(double);
 #define LAMINA_CLASS_WEIGHTS(...) static_assert(true)
 #define LAMINA_INITIALIZER(...) static_assert(true)
 #define LAMINA_LAYERS(...) static_assert(true)
+#define LAMINA_REQUIRE(...) static_assert(true)
 #define LAMINA_TRAITS(...) static_assert(true)
 #define LAMINA_OPERANDS(...) static_assert(true)
 #define LAMINA_KINKS(...) static_assert(true)

@@ -31,10 +31,12 @@ from objectives import (
     MSE,
     loss,
 )
+from optimizers import DEEP_OPTIMIZERS, LATER_OPTIMIZERS, OPTIMIZERS
+from several_losses import several_losses
 from table import TABLE, columns
 from torch import nn
 from torch.nn import functional
-from training import LATER_OPTIMIZERS, OPTIMIZERS, tensors, train
+from training import tensors, train
 
 HERE = Path(__file__).parent
 
@@ -262,6 +264,14 @@ def cases():
         yield plain(optimizer, LOSSES["CrossEntropy"], optimizer=optimizer)
     yield plain("GaussianNLL", GAUSSIAN, data={"weight": "weight"}, predicts=True)
     yield tabm("TabM-GaussianNLL", GAUSSIAN, optimizer="AdamW-decay-clipped")
+    yield from several_losses()
+    deep = [HIDDEN | {"units": 5}, "Tanh", HIDDEN, "LayerNorm", "Tanh"]
+    for optimizer, ema in [*((name, None) for name in DEEP_OPTIMIZERS), ("AdamW", 0.8), ("Muon-groups", 0.7)]:
+        modules = [nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 4), nn.LayerNorm(4), nn.Tanh()]
+        yield train(optimizer + ("-ema" if ema else ""), deep, modules, optimizer=optimizer, ema=ema, predicts=True)
+    norm = [nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Tanh()]
+    yield train("BatchNorm-ema", [HIDDEN, "BatchNorm", "Tanh"], norm, batch=9, ema=0.6)
+    yield tabm("TabM-Muon-ema", LOSSES["MSE"], optimizer="Muon", ema=0.5)
 
 
 def plain_stack():
@@ -273,7 +283,8 @@ def plain_stack():
 def main():
     torch.manual_seed(1)
     rows = zip(*TABLE.values(), strict=True)
-    (HERE / "table.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in [TABLE.keys(), *rows]))
+    lines = (",".join("" if str(cell) == "nan" else str(cell) for cell in row) for row in [TABLE.keys(), *rows])
+    (HERE / "table.csv").write_text("".join(line + "\n" for line in lines))
     # 13 decimals keep the file small, and lie far inside the tolerance.
     shortened = (json.loads(json.dumps(case), parse_float=lambda text: round(float(text), 13)) for case in cases())
     (HERE / "cases.jsonl").write_text("".join(json.dumps(case, separators=(",", ":")) + "\n" for case in shortened))

@@ -55,7 +55,7 @@ template <class Plugin, class Kind> struct Export {
       options.push_back(&option);
     }
     if constexpr (requires { Plugin::lamina_kinks(); }) kinks = Plugin::lamina_kinks();
-    plugin.size = LAMINA_SIZE_THROUGH(LaminaPlugin, trace_activation);
+    plugin.size = LAMINA_SIZE_THROUGH(LaminaPlugin, orthogonalization);
     plugin.abi_version = LAMINA_ABI_VERSION;
     plugin.version = 1;
     if constexpr (requires { Plugin::lamina_version; }) plugin.version = Plugin::lamina_version;

@@ -32,7 +32,7 @@ template <class Work> __attribute__((target("avx2,fma"), flatten)) void with_avx
 #endif
 
 /// Calls `work(S{})` with the call's scalar type, using the processor's vector instructions for float.
-template <class Work> LaminaStatus with_scalar_type(const LaminaFormulaCall& call, const Work& work) {
+template <class Call, class Work> LaminaStatus with_scalar_type(const Call& call, const Work& work) {
   return guarded([&] {
     if (call.dtype == LAMINA_FLOAT64) return work(double{});
 #if defined(__x86_64__) && !defined(__CUDACC__)

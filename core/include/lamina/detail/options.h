@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <stdexcept>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -100,6 +101,12 @@ inline int members_option(const char* name, int default_value, const char* help)
   const Range range{.min = 1, .max = 1024};
   return static_cast<int>(
       visit_option(name, LAMINA_OPTION_MEMBERS, {static_cast<double>(default_value)}, help, range).at(0));
+}
+
+/// A plugin's defaults are not checked, since a throw would hide the plugin.
+inline bool require(bool holds, const char* message) {
+  if (!holds && option_cursor().next_value != nullptr) throw std::invalid_argument(message);
+  return holds;
 }
 
 inline List list_option(const char* name, int type, std::vector<double> defaults, const char* help, Range range) {

@@ -1,0 +1,24 @@
+#pragma once
+
+// Joins an optimizer's plugin to kernels/step_rule.cuh.
+
+#include <string>
+#include <vector>
+
+#include "plan/job.h"
+
+namespace lamina {
+
+/// The plugin's source, and what the skeletons need to know of it. Without `training`, it is one that does nothing.
+std::string optimizer_source(const Job& job, bool training);
+
+/// The whole source of the kernel `step_rules`, which does not depend on the model.
+std::string step_rules_source(const Job& job);
+
+/// As `StepRuleTables::settings` holds them.
+std::vector<double> step_rule_settings(const Job& job);
+
+/// No StepRule of the job takes more.
+std::int64_t step_rule_bytes(const Job& job);
+
+}  // namespace lamina
