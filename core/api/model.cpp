@@ -78,15 +78,6 @@ const char* const* LaminaModel::keep(std::vector<std::string> texts) {
   return lists_.emplace_back(std::move(texts)).data();
 }
 
-const RowPredictor& LaminaModel::row_predictor() const {
-  if (const RowPredictor* made = made_.load(std::memory_order_acquire)) return *made;
-  // This is not std::call_once, which some C libraries leave locked when its function throws.
-  const std::lock_guard lock(row_mutex_);
-  const RowPredictor& predictor = row_predictor_ ? *row_predictor_ : row_predictor_.emplace(file_);
-  made_.store(&predictor, std::memory_order_release);
-  return predictor;
-}
-
 LaminaCode lamina_train(LaminaContext* context, const LaminaTrainOptions* options, LaminaModel** model) {
   return guarded(model, [&] {
     const LaminaContext::Call call(context);

@@ -8,7 +8,29 @@
 #include <vector>
 
 #include "api/boundary.h"
-#include "learner/row_predictor.h"
+#include "learner/row_gradient.h"
+
+namespace lamina::api {
+
+/// An object that the first thread to ask for it makes.
+template <class T> class MadeOnce {
+ public:
+  const T& get(const std::shared_ptr<const ModelFile>& file) {
+    if (const T* made = made_.load(std::memory_order_acquire)) return *made;
+    // This is not std::call_once, which some C libraries leave locked when its function throws.
+    const std::lock_guard lock(mutex_);
+    const T& object = object_ ? *object_ : object_.emplace(file);
+    made_.store(&object, std::memory_order_release);
+    return object;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<T> object_;
+  std::atomic<const T*> made_ = nullptr;
+};
+
+}  // namespace lamina::api
 
 struct LaminaModel {
  public:
@@ -18,8 +40,9 @@ struct LaminaModel {
   const std::shared_ptr<const lamina::ModelFile>& file() const { return file_; }
   const LaminaModelInfo& info() const { return info_; }
 
-  /// The first call makes it, since it holds a second copy of the weights.
-  const lamina::RowPredictor& row_predictor() const;
+  /// The first call makes each, since it holds a further copy of the weights.
+  const lamina::RowPredictor& row_predictor() const { return row_predictor_.get(file_); }
+  const lamina::RowGradient& row_gradient() const { return row_gradient_.get(file_); }
 
  private:
   const char* const* keep(std::vector<std::string> texts);
@@ -31,7 +54,6 @@ struct LaminaModel {
   std::vector<double> lows_, highs_;
   LaminaModelInfo info_{};
 
-  mutable std::mutex row_mutex_;
-  mutable std::optional<lamina::RowPredictor> row_predictor_;
-  mutable std::atomic<const lamina::RowPredictor*> made_ = nullptr;
+  mutable lamina::api::MadeOnce<lamina::RowPredictor> row_predictor_;
+  mutable lamina::api::MadeOnce<lamina::RowGradient> row_gradient_;
 };

@@ -149,19 +149,39 @@ LaminaCode lamina_explain_rows(LaminaContext* context, const LaminaModel* model,
   return guarded(results, [&] { return with_table(context, model, table, options, explain); });
 }
 
+namespace {
+
+/// It lasts until the thread's next call, so that only the first allocates.
+std::span<const RawCell> raw_row(const LaminaModel& model, const LaminaCell* cells, int64_t cell_count,
+                                 int64_t output_count) {
+  const LaminaModelInfo& info = model.info();
+  if (cell_count != info.input_count || output_count != info.output_count) {
+    throw InputError(fmt::format("The model has {} inputs and {} outputs, but the call has {} and {}.",
+                                 info.input_count, info.output_count, cell_count, output_count));
+  }
+  thread_local std::vector<RawCell> row;
+  row.clear();
+  for (const LaminaCell& cell : std::span(required(cells, "cells"), cell_count))
+    row.push_back({cell.number, cell.text});
+  return row;
+}
+
+}  // namespace
+
 LaminaCode lamina_predict_row(const LaminaModel* model, const LaminaCell* cells, int64_t cell_count, double* outputs,
                               int64_t output_count) {
   return guarded([&] {
     const RowPredictor& predictor = required(model, "model")->row_predictor();
-    const LaminaModelInfo& info = model->info();
-    if (cell_count != info.input_count || output_count != info.output_count) {
-      throw InputError(fmt::format("The model has {} inputs and {} outputs, but the call has {} and {}.",
-                                   info.input_count, info.output_count, cell_count, output_count));
-    }
-    thread_local std::vector<RawCell> row;
-    row.clear();
-    for (const LaminaCell& cell : std::span(required(cells, "cells"), cell_count))
-      row.push_back({cell.number, cell.text});
+    const std::span<const RawCell> row = raw_row(*model, cells, cell_count, output_count);
     predictor.predict(row, std::span(required(outputs, "outputs"), output_count));
+  });
+}
+
+LaminaCode lamina_row_gradient(const LaminaModel* model, const LaminaCell* cells, int64_t cell_count, double* gradient,
+                               int64_t output_count) {
+  return guarded([&] {
+    const RowGradient& own = required(model, "model")->row_gradient();
+    const std::span<const RawCell> row = raw_row(*model, cells, cell_count, output_count);
+    own.differentiate(row, std::span(required(gradient, "gradient"), output_count * cell_count));
   });
 }

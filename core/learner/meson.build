@@ -3,6 +3,7 @@ core_sources += files(
   'explanation.cpp',
   'hidden_layer.cpp',
   'loaded_model.cpp',
+  'row_gradient.cpp',
   'row_predictor.cpp',
   'setup.cpp',
   'single_run.cpp',

@@ -27,7 +27,7 @@ std::vector<RawInput> raw_inputs(const ModelFile& file) {
     for (const Feature& feature : member.preprocessing.features) {
       const std::string& name = member.preprocessing.columns[feature.column];
       const auto [place, is_new] = places.try_emplace(name, inputs.size());
-      if (is_new) inputs.push_back({name, feature.type, feature.low, feature.high});
+      if (is_new) inputs.push_back({name, feature.type, feature.low, feature.high, &feature.scaler});
       RawInput& input = inputs[place->second];
       input.low = std::min(input.low, feature.low);
       input.high = std::max(input.high, feature.high);
@@ -36,7 +36,7 @@ std::vector<RawInput> raw_inputs(const ModelFile& file) {
   return inputs;
 }
 
-RowPredictor::RowPredictor(std::shared_ptr<const ModelFile> file) : file_(std::move(file)) {
+RowPredictor::RowPredictor(std::shared_ptr<const ModelFile> file, bool fp64) : file_(std::move(file)) {
   const ContextScope scope(alone_);
   std::unordered_map<std::string, std::size_t> place_of;
   for (const RawInput& input : raw_inputs(*file_)) place_of.emplace(input.name, place_of.size());
@@ -45,7 +45,7 @@ RowPredictor::RowPredictor(std::shared_ptr<const ModelFile> file) : file_(std::m
     std::vector<std::size_t> places;
     for (const std::string& name : encoder.columns()) places.push_back(place_of.at(name));
     members_.push_back({trained, std::move(encoder), std::move(places),
-                        make_cpu_row_model(inference_job(trained, file_->fp64), trained.weights)});
+                        make_cpu_row_model(inference_job(trained, fp64 || file_->fp64), trained.weights)});
   }
 }
 

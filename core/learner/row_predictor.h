@@ -18,6 +18,8 @@ struct RawInput {
   ColumnType type;
   /// The range of the training rows, or infinite.
   double low, high;
+  /// That of the first member which reads it.
+  const Scaler* scaler;
 };
 
 /// Those of all members, in the order in which the first lists them, and then the next.
@@ -26,8 +28,8 @@ std::vector<RawInput> raw_inputs(const ModelFile& file);
 /// Predicts single raw rows on the CPU, as `predict_table` would, up to rounding. Any number of threads may share it.
 class RowPredictor {
  public:
-  /// Refuses a model that needs more than one row.
-  explicit RowPredictor(std::shared_ptr<const ModelFile> file);
+  /// Refuses a model that needs more than one row. It works in fp64 if asked to, or if the model is stored so.
+  explicit RowPredictor(std::shared_ptr<const ModelFile> file, bool fp64 = false);
 
   /// `row` has a cell for each of `raw_inputs`, and `decoded` a place for each of `output_names`. It works on the
   /// calling thread alone, which allocates only in its first call.

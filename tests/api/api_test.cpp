@@ -147,6 +147,49 @@ INSTANTIATE_TEST_SUITE_P(Models, OneRow,
                                          wide + "sweep: {space: {data.features: [[b, kind], [kind, a]]}, ensemble: 2}"),
                          [](const auto& parameter) { return std::to_string(parameter.index); });
 
+std::vector<double> gradient_at(const Model& model, const std::vector<LaminaCell>& row) {
+  const std::int64_t outputs = lamina_model_info(model.get())->output_count;
+  std::vector<double> gradient(outputs * row.size());
+  succeed(lamina_row_gradient(model.get(), row.data(), std::ssize(row), gradient.data(), outputs));
+  return gradient;
+}
+
+TEST(RowGradient, OfALogisticRegressionFollowsItsClosedForm) {
+  for (const std::string scaling : {"Standard", "None"}) {
+    const Model model =
+        train("{data: {target: kind, features: [a, y], normalize: " + scaling +
+              "}, model: [Linear], optimizer: {type: Adam, lr: 0.05}, train: {epochs: 9, precision: fp64}}");
+    const auto probabilities = [&](double a, double y) {
+      const std::array<LaminaCell, 2> row = {{{a, nullptr}, {y, nullptr}}};
+      std::array<double, 3> outputs{};
+      succeed(lamina_predict_row(model.get(), row.data(), 2, outputs.data(), 3));
+      return outputs;
+    };
+    // The logits are linear, so a whole step of one input gives their slopes, up to a shift that cancels.
+    const std::array<double, 3> here = probabilities(0.3, -1);
+    const std::array<std::array<double, 3>, 2> moved = {probabilities(1.3, -1), probabilities(0.3, 0)};
+    const std::vector<double> gradient = gradient_at(model, {{0.3, nullptr}, {-1, nullptr}});
+    for (int input = 0; input < 2; ++input) {
+      const auto slope = [&](int label) { return std::log(moved[input][label] / here[label]); };
+      const double mean = here[0] * slope(0) + here[1] * slope(1) + here[2] * slope(2);
+      for (int label = 0; label < 3; ++label)
+        EXPECT_NEAR(gradient[label * 2 + input], here[label] * (slope(label) - mean), 1e-8) << scaling;
+    }
+  }
+}
+
+TEST(RowGradient, OfAnFp32ModelIsPreciseAndIsUndefinedForGapsAndCategories) {
+  const Model model = train("{data: {target: y, categorical: [kind]}, model: [Linear], train: {epochs: 2}}");
+  const std::vector<double> near = gradient_at(model, {{0.1, nullptr}, {NAN, nullptr}, {0, "2"}});
+  const std::vector<double> far = gradient_at(model, {{-2.7, nullptr}, {0.5, nullptr}, {1, nullptr}});
+  EXPECT_NE(near[0], 0);
+  EXPECT_NEAR(near[0], far[0], 1e-8);
+  EXPECT_TRUE(std::isnan(near[1]) && std::isnan(near[2]) && std::isfinite(far[1]) && std::isnan(far[2]));
+  const std::array<LaminaCell, 3> row = {{{0, "0.1"}, {0, nullptr}, {0, nullptr}}};
+  std::array<double, 3> gradient{};
+  EXPECT_TRUE(is_refused(lamina_row_gradient(model.get(), row.data(), 3, gradient.data(), 1), "'a' as a number"));
+}
+
 TEST(Threads, EightShareOneModel) {
   const Model model = train(wide);
   const Results expected = predict(model);

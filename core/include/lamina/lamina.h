@@ -265,6 +265,11 @@ typedef struct LaminaCell {
 LaminaCode lamina_predict_row(const LaminaModel* model, const LaminaCell* cells, int64_t cell_count, double* outputs,
                               int64_t output_count);
 
+/* The derivative of each of those outputs by each cell, in the data's own units, at `gradient[output * cell_count +
+ * cell]`. It is NaN for a missing cell, and for a column whose type is not "number". Give numbers as numbers. */
+LaminaCode lamina_row_gradient(const LaminaModel* model, const LaminaCell* cells, int64_t cell_count, double* gradient,
+                               int64_t output_count);
+
 #ifdef __cplusplus
 }
 #endif
