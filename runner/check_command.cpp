@@ -4,6 +4,7 @@
 #include "cuda/cuda_device.h"
 #include "flags.h"
 #include "output.h"
+#include "report/graph.h"
 #include "report/leaderboard.h"
 #include "report/tables.h"
 #include "train/resume.h"
@@ -15,8 +16,12 @@ namespace {
 Value layer_list(const Model& model) {
   Value layers = Value::list();
   for (const Layer& layer : model.layers) {
+    Value sources = Value::list();
+    for (const int source : layer.sources())
+      sources.push_back(source == input_layer ? "input" : model.layers[source].name);
     layers.push_back(Value::map({{"name", layer.name},
                                  {"type", layer.plugin.spec.type},
+                                 {"from", std::move(sources)},
                                  {"inputs", layer.input_width},
                                  {"outputs", layer.output_width},
                                  {"parameters", parameter_count(model, layer)},
@@ -84,7 +89,8 @@ int check(const Arguments& arguments) {
                            {"config", study ? study->config() : recipe.config}}));
   } else {
     if (study) print(fmt::format("A sweep of {}. One model of its space follows.\n\n", sweep_text(*study)));
-    print(fmt::format("{}\n{}Parameters: {}\n\n{}\n{}", describe(data), table_text(layer_table(recipe.model())),
+    print(fmt::format("{}\n{}Parameters: {}\n\n{}\n{}", describe(data),
+                      table_text(with_graph(layer_table(recipe.model()), recipe.model())),
                       count_text(recipe.model().parameter_count()), table_text(training_rows(recipe)),
                       plan_text(device, plan) + preview.text()));
   }

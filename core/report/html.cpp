@@ -48,6 +48,7 @@ svg text { fill: var(--soft); }
 svg .grid { stroke: var(--rule); }
 summary { cursor: pointer; margin-top: 14px; color: var(--soft); }
 pre { background: var(--panel); border-radius: 8px; padding: 14px; font-size: 13px; white-space: pre-wrap; }
+pre.graph { white-space: pre; overflow-x: auto; line-height: 1.15; font-size: 14px; }
 @media print { section { break-inside: avoid; } * { print-color-adjust: exact; } }
 )";
 

@@ -4,6 +4,7 @@ core_sources += files(
   'comparison.cpp',
   'findings.cpp',
   'forecast.cpp',
+  'graph.cpp',
   'html.cpp',
   'image.cpp',
   'importance.cpp',

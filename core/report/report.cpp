@@ -12,6 +12,7 @@
 #include "prepare/data_options.h"
 #include "prepare/scoring.h"
 #include "report/chart.h"
+#include "report/graph.h"
 #include "report/tables.h"
 #include "series/series_kind.h"
 #include "train/decisions.h"
@@ -193,7 +194,12 @@ Html curves_section(const TrialProgress& progress) {
 Html model_section(const Recipe& recipe, const std::string& file) {
   TextTable training = {{"training", ""}};
   for (auto& row : training_rows(recipe)) training.push_back(std::move(row));
-  return section("Model", table(layer_table(recipe.model())) + table(training) + listing(file, to_yaml(recipe.config)));
+  const Model& model = recipe.model();
+  const TextTable layers = layer_table(model);
+  const Html shown = has_branches(model)
+                         ? Html::element("pre", {{"class", "graph"}}, table_text(with_graph(layers, model)))
+                         : table(layers);
+  return section("Model", shown + table(training) + listing(file, to_yaml(recipe.config)));
 }
 
 Html data_section(const Dataset& data) {
