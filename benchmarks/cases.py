@@ -105,6 +105,13 @@ def layers_of(w: Workload) -> list[object]:
 def variation_of(w: Workload) -> tuple[str, dict[str, object]]:
     """The config that has the variation's optimizer and sweep, and the settings that turn it into the variation."""
     settings: dict[str, object] = {"model": layers_of(w), "loss": "CrossEntropy" if w.has_labels else "MSE"}
+    if w.shape.values:
+        hidden = layers_of(w)[:-1]
+        settings["model"] = hidden + [{"type": "Linear", "from": len(hidden) - 1}] * 2
+        settings["loss"] = [
+            {"type": loss, "output": len(hidden) + place, "target": f"target{place}"}
+            for place, loss in enumerate(("CrossEntropy", "MSE"))
+        ]
     if w.shape.levels:
         settings["data.categorical"] = list(range(w.shape.inputs, w.shape.inputs + len(w.shape.levels)))
     if w.trials > 1:

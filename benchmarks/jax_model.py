@@ -43,6 +43,8 @@ def initial(w: Workload, key: Any) -> dict[str, Any]:
         layer |= {"norm": norm(o)} if w.norm else {}
         layer |= {"before": jnp.ones((*each, i)), "after": jnp.ones((*each, o))} if members else {}
         params["layers"].append(layer)
+    if w.shape.values:
+        params["value_head"] = normal(w.widths[-2], w.shape.values), jnp.zeros(w.shape.values)
     numbers = w.shape.inputs
     if w.shape.levels:
         params["table"] = jax.random.normal(key, (w.table_rows, CATEGORY_WIDTH))
@@ -94,8 +96,13 @@ def loss(w: Workload, params: Any, numbers: Any, codes: Any, targets: Any, key: 
             keep = jax.random.bernoulli(jax.random.fold_in(key, depth), 1 - w.dropout, z.shape)
             z = jnp.where(keep, z / (1 - w.dropout), 0)
         h = h + z if w.residual and depth > 0 else z
-    weight, bias = params["head"]
-    h = (h @ weight.astype(dtype) + bias.astype(dtype)).astype(jnp.float32)
-    if w.has_labels:
-        return optax.softmax_cross_entropy_with_integer_labels(h, jnp.broadcast_to(targets, h.shape[:-1])).mean()
-    return jnp.square(h - targets).mean()
+
+    def head_loss(head: str, truth: Any, has_labels: bool) -> Any:
+        weight, bias = params[head]
+        z = (h @ weight.astype(dtype) + bias.astype(dtype)).astype(jnp.float32)
+        if has_labels:
+            return optax.softmax_cross_entropy_with_integer_labels(z, jnp.broadcast_to(truth, z.shape[:-1])).mean()
+        return jnp.square(z - truth).mean()
+
+    first = head_loss("head", targets[0], w.has_labels)
+    return first + head_loss("value_head", targets[1], False) if w.shape.values else first

@@ -16,6 +16,7 @@ class Shape(NamedTuple):
     outputs: int
     has_labels: bool
     levels: tuple[int, ...] = ()  # Of each categorical column. These columns follow the `inputs` numbers.
+    values: int = 0  # Further targets after the labels, for a second head.
 
     def cut_to(self, max_rows: int | None) -> "Shape":
         rows = min(self.rows, max_rows or self.rows)
@@ -26,6 +27,7 @@ LEVELS = (4, 7, 12, 16, 40, 100, 300, 1000)
 SHAPES = {
     "sunspots": Shape(150, 30, 1, has_labels=False),
     "tabular": Shape(65536, 64, 10, has_labels=True),
+    "two-heads": Shape(65536, 64, 10, has_labels=True, values=1),
     "fashion": Shape(60000, 784, 10, has_labels=True),
     "speech": Shape(102400, 1799, 257, has_labels=False),
     "narrow": Shape(262144, 32, 16, has_labels=False),
@@ -45,13 +47,15 @@ SHAPES = {
 
 def write(name: str, folder: Path = FOLDER, max_rows: int | None = None) -> None:
     """Normal inputs, with uniform labels or with targets uniform in [0, 1). Every level of a category occurs."""
-    rows, inputs, outputs, has_labels, levels = SHAPES[name].cut_to(max_rows)
+    rows, inputs, outputs, has_labels, levels, values = SHAPES[name].cut_to(max_rows)
     random = np.random.default_rng(0)
     folder.mkdir(exist_ok=True)
     numbers = random.standard_normal((rows, inputs), np.float32)
     codes = [(random.permutation(rows) % count).astype(np.float32) for count in levels]
     np.save(folder / f"{name}_inputs.npy", np.column_stack([numbers, *codes]) if codes else numbers)
     targets = random.integers(outputs, size=rows) if has_labels else random.random((rows, outputs), np.float32)
+    if values:
+        targets = np.column_stack([targets, random.random((rows, values))])
     np.save(folder / f"{name}_targets.npy", targets)
 
 

@@ -111,7 +111,8 @@ def prepare_jax(w: Workload, device: str, steps: int) -> Prepared:
     codes = (random.integers(levels, size=(w.rows, len(levels))) + first_rows).astype(np.int32)
     x = jax.device_put((random.standard_normal((w.rows, w.shape.inputs), np.float32), codes))
     targets = random.integers(outputs, size=w.rows) if w.has_labels else random.random((w.rows, outputs), np.float32)
-    y, batches = jax.device_put((targets, random.integers(w.rows, size=(steps, w.batch))))
+    values = random.random((w.rows, w.shape.values), np.float32)
+    y, batches = jax.device_put(((targets, values), random.integers(w.rows, size=(steps, w.batch))))
     direction = {
         "momentum": optax.trace(0.9),
         "Adam": optax.scale_by_adam(),
@@ -125,7 +126,8 @@ def prepare_jax(w: Workload, device: str, steps: int) -> Prepared:
     def train(state: Any, rate: Any, x: Any, y: Any, batches: Any, keys: Any) -> Any:
         def step(state: Any, batch: Any) -> Any:
             (params, moments), (rows, key) = state, batch
-            gradient = jax.grad(partial(jax_model.loss, w))(params, x[0][rows], x[1][rows], y[rows], key)
+            truth = (y[0][rows], y[1][rows])
+            gradient = jax.grad(partial(jax_model.loss, w))(params, x[0][rows], x[1][rows], truth, key)
             update, moments = direction.update(gradient, moments, params)
             return (jax.tree.map(lambda p, u: p - rate * u, params, update), moments), None
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the tutorial's Swish against the built-in SiLU on the tabular workload, and fail if it is over 10% slower."""
+"""Time plugins that are built outside the checkout against the built-ins, and fail if one is over 10% slower."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import make_data
 
@@ -15,40 +16,63 @@ ROOT = Path(__file__).resolve().parents[1]
 LIMIT = 1.10
 
 
-def bench(options: argparse.Namespace, library: Path, activation: str) -> float:
-    command = [options.runner, "bench", "--config", ROOT / "configs" / "bench" / "tabular.yaml", "--json", "--quiet"]
-    command += [
-        "--device",
-        options.device,
-        "--plugin",
-        library,
-        f"--set=model.1={activation}",
-        f"--set=model.3={activation}",
-    ]
+class Pair(NamedTuple):
+    source: str
+    own: str
+    built_in: str
+    keys: tuple[str, ...]  # Where the config names the plugin.
+    workloads: tuple[str, ...]
+
+
+PAIRS = [
+    Pair("examples/swish.cpp", "Swish", "SiLU", ("model.1", "model.3"), ("tabular",)),
+    Pair("benchmarks/own_adam.cpp", "OwnAdam", "Adam", ("optimizer.type",), ("tabular", "sweep")),
+]
+
+
+def bench(options: argparse.Namespace, library: Path, workload: str, keys: tuple[str, ...], name: str) -> float:
+    command = [options.runner, "bench", "--config", ROOT / "configs/bench" / f"{workload}.yaml", "--json", "--quiet"]
+    command += ["--device", options.device, "--plugin", library, *(f"--set={key}={name}" for key in keys)]
     result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    print(f"{activation:6} {result['us_per_step']:8.2f} us on {result['device_description']}, path {result['path']}")
+    print(f"{name:8} {result['us_per_step']:8.2f} us on {result['device_description']}, path {result['path']}")
     return float(result["us_per_step"])
+
+
+def ratios_of(pair: Pair, options: argparse.Namespace, folder: Path) -> list[float]:
+    library = folder / f"{pair.own}.so"
+    flags = [
+        "-std=c++20",
+        "-O3",
+        "-fno-math-errno",
+        "-fno-trapping-math",
+        "-shared",
+        "-fPIC",
+        f"-I{ROOT / 'core/include'}",
+    ]
+    subprocess.run(["g++", *flags, ROOT / pair.source, "-o", library], check=True)
+    subprocess.run([options.runner, "plugins", "check", library, "--device", options.device], check=True)
+    ratios = []
+    for workload in pair.workloads:
+        # Each pair runs back to back, so that a drift in the machine's speed touches both.
+        rounds = [
+            [bench(options, library, workload, pair.keys, name) for name in (pair.own, pair.built_in)]
+            for _ in range(options.rounds)
+        ]
+        ratios.append(statistics.median(own / built_in for own, built_in in rounds))
+        print(f"On {workload}, {pair.own} takes {ratios[-1]:.3f} times as long as {pair.built_in}.", flush=True)
+    return ratios
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="the median of so many pairs counts")
     parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
     options = parser.parse_args()
     make_data.write("tabular")
-
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary) / "swish"
-        library = folder / "swish.so"
-        subprocess.run([options.runner, "plugins", "new", folder], check=True, stdout=subprocess.DEVNULL)
-        subprocess.run(["make", "-s", "-C", folder], check=True)
-        subprocess.run([options.runner, "plugins", "check", library, "--device", options.device], check=True)
-        # Each pair runs back to back, so that a drift in the machine's speed touches both.
-        ratios = [bench(options, library, "Swish") / bench(options, library, "SiLU") for _ in range(options.rounds)]
-    ratio = statistics.median(ratios)
-    print(f"The plugin takes {ratio:.3f} times as long as the built-in (median of {options.rounds} pairs).")
-    return 0 if ratio <= LIMIT else 1
+    with tempfile.TemporaryDirectory() as folder:
+        ratios = [ratio for pair in PAIRS for ratio in ratios_of(pair, options, Path(folder))]
+    return 0 if max(ratios) <= LIMIT else 1
 
 
 if __name__ == "__main__":

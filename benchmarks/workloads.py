@@ -63,7 +63,8 @@ class Workload:
         embeddings = CATEGORY_WIDTH * self.table_rows + self.shape.inputs * per_number[self.embedding]
         norms = sum(2 * o for _, o in self.products if self.norm) + (2 * self.widths[0] if self.input_norm else 0)
         scales = sum(i + o for i, o in self.products) if self.members > 1 else 0
-        each_member = scales + sum(o for _, o in self.products) + (self.widths[-2] + 1) * self.widths[-1]
+        outputs = self.widths[-1] + self.shape.values
+        each_member = scales + sum(o for _, o in self.products) + (self.widths[-2] + 1) * outputs
         return embeddings + norms + sum(i * o for i, o in self.products) + self.members * each_member
 
     def cut_to(self, max_rows: int | None) -> "Workload":
@@ -95,6 +96,7 @@ VARIATIONS = {
     "residual": replace(TABULAR, residual=True),
     "plugin": replace(TABULAR, activation=PLUGIN_ACTIVATION),
     "fp32": replace(TABULAR, precision="fp32"),
+    "two-heads": replace(TABULAR, data="two-heads"),
 }
 
 CATEGORICAL = Workload("categorical", (256, 256), "ReLU", "AdamW", 256, dropout=0.1)
