@@ -11,7 +11,9 @@ import pytest
 from support import BUILD, CONFIGS, DIGITS, PROGRAM, ROOT
 
 BUILT_IN = sorted(
-    f"{source.parent.name}/{source.stem}" for folder in ("layers", "losses") for source in (ROOT / folder).glob("*.cpp")
+    f"{source.parent.name}/{source.stem}"
+    for folder in ("layers", "losses", "optimizers")
+    for source in (ROOT / folder).glob("*.cpp")
 )
 EXAMPLES = ROOT / "examples"
 SWISH = (EXAMPLES / "swish.cpp").read_text()
@@ -41,7 +43,7 @@ def check(runner, library, device="cpu", code=0):
 def assert_passes(runner, library, device):
     may_skip = {"GPU compilation", "GPU against CPU"} if device == "cpu" else set()
     for checks in check(runner, library, device).values():
-        assert len(checks) == 8
+        assert len(checks) == (5 if "descent" in checks else 8)
         assert [check for name, check in checks.items() if check["status"] != "passed" and name not in may_skip] == []
 
 
@@ -117,7 +119,7 @@ def test_a_false_trait_fails(runner):
     assert [report[name]["fused against unfused"]["status"] for name in ("Dense", "MemberDense")] == ["failed"] * 2
 
 
-@pytest.mark.parametrize("kind", ["pointwise", "row", "embedding", "general", "loss"])
+@pytest.mark.parametrize("kind", ["pointwise", "row", "embedding", "general", "loss", "optimizer"])
 def test_a_new_project_builds_and_passes(runner, device, kind):
     assert "make -C my_own check" in runner("plugins", "new", "my_own", "--kind", kind).stdout
     run("make", "-C", "my_own", cwd=runner.folder)

@@ -31,12 +31,13 @@ from objectives import (
     MSE,
     loss,
 )
-from optimizers import DEEP_OPTIMIZERS, LATER_OPTIMIZERS, OPTIMIZERS
 from several_losses import several_losses
 from table import TABLE, columns
 from torch import nn
 from torch.nn import functional
 from training import tensors, train
+
+from optimizers import DEEP_OPTIMIZERS, LATER_OPTIMIZERS, OPTIMIZERS
 
 HERE = Path(__file__).parent
 

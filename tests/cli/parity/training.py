@@ -3,10 +3,11 @@
 import torch
 from modules import Graph
 from objectives import LOSSES
-from optimizers import ALL_OPTIMIZERS, make_optimizers
 from table import ROWS, STEPS, columns
 from torch import nn
 from torch.optim import swa_utils
+
+from optimizers import ALL_OPTIMIZERS, make_optimizers
 
 
 def tensors(model):
