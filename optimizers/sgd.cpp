@@ -15,15 +15,11 @@ struct SGD {
   template <class T> auto update(double /*step*/) const {
     const T rate = lr, carry = momentum, decay = weight_decay;
     const bool looks_ahead = nesterov, is_delta = form == Form::delta;
+    const T sum_rate = is_delta ? -1 : rate;
     return [=](T& weight, T gradient, bool decays, T& sum) {
       gradient += (decays ? decay : 0) * weight;
-      if (is_delta) {
-        sum = carry * sum - rate * gradient;
-        weight += sum;
-      } else {
-        sum = carry * sum + gradient;
-        weight -= rate * (looks_ahead ? gradient + carry * sum : sum);
-      }
+      sum = carry * sum + (is_delta ? -rate * gradient : gradient);
+      weight -= sum_rate * (looks_ahead ? gradient + carry * sum : sum);
     };
   }
 };

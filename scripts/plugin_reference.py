@@ -1,4 +1,4 @@
-"""Writes the reference of the built-in layers and losses from their own declarations.
+"""Writes the reference of the built-in plugins from their own declarations.
 
 python3 scripts/plugin_reference.py build/runner/runner > docs/plugin-reference.md
 """
@@ -8,10 +8,11 @@ import subprocess
 import sys
 from typing import Any
 
-INTRODUCTION = """# Reference of layers and losses
+INTRODUCTION = """# Reference of the built-in plugins
 
 `scripts/plugin_reference.py` writes this page from the plugins' own declarations, which `runner plugins NAME` also
-prints. [Layers and losses](layers.md) explains how they fit together.
+prints. [Layers and losses](layers.md) explains how they fit together, and [Config](config.md#optimizers) has
+more on the optimizers.
 """
 
 
@@ -29,7 +30,7 @@ def option_row(option: dict[str, Any]) -> str:
 
 
 def section(plugin: dict[str, Any]) -> str:
-    kind = {"loss": "", "embedding": " An embedding."}.get(plugin["kind"], f" A {plugin['kind']} layer.")
+    kind = {"loss": "", "optimizer": "", "embedding": " An embedding."}.get(plugin["kind"], f" A {plugin['kind']} layer.")
     text = f"\n### {plugin['name']}\n\n{plugin['help']}.{kind}\n"
     if plugin["options"]:
         text += "\n| Option | Type | Default | Allowed | Meaning |\n|---|---|---|---|---|\n"
@@ -39,9 +40,11 @@ def section(plugin: dict[str, Any]) -> str:
 def main() -> None:
     listing = subprocess.run([sys.argv[1], "plugins", "--json"], check=True, capture_output=True).stdout
     plugins = [plugin for plugin in json.loads(listing)["plugins"] if plugin["built_in"]]
-    layers = "".join(section(plugin) for plugin in plugins if plugin["kind"] != "loss")
-    losses = "".join(section(plugin) for plugin in plugins if plugin["kind"] == "loss")
-    print(f"{INTRODUCTION}\n## Layers\n{layers}\n## Losses\n{losses}", end="")
+    headings = {"loss": "Losses", "optimizer": "Optimizers"}
+    print(INTRODUCTION, end="")
+    for heading in ("Layers", *headings.values()):
+        chosen = [plugin for plugin in plugins if headings.get(plugin["kind"], "Layers") == heading]
+        print(f"\n## {heading}\n{''.join(map(section, chosen))}", end="")
 
 
 if __name__ == "__main__":

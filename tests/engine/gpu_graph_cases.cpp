@@ -24,8 +24,9 @@ std::vector<PathCase> graph_cases() {
       "{'type': 'MemberScale', 'deviation': 0.5}, {'type': 'Tanh', 'name': 'bent'}, "
       "{'type': 'Concat', 'from': ['bent', 'rows']}, 'MemberLinear']";
 
+  // A bias before BatchNorm has a gradient of rounding errors alone, which Adam would blow up.
   const std::string normed =
-      "[{'type': 'Linear', 'units': 70}, 'BatchNorm', 'Tanh', {'type': 'Linear', 'units': 20}, 'Tanh', 'Linear']";
+      "[{'type': 'Linear', 'units': 70, 'bias': false}, 'BatchNorm', 'Tanh', {'type': 'Linear', 'units': 20}, 'Tanh', 'Linear']";
   const std::string groups = "[{'layers': [0], 'lr_scale': $P}, {'layers': 'wide', 'weight_decay': 0.5}]";
 
   return {
