@@ -6,6 +6,7 @@ core_sources += files(
   'files.cpp',
   'installation.cpp',
   'json.cpp',
+  'large_vector.cpp',
   'log.cpp',
   'machine.cpp',
   'new_file.cpp',
@@ -17,5 +18,5 @@ core_sources += files(
   'thread_pool.cpp',
   'value.cpp',
 )
-core_dependencies += [dependency('nlohmann_json'), dependency('libdeflate'), dependency('libxxhash')]
+core_dependencies += [dependency('nlohmann_json'), dependency('libdeflate'), dependency('libxxhash'), dependency('zlib')]
 configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})

@@ -1,10 +1,12 @@
 #include "base/sample_store.h"
 
+#include "base/large_vector.h"
+
 namespace lamina {
 namespace {
 
 template <class T> Segment make_matrix(std::int64_t rows, int width, std::byte*& values) {
-  const auto numbers = std::make_shared<Numbers>(std::vector<T>(rows * width));
+  const auto numbers = std::make_shared<Numbers>(large_vector<T>(rows * width));
   values = reinterpret_cast<std::byte*>(std::get<std::vector<T>>(*numbers).data());
   return {numbers, width};
 }
@@ -25,8 +27,8 @@ SampleBlock::SampleBlock(const SampleForm& form, std::int64_t rows) : samples{ro
   const auto matrix = form.fp64 ? make_matrix<double> : make_matrix<float>;
   samples.inputs = {matrix(rows, form.inputs, buffers.inputs)};
   if (form.targets > 0) samples.targets = matrix(rows, form.targets, buffers.targets);
-  samples.labels.resize(form.targets == 0 ? rows : 0);
-  samples.weights.resize(form.has_weights ? rows : 0);
+  samples.labels = large_vector<std::int32_t>(form.targets == 0 ? rows : 0);
+  samples.weights = large_vector<double>(form.has_weights ? rows : 0);
   buffers.labels = samples.labels.data();
   buffers.weights = samples.weights.data();
 }
