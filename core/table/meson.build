@@ -1,4 +1,4 @@
-core_dependencies += [dependency('expat'), dependency('libzip'), dependency('libutf8proc'), dependency('zlib')]
+core_dependencies += [dependency('expat'), dependency('libzip'), dependency('libutf8proc')]
 
 core_sources += files(
   'cells.cpp',
@@ -23,6 +23,7 @@ core_sources += files(
   'csv/notes.cpp',
   'csv/reader.cpp',
   'csv/records.cpp',
+  'csv/row_finder.cpp',
   'csv/writer.cpp',
   'files/open.cpp',
   'files/other_formats.cpp',

@@ -40,6 +40,29 @@ TEST_F(FilePieces, TheRowsAreTheSameWhereverThePiecesEnd) {
   }
 }
 
+TEST_F(FilePieces, LinesWithinQuotesAreNoRowsWhereverTheThreadsStart) {
+  const std::string rows = "1,\"a\r\n7,b\r\n8,\"\"c\"\"\r\n9,\"\r\n2,d\r\n\r\nTotal,3\r\n" + repeat("4,e\r\n", 6);
+  constexpr int repeats = 3000, rows_in_repeat = 9, lines_in_repeat = 13;
+  const std::string path = write("t.csv", "x,c\r\n" + repeat(rows, repeats) + "5,f\r\n");
+  const auto line_of = [](std::int64_t row) {
+    const std::int64_t place = row % rows_in_repeat;
+    return 2 + row / rows_in_repeat * lines_in_repeat + (place == 0 ? 0 : place == 1 ? 4 : place + 4);
+  };
+  for (const BatchLimit limit : {BatchLimit{.bytes = 5'000}, {.bytes = 33'333}, {1000, 20'000}, {.bytes = 200'000}}) {
+    const std::unique_ptr<TableReader> reader = open_path(path, {});
+    std::int64_t row = 0;
+    while (!reader->is_done()) {
+      const Table batch = reader->read(limit);
+      ASSERT_LE(batch.rows, limit.rows);
+      for (std::int64_t i = 0; i < batch.rows; ++i, ++row) {
+        ASSERT_EQ(batch.lines[i], line_of(row)) << limit.bytes;
+        ASSERT_EQ(cell(batch, i, 0) == "Total", row % rows_in_repeat == 2) << limit.bytes;
+      }
+    }
+    EXPECT_EQ(row, repeats * rows_in_repeat + 1);
+  }
+}
+
 TEST_F(FilePieces, TheEndsOfALargeFileShowItsLayout) {
   const std::string cell_of_lines = "\"" + repeat("some words, and more\n", 100) + "\"";
   const std::string table =

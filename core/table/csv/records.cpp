@@ -82,7 +82,7 @@ bool RecordReader::find_record(EmptyRows kept) {
 const std::vector<Cell>& RecordReader::read() {
   cells_.clear();
   for (skip_padding();;) {
-    const Cell cell = at_ != end_ && *at_ == '"' ? quoted_cell() : plain_cell();
+    const Cell cell = read_cell(cells_.size());
     if (cells_.size() == max_columns) refuse(fmt::format("This row is past the limit of {} columns.", max_columns));
     cells_.push_back(cell);
     skip_padding();
@@ -105,16 +105,34 @@ void RecordReader::skip() {
   }
 }
 
-bool RecordReader::read_bare_numbers(std::span<double> values) {
+bool RecordReader::read_usual(std::span<const char> are_numbers, std::span<double> numbers,
+                              std::vector<ColumnCell>& others) {
+  const auto give_up = [this, start = at_, line = line_] {
+    at_ = start;
+    line_ = line;
+    return false;
+  };
+  others.clear();
   const char* at = at_;
-  for (double& value : values) {
-    if (&value != values.data() && (at == end_ || *at++ != delimiter_)) return false;
-    value = std::numeric_limits<double>::quiet_NaN();
-    const char* stop = scan_number(at, end_, value);
-    if (stop == at && delimiter_ == ' ') return false;
-    at = stop;
+  for (std::size_t column = 0; column < numbers.size(); ++column) {
+    if (column > 0 && (at == end_ || *at++ != delimiter_)) return give_up();
+    if (are_numbers[column] != 0) {
+      numbers[column] = std::numeric_limits<double>::quiet_NaN();
+      const char* stop = scan_number(at, end_, numbers[column]);
+      if (stop != end_ && ends_cell(*stop) && (stop != at || delimiter_ != ' ')) {
+        at = stop;
+        continue;
+      }
+    }
+    numbers[column] = std::numeric_limits<double>::quiet_NaN();
+    at_ = at;
+    skip_padding();
+    others.push_back({column, read_cell(column)});
+    at = at_;
+    // Spaces at the end of a line start no cell.
+    if (delimiter_ == ' ' && others.back().cell.text.empty()) return give_up();
   }
-  if (at == end_ || (*at != '\n' && *at != '\r')) return false;
+  if (at == end_ || (*at != '\n' && *at != '\r')) return give_up();
   at_ = at + (std::string_view(at, end_).starts_with("\r\n") ? 2 : 1);
   ++line_;
   return true;
@@ -124,13 +142,17 @@ void RecordReader::skip_padding() {
   while (at_ != end_ && is_padding(*at_)) ++at_;
 }
 
-Cell RecordReader::plain_cell() {
+Cell RecordReader::read_cell(std::size_t column) {
+  return at_ != end_ && *at_ == '"' ? quoted_cell(column) : plain_cell(column);
+}
+
+Cell RecordReader::plain_cell(std::size_t column) {
   const char* begin = at_;
   const char* end = begin;
   const char* limit = begin + std::min<std::ptrdiff_t>(end_ - begin, max_cell_bytes + 1);
   while (end != limit && !ends_cell(*end)) ++end;
   if (end - begin > max_cell_bytes)
-    refuse(fmt::format("The cell of column {} is past the limit of {} bytes.", cells_.size(), max_cell_bytes));
+    refuse(fmt::format("The cell of column {} is past the limit of {} bytes.", column, max_cell_bytes));
   at_ = end;
   while (end != begin && is_padding(end[-1])) --end;
   return {{begin, end}};
@@ -149,7 +171,7 @@ const char* RecordReader::backslashed_close(std::string_view inside) const {
   return close != npos && end_after(&line[close]) != nullptr ? &line[close] : nullptr;
 }
 
-Cell RecordReader::quoted_cell() {
+Cell RecordReader::quoted_cell(std::size_t column) {
   const std::string_view inside = rest().substr(1, max_cell_bytes + 2);
   const std::size_t first = inside.find('"');
   std::size_t close = first;
@@ -163,8 +185,8 @@ Cell RecordReader::quoted_cell() {
     }
   }
   if (close > max_cell_bytes) {
-    refuse(fmt::format("The quote that opens column {} is not closed within {} bytes, the limit for a cell.",
-                       cells_.size(), max_cell_bytes));
+    refuse(fmt::format("The quote that opens column {} is not closed within {} bytes, the limit for a cell.", column,
+                       max_cell_bytes));
   }
   const std::string_view text = inside.substr(0, close);
   int line_ends = 0;
@@ -172,8 +194,8 @@ Cell RecordReader::quoted_cell() {
   const char* after = end_after(&inside[close]);
   if (after == nullptr) {
     // Text that merely starts with a quoted word.
-    if (line_ends == 0) return plain_cell();
-    refuse(fmt::format("The quote that opens column {} is not closed at the end of its cell.", cells_.size()));
+    if (line_ends == 0) return plain_cell(column);
+    refuse(fmt::format("The quote that opens column {} is not closed at the end of its cell.", column));
   }
   at_ = after;
   line_ += line_ends;

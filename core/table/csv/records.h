@@ -17,6 +17,11 @@ struct Cell {
   std::string str() const;
 };
 
+struct ColumnCell {
+  std::size_t column;
+  Cell cell;
+};
+
 /// Which lines without any value count as records.
 enum class EmptyRows {
   none,
@@ -39,9 +44,10 @@ class RecordReader {
   const std::vector<Cell>& read();
   /// Like `read`, but several times faster.
   void skip();
-  /// The fast way through the usual record of a large table: exactly `values.size()` cells, each empty (NaN) or a
-  /// bare number with a decimal point. False for any other record, which stays unread.
-  bool read_bare_numbers(std::span<double> values);
+  /// The fast way through the usual record of a large table, which has exactly `numbers.size()` cells. In the columns
+  /// that `are_numbers`, a cell that is empty (NaN) or a bare number with a decimal point goes to `numbers`. Every
+  /// other cell is NaN there, and is listed in `others`. False for any other record, which stays unread.
+  bool read_usual(std::span<const char> are_numbers, std::span<double> numbers, std::vector<ColumnCell>& others);
 
   std::string_view rest() const { return {at_, end_}; }
   int line() const { return line_; }
@@ -52,8 +58,9 @@ class RecordReader {
     return letter == delimiter_ || letter == '\n' || letter == '\r' || (letter == '\t' && delimiter_ == ' ');
   }
   void skip_padding();
-  Cell plain_cell();
-  Cell quoted_cell();
+  Cell read_cell(std::size_t column);
+  Cell plain_cell(std::size_t column);
+  Cell quoted_cell(std::size_t column);
   /// Where the cell ends if the quote at `quote` closes it. Null if more text follows that quote.
   const char* end_after(const char* quote) const;
   /// The closing quote of a cell on one line whose quotes have a backslash before them, as R writes them. Or null.
