@@ -3,21 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/parallel_sort.h"
+
 namespace lamina {
 
 ThresholdCurves::ThresholdCurves(std::span<const double> probabilities, std::span<const std::int32_t> labels,
                                  std::size_t positive) {
   const std::size_t classes = probabilities.size() / labels.size();
+  rows_ = reserved_vector<Row>(labels.size());
   for (const std::int32_t label : labels) {
     rows_.push_back({probabilities[rows_.size() * classes + positive], static_cast<std::size_t>(label) == positive});
     positives_ += rows_.back().is_positive ? 1 : 0;
   }
-  std::ranges::sort(rows_, {}, &Row::score);
+  parallel_sort(rows_, [](const Row& a, const Row& b) { return a.score < b.score; });
 }
 
 std::vector<ThresholdCurves::Cut> ThresholdCurves::cuts() const {
   const double negatives = static_cast<double>(rows_.size()) - positives_;
   std::vector<Cut> cuts;
+  cuts.reserve(rows_.size());
   double hits = 0, false_alarms = 0;
   for (std::size_t i = rows_.size(); i-- > 0;) {
     ++(rows_[i].is_positive ? hits : false_alarms);

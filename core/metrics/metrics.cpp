@@ -4,7 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "base/parallel.h"
+#include "base/large_vector.h"
+#include "base/parallel_ranges.h"
 
 namespace lamina {
 namespace {
@@ -14,6 +15,7 @@ constexpr std::size_t most_unpacked_classes = 100;
 
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t most_confusion_classes = 1000;
+constexpr double least_rows_to_share = 250'000;
 
 }  // namespace
 
@@ -25,7 +27,7 @@ double mean_of_defined(std::vector<double> values) {
 }
 
 std::vector<double> column_of(std::span<const double> matrix, std::size_t column, std::size_t width) {
-  std::vector<double> values;
+  std::vector<double> values = reserved_vector<double>(matrix.empty() ? 0 : matrix.size() / width);
   for (std::size_t i = column; i < matrix.size(); i += width) values.push_back(matrix[i]);
   return values;
 }
@@ -45,25 +47,46 @@ ClassificationMetrics::ClassificationMetrics(std::size_t classes, std::size_t mo
       confusion_(classes <= most_confusion_classes ? classes * classes : 0) {}
 
 void ClassificationMetrics::add(std::size_t label, std::span<const double> probabilities) {
-  const std::size_t choice = rule_.choose(probabilities);
-  keep(each_[label], probabilities);
-  ++rows_;
-  ++each_[label].actual;
-  ++each_[choice].chosen;
-  each_[label].hits += choice == label;
-  if (!confusion_.empty()) ++confusion_[label * classes_ + choice];
+  count(label, outcome_of(label, probabilities), probabilities);
+}
+
+void ClassificationMetrics::add(std::span<const std::int32_t> labels, std::span<const double> probabilities) {
+  constexpr std::size_t step = 32 * items_in_task;
+  std::vector<Outcome> outcomes;
+  for (std::size_t first = 0; first < labels.size(); first += step) {
+    const auto row = [&](std::size_t i) { return probabilities.subspan((first + i) * classes_, classes_); };
+    outcomes.resize(std::min(step, labels.size() - first));
+    parallel_for_items(std::ssize(outcomes),
+                       [&](std::int64_t i) { outcomes[i] = outcome_of(labels[first + i], row(i)); });
+    for (std::size_t i = 0; i < outcomes.size(); ++i) count(labels[first + i], outcomes[i], row(i));
+  }
+}
+
+ClassificationMetrics::Outcome ClassificationMetrics::outcome_of(std::size_t label,
+                                                                 std::span<const double> probabilities) const {
   // Rows are scaled to sum to 1, since a model trained with a loss of values need not give probabilities.
   constexpr double least = std::numeric_limits<double>::epsilon();
   double sum = 0;
   for (const double probability : probabilities) sum += std::max(probability, least);
-  log_loss_ -= std::log(std::max(probabilities[label], least) / sum);
+  return {rule_.choose(probabilities), std::log(std::max(probabilities[label], least) / sum)};
+}
+
+void ClassificationMetrics::count(std::size_t label, Outcome outcome, std::span<const double> probabilities) {
+  Class& own = each_[label];
+  if (most_rows_ > 0 && (own.actual & (own.stride - 1)) == 0) keep(own, probabilities);
+  ++rows_;
+  ++own.actual;
+  ++each_[outcome.choice].chosen;
+  own.hits += outcome.choice == label;
+  if (!confusion_.empty()) ++confusion_[label * classes_ + outcome.choice];
+  log_loss_ -= outcome.log_likelihood;
 }
 
 Value ClassificationMetrics::metrics() const {
   const std::optional<std::size_t> positive = rule_.positive_of(classes_);
   // NaN leaves a class out of a mean.
   std::vector<double> found(classes_), f1(classes_, undefined), precision = f1, recall = f1, roc_auc = f1, pr_auc = f1;
-  parallel_for(static_cast<std::int64_t>(classes_), [&](std::int64_t c) {
+  const auto score_class = [&](std::int64_t c) {
     const Class& own = each_[c];
     const auto actual = static_cast<double>(own.actual);
     const bool is_positive = positive == static_cast<std::size_t>(c);
@@ -77,7 +100,14 @@ Value ClassificationMetrics::metrics() const {
     const Ranking ranking = ranking_of(c);
     roc_auc[c] = ranking.roc_auc();
     if (!positive || is_positive) pr_auc[c] = ranking.pr_auc(thinning_of(own));
-  });
+  };
+  // A few classes of many rows take turns, and leave the threads to their rankings.
+  const auto classes = static_cast<std::int64_t>(classes_);
+  if (classes == 2 || (2 * classes <= thread_count() && rows_ > least_rows_to_share)) {
+    for (std::int64_t c = 0; c < classes; ++c) score_class(c);
+  } else {
+    parallel_for(classes, score_class);
+  }
   double hits = 0;
   for (const Class& own : each_) hits += own.hits;
   Value metrics = Value::map({{"accuracy", hits / rows_},
@@ -98,10 +128,9 @@ Value ClassificationMetrics::metrics() const {
 }
 
 void ClassificationMetrics::keep(Class& own, std::span<const double> probabilities) const {
-  if (most_rows_ == 0 || own.actual % own.stride != 0) return;
-  own.scores.insert(own.scores.end(), probabilities.begin(), probabilities.end());
+  for (const double probability : probabilities) own.scores.push_back(probability);
+  if (own.scores.size() < std::max<std::size_t>(most_rows_, 2) * classes_) return;
   const std::size_t rows = own.scores.size() / classes_;
-  if (rows < std::max<std::size_t>(most_rows_, 2)) return;
   for (std::size_t row = 2; row < rows; row += 2)
     std::copy_n(&own.scores[row * classes_], classes_, &own.scores[row / 2 * classes_]);
   own.scores.resize((rows + 1) / 2 * classes_);
@@ -115,9 +144,7 @@ double ClassificationMetrics::thinning_of(const Class& own) const {
 Ranking ClassificationMetrics::ranking_of(std::size_t label) const {
   Ranking ranking(column_of(each_[label].scores, label, classes_));
   for (const Class& other : each_) {
-    if (&other == &each_[label]) continue;
-    const double weight = thinning_of(other);
-    for (std::size_t i = label; i < other.scores.size(); i += classes_) ranking.add_negative(other.scores[i], weight);
+    if (&other != &each_[label]) ranking.add_negatives(column_of(other.scores, label, classes_), thinning_of(other));
   }
   return ranking;
 }

@@ -42,6 +42,8 @@ class ClassificationMetrics {
   ClassificationMetrics(std::size_t classes, std::size_t most_scores, const DecisionRule& rule = {});
 
   void add(std::size_t label, std::span<const double> probabilities);
+  /// The same for many rows in turn, on all threads. `probabilities` is [row][class].
+  void add(std::span<const std::int32_t> labels, std::span<const double> probabilities);
 
   /// Up to 1,000 classes, the map also has `confusion`, as [actual][predicted].
   Value metrics() const;
@@ -53,9 +55,18 @@ class ClassificationMetrics {
     double hits = 0;
     /// The probabilities of every `stride`-th of its rows, as [row][class].
     std::vector<double> scores;
+    /// It is a power of two.
     std::int64_t stride = 1;
   };
 
+  /// What a row adds that does not depend on the rows before it.
+  struct Outcome {
+    std::size_t choice;
+    double log_likelihood;
+  };
+
+  Outcome outcome_of(std::size_t label, std::span<const double> probabilities) const;
+  void count(std::size_t label, Outcome outcome, std::span<const double> probabilities);
   void keep(Class& own, std::span<const double> probabilities) const;
   /// The number of rows that each kept row of this class stands for.
   double thinning_of(const Class& own) const;

@@ -3,21 +3,43 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/parallel_sort.h"
+
 namespace lamina {
 
 Ranking::Ranking(std::vector<double> positives)
     : positives_(std::move(positives)),
       reaching_(positives_.size() + 1),
       has_nan_(std::ranges::any_of(positives_, [](double score) { return std::isnan(score); })) {
-  if (!has_nan_) std::ranges::sort(positives_);
+  if (!has_nan_) parallel_sort(positives_);
 }
 
 void Ranking::add_negative(double score, double weight) {
   has_nan_ = has_nan_ || std::isnan(score);
+  if (!has_nan_) add_ranked(rank_of(score), weight);
+}
+
+void Ranking::add_negatives(std::span<const double> scores, double weight) {
+  has_nan_ = has_nan_ || std::ranges::any_of(scores, [](double score) { return std::isnan(score); });
   if (has_nan_) return;
+  constexpr std::size_t step = 32 * items_in_task;
+  std::vector<Rank> ranks;
+  for (; !scores.empty(); scores = scores.subspan(ranks.size())) {
+    ranks.resize(std::min(step, scores.size()));
+    parallel_for_items(std::ssize(ranks), [&](std::int64_t i) { ranks[i] = rank_of(scores[i]); });
+    for (const Rank rank : ranks) add_ranked(rank, weight);
+  }
+}
+
+Ranking::Rank Ranking::rank_of(double score) const {
   const auto [tied, above] = std::equal_range(positives_.begin(), positives_.end(), score);
-  wins_ += weight * (static_cast<double>(positives_.end() - above) + static_cast<double>(above - tied) / 2);
-  reaching_[above - positives_.begin()] += weight;
+  return {static_cast<std::size_t>(tied - positives_.begin()), static_cast<std::size_t>(above - positives_.begin())};
+}
+
+void Ranking::add_ranked(Rank rank, double weight) {
+  const auto tied = static_cast<double>(rank.reached - rank.below);
+  wins_ += weight * (static_cast<double>(positives_.size() - rank.reached) + tied / 2);
+  reaching_[rank.reached] += weight;
   negatives_ += weight;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 namespace lamina {
@@ -12,6 +13,8 @@ class Ranking {
 
   /// `weight` is the number of rows that this one stands for.
   void add_negative(double score, double weight = 1);
+  /// The same for each of `scores` in turn, with the searches on all threads.
+  void add_negatives(std::span<const double> scores, double weight);
 
   /// The chance that a positive row scores above a negative one, with a tie counting half.
   double roc_auc() const;
@@ -19,6 +22,14 @@ class Ranking {
   double pr_auc(double weight_of_positives = 1) const;
 
  private:
+  /// How many positive rows score below a negative one, and how many score no higher.
+  struct Rank {
+    std::size_t below, reached;
+  };
+
+  Rank rank_of(double score) const;
+  void add_ranked(Rank rank, double weight);
+
   std::vector<double> positives_;
   /// At i, the weight of the negative rows that reach the scores of exactly i positive ones.
   std::vector<double> reaching_;
