@@ -52,10 +52,13 @@ void CsvOutput::add(std::span<const OutputColumn> columns) {
   }
   if (!std::exchange(has_header_, true)) write_header(csv_, columns);
   write_rows(csv_, columns);
-  file_ ? file_->append(csv_.take()) : print_data(csv_.take());
+  if (!file_) return print_data(csv_.take());
+  if (writing_.valid()) writing_.get();
+  writing_ = std::async(std::launch::async, [this, text = csv_.take()] { file_->append(text); });
 }
 
 void CsvOutput::finish() && {
+  if (writing_.valid()) writing_.get();
   std::move(csv_).finish();
   if (parquet_ && file_) parquet_->finish();
   if (file_) file_->commit();

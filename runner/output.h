@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,6 +35,8 @@ class CsvOutput {
   std::unique_ptr<tables::ParquetWriter> parquet_;
   CsvWriter csv_;
   bool has_header_ = false;
+  /// The last piece goes to the file while the next is being made.
+  std::future<void> writing_;
 };
 
 /// The rows that are a command's result: a CsvOutput, or with --json and no --output one JSON object.

@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t early_write_bytes = 1 << 20;
+
 thread_local const ProtectedFiles* innermost = nullptr;
 
 fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
@@ -112,6 +114,8 @@ void NewFile::append(std::string_view bytes) {
     if (!is_in_place() && ftruncate(descriptor_, size_) == 0) lseek(descriptor_, 0, SEEK_END);
     fail_to_write(path_, error);
   }
+  // The disk starts on a large piece at once, so that `commit` has little left to wait for.
+  if (bytes.size() >= early_write_bytes) sync_file_range(descriptor_, size_, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
   size_ += std::ssize(bytes);
 }
 

@@ -1,10 +1,13 @@
 #include "table/csv/writer.h"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
+#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "base/log.h"
+#include "base/parallel_ranges.h"
 #include "table/cells.h"
 #include "table/text.h"
 
@@ -41,7 +44,8 @@ void CsvWriter::text(std::string_view cell) {
 
 void CsvWriter::number(double cell) {
   start_cell();
-  if (!std::isnan(cell)) content_ += fmt::format("{}", cell);
+  char text[32];
+  if (!std::isnan(cell)) content_.append(text, fmt::format_to(text, FMT_COMPILE("{}"), cell) - text);
 }
 
 void CsvWriter::end_row() {
@@ -49,6 +53,28 @@ void CsvWriter::end_row() {
   if (content_.empty() || content_.back() == '\n') content_ += "\"\"";
   content_ += '\n';
   row_started_ = false;
+}
+
+void CsvWriter::rows(std::int64_t count, const std::function<void(CsvWriter&, std::int64_t)>& write_cells) {
+  constexpr std::int64_t most_parts = 128, least_rows = 64;
+  const std::int64_t step = std::max(range_count(count, most_parts), least_rows);
+  std::vector<CsvWriter> parts(range_count(count, step), CsvWriter(verbatim_));
+  parallel_for_ranges(count, step, [&](std::int64_t first, std::int64_t end) {
+    // Neighbours in `parts` share a cache line, so each is written only once.
+    CsvWriter part(verbatim_);
+    for (std::int64_t row = first; row < end; ++row) {
+      write_cells(part, row);
+      part.end_row();
+    }
+    parts[first / step] = std::move(part);
+  });
+  std::size_t size = content_.size();
+  for (const CsvWriter& part : parts) size += part.content_.size();
+  content_.reserve(size);
+  for (CsvWriter& part : parts) {
+    content_ += part.take();
+    guarded_ += part.guarded_;
+  }
 }
 
 std::string CsvWriter::finish() && {

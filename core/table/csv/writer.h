@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,8 @@ class CsvWriter {
   /// NaN gives an empty cell.
   void number(double cell);
   void end_row();
+  /// Adds `count` rows, on all threads. `write_cells(csv, row)` gives the cells of one to the writer that it is handed.
+  void rows(std::int64_t count, const std::function<void(CsvWriter&, std::int64_t)>& write_cells);
 
   /// The rows since the last call.
   std::string take() { return std::exchange(content_, {}); }
