@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/large_vector.h"
 #include "base/parallel_ranges.h"
@@ -47,18 +48,29 @@ ClassificationMetrics::ClassificationMetrics(std::size_t classes, std::size_t mo
       confusion_(classes <= most_confusion_classes ? classes * classes : 0) {}
 
 void ClassificationMetrics::add(std::size_t label, std::span<const double> probabilities) {
-  count(label, outcome_of(label, probabilities), probabilities);
+  if (each_[label].keeps(count(label, outcome_of(label, probabilities)))) keep(each_[label], probabilities);
 }
 
 void ClassificationMetrics::add(std::span<const std::int32_t> labels, std::span<const double> probabilities) {
   constexpr std::size_t step = 32 * items_in_task;
   std::vector<Outcome> outcomes;
+  // Rows that may be kept, each with its place within its class.
+  std::vector<std::pair<std::size_t, std::int64_t>> candidates(std::min(step, labels.size()));
   for (std::size_t first = 0; first < labels.size(); first += step) {
     const auto row = [&](std::size_t i) { return probabilities.subspan((first + i) * classes_, classes_); };
     outcomes.resize(std::min(step, labels.size() - first));
     parallel_for_items(std::ssize(outcomes),
                        [&](std::int64_t i) { outcomes[i] = outcome_of(labels[first + i], row(i)); });
-    for (std::size_t i = 0; i < outcomes.size(); ++i) count(labels[first + i], outcomes[i], row(i));
+    // Whether a row is kept is too random to branch on. A stride only grows, so no row is missed.
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      const std::int64_t place = count(labels[first + i], outcomes[i]);
+      candidates[found] = {i, place};
+      found += static_cast<std::size_t>(each_[labels[first + i]].keeps(place));
+    }
+    for (const auto& [i, place] : std::span(candidates).first(found)) {
+      if (Class& own = each_[labels[first + i]]; own.keeps(place)) keep(own, row(i));
+    }
   }
 }
 
@@ -71,15 +83,13 @@ ClassificationMetrics::Outcome ClassificationMetrics::outcome_of(std::size_t lab
   return {rule_.choose(probabilities), std::log(std::max(probabilities[label], least) / sum)};
 }
 
-void ClassificationMetrics::count(std::size_t label, Outcome outcome, std::span<const double> probabilities) {
-  Class& own = each_[label];
-  if (most_rows_ > 0 && (own.actual & (own.stride - 1)) == 0) keep(own, probabilities);
+inline std::int64_t ClassificationMetrics::count(std::size_t label, Outcome outcome) {
   ++rows_;
-  ++own.actual;
   ++each_[outcome.choice].chosen;
-  own.hits += outcome.choice == label;
+  each_[label].hits += static_cast<int>(outcome.choice == label);
   if (!confusion_.empty()) ++confusion_[label * classes_ + outcome.choice];
   log_loss_ -= outcome.log_likelihood;
+  return each_[label].actual++;
 }
 
 Value ClassificationMetrics::metrics() const {
@@ -88,13 +98,14 @@ Value ClassificationMetrics::metrics() const {
   std::vector<double> found(classes_), f1(classes_, undefined), precision = f1, recall = f1, roc_auc = f1, pr_auc = f1;
   const auto score_class = [&](std::int64_t c) {
     const Class& own = each_[c];
-    const auto actual = static_cast<double>(own.actual);
+    const auto actual = static_cast<double>(own.actual), chosen = static_cast<double>(own.chosen),
+               hits = static_cast<double>(own.hits);
     const bool is_positive = positive == static_cast<std::size_t>(c);
-    found[c] = own.hits / actual;
-    if (positive ? is_positive : actual + own.chosen > 0) {
-      f1[c] = 2 * own.hits / std::max(actual + own.chosen, 1.0);
-      precision[c] = own.hits / std::max(own.chosen, 1.0);
-      recall[c] = own.hits / std::max(actual, 1.0);
+    found[c] = hits / actual;
+    if (positive ? is_positive : actual + chosen > 0) {
+      f1[c] = 2 * hits / std::max(actual + chosen, 1.0);
+      precision[c] = hits / std::max(chosen, 1.0);
+      recall[c] = hits / std::max(actual, 1.0);
     }
     if (most_rows_ == 0 || (classes_ == 2 && !is_positive)) return;
     const Ranking ranking = ranking_of(c);
@@ -109,7 +120,7 @@ Value ClassificationMetrics::metrics() const {
     parallel_for(classes, score_class);
   }
   double hits = 0;
-  for (const Class& own : each_) hits += own.hits;
+  for (const Class& own : each_) hits += static_cast<double>(own.hits);
   Value metrics = Value::map({{"accuracy", hits / rows_},
                               {"balanced_accuracy", mean_of_defined(found)},
                               {"f1", mean_of_defined(f1)},
@@ -128,6 +139,7 @@ Value ClassificationMetrics::metrics() const {
 }
 
 void ClassificationMetrics::keep(Class& own, std::span<const double> probabilities) const {
+  if (most_rows_ == 0) return;
   for (const double probability : probabilities) own.scores.push_back(probability);
   if (own.scores.size() < std::max<std::size_t>(most_rows_, 2) * classes_) return;
   const std::size_t rows = own.scores.size() / classes_;

@@ -51,12 +51,14 @@ class ClassificationMetrics {
  private:
   struct Class {
     std::int64_t actual = 0;
-    double chosen = 0;
-    double hits = 0;
+    std::int64_t chosen = 0;
+    std::int64_t hits = 0;
     /// The probabilities of every `stride`-th of its rows, as [row][class].
     std::vector<double> scores;
     /// It is a power of two.
     std::int64_t stride = 1;
+
+    bool keeps(std::int64_t row) const { return (row & (stride - 1)) == 0; }
   };
 
   /// What a row adds that does not depend on the rows before it.
@@ -66,7 +68,8 @@ class ClassificationMetrics {
   };
 
   Outcome outcome_of(std::size_t label, std::span<const double> probabilities) const;
-  void count(std::size_t label, Outcome outcome, std::span<const double> probabilities);
+  /// Returns the number of earlier rows of the label's class.
+  std::int64_t count(std::size_t label, Outcome outcome);
   void keep(Class& own, std::span<const double> probabilities) const;
   /// The number of rows that each kept row of this class stands for.
   double thinning_of(const Class& own) const;
