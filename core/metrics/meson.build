@@ -6,6 +6,7 @@ core_sources += files(
   'error_scale.cpp',
   'metrics.cpp',
   'ranking.cpp',
+  'selection.cpp',
   'summary.cpp',
   'two_pass_auc.cpp',
 )

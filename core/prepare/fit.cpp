@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/large_vector.h"
 #include "base/log.h"
 #include "prepare/column_types.h"
 #include "prepare/sparse_scaler.h"
@@ -15,7 +16,7 @@ namespace lamina::tables {
 namespace {
 
 std::vector<double> present_values(const Column& column, std::span<const std::int64_t> rows) {
-  std::vector<double> values(rows.size());
+  std::vector<double> values = large_vector<double>(rows.size());
   double* next = values.data();
   column.for_each(rows, [&](std::int64_t, double value) {
     *next = value;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "metrics/selection.h"
 #include "prepare/data_options.h"
 #include "prepare/sparse_scaler.h"
 
@@ -74,9 +75,7 @@ Scaler fit_quantiles(std::span<double> values, std::int64_t zeros) {
 double quantile(std::span<double> values, std::int64_t zeros, double share) {
   const std::int64_t rank = std::llround(share * static_cast<double>(std::ssize(values) + zeros - 1));
   const std::int64_t place = zeros == 0 ? rank : place_beside_zeros(rank, count_negatives(values), zeros);
-  if (place < 0) return 0;
-  std::ranges::nth_element(values, values.begin() + place);
-  return values[place];
+  return place < 0 ? 0 : value_of_rank(values, place);
 }
 
 /// Where the middle half is one value, as among counts that are mostly 0, the others' usual distance is the spread.
