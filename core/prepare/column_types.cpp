@@ -9,8 +9,11 @@
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
+#include "base/large_vector.h"
 #include "base/log.h"
+#include "base/parallel_ranges.h"
 #include "table/cells.h"
 #include "table/text.h"
 
@@ -73,8 +76,7 @@ Column numbers_from_words(const Table& table, int index, ColumnType type, const 
     if (!value) refuse_cell(table, index, by_code.size(), type);
     by_code.push_back(*value);
   }
-  std::vector<double> values;
-  values.reserve(table.rows);
+  std::vector<double> values = reserved_vector<double>(table.rows);
   for (const std::int32_t code : column.words->codes) values.push_back(by_code[code]);
   return {column.name, std::make_shared<const Numbers>(std::move(values))};
 }
@@ -179,6 +181,19 @@ Column categories_of(const Table& table, int index, const CellRules& rules, bool
   for (std::int32_t& code : words.codes) code = new_codes[code];
   return {.name = column.name, .words = std::make_shared<const Words>(std::move(words))};
 }
+
+/// Numbers each distinct value in the order of its first appearance. All NaNs are one value.
+struct NumberCodes {
+  std::unordered_map<double, std::int32_t> codes;
+  std::vector<double> values;
+
+  std::int32_t code(double value) {
+    const double key = std::isnan(value) ? std::numeric_limits<double>::lowest() : value;
+    const auto [entry, is_new] = codes.try_emplace(key, static_cast<std::int32_t>(codes.size()));
+    if (is_new) values.push_back(value);
+    return entry->second;
+  }
+};
 
 /// How a column of text divides into the cells of one type and the rest.
 struct Tally {
@@ -319,15 +334,23 @@ Column interpret_labels(const Table& table, int column, const CellRules& rules) 
 }
 
 Words words_from_numbers(const Column& column, std::int64_t rows) {
-  Words words;
-  std::unordered_map<double, std::int32_t> codes;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const double value = column.number(row);
-    const double key = std::isnan(value) ? std::numeric_limits<double>::lowest() : value;
-    const auto [entry, added] = codes.try_emplace(key, static_cast<std::int32_t>(codes.size()));
-    if (added) words.distinct.push_back(column.holds_days ? date_text(value) : number_text(value));
-    words.codes.push_back(entry->second);
+  // Each range of rows numbers its own values first, and then takes the codes of the whole column.
+  constexpr std::int64_t step = 16 * items_in_task;
+  Words words{{}, large_vector<std::int32_t>(rows)};
+  std::vector<std::vector<double>> found(range_count(rows, step));
+  parallel_for_ranges(rows, step, [&](std::int64_t first, std::int64_t end) {
+    NumberCodes own;
+    for (std::int64_t row = first; row < end; ++row) words.codes[row] = own.code(column.number(row));
+    found[first / step] = std::move(own.values);
+  });
+  NumberCodes whole;
+  std::vector<std::vector<std::int32_t>> merged(found.size());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    for (const double value : std::exchange(found[i], {})) merged[i].push_back(whole.code(value));
   }
+  parallel_for_items(rows, [&](std::int64_t row) { words.codes[row] = merged[row / step][words.codes[row]]; });
+  for (const double value : whole.values)
+    words.distinct.push_back(column.holds_days ? date_text(value) : number_text(value));
   return words;
 }
 

@@ -6,8 +6,9 @@
 #include <cmath>
 #include <utility>
 
+#include "base/large_vector.h"
 #include "base/log.h"
-#include "base/parallel.h"
+#include "base/parallel_ranges.h"
 #include "prepare/column_types.h"
 #include "prepare/feature_encoding.h"
 #include "prepare/reconstruction.h"
@@ -106,7 +107,8 @@ Segment byte_inputs(const Table& table, RowSpan rows, const std::vector<Feature>
 
 /// For each row, the first of these columns that it lacks, or -1.
 std::vector<int> first_gaps(const Table& table, std::span<const int> targets) {
-  std::vector<int> gaps(table.rows, -1);
+  std::vector<int> gaps = reserved_vector<int>(table.rows);
+  gaps.resize(table.rows, -1);
   for (const int target : targets) {
     const auto note = [&](std::int64_t row, bool is_missing) {
       if (is_missing && gaps[row] < 0) gaps[row] = target;
@@ -264,7 +266,7 @@ Rows TargetGaps::labelled_rows(const Table& table, const Preprocessing& preproce
     const std::vector<int> own = first_gaps(table, columns.subspan(group.first, group.count));
     for (std::int64_t row = 0; row < table.rows; ++row) gaps[row] = own[row] < 0 ? -1 : gaps[row];
   }
-  Rows rows;
+  Rows rows = reserved_vector<std::int64_t>(std::ranges::count(gaps, -1));
   for (std::int64_t row = 0; row < table.rows; ++row) {
     if (gaps[row] < 0) {
       rows.push_back(row);
@@ -304,10 +306,9 @@ Part encode_rows(const Table& table, Rows rows, const Preprocessing& preprocessi
              static_cast<int>(form.number_bytes()));
   if (is_labelled) check_targets(table, rows, preprocessing);
   SampleBlock block(form, std::ssize(rows));
-  parallel_for(static_cast<std::int64_t>((rows.size() + block_rows - 1) / block_rows), [&](std::int64_t index) {
-    const std::size_t first = index * block_rows;
-    const RowSpan some = RowSpan(rows).subspan(first, std::min(block_rows, rows.size() - first));
-    const SampleBuffers to = form.from_row(block.buffers, static_cast<std::int64_t>(first));
+  parallel_for_ranges(std::ssize(rows), block_rows, [&](std::int64_t first, std::int64_t end) {
+    const RowSpan some = RowSpan(rows).subspan(first, end - first);
+    const SampleBuffers to = form.from_row(block.buffers, first);
     if (!keeps_bytes) encoder.write_inputs(table, some, to.inputs);
     if (is_labelled) encoder.write_targets(table, some, to);
   });

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
 
 #include "base/log.h"
+#include "base/parallel_sort.h"
 #include "prepare/column_types.h"
 #include "table/cells.h"
 #include "table/text.h"
@@ -28,17 +30,20 @@ std::uint64_t random_key(std::uint64_t seed, std::uint64_t item) {
 }
 
 std::vector<Place> make_queue(const Table& table, const Schema& schema, const Rows& rows, std::uint64_t seed) {
-  std::vector<Place> queue;
-  queue.reserve(rows.size());
-  for (const std::int64_t row : rows) queue.push_back(place_of(table, schema, row, row, seed));
-  std::sort(queue.begin(), queue.end());
+  const std::int64_t count = std::ssize(rows);
+  std::vector<Place> queue = large_vector<Place>(count);
+  parallel_for_ordered(range_count(count, items_in_task), [&](std::int64_t range) {
+    for (std::int64_t i = range * items_in_task; i < std::min(count, (range + 1) * items_in_task); ++i)
+      queue[i] = place_of(table, schema, rows[i], rows[i], seed);
+  });
+  parallel_sort(queue);
   if (!is_stratified(schema)) return queue;
   for (auto first = queue.begin(); first != queue.end();) {
     const auto end = std::ranges::upper_bound(first, queue.end(), first->rank, {}, &Place::rank);
-    for (auto place = first; place != end; ++place) place->rank = stratified_rank(place - first, end - first);
+    parallel_for_items(end - first, [&](std::int64_t i) { first[i].rank = stratified_rank(i, end - first); });
     first = end;
   }
-  std::sort(queue.begin(), queue.end());
+  parallel_sort(queue);
   return queue;
 }
 
@@ -98,13 +103,17 @@ Queue take_range(Queue& queue, const HeldOut::TimeRange& range, const Location& 
 
 /// In rising order, found in linear time. The rows are distinct, and below `count`.
 Rows rows_in(const std::vector<Queue>& stretches, std::int64_t count) {
-  std::vector<bool> is_there(count);
+  constexpr int bits = 64;
+  std::vector<std::uint64_t> is_there(range_count(count, bits));
+  std::size_t size = 0;
   for (const Queue stretch : stretches) {
-    for (const Place& place : stretch) is_there[place.row] = true;
+    for (const Place& place : stretch) is_there[place.row / bits] |= std::uint64_t{1} << place.row % bits;
+    size += stretch.size();
   }
-  Rows rows;
-  for (std::int64_t row = 0; row < count; ++row) {
-    if (is_there[row]) rows.push_back(row);
+  Rows rows = reserved_vector<std::int64_t>(size);
+  for (std::int64_t i = 0; i < std::ssize(is_there); ++i) {
+    for (std::uint64_t left = is_there[i]; left != 0; left &= left - 1)
+      rows.push_back(i * bits + std::countr_zero(left));
   }
   return rows;
 }

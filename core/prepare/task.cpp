@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
+#include "base/parallel_ranges.h"
 #include "prepare/column_types.h"
 #include "prepare/encode.h"
 #include "prepare/schema.h"
@@ -18,9 +19,19 @@ namespace {
 
 /// A numeric column's distinct values, but no more than one past `most_guessed_classes`.
 std::set<double> first_values(const Column& column, std::int64_t rows) {
+  constexpr std::int64_t step = 16 * items_in_task;
+  std::vector<std::vector<double>> found(range_count(rows, step));
+  parallel_for_ranges(rows, step, [&](std::int64_t first, std::int64_t end) {
+    std::vector<double> own;
+    for (std::int64_t row = first; row < end && own.size() <= most_guessed_classes; ++row) {
+      const double value = column.number(row);
+      if (!std::isnan(value) && std::ranges::count(own, value) == 0) own.push_back(value);
+    }
+    found[first / step] = std::move(own);
+  });
   std::set<double> values;
-  for (std::int64_t row = 0; row < rows && values.size() <= most_guessed_classes; ++row) {
-    if (!std::isnan(column.number(row))) values.insert(column.number(row));
+  for (const std::vector<double>& own : found) {
+    for (std::size_t i = 0; i < own.size() && values.size() <= most_guessed_classes; ++i) values.insert(own[i]);
   }
   return values;
 }
@@ -71,13 +82,18 @@ Choice guess(const Table& table, Schema& schema, const TargetNeeds& needs, const
 /// Warns of labels that will not each become a class.
 void warn_of_lost_labels(const Table& table, int index, const Column& labels, const CellRules& rules) {
   const Column& raw = table.columns[index];
+  if (!raw.words) {
+    std::int64_t first = -1;
+    raw.for_each(table.rows, [&](std::int64_t row, double label) {
+      if (std::abs(label) > 0x1p53 && first < 0) first = row;
+    });
+    if (first < 0) return;
+    return warn(
+        fmt::format("{} holds a label of so many digits that it may merge with others. Save the labels as text.",
+                    table.place(first, index)));
+  }
   for (std::int64_t row = 0; row < table.rows; ++row) {
-    if (!raw.words && std::abs(raw.number(row)) > 0x1p53) {
-      return warn(
-          fmt::format("{} holds a label of so many digits that it may merge with others. Save the labels as text.",
-                      table.place(row, index)));
-    }
-    if (!raw.words || labels.words->codes[row] >= 0) continue;
+    if (labels.words->codes[row] >= 0) continue;
     const std::string word(trim(raw.words->distinct[raw.words->codes[row]]));
     if (word.empty() || std::isalpha(static_cast<unsigned char>(word[0])) == 0 ||
         std::ranges::count(rules.missing_words, word) > 0 || rules.label_map.contains(word))

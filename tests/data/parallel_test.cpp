@@ -1,14 +1,19 @@
-// What is shared among the threads gives exactly what one plain loop does.
+// What large tables get for speed gives exactly what one plain loop does.
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "base/checksum.h"
 #include "base/context.h"
 #include "base/parallel_sort.h"
+#include "base/sample_store.h"
 #include "metrics/metrics.h"
+#include "metrics/selection.h"
+#include "prepare/column_types.h"
+#include "table/cells.h"
 #include "table/csv/writer.h"
 
 namespace lamina {
@@ -38,6 +43,37 @@ TEST_F(OnThreads, ASortGivesTheSameOrder) {
       EXPECT_TRUE(values == expected) << count << " " << distinct;
     }
   }
+}
+
+TEST_F(OnThreads, ASampleFindsTheValueOfEveryRank) {
+  for (const unsigned distinct : {1, 2, 40, 1'000'000}) {
+    std::vector<double> values = draw(200'000, distinct), sorted = values;
+    std::ranges::sort(sorted);
+    for (std::int64_t rank = 0; rank < std::ssize(values); rank += 2061)
+      ASSERT_EQ(value_of_rank(values, rank), sorted[rank]) << distinct << " " << rank;
+    EXPECT_EQ(value_of_rank(values, std::ssize(values) - 1), sorted.back());
+  }
+}
+
+TEST_F(OnThreads, AMisleadingSampleChangesNoQuantile) {
+  std::vector<double> values = draw(200'000, 1000);
+  for (const std::int64_t pick : spread_picks(std::ssize(values), 8192)) values[pick] = 5;
+  std::vector<double> sorted = values;
+  std::ranges::sort(sorted);
+  EXPECT_EQ(value_of_rank(values, 100'000), sorted[100'000]);
+}
+
+TEST_F(OnThreads, NumbersBecomeWordsInTheOrderOfTheirRows) {
+  std::vector<double> values = draw(200'000, 100'000);
+  values[7] = values[150'000] = NAN;
+  const tables::Words words = tables::words_from_numbers({"x", std::make_shared<const Numbers>(values)}, 200'000);
+  std::int32_t seen = 0;
+  for (std::size_t row = 0; row < values.size(); ++row) {
+    ASSERT_LE(words.codes[row], seen);
+    seen = std::max(seen, words.codes[row] + 1);
+    ASSERT_EQ(words.distinct[words.codes[row]], tables::number_text(values[row]));
+  }
+  EXPECT_EQ(std::set(words.distinct.begin(), words.distinct.end()).size(), seen);
 }
 
 TEST_F(OnThreads, AChecksumIsThatOfItsParts) {
