@@ -222,17 +222,18 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
     widest.high = std::max(widest.high, feature.high);
   }
   kinds_.resize(causes * preprocessing.features.size());
-  for (std::size_t i = 0; i < preprocessing.features.size(); ++i) {
+  parallel_for_ordered(std::ssize(preprocessing.features), [&](std::int64_t i) {
     const Feature& feature = preprocessing.features[i];
     const Column& column = aligned.columns[feature.column];
-    if (column.holds_bytes()) continue;
+    if (column.holds_bytes()) return;
     const Feature& range = shares_range ? widest : feature;
-    bool may_be_novel = !column.nonzeros || is_far_outside(range, 0);
+    // Most columns of numbers have nothing new, which one quick pass shows.
+    bool may_be_novel = column.words || (column.nonzeros && is_far_outside(range, 0));
     if (!may_be_novel) {
       column.for_each_stored(
           aligned.rows, [&](std::int64_t, double x) { may_be_novel |= std::isnan(x) || is_far_outside(range, x); });
     }
-    if (!may_be_novel) continue;
+    if (!may_be_novel) return;
     const auto count = [&](Kind& kind, const auto& is_novel, const auto& describe) {
       const auto first = std::ranges::find_if(rows, is_novel);
       if (first == rows.end()) return;
@@ -251,7 +252,7 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
             return fmt::format("holds {:g}, far outside the training range of {:g} to {:g}", column.number(row),
                                range.low, range.high);
           });
-      continue;
+      return;
     }
     const std::vector<std::int32_t>& codes = column.words->codes;
     const std::vector<std::int32_t> places = places_among(column.words->distinct, feature.categories);
@@ -272,7 +273,7 @@ void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, co
                                  : "holds the unseen category " + word + ", which counts as none of the model's";
           });
     }
-  }
+  });
 }
 
 }  // namespace lamina::tables

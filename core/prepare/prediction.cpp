@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/log.h"
+#include "base/parallel_ranges.h"
 #include "base/silence.h"
 #include "prepare/align.h"
 #include "prepare/budget.h"
@@ -80,7 +81,7 @@ struct Spreader {
 
   template <class Cell, class Get> std::vector<Cell> spread(const Cell& none, const Get& get) const {
     std::vector<Cell> cells(rows, none);
-    for (std::size_t i = 0; i < used.size(); ++i) cells[used[i]] = get(i);
+    parallel_for_items(std::ssize(used), [&](std::int64_t i) { cells[used[i]] = get(i); });
     return cells;
   }
   template <class Get> OutputColumn numbers(const std::string& name, const Get& get) const {
@@ -307,16 +308,11 @@ void write_header(CsvWriter& csv, std::span<const OutputColumn> columns) {
 }
 
 void write_rows(CsvWriter& csv, std::span<const OutputColumn> columns) {
-  for (std::size_t row = 0; row < columns.front().texts.size() + columns.front().numbers.size(); ++row) {
-    for (const OutputColumn& column : columns) {
-      if (column.numbers.empty()) {
-        csv.text(column.texts[row]);
-      } else {
-        csv.number(column.numbers[row]);
-      }
-    }
-    csv.end_row();
-  }
+  const std::int64_t rows = std::ssize(columns.front().texts) + std::ssize(columns.front().numbers);
+  csv.rows(rows, [&](CsvWriter& part, std::int64_t row) {
+    for (const OutputColumn& column : columns)
+      column.numbers.empty() ? part.text(column.texts[row]) : part.number(column.numbers[row]);
+  });
 }
 
 std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {

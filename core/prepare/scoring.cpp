@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/large_vector.h"
+#include "base/parallel_ranges.h"
 #include "prepare/data_kind.h"
 #include "prepare/large_part.h"
 #include "prepare/part_store.h"
@@ -131,11 +133,11 @@ std::vector<double> decode_outputs(const Outputs& outputs, const Samples& sample
   const std::size_t width = outputs.values.size() / rows;
   const std::size_t decoded_width = std::max(width, preprocessing.classes.size()) +
                                     std::ranges::count(preprocessing.groups, true, &TargetGroup::has_one_output);
-  std::vector<double> decoded(rows * decoded_width);
-  for (std::int64_t row = 0; row < rows; ++row) {
+  std::vector<double> decoded = large_vector<double>(rows * decoded_width);
+  parallel_for_items(rows, [&](std::int64_t row) {
     decode_row({outputs.values.subspan(row * width, width), outputs.per_target, outputs.units}, preprocessing,
                std::span(decoded).subspan(row * decoded_width, decoded_width));
-  }
+  });
   if (samples.output_scaling) undo_scaling(*samples.output_scaling, rows, decoded);
   return decoded;
 }

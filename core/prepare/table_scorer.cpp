@@ -5,6 +5,9 @@
 #include <numeric>
 #include <optional>
 
+#include "base/large_vector.h"
+#include "base/parallel_ranges.h"
+
 namespace lamina {
 namespace {
 
@@ -26,9 +29,7 @@ class TableScorer : public Scorer {
   }
 
   void add(std::span<const double> decoded, const Part& part) override {
-    const std::size_t classes = preprocessing_.classes.size();
-    for (std::int64_t row = 0; classes > 0 && row < part.count(); ++row)
-      counts_[0].classes->add(part.samples->labels[row], decoded.subspan(row * classes, classes));
+    if (!preprocessing_.classes.empty() && part.count() > 0) counts_[0].classes->add(part.samples->labels, decoded);
     const std::size_t targets = preprocessing_.targets.size();
     const std::size_t each = std::max<std::size_t>(per_target_.size(), 1);
     for (std::size_t target = 0; target < targets; ++target) {
@@ -50,11 +51,12 @@ class TableScorer : public Scorer {
   void add_baseline(const Part& part) override {
     const std::vector<std::int64_t>& counts = preprocessing_.class_counts;
     const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
-    std::vector<double> guesses;
-    for (std::int64_t row = 0; row < part.count(); ++row) {
-      for (const std::int64_t count : counts) guesses.push_back(static_cast<double>(count) / total);
-      for (const Target& target : preprocessing_.targets) guesses.push_back(target.mean);
-    }
+    std::vector<double> guess;
+    for (const std::int64_t count : counts) guess.push_back(static_cast<double>(count) / total);
+    for (const Target& target : preprocessing_.targets) guess.push_back(target.mean);
+    std::vector<double> guesses = large_vector<double>(part.count() * guess.size());
+    parallel_for_items(part.count(),
+                       [&](std::int64_t row) { std::ranges::copy(guess, guesses.begin() + row * std::ssize(guess)); });
     add(guesses, part);
   }
 

@@ -47,12 +47,6 @@ std::string wild_values_in(const Table& table, int index, bool names_rows) {
 
 }  // namespace
 
-bool is_far_outside(const Feature& feature, double number) {
-  const double width = feature.high - feature.low;
-  return feature.type == ColumnType::number && width > 0 &&
-         std::max(feature.low - number, number - feature.high) > 2 * width;
-}
-
 void warn_of_wild_values(const Table& table, const Preprocessing& fitted, bool names_rows) {
   std::vector<int> columns;
   for (std::size_t i = 0; i < fitted.target_columns.size(); ++i) {

@@ -2,13 +2,19 @@
 
 // Numbers that lie so far from the rest that they are likely mistakes, or stand-ins for a missing value.
 
+#include <algorithm>
+
 #include "prepare/preprocessing.h"
 #include "table/table.h"
 
 namespace lamina::tables {
 
 /// Whether the number is further from the feature's training range than twice that range's width.
-bool is_far_outside(const Feature& feature, double number);
+inline bool is_far_outside(const Feature& feature, double number) {
+  const double width = feature.high - feature.low;
+  return feature.type == ColumnType::number && width > 0 &&
+         std::max(feature.low - number, number - feature.high) > 2 * width;
+}
 
 /// Warns of the train file's numbers, in features and targets, that are far from nearly all others of their column.
 /// `names_rows` says whether the rows of `table` are those of its file.
