@@ -55,7 +55,8 @@ FoundRows RowFinder::next(BatchLimit limit) {
   const std::vector<Stretch> stretches = scan_ahead(block_bytes);
   std::size_t rows = 0;
   for (const Stretch& stretch : stretches) rows += stretch.lines.size();
-  found_ = {{}, reserved_vector<std::int32_t>(rows)};
+  // The stretches stop up to two blocks short of the file's end.
+  found_ = {{}, reserved_vector<std::int32_t>(rows + 3 * rows / (stretches.size() + 1))};
 
   // Text in which no row ends is tried again at twice the length, so that a long record takes linear time.
   std::size_t least_bytes = 0;
