@@ -344,6 +344,7 @@ std::vector<PlantedBug> planted_bugs() {
       {"projection_of_the_wrong_column", "layered_fourier", "Counting<0>", "Counting<1>"},
       {"statistics_not_differentiated", "layered_statistics", "backward<0, 1>", "backward<1, 1>"},
       {"parts_swapped", "tiled_parts", "PartOf<InShared<Real, 0, 0>, 1, 2>", "PartOf<InShared<Real, 0, 0>, 0, 2>"},
+      {"joined_at_the_wrong_column", "tiled_joined", "0, 30, 26, 26, 56>", "0, 30, 27, 26, 56>"},
       {"one_head_for_all_members", "layered_members", ", 80, 1280>", ", 80, 0>"},
   };
 }

@@ -16,6 +16,10 @@ std::vector<PathCase> graph_cases() {
       "{'type': 'Tanh', 'name': 'left'}, {'type': 'Dropout', 'p': $P, 'from': 'embed'}, "
       "{'type': 'Linear', 'share': 'first'}, {'type': 'Tanh', 'name': 'right'}, "
       "{'type': 'Concat', 'from': ['left', 'embed', 'right']}, {'type': 'Linear', 'units': 20}, 'Tanh', 'Linear']";
+  const std::string joined =
+      "[{'type': 'Linear', 'units': 21}, {'type': 'Tanh', 'name': 'left'}, {'type': 'Linear', 'units': 30, "
+      "'from': 'input', 'name': 'right'}, {'type': 'Concat', 'from': ['left', 'input', 'right', 'left']}, "
+      "{'type': 'Linear', 'units': 20}, 'Tanh', 'Linear']";
   const std::string tied =
       "[{'type': 'Linear', 'units': 50}, 'Tanh', {'type': 'Linear', 'units': 9, 'name': 'encode'}, 'Tanh', "
       "{'type': 'Linear', 'share': 'encode'}, 'Tanh', 'Linear']";
@@ -26,7 +30,8 @@ std::vector<PathCase> graph_cases() {
 
   // A bias before BatchNorm has a gradient of rounding errors alone, which Adam would blow up.
   const std::string normed =
-      "[{'type': 'Linear', 'units': 70, 'bias': false}, 'BatchNorm', 'Tanh', {'type': 'Linear', 'units': 20}, 'Tanh', 'Linear']";
+      "[{'type': 'Linear', 'units': 70, 'bias': false}, 'BatchNorm', 'Tanh', {'type': 'Linear', 'units': 20}, 'Tanh', "
+      "'Linear']";
   const std::string groups = "[{'layers': [0], 'lr_scale': $P}, {'layers': 'wide', 'weight_decay': 0.5}]";
 
   return {
@@ -55,14 +60,11 @@ std::vector<PathCase> graph_cases() {
        "layered",
        {.layers = normed, .rows = 230, .batch = 200, .trials = 2, .precision = fp32, .rule = muon, .averages = true},
        {"Direct"}},
-      {"layered_muon_bf16",
-       "layered",
+      {"tiled_muon_bf16",
+       "tiled",
        {.layers = towers, .rows = 230, .batch = 200, .trials = 2, .precision = bf16, .rule = muon, .categories = 13},
        {"Direct"}},
-      {"layered_muon_tied_clipped",
-       "layered",
-       {.layers = tied, .trials = 2, .rule = muon, .clip_norm = 0.05},
-       {"Direct"}},
+      {"tiled_muon_tied_clipped", "tiled", {.layers = tied, .trials = 2, .rule = muon, .clip_norm = 0.05}, {"Direct"}},
       {"resident_branches",
        "resident",
        {.layers = gated, .rows = 20, .batch = 8, .trials = 2, .rule = lion},
@@ -105,14 +107,23 @@ std::vector<PathCase> graph_cases() {
        "layered",
        {.layers = members, .trials = 2, .precision = bf16},
        {"sum_members_kernel"}},
-      {"layered_shared_towers",
-       "layered",
+      {"tiled_shared_towers",
+       "tiled",
        {.layers = towers, .rows = 230, .batch = 200, .trials = 2, .precision = bf16, .rule = adamw, .categories = 13},
        {"Keep"}},
       {"layered_tied_clipped",
        "layered",
-       {.layers = tied, .loss = "'GaussianNLL'", .trials = 3, .rule = rmsprop, .clip_norm = 0.05},
+       {.layers = tied, .loss = "'GaussianNLL'", .trials = 3, .rule = rmsprop, .fusion = false, .clip_norm = 0.05},
        {"Keep"}},
+      {"resident_joined", "resident", {.layers = joined, .rows = 20, .trials = 2}, {"copy_tile_columns"}},
+      {"resident_joined_bf16",
+       "resident",
+       {.layers = joined, .rows = 300, .batch = 128, .trials = 40, .precision = bf16},
+       {"copy_tile_columns"}},
+      {"tiled_joined",
+       "tiled",
+       {.layers = joined, .rows = 400, .batch = 300, .precision = bf16},
+       {"copy_tile_columns"}},
   };
 }
 

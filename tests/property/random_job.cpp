@@ -111,7 +111,7 @@ class Drawing {
   /// Two or three branches from one layer, and the layer that joins them. Some share their first matrix.
   std::string branches(int nesting) {
     const std::string fork = "fork" + std::to_string(forks_++);
-    const bool is_concat = limits_.general_layers && dice_.one_in(2);
+    const bool is_concat = dice_.one_in(2);
     const auto linear = [&](const std::string& keys, int units) {
       return "{'type': 'Linear', 'units': " + std::to_string(units) + ", " + keys + "}, ";
     };
@@ -121,7 +121,7 @@ class Drawing {
     std::string ends = dice_.one_in(3) ? "'" + fork + "'" : "";
     for (int branch = 0, count = dice_.between(ends.empty() ? 2 : 1, 3); branch < count; ++branch) {
       const std::string name = fork + "_" + std::to_string(branch);
-      const bool shares = limits_.general_layers && branch > 0 && dice_.one_in(2);
+      const bool shares = branch > 0 && dice_.one_in(2);
       const std::string source = !has_members_ && !shares && dice_.one_in(5) ? "input" : fork;
       text += linear("'name': '" + name + "', 'from': '" + source + (shares ? "', 'share': '" + fork + "_0'" : "'"),
                      first_width);

@@ -29,13 +29,10 @@ constexpr std::int64_t inference_values = 1 << 26;
 /// Why only the layered path can run the model, or nothing.
 std::string needs_layers(const Job& job, const Plan& plan) {
   if (!job.fusion) return "train.fusion is false";
-  if (plan.training && job.model().shares_tensors())
-    return "shared parameters add up their gradients before each update";
   for (const Stage& stage : plan.stages) {
     if (stage.layer < 0 && stage.links.empty()) continue;
     const std::string label = layer_at(job.model(), stage.layer >= 0 ? stage.layer : stage.links.front().layer).label();
     if (stage.kind == Stage::Kind::general) return label + " runs its own kernels";
-    if (stage.kind == Stage::Kind::copy) return label + " copies columns side by side";
     if (stage.statistics >= 0) return label + " takes statistics over the whole batch";
     if (stage.repeats) return label + " repeats the rows for its members";
     if (stage.kind == Stage::Kind::embedding && (stage.producer >= 0 || plan.rereads_input()))
@@ -64,6 +61,8 @@ bool rereads_weights(const Program& tiled, const Job& job, const GpuTraits& gpu)
 }
 
 std::optional<Program> choose_resident(const Job& job, const GpuTraits& gpu, int rows, std::int64_t weights) {
+  // Shared parameters add up their gradients between two kernels.
+  if (job.model().shares_tensors()) return std::nullopt;
   const bool is_bf16 = job.precision == Precision::bf16;
   const std::int64_t trials = std::ssize(job.trials);
   const bool tiny = weights * rows <= (is_bf16 ? one_block_work_bf16 : one_block_work);

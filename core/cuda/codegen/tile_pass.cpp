@@ -112,7 +112,25 @@ class PassWriter {
     return print_call({"streamed_product", {memory_.buffer(left), right, columns, terms}}, arguments);
   }
 
+  /// Shared memory starts with any bits, so the padding and the columns that get no gradient must be cleared.
+  void copy_columns(const Stage& stage, bool is_backward) {
+    add_barrier(true);
+    const auto copy = [&](int from, int to, int first, int count, int place, int begin, int end) {
+      add(print_call({"copy_tile_columns", {memory_.buffer(from), memory_.buffer(to), first, count, place, begin, end}},
+                     "c"));
+    };
+    for (const auto& [buffer, gradient, first, first_output, count] : stage.copies) {
+      const int end = first_output + count < stage.width ? first_output + count : plan_.buffers[stage.output].stride;
+      if (!is_backward) {
+        copy(buffer, stage.output, first, count, first_output, first_output, end);
+      } else if (gradient >= 0) {
+        copy(stage.output_gradients[0], gradient, first_output, count, first, 0, plan_.buffers[gradient].stride);
+      }
+    }
+  }
+
   void forward(int index) {
+    if (plan_.stages[index].kind == Stage::Kind::copy) return copy_columns(plan_.stages[index], false);
     if (!plan_.is_product(index)) {
       if (!memory_.in_epilogue(index)) run_chain(index, false);
       return;
@@ -123,6 +141,7 @@ class PassWriter {
   }
 
   void backward(int index) {
+    if (plan_.stages[index].kind == Stage::Kind::copy) return copy_columns(plan_.stages[index], true);
     if (!plan_.is_product(index)) {
       if (!memory_.backward_in_epilogue(index)) run_chain(index, true);
       return;

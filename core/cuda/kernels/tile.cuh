@@ -60,6 +60,18 @@ template <class From, class To> LAMINA_INLINE void save_tile(const Context& c) {
       [&](int row, int column) { copy16(To::row(c, row) + column, From::row(c, row) + column); });
 }
 
+/// Copies `Count` columns, from `First` on, to the columns from `Place` on, and clears the others from `Begin` to
+/// `End`. Each row has the threads that it has in a chain.
+template <class From, class To, int First, int Count, int Place, int Begin, int End>
+LAMINA_INLINE void copy_tile_columns(const Context& c) {
+  constexpr int group = job::tile_threads / job::tile_rows;
+  const int row = threadIdx.x / group;
+  for (int column = Begin + threadIdx.x % group; column < End; column += group) {
+    const bool is_copied = column >= Place && column < Place + Count;
+    narrow(To::row(c, row) + column, is_copied ? widen(*(From::row(c, row) + (column - Place + First))) : Real(0));
+  }
+}
+
 template <class Chain> LAMINA_INLINE int row_in_tile() {
   return smaller(threadIdx.x / Chain::Row::group, job::tile_rows - 1);
 }
