@@ -227,7 +227,7 @@ def test_two_tensors_of_one_name_are_refused(runner):
 # Each builds with g++, but has no meaning on a GPU.
 HOST_ONLY = {
     "formula": (SWISH, "beta * x", "std::sqrt(beta) * x"),
-    "kernel": ((EXAMPLES / "scale_shift.cpp").read_text(), "me = threadIdx.x", "me = threadIndex.x"),
+    "kernel": ((EXAMPLES / "scale_shift_kernels.cpp").read_text(), "me = threadIdx.x", "me = threadIndex.x"),
 }
 
 
