@@ -126,6 +126,15 @@ def test_the_readme_shows_the_sample_and_its_output(runner):
     assert table(printed) == pytest.approx(table(shown["text"]), abs=0.02)
 
 
+def test_the_drawing_of_a_graph_is_the_runner_s(runner):
+    shown = dict(reversed(FENCE.findall((ROOT / "docs" / "graphs.md").read_text())))
+    stand_ins.fill(runner)
+    printed = runner("check", "--config", runner.write("graph.yaml", shown["yaml"])).stdout
+    drawing = printed[printed.index("graph ") : printed.index("\nParameters:")].splitlines()
+    end = drawing[0].index("parameters")
+    assert [line[:end].rstrip() for line in drawing] == shown["text"].splitlines()
+
+
 def test_the_reference_is_current():
     generated = subprocess.check_output([sys.executable, ROOT / "scripts" / "plugin_reference.py", PROGRAM], text=True)
     assert generated == (ROOT / "docs" / "plugin-reference.md").read_text(), "See scripts/plugin_reference.py."
