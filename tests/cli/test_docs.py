@@ -113,7 +113,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_readme_shows_the_sample_and_its_output(runner):
-    shown = dict(reversed(FENCE.findall(PAGES[0].read_text())))
+    shown = dict(FENCE.findall(PAGES[0].read_text()))
     assert yaml.safe_load(shown["yaml"]) == SAMPLE
     printed = runner("--config", CONFIGS / "mlp.yaml", "--device", "cpu").stdout
     number = re.compile(r"(?<!\w)\d[\d,.]*")
