@@ -75,7 +75,7 @@ install_subdir(
 install_data(
   'examples/Makefile', 'examples/adagrad.cpp', 'examples/digits.yaml', 'examples/log_cosh.cpp', 'examples/rms_norm.cpp',
   'examples/bump_embedding.cpp', 'examples/scale_shift.cpp', 'examples/swiglu.cpp', 'examples/swish.cpp',
-  'examples/make_payments.py', 'examples/tables.ipynb',
+  'examples/scale_shift_kernels.cpp', 'examples/make_payments.py', 'examples/tables.ipynb',
   install_dir: install_root / 'share/lamina/examples',
 )
 install_subdir('examples/library', install_dir: install_root / 'share/lamina/examples')

@@ -98,12 +98,12 @@ int plugins_new(const Arguments& arguments) {
 }  // namespace
 
 Command plugins_new_command() {
-  return {
-      "plugins new",
-      "Write a plugin project that builds as it stands",
-      {{"NAME", "", "The folder to write, which also names the plugin", Flag::Count::required},
-       {"--kind", "KIND", "pointwise (the default), row, embedding, general or loss", Flag::Count::optional, kinds()}},
-      plugins_new};
+  return {"plugins new",
+          "Write a plugin project that builds as it stands",
+          {{"NAME", "", "The folder to write, which also names the plugin", Flag::Count::required},
+           {"--kind", "KIND", "pointwise (the default), row, embedding, general, loss or optimizer",
+            Flag::Count::optional, kinds()}},
+          plugins_new};
 }
 
 }  // namespace lamina
