@@ -30,9 +30,9 @@ bool are_plain(const Samples& samples) {
          (samples.inputs.size() == 1 && samples.inputs[0].starts.empty() && samples.targets.starts.empty());
 }
 
-/// Whole gradients are stored for general layers, cuBLAS products, clipping and orthogonalization.
+/// Whole gradients are stored for general layers, cuBLAS products, clipping, orthogonalization and sharing.
 bool stores_gradients(const Job& job, const Program& program) {
-  return program.counts_rows || needs_whole_gradients(job);
+  return program.counts_rows || needs_whole_gradients(job) || job.model().shares_tensors();
 }
 
 /// [head][sample], or empty where all are 1.

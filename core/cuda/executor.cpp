@@ -261,8 +261,10 @@ void Executor::pass_shared_gradients(const Run& run, bool adds) {
     const DeviceMatrix owner{tensor_view(run.tensors.gradients, plan.real, place.owner), plan.real, 0,
                              place.transposed};
     const std::int64_t rows = place.size / place.stride;
-    adds ? accumulate(copy, owner, plan.trials, rows, place.stride, stream_)
-         : convert(owner, copy, plan.trials, rows, place.stride, stream_);
+    // A tile's plan is that of one trial.
+    const auto trials = static_cast<int>(job_.trials.size());
+    adds ? accumulate(copy, owner, trials, rows, place.stride, stream_)
+         : convert(owner, copy, trials, rows, place.stride, stream_);
   }
 }
 

@@ -259,7 +259,7 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
     // On tensor cores the gradients need the registers, and a step is long enough to hide this load.
     constexpr bool loads_early = !is_same<typename Program::Input::Element, Bf16>;
     if constexpr (!loads_early) resident_gradient(c, feed);
-    const StepRule rule = step_rule(c);
+    const FetchedRule rule(c);
     if constexpr (loads_early) resident_gradient(c, feed);
     Losses::row(c, 0)[threadIdx.x] = c.loss;
     __syncthreads();
@@ -270,7 +270,7 @@ LAMINA_INLINE void resident_steps_kernel(const Run& run, List<Tensors...>) {
       if (threadIdx.x % 32 == 0) static_cast<Real*>(run.losses)[c.slot * gridDim.y + c.trial] = loss;
     }
     constexpr int ahead = exists<State> ? 0 : 4;
-    update_all<ahead, Tensors...>(c, state, rule, detail::IndicesTo<(Tensors::passes + ... + ahead)>{});
+    update_all<ahead, Tensors...>(c, state, rule.get(), detail::IndicesTo<(Tensors::passes + ... + ahead)>{});
     __syncthreads();
   }
   if constexpr (exists<State>) copy_state(state, StateArrays::of(c));

@@ -168,9 +168,22 @@ struct WeightState {
   Array<Real, weight_states + 1> values;
 };
 
-LAMINA_INLINE StepRule step_rule(const Context& c) {
-  return static_cast<const StepRule*>(c.run.rules)[c.slot * gridDim.y + c.trial];
-}
+/// A step's rule on its way from memory. It comes as whole words, since a thread that unpacked a bool at once would
+/// wait there for the load.
+struct FetchedRule {
+  using Words = Pack<unsigned, sizeof(StepRule) / sizeof(unsigned)>;
+  Words words;
+
+  LAMINA_INLINE explicit FetchedRule(const Context& c)
+      : words(static_cast<const Words*>(c.run.rules)[c.slot * gridDim.y + c.trial]) {}
+
+  LAMINA_INLINE StepRule get() const {
+    Words held = words;
+#pragma unroll
+    for (unsigned& word : held.items) asm("" : "+r"(word));
+    return __builtin_bit_cast(StepRule, held);
+  }
+};
 
 /// Updates the weights. `Norm`, if there is one, holds the gradient's squared norm.
 template <class Norm> struct Apply {
@@ -178,7 +191,7 @@ template <class Norm> struct Apply {
   static constexpr bool updates = true;
 
   const Context& c;
-  StepRule rule = step_rule(c);
+  StepRule rule = FetchedRule(c).get();
 
   template <class Tensor> LAMINA_INLINE auto fetch(Index index) const {
     Fetched<Tensor> four;
