@@ -42,12 +42,15 @@ Value choose_optimizer(double rows, const ModelChoices& model, double steps) {
   const double lr =
       two_digits(embeds_numbers ? (rows < few_rows ? 2.5e-3 : 7e-3) * std::min(1.0, std::sqrt(512 / model.inputs))
                                 : 5e-3 * std::min(1.0, std::sqrt(128 / model.inputs)));
-  const double shrinkage = rows < few_rows ? (embeds_numbers ? 2 : 5) : (model.is_embedded ? 1 : 2);
+  const double shrinkage = rows < few_rows ? (embeds_numbers ? 2 : 5) : (model.is_embedded ? 3 : 2);
   const double decay = std::min(1.0, shrinkage / (lr * steps));
   Value optimizer = Value::map({{"type", "AdamW"}, {"lr", lr}, {"weight_decay", two_digits(decay)}});
   if (model.is_embedded) optimizer.set("betas", Value::list({0.9, 0.99}));
   return optimizer;
 }
+
+/// Many tables do best early, while the rate is still high and the weights are noisy. An average takes that noise out.
+double choose_average(double steps) { return std::round(1e9 * (1 - two_digits(std::min(1.0, 13 / steps)))) / 1e9; }
 
 /// Weights for rows or classes are meant to shift the probabilities, and calibration would shift them back.
 bool suits_calibration(const Value& config, const Dataset& data) {
@@ -80,6 +83,7 @@ void choose_defaults(Value& config, const Dataset& data) {
 
   const double epochs = train.at("epochs").number();
   const double steps = epochs * std::ceil(rows / train.at("batch_size").number());
+  if (model.is_embedded && rows >= few_rows) fill(train, "ema", choose_average(steps));
   const Value cosine = Value::map({{"type", "Cosine"}, {"warmup_epochs", epochs / 20}});
   fill(config, "schedule", config.at("optimizer").is_null() ? cosine : "Constant");
   fill(config, "optimizer", choose_optimizer(rows, model, steps));

@@ -160,6 +160,8 @@ void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs) {
   if (chunk_rows == nullptr || chunk_rows->is_null())
     checked.find("data")->set("chunk_rows", with_chunk_rows(config).at("data").at("chunk_rows"));
   pin_train("batch_size");
+  // Release 1.0.0 had no such key.
+  if (config.at("train").find("ema") != nullptr) pin_train("ema");
   needs.is_begun_by_1_0 = is_begun_by_1_0(saved);
   const Value* first_window = given.at("data").find("window");
   if (const Value* window = checked.at("data").find("window");

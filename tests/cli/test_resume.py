@@ -125,6 +125,13 @@ def test_extending_keeps_automatic_choices_and_tells_of_the_schedule(runner):
     assert len(extended.epochs) == 600
 
 
+def test_extending_keeps_the_automatic_average(runner):
+    config = {"data": samples.regression(runner, rows=1500)[0]["data"]}
+    decay = runner.train(config, "train.epochs=2", out="run").config["train"]["ema"]
+    assert decay == pytest.approx(1 - 13 / 34, abs=0.01)
+    assert runner.train(config, "train.epochs=3", out="run", resume=True).config["train"]["ema"] == decay
+
+
 def test_a_run_that_stopped_early_goes_on_only_with_more_patience(runner):
     config, _ = samples.classification(runner)
     epochs = runner.train(config, "train.epochs=500", "train.patience=2", out="run").summary["epochs"]
