@@ -66,6 +66,8 @@ configure_file(input: runtime_description, output: 'lamina-runtime-uninstalled.p
 
 subdir('runner')
 subdir('python/lamina')
+# The default target also builds the tests, where GoogleTest is installed.
+alias_target('product', runner, liblamina, built_in_plugins, core_modules, python_package, manuals)
 
 install_subdir(
   'configs',

@@ -15,7 +15,6 @@ build_packages=(
   libfmt-dev
   libkissfft-dev
   libonnx-dev
-  libopenblas-dev
   libopenmpi-dev
   libpng-dev
   libprotobuf-dev
@@ -77,19 +76,20 @@ install_arrow() {
   [[ ! -f $root/build/build.ninja ]] || meson setup --reconfigure "$root/build" "$root" >&2
 }
 
+# Builds one of Ninja's targets.
 build() {
   install_arrow
   [[ -f $root/build/build.ninja ]] || meson setup "$root/build" "$root" >&2
-  [[ $(ninja -C "$root/build" -n) == *"no work to do"* ]] || ninja -C "$root/build" >&2
+  [[ $(ninja -C "$root/build" -n "$1") == *"no work to do"* ]] || ninja -C "$root/build" "$1" >&2
 }
 
 build_for_running() {
   install_packages "${build_packages[@]}"
-  build
+  build product
 }
 
 build_for_testing() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   install_python_packages "$root/tests/requirements.txt"
-  build
+  build all
 }

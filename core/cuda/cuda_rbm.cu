@@ -5,10 +5,10 @@
 namespace lamina {
 namespace {
 
-constexpr int block_threads = 256;
+constexpr int element_threads = 256;
 
 template <class Work> __global__ void element_kernel(Index count, int width, Work work) {
-  const Index i = Index{blockIdx.x} * block_threads + threadIdx.x;
+  const Index i = Index{blockIdx.x} * element_threads + threadIdx.x;
   if (i < count) work(i, static_cast<int>(i / width), static_cast<int>(i % width));
 }
 
@@ -35,8 +35,8 @@ class CudaBackend {
 
   template <class Work> void for_each(int rows, int width, const Work& work) {
     const Index count = Index{rows} * width;
-    element_kernel<<<static_cast<unsigned>(ceil_div(count, block_threads)), block_threads, 0, stream_>>>(count, width,
-                                                                                                         work);
+    element_kernel<<<static_cast<unsigned>(ceil_div(count, element_threads)), element_threads, 0, stream_>>>(
+        count, width, work);
     check(cudaGetLastError(), "launch a kernel");
   }
 

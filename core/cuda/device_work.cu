@@ -27,24 +27,34 @@ struct CurandPhilox {
   }
 };
 
+/// Hides from the compiler that a value is the same for all elements. It would otherwise write out Thrust's loop for
+/// every combination of types and layouts, which takes a minute to compile.
+template <class T> __device__ T opaque(T value) {
+  auto bits = static_cast<int>(value);
+  asm volatile("" : "+r"(bits));
+  return static_cast<T>(bits);
+}
+
 __device__ Index place_in(const DeviceMatrix& m, Index trial, Index row, Index column) {
   return trial * m.view.trial_stride +
-         (m.transposed ? column * m.view.row_stride + row : row * m.view.row_stride + column);
+         (opaque(m.transposed) ? column * m.view.row_stride + row : row * m.view.row_stride + column);
 }
 
 __device__ double get(const DeviceMatrix& m, Index trial, Index row, Index column) {
   const Index i = place_in(m, trial, row, column);
-  if (m.divide_by > 0) return static_cast<const unsigned char*>(m.view.data)[i] / m.divide_by;
-  if (m.element == Element::bf16) return __bfloat162float(static_cast<const __nv_bfloat16*>(m.view.data)[i]);
-  return m.element == Element::f64 ? static_cast<const double*>(m.view.data)[i]
-                                   : static_cast<const float*>(m.view.data)[i];
+  const Element element = opaque(m.element);
+  if (opaque(m.divide_by > 0)) return static_cast<const unsigned char*>(m.view.data)[i] / m.divide_by;
+  if (element == Element::bf16) return __bfloat162float(static_cast<const __nv_bfloat16*>(m.view.data)[i]);
+  return element == Element::f64 ? static_cast<const double*>(m.view.data)[i]
+                                 : static_cast<const float*>(m.view.data)[i];
 }
 
 __device__ void put(const DeviceMatrix& m, Index trial, Index row, Index column, double value) {
   const Index i = place_in(m, trial, row, column);
-  if (m.element == Element::f64) static_cast<double*>(m.view.data)[i] = value;
-  if (m.element == Element::f32) static_cast<float*>(m.view.data)[i] = static_cast<float>(value);
-  if (m.element == Element::bf16)
+  const Element element = opaque(m.element);
+  if (element == Element::f64) static_cast<double*>(m.view.data)[i] = value;
+  if (element == Element::f32) static_cast<float*>(m.view.data)[i] = static_cast<float>(value);
+  if (element == Element::bf16)
     static_cast<__nv_bfloat16*>(m.view.data)[i] = __float2bfloat16_rn(static_cast<float>(value));
 }
 

@@ -33,15 +33,12 @@ nvcc_flags = [
   '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_100,sm_120]',
   '-I' + meson.current_source_dir() / '..', '-I' + meson.current_source_dir() / '../include',
 ]
-cuda_objects = []
-foreach name : ['cuda_rbm', 'device_work', 'scaled_windows']
-  cuda_objects += custom_target(
-    input: name + '.cu',
-    output: name + '.o',
-    depfile: name + '.d',
-    command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-  )
-endforeach
+device_code = custom_target(
+  input: 'device_code.cu',
+  output: 'device_code.o',
+  depfile: 'device_code.d',
+  command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
 
 embedded_headers = custom_target(
   input: files(
@@ -132,7 +129,7 @@ cuda_sources = files(
 )
 core_dependencies += declare_dependency(
   link_with: static_library(
-    'lamina_cuda', cuda_sources, cuda_objects, embedded_headers,
+    'lamina_cuda', cuda_sources, device_code, embedded_headers,
     cpp_args: '-DLAMINA_CUDA_FOLDER="@0@"'.format(cuda_folder),
     include_directories: core_includes,
     dependencies: [fmt, cuda_runtime],

@@ -6,10 +6,10 @@
 namespace lamina {
 namespace {
 
-constexpr int block_threads = 256;
+constexpr int window_threads = 256;
 
 template <class T> __global__ void scale_kernel(DeviceWindows windows, T* matrix, int stride) {
-  const std::int64_t cell = std::int64_t{blockIdx.x} * block_threads + threadIdx.x;
+  const std::int64_t cell = std::int64_t{blockIdx.x} * window_threads + threadIdx.x;
   const std::int64_t window = cell / stride, i = cell % stride;
   if (window >= windows.count) return;
   const std::int64_t own = window * windows.columns + i % windows.columns;
@@ -26,8 +26,8 @@ template <class T> __global__ void scale_kernel(DeviceWindows windows, T* matrix
 }  // namespace
 
 void scale_windows(const DeviceWindows& windows, void* matrix, int stride, Element element, cudaStream_t stream) {
-  const auto blocks = static_cast<unsigned>((windows.count * stride + block_threads - 1) / block_threads);
-  const auto launch = [&](auto* cells) { scale_kernel<<<blocks, block_threads, 0, stream>>>(windows, cells, stride); };
+  const auto blocks = static_cast<unsigned>((windows.count * stride + window_threads - 1) / window_threads);
+  const auto launch = [&](auto* cells) { scale_kernel<<<blocks, window_threads, 0, stream>>>(windows, cells, stride); };
   if (element == Element::f64) launch(static_cast<double*>(matrix));
   if (element == Element::f32) launch(static_cast<float*>(matrix));
   if (element == Element::bf16) launch(static_cast<__nv_bfloat16*>(matrix));

@@ -15,8 +15,9 @@ python_sources = [
 ]
 
 # With these copies, the build's `python` folder in PYTHONPATH gives the package without an installation.
+python_package = []
 foreach source : python_sources
-  import('fs').copyfile(source)
+  python_package += import('fs').copyfile(source)
 endforeach
 
 if get_option('wheel')

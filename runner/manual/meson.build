@@ -1,7 +1,8 @@
 write_manual = executable('write_manual', 'write_manual.cpp', dependencies: commands)
 
+manuals = []
 foreach kind, file : {'man': ['lamina.1', 'share/man/man1'], 'bash': ['lamina', 'share/bash-completion/completions']}
-  custom_target(
+  manuals += custom_target(
     input: kind + '.in',
     output: file[0],
     command: [write_manual, kind, '@INPUT@'],
