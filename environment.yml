@@ -21,7 +21,6 @@ dependencies:
   - libzip
   - zlib
   - nlohmann_json
-  - openblas
   - xxhash
   - yaml-cpp
   # The GPU back end. Leave these out for a CPU-only build.

@@ -21,7 +21,7 @@ from workloads import WORKLOADS, Workload
 class Prepared(NamedTuple):
     call: Callable[[], object]
     wait: Callable[[], object]
-    steps: int
+    steps: float
     facts: dict[str, object]
 
 
@@ -95,6 +95,16 @@ def prepare_torch(w: Workload, device: str, steps: int) -> Prepared:
     return Prepared(replay, cuda.synchronize, steps, facts | {"device": cuda.get_device_name()})
 
 
+def prepare_gemms(w: Workload, device: str, _steps: int) -> Prepared:
+    """A floor, not a peer: the step's GEMMs alone, at the rate that PyTorch reaches on large matrices in fp32."""
+    import torch
+
+    side = 1024
+    a, b, c = torch.rand(3, side, side, device=device)
+    facts = {"version": torch.__version__, "parameters": w.parameters}
+    return Prepared(lambda: torch.mm(a, b, out=c), lambda: None, 2 * side**3 / w.gemm_flops, facts)
+
+
 def prepare_jax(w: Workload, device: str, steps: int) -> Prepared:
     """Unrolled steps in one jit call, with vmap over the trials."""
     os.environ["JAX_PLATFORMS"] = device
@@ -154,7 +164,7 @@ def prepare_jax(w: Workload, device: str, steps: int) -> Prepared:
 
 
 def main() -> None:
-    peers = {"torch": prepare_torch, "jax": prepare_jax}
+    peers = {"torch": prepare_torch, "jax": prepare_jax, "gemms": prepare_gemms}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=peers)
     parser.add_argument("workload", choices=WORKLOADS)

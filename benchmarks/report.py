@@ -119,6 +119,15 @@ def duel_table(results: Results, part: str, names: Sequence[str], peer: str, hea
     return table([header[0], "Path", "Lamina", header[1], "Speed-up"], rows, setting(results, part))
 
 
+def cpu_table(results: Results) -> str:
+    rows = []
+    for name in ON_CPU:
+        ours, torch, gemms = (best(results, f"cpu/{name}/{form}") for form in ("lamina", "torch", "gemms"))
+        rows.append([name, figure(ours), figure(torch), speedup(ours, torch), figure(gemms), speedup(gemms, ours)])
+    header = ["Workload", "Lamina", "PyTorch", "Speed-up", "GEMMs alone", "Lamina over those"]
+    return table(header, rows, setting(results, "cpu"))
+
+
 def plain_forms_table(results: Results) -> str:
     rows = []
     for name in PLAIN_FORMS:
@@ -191,7 +200,7 @@ def write(results: Results, docs: Path) -> None:
         "table-cliff": duel_table(results, "table-cliff", list(TABLE_VARIATIONS), "jax", ("Variation", "JAX")),
         "cpu-tables": plain_forms_table(results),
         "rows": rows_table(results),
-        "cpu": duel_table(results, "cpu", ON_CPU, "torch", ("Workload", "PyTorch")),
+        "cpu": cpu_table(results),
     }
     file = docs / "performance.md"
     page = file.read_text()

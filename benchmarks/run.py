@@ -19,7 +19,7 @@ from cases import ROOT, Bench, Case, JaxProcess, LaminaProcess, LaminaSteps, Pee
 from workloads import ON_CPU, PLAIN_FORMS, STANDARD, TABLE_VARIATIONS, TABLES, VARIATIONS, WORKLOADS
 
 PARTS = ("steps", "cliff", "tables", "table-cliff", "rows", "process", "cpu", "cpu-tables")
-FRAMEWORKS = ("lamina", "torch", "jax")
+FRAMEWORKS = ("lamina", "torch", "jax", "gemms")
 
 
 def all_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
@@ -42,6 +42,7 @@ def all_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
     for name in ON_CPU:
         yield f"cpu/{name}/lamina", LaminaSteps(bench, name, "cpu", trains=False)
         yield f"cpu/{name}/torch", PeerSteps(bench, "torch", name, "cpu", 10)
+        yield f"cpu/{name}/gemms", PeerSteps(bench, "gemms", name, "cpu", 1)
     for name in PLAIN_FORMS:
         yield f"cpu-tables/{name}/lamina-whole", LaminaSteps(bench, name, "cpu", trains=False)
         yield f"cpu-tables/{name}/lamina-plain", LaminaSteps(bench, f"{name}-plain", "cpu", trains=False)

@@ -67,6 +67,12 @@ class Workload:
         each_member = scales + sum(o for _, o in self.products) + (self.widths[-2] + 1) * outputs
         return embeddings + norms + sum(i * o for i, o in self.products) + self.members * each_member
 
+    @property
+    def gemm_flops(self) -> int:
+        """In one step of a plain model. Each layer has three GEMMs, but the first needs no gradient of its input."""
+        sizes = [i * o for i, o in pairwise(self.widths)]
+        return 2 * self.batch * (3 * sum(sizes) - sizes[0])
+
     def cut_to(self, max_rows: int | None) -> "Workload":
         return replace(self, max_rows=max_rows, batch=min(self.batch, max_rows or self.batch))
 

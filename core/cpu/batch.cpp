@@ -22,14 +22,11 @@ template <class S> LaminaView tensor_view(S* flat, const TensorPlace& place) {
 
 template <class S> void gather(const CpuBatch<S>& batch) {
   const int input = batch.plan.stages.front().input;
-  const int share = std::max(1, (1 << 14) / batch.model().input_width());
-  const auto gather_part = [&](std::int64_t part) {
-    for (auto row = part * share; row < std::min<std::int64_t>((part + 1) * share, batch.rows()); ++row) {
+  const std::int64_t rows = batch.rows(), parts = row_parts(rows, rows * batch.model().input_width());
+  parallel_for(parts, [&](std::int64_t part) {
+    for (auto row = rows * part / parts; row < rows * (part + 1) / parts; ++row)
       read_inputs(batch.samples, batch.indices[row], batch.at(input, row));
-    }
-  };
-  if (batch.rows() <= share) return gather_part(0);
-  parallel_for(ceil_div(batch.rows(), share), gather_part);
+  });
 }
 
 template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage, bool backward) {

@@ -8,12 +8,19 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
+#include "base/parallel.h"
 #include "engine/rank_share.h"
 
 namespace lamina {
 
 /// Fewer values than this are not worth a thread of their own.
-inline constexpr std::int64_t min_thread_values = 8192;
+inline constexpr std::int64_t min_thread_values = 4096;
+
+/// The threads that share the rows of a stage with so many values.
+inline std::int64_t row_parts(std::int64_t rows, std::int64_t values) {
+  return std::max<std::int64_t>(std::min<std::int64_t>({values / min_thread_values, rows, thread_count()}), 1);
+}
 
 /// One trial's batch on the CPU: what it reads, and where its results go.
 template <class S> struct CpuBatch {

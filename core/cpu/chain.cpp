@@ -8,6 +8,7 @@
 #include "cpu/batch.h"
 #include "cpu/noise.h"
 #include "cpu/scratch.h"
+#include "cpu/simd.h"
 #include "engine/portable/streams.h"
 #include "model/instance.h"
 
@@ -15,6 +16,33 @@ namespace lamina {
 namespace {
 
 constexpr int tile_values = 2048;
+
+template <class S, class Op>
+LAMINA_VECTORISED void combine_values(const S* a, const S* b, std::int64_t count, S* result, Op op) {
+  for (std::int64_t i = 0; i < count; ++i) result[i] = op(a[i], b[i]);
+}
+
+/// A row of a tile, and its member's row of a tensor.
+struct MemberRows {
+  int rows;
+  int width;
+  int members;
+  std::int64_t stride;
+};
+
+template <class S> LAMINA_VECTORISED void add_bias(MemberRows shape, const S* x, const S* bias, S* __restrict y) {
+  for (int row = 0, member = 0; row < shape.rows; ++row, x += shape.width, y += shape.width) {
+    for (int i = 0; i < shape.width; ++i) y[i] = x[i] + bias[member * shape.stride + i];
+    if (++member == shape.members) member = 0;
+  }
+}
+
+template <class S> LAMINA_VECTORISED void add_rows(MemberRows shape, const S* x, S* __restrict sums) {
+  for (int row = 0, member = 0; row < shape.rows; ++row, x += shape.width) {
+    for (int i = 0; i < shape.width; ++i) sums[member * shape.stride + i] += x[i];
+    if (++member == shape.members) member = 0;
+  }
+}
 
 template <class S> struct ChainScratch : Scratch<S> {
   /// What each link's forward read, for its backward.
@@ -38,10 +66,11 @@ template <class S> class TileRun {
  public:
   /// `sums` gathers the chain's parameter gradients. It stands for the flat gradients from `sums_offset` on.
   TileRun(const CpuBatch<S>& batch, const Stage& stage, ChainScratch<S>& scratch, int first_row, int rows, S* sums,
-          std::int64_t sums_offset)
+          std::int64_t sums_offset, bool is_first)
       : batch_(batch),
         stage_(stage),
         scratch_(scratch),
+        is_first_(is_first),
         first_row_(first_row),
         members_(stage.members),
         rows_(rows * members_),
@@ -67,7 +96,7 @@ template <class S> class TileRun {
       dy = combine(dy, at(stage_.output_gradients[i]), take(), std::plus<>());
     }
     if (stage_.slope >= 0) return finish(combine(dy, at(stage_.slope), at(stage_.input_gradient), std::multiplies<>()));
-    if (layers_ > 0) run_layers(take(), nullptr);
+    if (layers_ > 0) run_layers(nullptr, nullptr);
     finish(back_through(layers_, dy));
   }
 
@@ -77,7 +106,7 @@ template <class S> class TileRun {
   const Layer& layer(int link) const { return layer_at(batch_.model(), stage_.links[link].layer); }
 
   template <class Op> S* combine(const S* a, const S* b, S* result, Op op) const {
-    std::transform(a, a + count_, b, result, op);
+    combine_values(a, b, count_, result, op);
     return result;
   }
 
@@ -105,17 +134,19 @@ template <class S> class TileRun {
     if (stage_.bias < 0) return x;
     const TensorPlace& place = batch_.layout.places[stage_.bias];
     const S* bias = batch_.weights + place.offset + part * width_;
-    return fill([x, bias, width = width_, members = place.members, stride = place.stride](int row, int column) {
-      return x[row * width + column] + bias[row % members * stride + column];
-    });
+    S* y = take();
+    add_bias({rows_, width_, place.members, place.stride}, x, bias, y);
+    return y;
   }
 
   const S* operand_values(const Operand& operand, int buffer) {
     if (operand.kind == Operand::Kind::layer_output) return at(buffer);
-    if (operand.kind == Operand::Kind::constant)
-      return fill([&](int, int column) { return S(operand.values[column]); });
     if (operand.kind == Operand::Kind::model_input) return columns_of(buffer, operand.index);
     if (operand.kind == Operand::Kind::part) return input_part(operand.index);
+    // The others are the same for every tile, and each tile takes the scratch memory in the same order.
+    if (!is_first_) return take();
+    if (operand.kind == Operand::Kind::constant)
+      return fill([&](int, int column) { return S(operand.values[column]); });
     const TensorPlace& place = batch_.layout.places[operand.index];
     const S* values = batch_.weights + place.offset;
     if (operand.is_statistic() && buffer >= 0) values = batch_.at(buffer) + statistic_row(operand) * width_;
@@ -189,12 +220,13 @@ template <class S> class TileRun {
     expect_success(layer(link), layer(link).plugin.abi->formula_forward(layer(link).instance.get(), &call));
   }
 
-  /// The bias and every link but the loss. The last link writes to `output`.
+  /// The bias and every link but the loss. The last link writes to `output`, and without one only gets its arguments.
   const S* run_layers(S* output, S* slope) {
     const S* x = input_part(0);
     for (int link = 0; link < layers_; ++link) {
       bind(link, x, noise(link));
       S* y = link == layers_ - 1 ? output : take();
+      if (y == nullptr) break;
       S* own_slope = slope == nullptr || link == 0 ? slope : take();
       run_formula(link, call_for(link), y, own_slope);
       if (own_slope != slope) combine(slope, own_slope, slope, std::multiplies<>());
@@ -292,10 +324,7 @@ template <class S> class TileRun {
       *first += std::accumulate(gradient, gradient + count_, S(0));
       return;
     }
-    for (int row = 0; row < rows_; ++row, gradient += width_) {
-      S* __restrict sums = first + row % place.members * place.stride;
-      for (int column = 0; column < width_; ++column) sums[column] += gradient[column];
-    }
+    add_rows({rows_, width_, place.members, place.stride}, gradient, first);
   }
 
   /// Passes on the gradient of one part of the input.
@@ -313,6 +342,7 @@ template <class S> class TileRun {
   const CpuBatch<S>& batch_;
   const Stage& stage_;
   ChainScratch<S>& scratch_;
+  bool is_first_;
   int first_row_;
   int members_;
   int rows_;
@@ -329,7 +359,7 @@ void run_rows(const CpuBatch<S>& batch, const Stage& stage, bool backward, int f
   thread_local ChainScratch<S> scratch;
   const int tile_rows = std::max(1, tile_values / stage.width / stage.members);
   for (int row = first; row < last; row += tile_rows) {
-    TileRun<S> tile(batch, stage, scratch, row, std::min(tile_rows, last - row), sums, sums_offset);
+    TileRun<S> tile(batch, stage, scratch, row, std::min(tile_rows, last - row), sums, sums_offset, row == first);
     backward ? tile.backward() : tile.forward();
   }
 }
@@ -345,9 +375,10 @@ template <class S> void run_in_parts(const CpuBatch<S>& batch, const Stage& stag
     });
     std::fill(batch.gradients + begin, batch.gradients + end, S(0));
   }
-  const std::int64_t values = std::int64_t{batch.rows()} * stage.members * stage.width;
-  const std::int64_t parts = std::min<std::int64_t>({values / min_thread_values, batch.rows(), thread_count()});
-  if (parts <= 1) return run_rows(batch, stage, backward, 0, batch.rows(), batch.gradients, 0);
+  // A loss has few columns, and much to do for each.
+  const int cost = stage.has_loss() ? 8 : 1;
+  const std::int64_t parts = row_parts(batch.rows(), std::int64_t{batch.rows()} * stage.members * stage.width * cost);
+  if (parts == 1) return run_rows(batch, stage, backward, 0, batch.rows(), batch.gradients, 0);
 
   std::vector<std::vector<S>> sums(parts);
   parallel_for(parts, [&](std::int64_t part) {

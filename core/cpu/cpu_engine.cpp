@@ -9,6 +9,7 @@
 #include "cpu/batch.h"
 #include "cpu/cpu_chunks.h"
 #include "cpu/cpu_device.h"
+#include "cpu/scratch.h"
 #include "cpu/sparse_product.h"
 #include "cpu/update.h"
 #include "engine/portable/streams.h"
@@ -23,12 +24,9 @@ constexpr std::int64_t inference_values = 1 << 20;
 template <class S> struct Workspace {
   /// `batch_rows` may be more than the plan's, where ranks share them.
   Workspace(const Plan& plan, int batch_rows, std::size_t heads)
-      : arena(std::make_unique_for_overwrite<std::byte[]>(plan.arena_bytes)),
-        indices(batch_rows),
-        losses(plan.rows * heads),
-        scales(heads) {}
+      : arena(plan.arena_bytes), indices(batch_rows), losses(plan.rows * heads), scales(heads) {}
 
-  std::unique_ptr<std::byte[]> arena;  // NOLINT(modernize-avoid-c-arrays)
+  AlignedVector<std::byte> arena;
   std::vector<int> indices;
   std::vector<S> losses;
   std::vector<double> scales;
@@ -46,8 +44,9 @@ void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, co
   for (std::int64_t done = 0; done < count; done += plan.rows) {
     const std::int64_t rows = std::min<std::int64_t>(plan.rows, count - done);
     std::iota(work.indices.begin(), work.indices.end(), first + done);
-    const CpuBatch<S> batch{plan, layout,           job.trials[trial], samples, std::span(work.indices).first(rows),
-                            0,    work.arena.get(), weights,           nullptr, work.losses.data()};
+    const CpuBatch<S> batch{
+        plan,    layout,  job.trials[trial], samples, std::span(work.indices).first(rows), 0, work.arena.data(),
+        weights, nullptr, work.losses.data()};
     run_batch(batch);
     if (outputs != nullptr) std::copy_n(batch.at(plan.stages.back().output), rows * width, outputs + done * width);
     if (losses != nullptr) std::copy_n(work.losses.data(), rows * heads, losses + done * heads);
@@ -185,7 +184,7 @@ template <class S> class CpuEngine : public Engine {
     const Trial& trial = job_.trials[index];
     const std::vector<Head>& heads = trial.model->heads;
     Workspace<S> work(plan_, batches.size, heads.size());
-    thread_local std::vector<S> gradients;
+    thread_local AlignedVector<S> gradients;
     gradients.assign(layout_.size, 0);
 
     std::optional<Shuffle> shuffle;
@@ -208,7 +207,7 @@ template <class S> class CpuEngine : public Engine {
       }
       const RankShare share(job_, static_cast<int>(indices.size()));
       const std::span own = indices.subspan(share.first, share.rows);
-      run_batch<S>({plan_, layout_, trial, samples, own, step, work.arena.get(), weights, gradients.data(),
+      run_batch<S>({plan_, layout_, trial, samples, own, step, work.arena.data(), weights, gradients.data(),
                     work.losses.data(), work.scales.data(), &share, watch ? &watch : nullptr});
       share.sum(std::span(gradients).subspan(trained_.offset, trained_.size));
       for (std::size_t head = 0; head < heads.size(); ++head) {

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include <array>
+#include <cstring>
 #include "base/parallel.h"
 #include "cpu/batch.h"
+#include "cpu/gemm.h"
 #include "cpu/product.h"
 #include "cpu/scratch.h"
 #include "cpu/simd.h"
-#include "cpu/small_products.h"
 #include "model/instance.h"
 
 namespace lamina {
@@ -17,13 +19,50 @@ namespace {
 using Form = Embedding::Form;
 
 constexpr int tile_rows = 64;
+/// The rows of a tile are a multiple of this, so that its loops run on whole vectors.
+constexpr int line_multiple = 16;
 
-/// The rows of `a` and `b` lie `stride` apart, and those of the product side by side.
+/// Adds the sum of each of `count` lines to its place in `sums`.
+template <class S> LAMINA_VECTORISED void add_line_sums(const S* lines, int count, int length, S* sums) {
+  for (int i = 0; i < count; ++i) {
+    std::array<S, line_multiple> partial{};
+    for (int done = 0; done < length; done += line_multiple, lines += line_multiple) {
+      for (int lane = 0; lane < line_multiple; ++lane) partial[lane] += lines[lane];
+    }
+    for (int half = line_multiple / 2; half > 0; half /= 2) {
+      for (int lane = 0; lane < half; ++lane) partial[lane] += partial[lane + half];
+    }
+    sums[i] += partial[0];
+  }
+}
+
+/// Each line is filled with its own value, or with one for all where `stride` is 0.
+template <class S> LAMINA_VECTORISED void fill_lines(const S* values, int stride, int count, int length, S* lines) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    const S value = values[i * stride];
+    for (int done = 0; done < length; done += line_multiple, lines += line_multiple)
+      std::fill_n(lines, line_multiple, value);
+  }
+}
+
+/// Copies rows of `width` values. Each side has its own stride, which is 0 to repeat one row.
+template <class S>
+LAMINA_VECTORISED void copy_rows(const S* from, std::int64_t from_stride, int rows, int width, S* to,
+                                 std::int64_t to_stride) {
+  for (int row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
+    // Pieces of a fixed size need no call of memcpy.
+    int done = 0;
+    for (; done + 8 <= width; done += 8) std::memcpy(to + done, from + done, 8 * sizeof(S));
+    for (; done < width; ++done) to[done] = from[done];
+  }
+}
+
+/// The rows of `a` and `b` lie `stride` apart, and those of the product side by side. Each is also added to `sums`.
 template <class S>
 LAMINA_VECTORISED void multiply_rows(const S* a, const S* b, std::int64_t stride, int rows, int width,
-                                     S* __restrict product) {
+                                     S* __restrict product, S* __restrict sums) {
   for (int row = 0; row < rows; ++row, a += stride, b += stride, product += width) {
-    for (int i = 0; i < width; ++i) product[i] = a[i] * b[i];
+    for (int i = 0; i < width; ++i) sums[i] += product[i] = a[i] * b[i];
   }
 }
 
@@ -45,13 +84,14 @@ template <class S> class EmbeddingRun {
 
   S* tensor(S* flat, int number) const { return flat + batch_.layout.places[layer_.tensors[number]].offset; }
 
-  /// Adds an argument of the formula, with the same value throughout.
-  S* add_argument(std::int64_t count, S value = 0) {
+  /// Adds an argument of the formula, for the caller to fill.
+  S* add_argument(std::int64_t count) {
     S* values = scratch_.take(count);
-    std::fill_n(values, count, value);
     arguments_.push_back(values);
     return values;
   }
+
+  void add_constant(std::int64_t count, S value) { std::fill_n(add_argument(count), count, value); }
 
   LaminaFormulaCall call(int rows, int width) const {
     LaminaFormulaCall result = formula_call(batch_, rows, width);
@@ -116,7 +156,7 @@ template <class S> class Lookup : EmbeddingRun<S> {
     S* x = this->add_argument(rows_);
     for (int row = 0; row < rows_; ++row) x[row] = places_.x[row * inputs_];
     for (const Operand& operand : layer_.operands)
-      this->add_argument(rows_, operand.kind == Operand::Kind::table_rows ? S(count_) : S(operand.values[0]));
+      this->add_constant(rows_, operand.kind == Operand::Kind::table_rows ? S(count_) : S(operand.values[0]));
     this->run_formula(rows_, 1, chosen_);
   }
 
@@ -148,7 +188,7 @@ template <class S> class Lookup : EmbeddingRun<S> {
   S* chosen_;
 };
 
-/// One numeric column. Its arrays are transposed: each has a line of a tile's rows for every term, code or output.
+/// One numeric column. The formula's arrays are transposed: each has a line of a tile's rows for every term or code.
 template <class S> class Encoding : EmbeddingRun<S> {
   using Base = EmbeddingRun<S>;
   using Base::batch_, Base::layer_, Base::embedding_, Base::rows_, Base::inputs_, Base::outputs_, Base::scratch_;
@@ -167,9 +207,9 @@ template <class S> class Encoding : EmbeddingRun<S> {
         encoded_(lines(codes_)) {
     for (const Operand& operand : layer_.operands) {
       const bool is_constant = operand.kind == Operand::Kind::constant;
-      S* values = this->add_argument(std::int64_t{terms_} * line_, is_constant ? S(operand.values[0]) : S(0));
-      const S* own = is_constant ? nullptr : of_column(batch.weights, operand);
-      for (int term = 0; own != nullptr && term < terms_; ++term) std::fill_n(values + term * line_, line_, own[term]);
+      const S constant = is_constant ? S(operand.values[0]) : S(0);
+      fill_lines(is_constant ? &constant : of_column(batch.weights, operand), is_constant ? 0 : 1, terms_, line_,
+                 this->add_argument(std::int64_t{terms_} * line_));
     }
     if (batch.plan.bf16_products) {
       S* copy = scratch_.take(std::int64_t{width_} * codes_);
@@ -179,28 +219,31 @@ template <class S> class Encoding : EmbeddingRun<S> {
   }
 
   void forward() {
+    S* turned = scratch_.take(std::int64_t{codes_} * width_);
+    transpose(weight_, codes_, width_, codes_, turned, width_);
     S* z = lines(width_);
     S* y = lines(width_);
     S* slope = places_.slope != nullptr ? lines(width_) : nullptr;
     const S* bias = this->tensor(batch_.weights, Embedding::bias) + std::int64_t{index_} * width_;
     const void* argument = z;
-    LaminaFormulaCall activation = formula_call(batch_, width_, line_);
+    LaminaFormulaCall activation = formula_call(batch_, line_, width_);
     activation.arguments = &argument;
     activation.result = y;
     activation.slope = slope;
     for (int first = 0; first < rows_; first += line_) {
       const int rows = encode(first);
-      mix_lines<S>({weight_, width_, codes_, codes_, 1}, bias, encoded_, line_, z);
+      copy_rows(bias, 0, line_, width_, z, width_);
+      gemm<S>({0, 1, 0, line_, width_, codes_, {encoded_, 0, line_}, {turned, 0, width_}, {z, 0, width_}}, true);
       expect_success(layer_, layer_.plugin.abi->activate(layer_.instance.get(), &activation));
-      transpose(y, line_, width_, rows, places_.y + first * outputs_, outputs_);
-      if (slope != nullptr) transpose(slope, line_, width_, rows, places_.slope + first * outputs_, outputs_);
+      copy_rows(y, width_, rows, width_, places_.y + first * outputs_, outputs_);
+      if (slope != nullptr) copy_rows(slope, width_, rows, width_, places_.slope + first * outputs_, outputs_);
     }
   }
 
   void backward() {
-    S* weight_gradient = own_weight(batch_.gradients);
+    S* turned_gradient = scratch_.take(std::int64_t{codes_} * width_);
     S* bias_gradient = this->tensor(batch_.gradients, Embedding::bias) + std::int64_t{index_} * width_;
-    std::fill_n(weight_gradient, std::int64_t{width_} * codes_, S(0));
+    std::fill_n(turned_gradient, std::int64_t{codes_} * width_, S(0));
     std::fill_n(bias_gradient, width_, S(0));
     bool reaches_formula = places_.dx != nullptr;
     for (const Operand& operand : layer_.operands) {
@@ -209,7 +252,6 @@ template <class S> class Encoding : EmbeddingRun<S> {
       reaches_formula = true;
     }
     S* dz = lines(width_);
-    S* by_rows = lines(width_);
     S* code_gradients = lines(codes_);
     thread_local std::vector<void*> gradients;
     gradients.resize(this->arguments_.size());
@@ -217,14 +259,15 @@ template <class S> class Encoding : EmbeddingRun<S> {
     for (int first = 0; first < rows_; first += line_) {
       const int rows = encode(first);
       if (rows < line_) std::fill_n(dz, width_ * line_, S(0));
-      multiply_rows(places_.dy + first * outputs_, places_.slope + first * outputs_, outputs_, rows, width_, by_rows);
-      transpose(by_rows, width_, rows, width_, dz, line_);
-      add_line_sums(dz, width_, line_, bias_gradient);
-      add_line_products(round_if_asked(dz, width_ * line_), width_, encoded_, codes_, line_, weight_gradient);
+      multiply_rows(places_.dy + first * outputs_, places_.slope + first * outputs_, outputs_, rows, width_, dz,
+                    bias_gradient);
+      const LaminaView by_rows{round_if_asked(dz, width_ * line_), 0, width_};
+      gemm<S>({0, 0, 0, codes_, width_, line_, {encoded_, 0, line_}, by_rows, {turned_gradient, 0, width_}}, true);
       if (!reaches_formula) continue;
-      mix_lines<S>({weight_, codes_, width_, 1, codes_}, nullptr, dz, line_, code_gradients);
+      gemm<S>({0, 1, 1, codes_, line_, width_, {weight_, 0, codes_}, by_rows, {code_gradients, 0, line_}});
       back_through_formula(first, rows, code_gradients, gradients);
     }
+    transpose(turned_gradient, width_, codes_, width_, own_weight(batch_.gradients), codes_);
   }
 
  private:
@@ -238,7 +281,7 @@ template <class S> class Encoding : EmbeddingRun<S> {
     return flat + place.row_offset(index_) + (operand.kind == Operand::Kind::bin_end ? 1 : 0);
   }
 
-  const S* round_if_asked(S* values, std::int64_t count) const {
+  S* round_if_asked(S* values, std::int64_t count) const {
     if (batch_.plan.bf16_products)
       std::transform(values, values + count, values, [](S value) { return to_bf16(static_cast<float>(value)); });
     return values;
@@ -248,7 +291,7 @@ template <class S> class Encoding : EmbeddingRun<S> {
   int encode(int first) {
     const int rows = std::min(line_, rows_ - first);
     for (int row = 0; row < line_; ++row) x_[row] = places_.x[(first + std::min(row, rows - 1)) * inputs_];
-    for (int term = 1; term < terms_; ++term) std::copy_n(x_, line_, x_ + term * line_);
+    copy_rows(x_, 0, terms_ - 1, line_, x_ + line_, line_);
     this->run_formula(terms_, line_, encoded_);
     round_if_asked(encoded_, std::int64_t{codes_} * line_);
     return rows;
@@ -279,7 +322,7 @@ template <class S> class Encoding : EmbeddingRun<S> {
   int width_;
   int line_;
   S* x_;
-  const S* weight_;
+  S* weight_;
   S* encoded_;
 };
 
@@ -302,7 +345,7 @@ template <class S> class Projection : EmbeddingRun<S> {
     const LaminaView x{places_.x + first_ * inputs_, 0, inputs_};
     cpu_product<S>({0, 0, 1, count_, terms_, inputs_, x, matrix_, {projected, 0, terms_}}, false);
     this->arguments_.push_back(nullptr);
-    for (const Operand& operand : layer_.operands) this->add_argument(terms_, S(operand.values[0]));
+    for (const Operand& operand : layer_.operands) this->add_constant(terms_, S(operand.values[0]));
     for (int row = 0; row < count_; ++row) {
       const std::int64_t at = (first_ + row) * outputs_;
       this->arguments_[0] = projected + std::int64_t{row} * terms_;
@@ -311,7 +354,8 @@ template <class S> class Projection : EmbeddingRun<S> {
   }
 
   void backward() {
-    S* gradient = this->add_argument(std::int64_t{count_} * terms_);
+    S* gradient = scratch_.take(std::int64_t{count_} * terms_);
+    std::fill_n(gradient, std::int64_t{count_} * terms_, S(0));
     for (std::int64_t row = 0; row < count_; ++row) {
       const std::int64_t at = (first_ + row) * outputs_;
       for (int i = 0; i < outputs_; ++i)

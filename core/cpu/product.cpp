@@ -5,16 +5,18 @@
 #include <vector>
 
 #include "base/parallel.h"
-#include "cpu/blas.h"
+#include "cpu/gemm.h"
 #include "cpu/simd.h"
 #include "plan/plan.h"
 
 namespace lamina {
 namespace {
 
-// In multiply-adds: the least that is worth a BLAS call, and the least that is worth a thread.
-constexpr std::int64_t min_blas_work = 1 << 12;
-constexpr std::int64_t min_thread_work = 1 << 18;
+// In multiply-adds: the least that is worth packing an operand, and the least that is worth a thread.
+constexpr std::int64_t min_gemm_work = 1 << 12;
+constexpr std::int64_t min_thread_work = 1 << 16;
+// Each thread that takes rows packs all of B.
+constexpr std::int64_t min_thread_rows = 96;
 
 template <class S> S dot(const S* a, const S* b, std::int64_t count) {
   // Left to itself, the compiler vectorises across these groups of four, which costs more than a short sum does.
@@ -98,9 +100,10 @@ template <class S> void advance(LaminaView& view, std::int64_t rows, std::int64_
       static_cast<S*>(view.data) + (transposed ? columns * view.row_stride + rows : rows * view.row_stride + columns);
 }
 
-/// Cuts the result along its longer side, a part for each thread.
+/// Each thread takes a part of the result. Where there are rows enough, it takes the same ones as in the chains before
+/// and after, which are then in its own cache.
 template <class S> void large_product(const LaminaProduct& whole) {
-  const bool by_rows = whole.m >= whole.n;
+  const bool by_rows = whole.m >= whole.n || (whole.transpose_a == 0 && whole.m >= min_thread_rows * thread_count());
   const std::int64_t length = by_rows ? whole.m : whole.n;
   const std::int64_t threads =
       std::clamp<std::int64_t>(whole.m * whole.n * whole.k / min_thread_work, 1, thread_count());
@@ -113,7 +116,7 @@ template <class S> void large_product(const LaminaProduct& whole) {
     advance<S>(part.a, row, 0, part.transpose_a != 0);
     advance<S>(part.b, 0, column, part.transpose_b != 0);
     advance<S>(part.c, row, column, false);
-    blas_product(part, S{});
+    gemm<S>(part);
   });
 }
 
@@ -129,7 +132,7 @@ template <class S> void cpu_product(const LaminaProduct& product, bool round_to_
     return cpu_product<S>(rounded, false);
   }
   const bool both_transposed = product.transpose_a != 0 && product.transpose_b != 0;
-  if (product.m * product.n * product.k < min_blas_work && !both_transposed) return small_product<S>(product);
+  if (product.m * product.n * product.k < min_gemm_work && !both_transposed) return small_product<S>(product);
   large_product<S>(product);
 }
 

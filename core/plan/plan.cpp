@@ -102,6 +102,9 @@ class Planner {
     if (takes_statistics(layer) && (!chain.links.empty() || is_per_member(chain.bias)))
       return "batch statistics need all the rows";
     if (chain.links.empty() || !takes_statistics(layer_at(model_, chain.links.front().layer))) return nullptr;
+    // A GPU saves a kernel by running such a chain again in backward. A CPU is faster with the later layers' slope
+    // stored.
+    if (!request_.storage.has_bf16) return "batch statistics have a backward pass of their own";
     const bool takes_columns = layer.plugin.abi->kind == LAMINA_KIND_POINTWISE &&
                                std::ranges::none_of(layer.tensors, [&](int tensor) { return is_per_member(tensor); }) &&
                                std::ranges::count(layer.operands, Operand::Kind::model_input, &Operand::kind) == 0;

@@ -68,7 +68,7 @@ Table make_table(const LaminaArray& array = whole_array()) {
   return Table(table);
 }
 
-/// Its products are large enough for OpenBLAS and for the context's threads.
+/// Its products are large enough for the GEMM and for the context's threads.
 const std::string wide =
     "data: {target: y, categorical: [kind]}\n"
     "model: [{type: Linear, units: 96}, ReLU, {type: Linear, units: 90}, ReLU, Linear]\n"

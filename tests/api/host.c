@@ -1,9 +1,8 @@
-/* A program with its own OpenBLAS, signal handlers and allocator, which opens the library as a language's runtime
+/* A program with its own signal handlers and allocator, which opens the library as a language's runtime
  * would. It prints a line for each thing that the library changed, and nothing else.
  *
  *   host LIBRARY CONFIG... */
 #define _GNU_SOURCE
-#include <cblas.h>
 #include <dlfcn.h>
 #include <lamina/lamina.h>
 #include <locale.h>
@@ -35,8 +34,7 @@ static char* describe_process(void) {
   char* text = NULL;
   size_t size = 0;
   FILE* out = open_memstream(&text, &size);
-  fprintf(out, "OpenBLAS: %d threads, %s\nlocale: %s\n", openblas_get_num_threads(), openblas_get_corename(),
-          setlocale(LC_ALL, NULL));
+  fprintf(out, "locale: %s\n", setlocale(LC_ALL, NULL));
   sigset_t blocked;
   sigprocmask(SIG_SETMASK, NULL, &blocked);
   for (int number = 1; number < 32; ++number) {
@@ -55,7 +53,6 @@ static char* describe_process(void) {
 }
 
 int main(int argc, char** argv) {
-  openblas_set_num_threads(3);
   signal(SIGINT, on_signal);
   signal(SIGTERM, on_signal);
   const char* before = describe_process();

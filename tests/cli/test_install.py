@@ -81,8 +81,7 @@ def test_the_library_exports_its_header_and_nothing_else(prefix):
 
 def test_the_library_leaves_its_host_as_it_was_and_one_row_allocates_nothing(runner, prefix):
     host = runner.folder / "host"
-    openblas = run("pkg-config", "--cflags", "--libs", "openblas").split()
-    run("cc", "-Wall", "-Werror", ROOT / "tests/api/host.c", f"-I{prefix}/include", *openblas, "-ldl", "-o", host)
+    run("cc", "-Wall", "-Werror", ROOT / "tests/api/host.c", f"-I{prefix}/include", "-ldl", "-o", host)
     common = "data: {target: -1, categorical: [0]}\ntrain: {epochs: 1}\n"
     wide = "model: [{type: Linear, units: 256}, ReLU, {type: Linear, units: 256}, ReLU, Linear]\n"
     configs = [

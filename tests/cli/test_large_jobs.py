@@ -96,12 +96,6 @@ def test_the_largest_confusion_matrices_take_little_memory(runner):
     assert np.sum(run.summary["train"]["confusion"], axis=1).tolist() == np.bincount(labels).tolist()
 
 
-def test_no_memory_for_a_matrix_product_is_an_error_and_no_hang(runner):
-    config, _ = samples.regression(runner)
-    config["model"] = [{"type": "Linear", "units": 512}, "Tanh", {"type": "Linear", "units": 512}, "Linear"]
-    assert "not enough memory" in runner.error(*runner.training(config, out="run"), code=1, preexec_fn=within(45))
-
-
 def test_many_classes_are_blended_over_folds_in_pieces(runner):
     config, labels = many_classes(runner, 22_000, 200)
     del config["data"]["validation"]

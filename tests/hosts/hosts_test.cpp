@@ -2,13 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <barrier>
 #include <map>
-#include <thread>
 
 #include "base/files.h"
 #include "base/machine.h"
-#include "cpu/blas.h"
 #include "cuda/gpu_rules.h"
 
 namespace lamina {
@@ -43,27 +40,6 @@ TEST(CpuQuota, IsReadFromVersionOneToo) {
   EXPECT_EQ(quota_with(files), 1);
   files["/sys/fs/cgroup/cpu/cpu.cfs_quota_us"] = "-1\n";
   EXPECT_EQ(quota_with(files), std::nullopt);
-}
-
-TEST(OpenBlas, ServesMoreThreadsThanItWasBuiltFor) {
-  constexpr int threads = 300;
-  constexpr std::int64_t size = 400;
-  std::vector<float> ones(size * size, 1);
-  std::barrier start(threads);
-  testing::internal::CaptureStderr();
-  {
-    std::vector<std::jthread> callers;
-    for (int i = 0; i < threads; ++i) {
-      callers.emplace_back([&] {
-        std::vector<float> sums(ones.size());
-        start.arrive_and_wait();
-        const LaminaView matrix{ones.data(), 0, size};
-        blas_product({0, 0, 0, size, size, size, matrix, matrix, {sums.data(), 0, size}}, 0.0F);
-        EXPECT_TRUE(sums == std::vector<float>(ones.size(), size));
-      });
-    }
-  }
-  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(GpuRules, ANewGpuTakesTheCodeOfItsMajorVersion) {

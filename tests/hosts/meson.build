@@ -1,1 +1,1 @@
-suites += {'hosts': files('hosts_test.cpp') + (has_cuda ? files('compiler_test.cpp') : [])}
+suites += {'hosts': files('gemm_test.cpp', 'hosts_test.cpp') + (has_cuda ? files('compiler_test.cpp') : [])}

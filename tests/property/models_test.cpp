@@ -30,7 +30,7 @@ TEST(RandomModels, FuseWithinRoundingInFp32AndBf16) {
   }
 }
 
-TEST(RandomModels, FuseWithoutChangeWhereProductsGoToOpenBlas) {
+TEST(RandomModels, FuseWithoutChangeWhereProductsAreLarge) {
   for (int number = 0; number < case_count(6); ++number) {
     const RandomJob drawn = draw_job(number, number % 2 == 0 ? fp64 : fp32, {.width = 300, .batch = 300, .layers = 4});
     EXPECT_LT(drawn.error_on(cpu()), 1) << "case " << number << ": " << drawn.job;

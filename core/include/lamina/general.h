@@ -182,7 +182,7 @@ template <class S> class Pass {
     detail::check(abi_.sum_across_ranks(abi_.context, raw(sums), count));
   }
 
-  /// c[m, n] = a[m, k] b[k, n] for each trial, by cuBLAS or CBLAS. A transposed operand is stored the other way round.
+  /// c[m, n] = a[m, k] b[k, n] for each trial, on either device. A transposed operand is stored the other way round.
   template <class A, class B>
   void product(Index m, Index n, Index k, View<A> a, bool transpose_a, View<B> b, bool transpose_b, View<S> c) const {
     const LaminaProduct call{
