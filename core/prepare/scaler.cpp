@@ -15,14 +15,17 @@ namespace {
 
 constexpr std::int64_t most_knots = 256;
 
+/// Tukey's lambda distribution gives a start, and Halley's method refines it. The lower half keeps `erfc` precise.
 double normal_quantile(double share) {
-  double low = -8;
-  double high = 8;
-  for (int step = 0; step < 48; ++step) {
-    const double middle = (low + high) / 2;
-    (std::erfc(-middle / std::numbers::sqrt2) / 2 < share ? low : high) = middle;
+  if (share > 0.5) return -normal_quantile(1 - share);
+  double x = 4.91 * (std::pow(share, 0.14) - std::pow(1 - share, 0.14));
+  for (double step = 1; std::abs(step) > 1e-6;) {
+    const double density = std::exp(-x * x / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    const double newton = (std::erfc(-x / std::numbers::sqrt2) / 2 - share) / density;
+    step = newton / (1 + x * newton / 2);
+    x -= step;
   }
-  return (low + high) / 2;
+  return x;
 }
 
 Scaler fit_standard(const Summary& summary) {
