@@ -45,12 +45,13 @@ struct Nvrtc {
   // NVRTC opens this by name, which finds it outside the loader's path only if it is open already.
   SharedLibrary builtins{"libnvrtc-builtins.so." + version(), LAMINA_CUDA_FOLDER};
 
-  std::string version() const {
-    int major = 0;
-    int minor = 0;
-    check(nvrtcVersion(&major, &minor));
-    return fmt::format("{}.{}", major, minor);
+  std::pair<int, int> release() const {
+    std::pair<int, int> numbers;
+    check(nvrtcVersion(&numbers.first, &numbers.second));
+    return numbers;
   }
+
+  std::string version() const { return fmt::format("{}.{}", release().first, release().second); }
 
   /// Its version leaves out the patch level, which the size of its file tells apart.
   std::string identity() const {
@@ -134,7 +135,9 @@ Cubin run_nvrtc(Compilation compilation) {
   const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
   if (!compilation.kernel.empty()) nvrtc.check(nvrtc.nvrtcAddNameExpression(program, compilation.kernel.c_str()));
 
-  const std::vector<std::string> options = options_for(compilation);
+  std::vector<std::string> options = options_for(compilation);
+  // From this release on, NVRTC has a cache too, which would only repeat ours.
+  if (nvrtc.release() >= std::pair(12, 9)) options.emplace_back("--no-cache");
   std::vector<const char*> arguments;
   arguments.reserve(options.size());
   for (const std::string& option : options) arguments.push_back(option.c_str());

@@ -187,6 +187,7 @@ template <class T> LAMINA_INLINE uint4 gather16(const SampleViews& samples, int 
                                                 Index{sample} * padded(job::inputs) + column));
   }
   Pack<T, count> pack{};
+#pragma unroll 1
   for (int s = 0; s < samples.segment_count; ++s) {
     const DeviceSegment segment = samples.segments[s];
     if (column + count > 0 && column < segment.width) {

@@ -75,23 +75,27 @@ LAMINA_INLINE void streamed_product(Context& c, Finish finish) {
         multiply(sums[m], {upper.x, lower.x, upper.y, lower.y}, {first.x, first.y, second.x, second.y});
       }
     }
-    Array<Array<uint4, 2>, round> b;
+    // Inference runs too seldom to be worth the time that unrolling takes to compile.
+#pragma unroll(job::training ? runs + 1 : 1)
+    for (int start = 0; start < runs; start += round) {
+      Array<Array<uint4, 2>, round> b;
 #pragma unroll
-    for (int run = 0; run < runs; ++run) {
-      if (run % round == 0) {
-#pragma unroll
-        for (int i = 0; i < 2 * smaller(round, runs - run); ++i) {
-          b[i / 2][i % 2] = __ldcg(reinterpret_cast<const uint4*>(right(i % 2) + 32 * (run + i / 2)) + lane);
-        }
-        __syncwarp();  // Keeps the assembler from moving each load down to its use.
+      for (int i = 0; i < 2 * round; ++i) {
+        if (start + i / 2 < runs)
+          b[i / 2][i % 2] = __ldcg(reinterpret_cast<const uint4*>(right(i % 2) + 32 * (start + i / 2)) + lane);
       }
-      const uint4 first = b[run % round][0], second = b[run % round][1];
+      __syncwarp();  // Keeps the assembler from moving each load down to its use.
 #pragma unroll
-      for (int m = 0; m < down; ++m) {
-        const uint4 upper = reinterpret_cast<const uint4*>(left(m, 0) + 32 * run)[lane];
-        const uint4 lower = reinterpret_cast<const uint4*>(left(m, 1) + 32 * run)[lane];
-        multiply(sums[m], {upper.x, lower.x, upper.y, lower.y}, {first.x, first.y, second.x, second.y});
-        multiply(sums[m], {upper.z, lower.z, upper.w, lower.w}, {first.z, first.w, second.z, second.w});
+      for (int i = 0; i < round; ++i) {
+        if (start + i >= runs) break;
+        const uint4 first = b[i][0], second = b[i][1];
+#pragma unroll
+        for (int m = 0; m < down; ++m) {
+          const uint4 upper = reinterpret_cast<const uint4*>(left(m, 0) + 32 * (start + i))[lane];
+          const uint4 lower = reinterpret_cast<const uint4*>(left(m, 1) + 32 * (start + i))[lane];
+          multiply(sums[m], {upper.x, lower.x, upper.y, lower.y}, {first.x, first.y, second.x, second.y});
+          multiply(sums[m], {upper.z, lower.z, upper.w, lower.w}, {first.z, first.w, second.z, second.w});
+        }
       }
     }
 #pragma unroll
@@ -119,7 +123,7 @@ LAMINA_INLINE void plain_product(Context& c) {
     const int row = share / across * rows;
     const int column = share % across * 4;
     Array<Array<Real, 4>, rows> sums{};
-#pragma unroll 2
+#pragma unroll(job::training ? 2 : 1)
     for (int term = threadIdx.x % sharers * 4; term < Terms; term += 4 * sharers) {
       Array<Array<Real, 4>, 4> w;
 #pragma unroll
@@ -133,7 +137,7 @@ LAMINA_INLINE void plain_product(Context& c) {
         for (int i = 0; i < 16; ++i) sums[r][i % 4] += x[i / 4] * (ByTerms ? w[i / 4][i % 4] : w[i % 4][i / 4]);
       }
     }
-#pragma unroll
+#pragma unroll(job::training ? 5 : 1)
     for (int distance = sharers / 2; distance > 0; distance /= 2) {
 #pragma unroll
       for (int i = 0; i < 4 * rows; ++i) sums[i / 4][i % 4] += __shfl_xor_sync(~0U, sums[i / 4][i % 4], distance);
