@@ -54,9 +54,8 @@ def write(name: str, folder: Path = FOLDER, max_rows: int | None = None) -> None
     codes = [(random.permutation(rows) % count).astype(np.float32) for count in levels]
     np.save(folder / f"{name}_inputs.npy", np.column_stack([numbers, *codes]) if codes else numbers)
     targets = random.integers(outputs, size=rows) if has_labels else random.random((rows, outputs), np.float32)
-    if values:
-        targets = np.column_stack([targets, random.random((rows, values))])
-    np.save(folder / f"{name}_targets.npy", targets)
+    further = random.random((rows, values))
+    np.save(folder / f"{name}_targets.npy", np.column_stack([targets, further]) if values else targets)
 
 
 def main() -> None:

@@ -42,9 +42,8 @@ constexpr int loss_launch = 3;
 Job make_job(const Registry& registry) {
   const DataShape shape{std::vector<InputColumn>(columns), columns};
   const auto model = std::make_shared<Model>(build_model(registry, Value::list({"PReLU", "Softmax"}), "MSE", shape));
-  return {.trials = {{.model = model, .optimizer = build_optimizer(registry, "SGD", *model)}},
-          .batch_size = rows,
-          .fusion = false};
+  const auto optimizer = std::make_shared<Optimizer>(build_optimizer(registry, "SGD", *model));
+  return {.trials = {{.model = model, .optimizer = optimizer}}, .batch_size = rows, .fusion = false};
 }
 
 /// Random rows, and what the host computes from them.

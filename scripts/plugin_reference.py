@@ -30,7 +30,9 @@ def option_row(option: dict[str, Any]) -> str:
 
 
 def section(plugin: dict[str, Any]) -> str:
-    kind = {"loss": "", "optimizer": "", "embedding": " An embedding."}.get(plugin["kind"], f" A {plugin['kind']} layer.")
+    kind = {"loss": "", "optimizer": "", "embedding": " An embedding."}.get(
+        plugin["kind"], f" A {plugin['kind']} layer."
+    )
     text = f"\n### {plugin['name']}\n\n{plugin['help']}.{kind}\n"
     if plugin["options"]:
         text += "\n| Option | Type | Default | Allowed | Meaning |\n|---|---|---|---|---|\n"

@@ -205,6 +205,14 @@ std::vector<WantedOutput> make_heads(const Registry& registry, const Value& loss
   }
   if (std::ranges::count(model.heads, 0.0, &Head::weight) == std::ssize(model.heads))
     throw InputError(loss.location, "Every loss has the weight 0, so nothing would be learnt.");
+  for (const Head& head : model.heads) {
+    const auto trains_them = [&](const Head& other) {
+      return other.target.first == head.target.first && other.weight > 0;
+    };
+    if (head.first_output >= 0 && head.weight == 0 && std::ranges::any_of(model.heads, trains_them))
+      refuse(head.loss,
+             "As the first loss of its targets it predicts them, but its weight is 0. List it after the other.");
+  }
   return wanted;
 }
 

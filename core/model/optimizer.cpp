@@ -30,6 +30,7 @@ Optimizer::Group make_group(const Plugin& plugin, const Value& options, double l
 }
 
 void assign_group(const Value& names, int group, const Model& model, std::vector<int>& tensor_groups) {
+  if (names.is_list() && names.items().empty()) throw InputError(names.location, "This group names no layer.");
   for (const Value& name : names.is_list() ? names.items() : std::vector{names}) {
     const std::string text = reference_text(name);
     const std::vector<int> layers = layers_named(model, text);

@@ -274,6 +274,7 @@ Rows TargetGaps::labelled_rows(const Table& table, const Preprocessing& preproce
       first_gap_ = table.place(row, gaps[row]);
     }
   }
+  has_groups_ = !groups.empty();
   rows_ += table.rows;
   labelled_ += std::ssize(rows);
   return rows;
@@ -282,8 +283,8 @@ Rows TargetGaps::labelled_rows(const Table& table, const Preprocessing& preproce
 void TargetGaps::report() const {
   if (labelled_ == 0) throw InputError(first_gap_ + " has no value, and no other row has a target either.");
   if (first_gap_.empty()) return;
-  warn(fmt::format("{} has no value. Left out {} without a target, of {}.", first_gap_,
-                   counted(rows_ - labelled_, "row"), rows_));
+  warn(fmt::format("{} has no value. Left out {} without {}, of {}.", first_gap_, counted(rows_ - labelled_, "row"),
+                   has_groups_ ? "a target for any loss" : "a target", rows_));
 }
 
 Rows labelled_rows(const Table& table, const Preprocessing& preprocessing) {

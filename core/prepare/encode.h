@@ -20,6 +20,7 @@ class TargetGaps {
 
  private:
   std::string first_gap_;
+  bool has_groups_ = false;
   std::int64_t rows_ = 0;
   std::int64_t labelled_ = 0;
 };

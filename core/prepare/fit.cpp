@@ -163,7 +163,7 @@ Cells checked_for(const Normalizer& normalizer, Cells cells, const Table& table,
                                              table.label(column), cells.summary.low));
 }
 
-void fit_target(Target& target, Cells cells, const Normalizer& normalizer, Task task) {
+void fit_target(Target& target, Cells&& cells, const Normalizer& normalizer, Task task) {
   auto& [summary, values, zeros] = cells;
   if (task == Task::regression && summary.low == summary.high) {
     warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",

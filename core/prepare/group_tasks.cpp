@@ -38,8 +38,16 @@ std::vector<int> columns_taken(const ListedLoss& loss, const Table& table, const
 }
 
 void join_claim(ListedLoss& first, const ListedLoss& later) {
-  first.needs.implies_classes |= later.needs.implies_classes;
-  first.needs.implies_values &= later.needs.implies_values;
+  // The first loss predicts, so a later one must not change unasked what it learns.
+  if (later.needs.implies_classes && !first.needs.implies_classes && first.task != "classification")
+    throw InputError(later.location, "This loss takes classes, but an earlier one takes the same targets as values.");
+  const bool is_raw = first.needs.raw_targets || first.task == "classification";
+  if (later.needs.raw_targets && !is_raw && first.normalize_target.is_null()) {
+    throw InputError(
+        later.location,
+        "This loss needs its targets as they are, but an earlier one scales them. List this one first, or give "
+        "that one `normalize_target: None`.");
+  }
   first.needs.raw_targets |= later.needs.raw_targets;
   for (const auto key : {&ListedLoss::task, &ListedLoss::normalize_target}) {
     if ((later.*key).is_null() || later.*key == first.*key) continue;
@@ -123,7 +131,11 @@ void choose_group_tasks(Table& table, Schema& schema, const DataSettings& settin
     schema.unfitted = {};
     schema.unfitted.reading = whole.reading;
     schema.unfitted.target_columns = columns;
-    choose_task(table, schema, own_settings, loss.needs);
+    try {
+      choose_task(table, schema, own_settings, loss.needs);
+    } catch (const InputError& error) {
+      throw InputError(loss.location, fmt::format("The targets do not suit this loss or its `task`. {}", error.what()));
+    }
     const Preprocessing& own = schema.unfitted;
     whole.groups.push_back({.task = own.task,
                             .first = static_cast<int>(whole.targets.size()),

@@ -46,9 +46,13 @@ bool inherit_preprocessing(Preprocessing& fitted, const Preprocessing& earlier, 
   fitted.statistics = earlier.statistics;
   fitted.constant_columns.clear();
   for (const auto& [name, offer] : offers) fitted.constant_columns.push_back(offer.column);
-  if (!std::ranges::equal(fitted.targets, earlier.targets, {}, &Target::name, &Target::name)) return true;
-  for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
-    if (is_scaled(fitted.targets[i])) fitted.targets[i].scaler = earlier.targets[i].scaler;
+  // A single loss's last layer starts afresh if any of its targets has changed, while each of several keeps its own.
+  const bool has_groups = !fitted.groups.empty() || !earlier.groups.empty();
+  if (!has_groups && !std::ranges::equal(fitted.targets, earlier.targets, {}, &Target::name, &Target::name))
+    return true;
+  for (Target& target : fitted.targets) {
+    const auto same = std::ranges::find(earlier.targets, target.name, &Target::name);
+    if (same != earlier.targets.end() && is_scaled(target)) target.scaler = same->scaler;
   }
   return true;
 }

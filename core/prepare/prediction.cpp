@@ -315,13 +315,6 @@ void write_rows(CsvWriter& csv, std::span<const OutputColumn> columns) {
   });
 }
 
-std::string to_csv(std::span<const OutputColumn> columns, bool verbatim) {
-  CsvWriter csv(verbatim);
-  write_header(csv, columns);
-  write_rows(csv, columns);
-  return std::move(csv).finish();
-}
-
 Value to_value(std::span<const OutputColumn> columns) {
   std::vector<Value::Entry> entries;
   for (const OutputColumn& column : columns) {

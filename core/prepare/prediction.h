@@ -103,9 +103,6 @@ class CsvWriter;
 void write_header(CsvWriter& csv, std::span<const OutputColumn> columns);
 void write_rows(CsvWriter& csv, std::span<const OutputColumn> columns);
 
-/// A header, and a line for each row. `verbatim` is that of CsvWriter.
-std::string to_csv(std::span<const OutputColumn> columns, bool verbatim);
-
 /// A map from each column's name to the list of its cells.
 Value to_value(std::span<const OutputColumn> columns);
 

@@ -67,7 +67,7 @@ Choice guess(const Table& table, Schema& schema, const TargetNeeds& needs, const
     if (needs.implies_classes && !text && values.size() > most_guessed_classes &&
         !std::ranges::all_of(values, is_whole)) {
       throw InputError({table.file}, fmt::format("The model or its loss needs class labels, but column {} holds "
-                                                 "fractions. Choose a regression loss such as MSE, or set data.task.",
+                                                 "fractions. Choose a regression loss such as MSE, or set the task.",
                                                  table.label(column)));
     }
   }

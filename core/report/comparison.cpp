@@ -68,6 +68,12 @@ void add_differences(const std::vector<Value>& values, const std::string& key, V
     add_differences(part.value.items(), key.empty() ? part.key : key + "." + part.key, found);
 }
 
+void add_figures(const Value& metrics, const std::string& prefix, Value& figures) {
+  for (const Value::Entry& metric : metrics.entries()) {
+    if (metric.value.is_number() || metric.value.is_null()) figures.set(prefix + metric.key, metric.value);
+  }
+}
+
 /// The part that says most about new rows, of those that all runs have.
 const char* common_part(std::span<const StoredRun> runs) {
   for (const char* part : {"test", "validation"}) {
@@ -108,8 +114,12 @@ Value compare_runs(std::span<const std::string> folders) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Value& summary = runs[i].summary;
     Value metrics = Value::map();
-    for (const Value::Entry& metric : summary.at(part).entries()) {
-      if (metric.value.is_number() || metric.value.is_null()) metrics.set(metric.key, metric.value);
+    add_figures(summary.at(part), "", metrics);
+    // With several losses, the total alone would say little.
+    if (const Value* targets = summary.at(part).find("targets");
+        targets != nullptr && runs[i].config.at("loss").is_list()) {
+      for (const Value::Entry& target : targets->entries())
+        add_figures(target.value, "targets." + target.key + ".", metrics);
     }
     Value record = Value::map({{"folder", folders[i]}, {"rows", summary.at("rows").at(part)}, {"metrics", metrics}});
     for (const char* key : {"positive", "threshold", "parameters", "epochs", "seconds"})

@@ -83,7 +83,9 @@ void choose_defaults(Value& config, const Dataset& data) {
 
   const double epochs = train.at("epochs").number();
   const double steps = epochs * std::ceil(rows / train.at("batch_size").number());
-  if (model.is_embedded && rows >= few_rows) fill(train, "ema", choose_average(steps));
+  // A run that may stop early is sure to last only for its patience. By default that is half of the epochs.
+  const double share = train.at("patience").is_null() ? 1 : std::min(1.0, 2 * train.at("patience").number() / epochs);
+  if (model.is_embedded && rows >= few_rows) fill(train, "ema", choose_average(share * steps));
   const Value cosine = Value::map({{"type", "Cosine"}, {"warmup_epochs", epochs / 20}});
   fill(config, "schedule", config.at("optimizer").is_null() ? cosine : "Constant");
   fill(config, "optimizer", choose_optimizer(rows, model, steps));

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <cmath>
+#include "base/log.h"
 #include "config/config.h"
 #include "model/model_file.h"
 #include "series/network.h"
@@ -63,6 +65,15 @@ std::shared_ptr<const Optimizer> checked_optimizer(const Registry& registry, con
   return optimizer;
 }
 
+void warn_of_slow_average(const Value& ema, std::int64_t steps) {
+  const double kept = ema.is_null() ? 0 : std::pow(ema.number(), static_cast<double>(steps - 1));
+  if (kept < 0.1 || steps == 1) return;
+  warn(fmt::format(
+      "With train.ema {:g} and only {} steps, the weights after the first step make up {:.0f}% of the saved average. "
+      "Lower train.ema, or train for longer.",
+      ema.number(), steps, 100 * kept));
+}
+
 }  // namespace
 
 DataNeeds data_needs(const Registry& registry, const Value& config) {
@@ -107,6 +118,7 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
 
   const std::int64_t steps_per_epoch = (data.train.count() + job.batch_size - 1) / job.batch_size;
   const std::int64_t epochs = train.at("epochs").integer();
+  warn_of_slow_average(train.at("ema"), steps_per_epoch * epochs);
   return {.config = config,
           .job = job,
           .rates = job.optimizer().rates,

@@ -13,6 +13,7 @@
 #include "model/model_file.h"
 #include "model/safetensors.h"
 #include "model/sharing.h"
+#include "prepare/target_groups.h"
 
 namespace lamina {
 namespace {
@@ -27,12 +28,43 @@ std::vector<std::string> input_names(const Preprocessing& preprocessing) {
   return names;
 }
 
-std::vector<std::string> output_names(const Preprocessing& preprocessing) {
-  std::vector<std::string> names = preprocessing.classes;
-  for (const Target& target : preprocessing.targets) names.push_back(target.name);
-  for (const TargetGroup& group : preprocessing.groups)
-    names.insert(names.end(), group.classes.begin(), group.classes.end());
-  return names;
+/// What one loss makes a layer's outputs mean.
+struct HeadMeaning {
+  /// The loss's `output`, which is null for the last layer.
+  Value output;
+  std::vector<std::string> names;
+
+  bool matches(const HeadMeaning& other) const {
+    return names == other.names && (output.is_null() || other.output.is_null() || output == other.output);
+  }
+};
+
+/// `loss` is the full form of that section.
+std::vector<HeadMeaning> meanings_of(const Preprocessing& whole, const Value& loss) {
+  const auto names_in = [](const Preprocessing& own) {
+    std::vector<std::string> names = own.classes;
+    for (const Target& target : own.targets) names.push_back(target.name);
+    return names;
+  };
+  if (whole.groups.empty()) return {{{}, names_in(whole)}};
+  std::vector<HeadMeaning> meanings;
+  for (std::size_t i = 0; i < whole.loss_groups.size() && i < loss.items().size(); ++i) {
+    const Value* output = loss.items()[i].find("output");
+    meanings.push_back(
+        {output != nullptr ? *output : Value(), names_in(alone(whole, whole.groups[whole.loss_groups[i]]))});
+  }
+  return meanings;
+}
+
+/// For each head, whether the file is of a model that had other targets or classes there.
+std::vector<bool> changed_heads(const TensorFile& file, const std::optional<Preprocessing>& earlier, const Model& model,
+                                const Preprocessing& preprocessing) {
+  if (!earlier) return std::vector<bool>(model.heads.size());
+  const std::vector<HeadMeaning> before = meanings_of(*earlier, earlier->groups.empty() ? Value() : file.json("loss"));
+  std::vector<bool> changed;
+  for (const HeadMeaning& now : meanings_of(preprocessing, model.loss_config))
+    changed.push_back(std::ranges::none_of(before, [&](const HeadMeaning& old) { return now.matches(old); }));
+  return changed;
 }
 
 class Matcher {
@@ -43,13 +75,18 @@ class Matcher {
     }
   }
 
-  /// Sets aside the layers at the end that start afresh.
-  void find_new_head(bool predicts_otherwise) {
-    if (layers_.size() > 1 && is_named(*layers_.back()) && (predicts_otherwise || !fits(*layers_.back())))
-      set_aside_last();
-    while (!layers_.empty() && !is_named(*layers_.back())) set_aside_last();
+  /// Sets aside the layers that start afresh: the last of each head that has changed, and new ones at the end.
+  void find_new_heads(const std::vector<bool>& changed) {
+    for (std::size_t head = 0; head < changed.size() && layers_.size() > 1; ++head) {
+      const auto last = std::ranges::find(layers_, last_with_weights(model_.heads[head]));
+      if (last == layers_.end()) continue;
+      // With one head, a layer that the file lacks is among the new ones at the end.
+      if (is_named(**last) ? changed[head] || !fits(**last) : changed.size() > 1) set_aside(last);
+    }
+    const std::size_t further_heads = changed.size() > 1 ? fresh_.size() : 0;
+    while (!layers_.empty() && !is_named(*layers_.back())) set_aside(layers_.end() - 1);
     // Several layers left over on both sides are no new head, but names that do not line up.
-    if (layers_.empty() || (fresh_.size() > 1 && unused_layers().size() > 1)) {
+    if (layers_.empty() || (fresh_.size() > further_heads + 1 && unused_layers().size() > further_heads + 1)) {
       const std::string wanted = fresh_.empty() ? "any layer" : fresh_.front()->label();
       throw InputError(file_.place(),
                        fmt::format("The file has no weights for {}. Tensors match by name, and no layer takes those "
@@ -114,9 +151,16 @@ class Matcher {
     });
   }
 
-  void set_aside_last() {
-    fresh_.insert(fresh_.begin(), layers_.back());
-    layers_.pop_back();
+  const Layer* last_with_weights(const Head& head) const {
+    if (model_.heads.size() == 1) return layers_.back();
+    int index = head.loss.source;
+    while (index != input_layer && own_tensors(model_.layers[index]).empty()) index = model_.layers[index].source;
+    return index == input_layer ? nullptr : &model_.layers[index];
+  }
+
+  void set_aside(std::vector<const Layer*>::iterator layer) {
+    fresh_.insert(std::ranges::lower_bound(fresh_, *layer), *layer);
+    layers_.erase(layer);
   }
 
   /// The file's layers with weights that are not loaded. Scalars are PyTorch's counters.
@@ -172,7 +216,7 @@ StartingWeights read_starting_weights(const Recipe& recipe, const Preprocessing&
   const std::optional<Preprocessing> earlier = stored_preprocessing(file);
 
   Matcher matcher(file, recipe.model());
-  matcher.find_new_head(earlier && output_names(*earlier) != output_names(preprocessing));
+  matcher.find_new_heads(changed_heads(file, earlier, recipe.model(), preprocessing));
   StartingWeights weights = matcher.load();
   matcher.report();
   matcher.warn_of_unequal_copies(weights);

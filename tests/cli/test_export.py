@@ -85,7 +85,9 @@ def test_every_built_in_layer(runner):
         "MemberLinear": [MEMBERS, {"type": "MemberLinear", "units": 4}],
         "FourierFeatures": [{"type": "FourierFeatures", "sigma": 0.1}],
     }
-    layers = [plugin["name"] for plugin in runner.json("plugins")["plugins"] if plugin["kind"] not in ("loss", "optimizer")]
+    layers = [
+        plugin["name"] for plugin in runner.json("plugins")["plugins"] if plugin["kind"] not in ("loss", "optimizer")
+    ]
     stacks = [special.get(name, [name] if "Embedding" in name else [LINEAR, name]) for name in layers]
     stacks += [
         [LINEAR, {"type": "Dropout", "rescale": "inference"}],

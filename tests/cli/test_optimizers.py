@@ -76,6 +76,16 @@ def test_the_average_is_what_is_validated(runner, device, config):
     assert run.summary["validation"]["loss"] != pytest.approx(plain.summary["validation"]["loss"], rel=1e-3)
 
 
+def test_an_average_that_is_too_slow_for_the_run_is_warned_of_and_never_chosen(runner, config):
+    assert (
+        "only 25 steps, the weights after the first step make up 79%" in runner.train(config, "train.ema=0.99").stderr
+    )
+    assert "train.ema" not in runner.train(config, "train.ema=0.8").stderr
+    table = runner.write("auto.yaml", {"data": samples.regression(runner, rows=1500)[0]["data"]})
+    chosen = runner.json("check", "--config", table, "--set=train={epochs: 1000, patience: 3}")["config"]["train"]
+    assert chosen["ema"] == pytest.approx(1 - 13 / (2 * 3 * 17), abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
@@ -85,6 +95,7 @@ def test_the_average_is_what_is_validated(runner, device, config):
         ("optimizer.groups=[{layers: [1]}]", "has no parameters"),
         ("optimizer.groups=[{layers: [0]}, {layers: [first]}]", "is in two groups"),
         ("optimizer.groups=[{layers: [0], lr: 0.1}]", "lr_scale"),
+        ("optimizer.groups=[{layers: []}]", "names no layer"),
         ("train.ema=1", "below 1"),
     ],
 )

@@ -146,6 +146,9 @@ def test_check_and_the_report_draw_the_graph(runner, listings):
         ("[price, sold]", "[price, sold, c]", 1, "No loss takes"),
         ("target: price}", "target: c}", 8, "not in data.target"),
         ("weight: 0.5", "weight: -1", 9, "weight"),
+        ("CrossEntropy, output: chance, target: sold", "CrossEntropy, output: chance, target: price", 9, "as values"),
+        ("CrossEntropy, output: chance, target: sold", "Tweedie, output: chance, target: price", 9, "scales them"),
+        ("MSE, output: value", "CrossEntropy, output: value", 8, "holds fractions"),
         ("test: 0.2", "task: regression", 1, "task"),
     ],
 )
@@ -153,6 +156,41 @@ def test_a_mistake_is_named_with_its_line(runner, listings, old, new, line, caus
     message = runner.error("check", "--config", runner.write("wrong.yaml", CONFIG.replace(old, new)))
     assert f"wrong.yaml:{line}:" in message
     assert cause in message
+
+
+def test_a_loss_that_learns_nothing_does_not_predict(runner, listings):
+    losses = "loss=[{type: MSE, output: value, weight: 0}, {type: MAE, output: chance}]"
+    assert "its weight is 0" in runner.error(
+        "check", "--config", listings[0], "--set=data.target=price", "--set", losses
+    )
+
+
+def test_fine_tuning_renews_only_the_head_that_has_changed(runner, listings):
+    config, columns = listings
+    base = runner.train(config)
+    still = (f"train.init_from={base.folder}", "optimizer.lr=0", "train.epochs=1")
+
+    def renewed(run):
+        return {name.split(".")[0] for name, old in base.weights.items() if not np.array_equal(run.weights[name], old)}
+
+    swapped = "loss=[{type: CrossEntropy, output: chance, target: sold}, {type: MSE, output: value, target: price}]"
+    assert renewed(runner.train(config, *still, swapped)) == set()
+    samples.write_csv(
+        runner.folder / "more.csv", {name: cells[:200] for name, cells in columns.items()} | {"cost": range(200)}
+    )
+    other = ("data.train=more.csv", "data.features=[a, b, c]")
+    assert renewed(runner.train(config, *still, *other, "data.target=[cost, sold]", "loss.0.target=cost")) == {"value"}
+    run = runner.train(
+        config, *still, *other, "data.target=[price, cost]", "loss.1={type: MSE, output: chance, target: cost}"
+    )
+    assert renewed(run) == {"chance"}
+    assert np.array_equal(predictions(runner, run)["prediction_price"], predictions(runner, base)["prediction_price"])
+
+
+def test_compare_lists_the_metrics_of_each_target(runner, listings):
+    runs = [runner.train(listings[0], f"loss.1.weight={weight}") for weight in (0.1, 2)]
+    for run, shown in zip(runs, runner.json("compare", *(run.folder for run in runs))["runs"], strict=True):
+        assert shown["metrics"]["targets.price.rmse"] == run.summary["test"]["targets"]["price"]["rmse"]
 
 
 def test_the_sample_learns_both_tasks(runner):

@@ -21,12 +21,19 @@
 #include "sweep/sampler.h"
 #include "sweep/search_file.h"
 #include "sweep/trials_table.h"
+#include "table/csv/writer.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
 #include "train/state_check.h"
 
 namespace lamina::fuzz {
 namespace {
+
+void write_as_csv(std::span<const OutputColumn> columns) {
+  CsvWriter csv(false);
+  write_header(csv, columns);
+  write_rows(csv, columns);
+}
 
 /// A config may ask for any amount of work, so only small jobs are run.
 constexpr std::int64_t small_job_bytes = 1 << 20;
@@ -76,7 +83,7 @@ void predict(const TrainedModel& member, bool fp64) {
     const std::vector<double> outputs = decoded(*part.samples);
     if (!std::ranges::all_of(outputs, [](double value) { return std::isfinite(value); })) return;
     const std::vector<double> losses(labelled ? part.count() : 0);
-    to_csv(file.results(part, outputs, model->outputs_per_target, losses, preprocessing), false);
+    write_as_csv(file.results(part, outputs, model->outputs_per_target, losses, preprocessing));
     if (!labelled) continue;
     decoded_metrics(outputs, model->outputs_per_target, part, preprocessing);
     baseline_metrics(part, preprocessing);
@@ -84,7 +91,7 @@ void predict(const TrainedModel& member, bool fp64) {
   if (!series::window_of(preprocessing)) return;
   InputFile file({.files = sample("table.csv"), .lags = lags}, preprocessing);
   try {
-    to_csv(series::forecast_table(file, {{&preprocessing, decoded}}, model->outputs_per_target, 3, fp64), false);
+    write_as_csv(series::forecast_table(file, {{&preprocessing, decoded}}, model->outputs_per_target, 3, fp64));
   } catch (const RunError& error) {
     // A sound file may hold weights whose forecast overflows.
     if (!std::string_view(error.what()).starts_with("The forecast grows without bound")) throw;

@@ -1,11 +1,10 @@
 #include "prepare/stream/survey.h"
 
-#include "base/checksum.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "base/checksum.h"
 #include "prepare/align.h"
 #include "prepare/encode.h"
 #include "prepare/part_store.h"
@@ -101,7 +100,7 @@ Table sample_of(const StoredTable& stored, Rows also) {
 void Survey::merge(const Survey& other) {
   columns.resize(other.columns.size());
   for (std::size_t i = 0; i < columns.size(); ++i) columns[i].merge(other.columns[i]);
-  checksum = libdeflate_crc32(checksum, &other.checksum, sizeof other.checksum);
+  add_to_checksum(checksum, std::span(&other.checksum, 1));
 }
 
 Survey survey_rows(const InterpretedTable& table, const RowList& rows, const Preprocessing& unfitted) {
