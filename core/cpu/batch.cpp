@@ -23,10 +23,11 @@ template <class S> LaminaView tensor_view(S* flat, const TensorPlace& place) {
 template <class S> void gather(const CpuBatch<S>& batch) {
   const int input = batch.plan.stages.front().input;
   const std::int64_t rows = batch.rows(), parts = row_parts(rows, rows * batch.model().input_width());
-  parallel_for(parts, [&](std::int64_t part) {
+  const auto gather_part = [&](std::int64_t part) {
     for (auto row = rows * part / parts; row < rows * (part + 1) / parts; ++row)
       read_inputs(batch.samples, batch.indices[row], batch.at(input, row));
-  });
+  };
+  parts == 1 ? gather_part(0) : parallel_for(parts, gather_part);
 }
 
 template <class S> void run_product(const CpuBatch<S>& batch, const Stage& stage, bool backward) {

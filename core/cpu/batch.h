@@ -19,7 +19,8 @@ inline constexpr std::int64_t min_thread_values = 4096;
 
 /// The threads that share the rows of a stage with so many values.
 inline std::int64_t row_parts(std::int64_t rows, std::int64_t values) {
-  return std::max<std::int64_t>(std::min<std::int64_t>({values / min_thread_values, rows, thread_count()}), 1);
+  const std::int64_t most = std::min(values / min_thread_values, rows);
+  return most > 1 ? std::min<std::int64_t>(most, thread_count()) : 1;
 }
 
 /// One trial's batch on the CPU: what it reads, and where its results go.

@@ -107,6 +107,8 @@ template <class S, int Bytes> struct Kernel {
     Vector sums[Rows * Vectors];
 #pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i) sums[i] = accumulates ? *result(i) : Vector{};
+    // A large gradient is not in the cache, and its lines can arrive while the sums are made.
+    for (int i = 0; !accumulates && i < Rows * Vectors; ++i) __builtin_prefetch(result(i), 1, 2);
     const S* lines[Rows];
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; ++row) lines[row] = a.from(own(row), 0).data;
