@@ -42,7 +42,8 @@ def all_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
     for name in ON_CPU:
         yield f"cpu/{name}/lamina", LaminaSteps(bench, name, "cpu", trains=False)
         yield f"cpu/{name}/torch", PeerSteps(bench, "torch", name, "cpu", 10)
-        yield f"cpu/{name}/gemms", PeerSteps(bench, "gemms", name, "cpu", 1)
+        if STANDARD[name].batch > 1:
+            yield f"cpu/{name}/gemms", PeerSteps(bench, "gemms", name, "cpu", 1)
     for name in PLAIN_FORMS:
         yield f"cpu-tables/{name}/lamina-whole", LaminaSteps(bench, name, "cpu", trains=False)
         yield f"cpu-tables/{name}/lamina-plain", LaminaSteps(bench, f"{name}-plain", "cpu", trains=False)
