@@ -26,6 +26,14 @@ class Pair(NamedTuple):
 
 PAIRS = [
     Pair("examples/swish.cpp", "Swish", "SiLU", ("model.1", "model.3"), ("tabular",)),
+    Pair("examples/swiglu.cpp", "MySwiGLU", "SwiGLU", ("model.1", "model.3"), ("tabular",)),
+    Pair(
+        "examples/bump_embedding.cpp",
+        "{type: BumpEmbedding, embedding_dim: 8, bumps: 32}",
+        "{type: PeriodicEmbedding, embedding_dim: 8, frequencies: 16}",
+        ("model.0",),
+        ("periodic",),
+    ),
     Pair("benchmarks/own_adam.cpp", "OwnAdam", "Adam", ("optimizer.type",), ("tabular", "sweep")),
 ]
 
@@ -39,7 +47,7 @@ def bench(options: argparse.Namespace, library: Path, workload: str, keys: tuple
 
 
 def ratios_of(pair: Pair, options: argparse.Namespace, folder: Path) -> list[float]:
-    library = folder / f"{pair.own}.so"
+    library = folder / f"{Path(pair.source).stem}.so"
     flags = [
         "-std=c++20",
         "-O3",
@@ -69,7 +77,8 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="the median of so many pairs counts")
     parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
     options = parser.parse_args()
-    make_data.write("tabular")
+    for name in ("tabular", "periodic"):
+        make_data.write(name)
     with tempfile.TemporaryDirectory() as folder:
         ratios = [ratio for pair in PAIRS for ratio in ratios_of(pair, options, Path(folder))]
     return 0 if max(ratios) <= LIMIT else 1
