@@ -8,6 +8,9 @@ namespace lamina {
 /// The number of threads in the calling thread's `Context`.
 int thread_count();
 
+/// The threads that a `parallel_for` would get here: all of them, or one inside a task.
+int free_threads();
+
 /// Runs the tasks of `parallel_for`.
 void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task);
 

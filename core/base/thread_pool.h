@@ -13,8 +13,9 @@
 
 namespace lamina {
 
-/// The caller works too, and waits only for tasks that were taken. So a descheduled worker stalls nothing, and in a
-/// forked process, which has none of the workers, the caller does all.
+/// Worker threads that take numbered tasks. The calling thread takes tasks too, and waits only for those that a worker
+/// has begun. So a descheduled worker stalls nothing, and a forked process, which has none of the workers, runs every
+/// task on the calling thread.
 class ThreadPool {
  public:
   static constexpr int max_threads = 1024;

@@ -135,16 +135,16 @@ template <class S> void run_stage(const CpuBatch<S>& batch, const Stage& stage, 
 
 }  // namespace
 
-template <class S> void run_batch(const CpuBatch<S>& batch) {
-  if (!has_sparse_inputs(batch.plan)) gather(batch);
-  const std::vector<Stage>& stages = batch.plan.stages;
-  for (const Stage& stage : stages) run_stage(batch, stage, false);
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    if (stage->runs_backward && !stage->has_loss()) run_stage(batch, *stage, true);
+template <class S> void run_passes(const CpuBatch<S>& batch, int first, int last) {
+  for (int pass = first; pass < last; ++pass) {
+    if (pass == 0 && !has_sparse_inputs(batch.plan)) gather(batch);
+    const Stage& stage = stage_of_pass(batch.plan, pass);
+    const bool backward = pass >= std::ssize(batch.plan.stages);
+    if (!backward || (stage.runs_backward && !stage.has_loss())) run_stage(batch, stage, backward);
   }
 }
 
-template void run_batch(const CpuBatch<float>&);
-template void run_batch(const CpuBatch<double>&);
+template void run_passes(const CpuBatch<float>&, int, int);
+template void run_passes(const CpuBatch<double>&, int, int);
 
 }  // namespace lamina

@@ -2,13 +2,13 @@
 
 #include <lamina/abi.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "base/parallel.h"
 #include "engine/rank_share.h"
 
@@ -20,7 +20,7 @@ inline constexpr std::int64_t min_thread_values = 4096;
 /// The threads that share the rows of a stage with so many values.
 inline std::int64_t row_parts(std::int64_t rows, std::int64_t values) {
   const std::int64_t most = std::min(values / min_thread_values, rows);
-  return most > 1 ? std::min<std::int64_t>(most, thread_count()) : 1;
+  return most > 1 ? std::min<std::int64_t>(most, free_threads()) : 1;
 }
 
 /// One trial's batch on the CPU: what it reads, and where its results go.
@@ -43,21 +43,32 @@ template <class S> struct CpuBatch {
   const RankShare* share = nullptr;
   /// If set, sees each stage's results with words for what they are.
   const std::function<void(std::span<const S>, const std::string&)>* watch = nullptr;
+  /// Where threads take slices of the rows, `indices` and `losses` begin at this row of the arena.
+  int first_slice_row = 0;
 
   const Model& model() const { return *trial.model; }
   int rows() const { return static_cast<int>(indices.size()); }
-  int first_batch_row() const { return share != nullptr ? share->first : 0; }
+  int first_batch_row() const { return (share != nullptr ? share->first : 0) + first_slice_row; }
 
   /// The start of a row of the batch, or null for buffer -1. CPU buffers have no padding.
   S* at(int buffer, std::int64_t row = 0) const {
     if (buffer < 0) return nullptr;
     const Buffer& found = plan.buffers[buffer];
-    return reinterpret_cast<S*>(arena + found.offset) + row * found.members * found.stride;
+    return reinterpret_cast<S*>(arena + found.offset) + (first_slice_row + row) * found.members * found.stride;
   }
 };
 
-/// Gathers the rows and runs forward and the loss; under a training plan, backward too.
-template <class S> void run_batch(const CpuBatch<S>& batch);
+/// A batch passes forward through each stage, and then backward through each in reverse.
+inline int pass_count(const Plan& plan) { return 2 * static_cast<int>(plan.stages.size()); }
+inline const Stage& stage_of_pass(const Plan& plan, int pass) {
+  return plan.stages[std::min(pass, pass_count(plan) - 1 - pass)];
+}
+
+/// Runs the passes from `first` up to `last`. The first of all also gathers the rows, and only a training plan has work
+/// for the backward ones.
+template <class S> void run_passes(const CpuBatch<S>& batch, int first, int last);
+
+template <class S> void run_batch(const CpuBatch<S>& batch) { run_passes(batch, 0, pass_count(batch.plan)); }
 
 /// In training, the forward of a chain with a loss is also its backward.
 template <class S> void run_chain(const CpuBatch<S>& batch, const Stage& stage, bool backward);

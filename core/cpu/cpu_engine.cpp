@@ -10,6 +10,7 @@
 #include "cpu/cpu_chunks.h"
 #include "cpu/cpu_device.h"
 #include "cpu/scratch.h"
+#include "cpu/slices.h"
 #include "cpu/sparse_product.h"
 #include "cpu/update.h"
 #include "engine/portable/streams.h"
@@ -187,6 +188,7 @@ template <class S> class CpuEngine : public Engine {
     thread_local AlignedVector<S> gradients;
     gradients.assign(layout_.size, 0);
 
+    SlicedBatches<S> sliced;
     std::optional<Shuffle> shuffle;
     S* weights = slot(index, Slot::weights).data();
     std::vector<S*> state(trial.optimizer->state_names.size());
@@ -207,7 +209,7 @@ template <class S> class CpuEngine : public Engine {
       }
       const RankShare share(job_, static_cast<int>(indices.size()));
       const std::span own = indices.subspan(share.first, share.rows);
-      run_batch<S>({plan_, layout_, trial, samples, own, step, work.arena.data(), weights, gradients.data(),
+      sliced.run({plan_, layout_, trial, samples, own, step, work.arena.data(), weights, gradients.data(),
                     work.losses.data(), work.scales.data(), &share, watch ? &watch : nullptr});
       share.sum(std::span(gradients).subspan(trained_.offset, trained_.size));
       for (std::size_t head = 0; head < heads.size(); ++head) {

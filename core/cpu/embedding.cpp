@@ -1,10 +1,10 @@
 // A stage of embeddings on the CPU. A thread takes one column through all the rows, so each gradient has one owner.
 
 #include <algorithm>
-#include <numeric>
-
 #include <array>
 #include <cstring>
+#include <numeric>
+
 #include "base/parallel.h"
 #include "cpu/batch.h"
 #include "cpu/gemm.h"
@@ -382,7 +382,7 @@ void run_parts(const CpuBatch<S>& batch, const Stage& stage, const EmbeddedColum
   };
   // Neighbouring columns share cache lines in every row, so each thread takes one stretch of them.
   const bool is_large = std::int64_t{batch.rows()} * batch.plan.buffers[stage.output].width >= min_thread_values;
-  const std::int64_t stretches = is_large ? std::min<std::int64_t>(parts, thread_count()) : 1;
+  const std::int64_t stretches = is_large ? std::min<std::int64_t>(parts, free_threads()) : 1;
   parallel_for(stretches, [&](std::int64_t stretch) {
     for (std::int64_t index = parts * stretch / stretches; index < parts * (stretch + 1) / stretches; ++index)
       run(index);

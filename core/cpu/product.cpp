@@ -103,10 +103,10 @@ template <class S> void advance(LaminaView& view, std::int64_t rows, std::int64_
 /// Each thread takes a part of the result. Where there are rows enough, it takes the same ones as in the chains before
 /// and after, which are then in its own cache.
 template <class S> void large_product(const LaminaProduct& whole) {
-  const bool by_rows = whole.m >= whole.n || (whole.transpose_a == 0 && whole.m >= min_thread_rows * thread_count());
+  const bool by_rows = whole.m >= whole.n || (whole.transpose_a == 0 && whole.m >= min_thread_rows * free_threads());
   const std::int64_t length = by_rows ? whole.m : whole.n;
   const std::int64_t threads =
-      std::clamp<std::int64_t>(whole.m * whole.n * whole.k / min_thread_work, 1, thread_count());
+      std::clamp<std::int64_t>(whole.m * whole.n * whole.k / min_thread_work, 1, free_threads());
   const std::int64_t share = round_up(ceil_div(length, threads), 16);
   parallel_for(ceil_div(length, share), [&](std::int64_t index) {
     LaminaProduct part = whole;

@@ -6,15 +6,12 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
 #include "cpu/orthogonalize.h"
 #include "cpu/simd.h"
 #include "engine/portable/update.h"
 
 namespace lamina {
 namespace {
-
-constexpr std::int64_t part_size = 1 << 13;
 
 /// The moments of a unit that gets no gradient decay into subnormal numbers, which are many times slower.
 class FlushSubnormals {
@@ -115,12 +112,7 @@ void cpu_update(const Job& job, const Trial& trial, const TensorLayout& layout, 
   }
   if (!trial.optimizer->orthogonalized.empty()) copy_from_owners();
 
-  if (layout.size <= part_size) return work.update(0, layout.size);
-  const std::int64_t parts = ceil_div(layout.size, part_size);
-  const std::int64_t threads = std::min<std::int64_t>(parts, thread_count());
-  parallel_for(threads, [&](std::int64_t thread) {
-    work.update(parts * thread / threads * part_size, parts * (thread + 1) / threads * part_size);
-  });
+  share_weights(layout, [&](std::int64_t first, std::int64_t last) { work.update(first, last); });
 }
 
 template void cpu_update(const Job&, const Trial&, const TensorLayout&, Rates, std::int64_t,

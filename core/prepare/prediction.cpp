@@ -23,7 +23,6 @@
 #include "table/cells.h"
 #include "table/csv/writer.h"
 #include "table/files/pair.h"
-#include "table/text.h"
 
 namespace lamina {
 namespace {
