@@ -157,14 +157,16 @@ bool needs_constant_columns(const std::vector<Feature>& features, const std::vec
   return std::ranges::count(widths, useful) == 0 && std::ranges::count(widths, all) > 0;
 }
 
-Cells checked_for(const Normalizer& normalizer, Cells cells, const Table& table, int column) {
-  if (normalizer.type() != Normalizer::Type::log || cells.summary.low >= 0) return cells;
+void check_domain(const Normalizer& normalizer, const Summary& summary, const Table& table, int column) {
+  if (normalizer.type() != Normalizer::Type::log || summary.low >= 0) return;
   throw InputError({table.file}, fmt::format("Column {} holds {:g}, and the normalizer Log takes no value below 0.",
-                                             table.label(column), cells.summary.low));
+                                             table.label(column), summary.low));
 }
 
-void fit_target(Target& target, Cells&& cells, const Normalizer& normalizer, Task task) {
+void fit_target(Target& target, Cells&& cells, const Normalizer& normalizer, Task task, const Table& table,
+                int column) {
   auto& [summary, values, zeros] = cells;
+  check_domain(normalizer, summary, table, column);
   if (task == Task::regression && summary.low == summary.high) {
     warn(fmt::format("The target '{}' is {:g} in every training row, so there is nothing to learn about it.",
                      target.name, summary.low));
@@ -187,10 +189,9 @@ void fit_group(Preprocessing& fitted, TargetGroup& group, const Table& table, co
     return;
   }
   for (int i = group.first; i < group.first + group.count; ++i) {
-    const Normalizer& normalizer = schema.target_normalizers[i];
     const int column = fitted.target_columns[i];
-    fit_target(fitted.targets[i], checked_for(normalizer, cells_of(table, column, rows, {}), table, column), normalizer,
-               group.task);
+    fit_target(fitted.targets[i], cells_of(table, column, rows, {}), schema.target_normalizers[i], group.task, table,
+               column);
   }
 }
 
@@ -214,8 +215,10 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
     } else if (column.holds_bytes() && use.required && !normalizer.needs_values()) {
       feature.scaler = normalizer.fit({}, {});
     } else {
-      varies = fit_numbers(feature, checked_for(normalizer, cells_in(feature.column), table, feature.column),
-                           normalizer, needs);
+      Cells cells = cells_in(feature.column);
+      // Dates are always standardised, so one before 1970 suits any normalizer.
+      if (use.type == ColumnType::number) check_domain(normalizer, cells.summary, table, feature.column);
+      varies = fit_numbers(feature, std::move(cells), normalizer, needs);
     }
     is_useful[i] = varies || use.required ? 1 : 0;
     features[i] = std::move(feature);
@@ -239,15 +242,17 @@ Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const 
   const Normalizer& of_targets = settings.normalize_target.value();
   for (std::size_t i = 0; i < fitted.targets.size(); ++i) {
     const int column = fitted.target_columns[i];
-    fit_target(fitted.targets[i], checked_for(of_targets, cells_in(column), table, column), of_targets, fitted.task);
+    fit_target(fitted.targets[i], cells_in(column), of_targets, fitted.task, table, column);
   }
   return fitted;
 }
 
 void share_inputs(Preprocessing& fitted, Preprocessing wider) {
+  std::vector<const Feature*> by_column(fitted.columns.size());
+  for (const Feature& feature : fitted.features) by_column[feature.column] = &feature;
   for (Feature& feature : wider.features) {
-    const auto own = std::ranges::lower_bound(fitted.features, feature.column, {}, &Feature::column);
-    if (own == fitted.features.end() || own->column != feature.column) continue;
+    const Feature* own = by_column[feature.column];
+    if (own == nullptr) continue;
     feature.scaler = own->scaler;
     feature.fill = own->fill;
   }

@@ -95,7 +95,7 @@ Normalizer normalizer_of(const ListedLoss& loss, Task task, const DataSettings& 
   const bool is_raw = task != Task::regression || loss.needs.raw_targets;
   if (loss.normalize_target.is_null())
     return is_raw ? Normalizer("None") : settings.normalize_target.value_or(Normalizer("Standard"));
-  Normalizer given(loss.normalize_target);
+  Normalizer given = Normalizer::for_targets(loss.normalize_target);
   if (!is_raw || given.type() == Normalizer::Type::none) return given;
   throw InputError(loss.normalize_target.location,
                    "normalize_target must be None, since this loss needs its targets as they are.");

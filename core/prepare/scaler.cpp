@@ -140,6 +140,13 @@ Normalizer::Normalizer(const Value& given)
   if (type_ == Type::scale) divide_by_ = written_.at("divide_by").number();
 }
 
+Normalizer Normalizer::for_targets(const Value& given) {
+  Normalizer normalizer(given);
+  if (normalizer.type() != Type::robust) return normalizer;
+  throw InputError(given.location,
+                   "Robust clips, so it cannot scale targets. For outlying targets, use the loss Huber or MAE.");
+}
+
 Scaler Normalizer::fit(const Summary& summary, std::span<double> some) const {
   if (!needs_values() || summary.count == 0) return {0, divide_by_};
   if (type_ == Type::standard) return fit_standard(summary);

@@ -18,6 +18,8 @@ class Normalizer {
 
   /// Checks `T` or `{type: T, ...}`.
   explicit Normalizer(const Value& given);
+  /// The same, but refuses a scaling that cannot be undone, as a prediction's must be.
+  static Normalizer for_targets(const Value& given);
 
   Type type() const { return type_; }
   /// The full form, with every default.

@@ -301,6 +301,11 @@ Schema apply_schema(Table& table, const DataSettings& settings, const DataNeeds&
   ColumnIndex columns(table);
   for (const Value& name : settings.columns.categorical) {
     const int column = columns.require(name);
+    if (schema.uses[column].role == Role::weight) {
+      throw InputError(name.location,
+                       fmt::format("Column {} is already in data.weight, so it cannot be in data.categorical.",
+                                   table.label(column)));
+    }
     categorical[column] = true;
     schema.uses[column].type = ColumnType::category;
   }

@@ -50,4 +50,7 @@ void choose_task(Table& table, Schema& schema, const DataSettings& settings, con
 /// The same for each group of targets that a list of losses makes.
 void choose_group_tasks(Table& table, Schema& schema, const DataSettings& settings, const DataNeeds& needs);
 
+/// The index among `classes` of the one that `data.positive` names. Refuses any other label.
+std::size_t find_positive(const Value& given, const std::vector<std::string>& classes);
+
 }  // namespace lamina::tables

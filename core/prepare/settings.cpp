@@ -164,12 +164,9 @@ DataSettings::DataSettings(const Value& given)
   if (const Value& value = section.at("task"); !value.is_null()) classifies = value.text() == "classification";
   reconstructs = section.at("task") == Value("reconstruction");
   if (const Value& value = section.at("normalize"); !value.is_null()) normalize.emplace(value);
-  if (const Value& value = section.at("normalize_target"); !value.is_null()) normalize_target.emplace(value);
+  if (const Value& value = section.at("normalize_target"); !value.is_null())
+    normalize_target = Normalizer::for_targets(value);
   if (const Value& value = section.at("target_statistics"); !value.is_null()) target_statistics = value.boolean();
-  if (normalize_target && normalize_target->type() == Normalizer::Type::robust) {
-    throw InputError(location_of("normalize_target"),
-                     "Robust clips, so it cannot scale targets. For outlying targets, use the loss Huber or MAE.");
-  }
 }
 
 std::vector<Value::Entry> DataSettings::files() const {

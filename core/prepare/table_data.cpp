@@ -100,9 +100,12 @@ class LoadedTable : public DataSource {
   }
 
  private:
+  bool allows_statistics() const {
+    return needs_.category_indices && !is_chunked_ && settings_.window.is_null() && needs_.losses.empty();
+  }
+
   void choose_target_statistics() {
-    const bool is_possible =
-        needs_.category_indices && !is_chunked_ && settings_.window.is_null() && needs_.losses.empty();
+    const bool is_possible = allows_statistics();
     if (!settings_.target_statistics && needs_.is_automatic_model && is_possible) settings_.target_statistics = true;
     if (settings_.target_statistics != true || is_possible) return;
     throw InputError(
@@ -181,6 +184,11 @@ class LoadedTable : public DataSource {
     train_.layout->fit(dataset.preprocessing, train_.table, split.train);
     const bool tell = !fold || fold->index == 0;
     conclude_fit(dataset.preprocessing, train_.table, schema_, settings_, needs_, tell);
+    if (fitted.statistics && !allows_statistics()) {
+      throw InputError(
+          "The model of train.init_from has target statistics, which need a plain table in memory and one loss. Start "
+          "from a model that was trained with data.target_statistics set to false.");
+    }
     if (settings_.reconstructs) name_input_targets(dataset.preprocessing);
     // Series may differ in size by any factor.
     if (tell && !(adapter_ && schema_.group >= 0)) warn_of_wild_values(train_.table, fitted, true);

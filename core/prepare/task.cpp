@@ -132,6 +132,8 @@ void find_classes(Table& table, Schema& schema, const CellRules& rules, const Ta
   schema.unfitted.classes = classes;
 }
 
+}  // namespace
+
 std::size_t find_positive(const Value& given, const std::vector<std::string>& classes) {
   if (given.is_list() || given.is_map())
     throw InputError(given.location, fmt::format("data.positive names one class, but is {}.", given.describe()));
@@ -140,8 +142,6 @@ std::size_t find_positive(const Value& given, const std::vector<std::string>& cl
   throw InputError(given.location, fmt::format("data.positive is {}, which is not a class.{} The classes are {}.",
                                                in_quotes(label), suggestion(label, classes), some_of(classes, 20)));
 }
-
-}  // namespace
 
 void choose_task(Table& table, Schema& schema, const DataSettings& settings, const TargetNeeds& needs) {
   Preprocessing& unfitted = schema.unfitted;
@@ -156,7 +156,9 @@ void choose_task(Table& table, Schema& schema, const DataSettings& settings, con
   }
   if (unfitted.task == Task::classification) {
     find_classes(table, schema, rules, needs, !given);
-    if (!settings.positive.is_null()) unfitted.decision.positive = find_positive(settings.positive, unfitted.classes);
+    // A sample may lack some classes, so a streamed table looks for the positive one once it knows them all.
+    if (!settings.positive.is_null() && table.sampled_rows == 0)
+      unfitted.decision.positive = find_positive(settings.positive, unfitted.classes);
     return;
   }
   if (!settings.positive.is_null() && !settings.reconstructs) {

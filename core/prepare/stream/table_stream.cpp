@@ -121,6 +121,7 @@ class StreamedTable : public DataSource {
     auto table = std::make_shared<const InterpretedTable>(stored, std::move(meanings), unfitted.reading, streaming_,
                                                           std::move(known));
     take_all_words(*table);
+    if (!settings_.positive.is_null()) unfitted.decision.positive = find_positive(settings_.positive, unfitted.classes);
     return table;
   }
 
