@@ -47,8 +47,8 @@ Value& item_of(Value& list, std::string_view part, std::string_view parent, cons
 
 Value& child_of(Value& node, std::string_view part, std::string_view parent, const Location& where) {
   if (node.is_list()) return item_of(node, part, parent, where);
-  const std::span<const OptionSpec> knobs = automatic_model_specs();
-  if (node.is_null() && parent == "model" && std::ranges::find(knobs, part, &OptionSpec::name) == knobs.end()) {
+  const std::span<const OptionSpec> automatic = automatic_model_specs();
+  if (node.is_null() && parent == "model" && std::ranges::find(automatic, part, &OptionSpec::name) == automatic.end()) {
     throw InputError(
         where, fmt::format("The config has no 'model', so there is no layer '{}' to change. List the layers "
                            "under 'model': a run's config.yaml has the automatic ones to start from. The automatic "
@@ -77,8 +77,8 @@ void compare(const Value& before, const Value& after, const std::string& path, s
   const auto type_of = [](const Value& map) { return map.find("type") != nullptr ? map.at("type") : Value(); };
   if (before.is_map() && after.is_map() && type_of(before) == type_of(after)) {
     for (const Value::Entry& entry : before.entries()) {
-      const Value* twin = after.find(entry.key);
-      compare(entry.value, twin != nullptr ? *twin : Value(), prefix + entry.key, found);
+      const Value* other = after.find(entry.key);
+      compare(entry.value, other != nullptr ? *other : Value(), prefix + entry.key, found);
     }
     for (const Value::Entry& entry : after.entries()) {
       if (before.find(entry.key) == nullptr) compare({}, entry.value, prefix + entry.key, found);

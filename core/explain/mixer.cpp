@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/ensemble_mean.h"
-#include "base/parallel.h"
+#include "base/parallel_ranges.h"
 #include "engine/common.h"
 #include "prepare/part_store.h"
 #include "prepare/target_statistics.h"
@@ -48,8 +48,8 @@ template <class T> Samples Mixer::mix(const Encoded& own, std::span<const Mixtur
   const TargetStatistics* statistics = own.member.preprocessing->statistics.get();
   const std::int64_t count = std::ssize(mixtures);
   std::vector<T> inputs(count * own.width);
-  parallel_for((count + rows_in_task - 1) / rows_in_task, [&](std::int64_t task) {
-    for (std::int64_t i = task * rows_in_task; i < std::min(count, (task + 1) * rows_in_task); ++i) {
+  parallel_for_ranges(count, rows_in_task, [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t i = first; i < end; ++i) {
       T* row = &inputs[i * own.width];
       const double* donor = &own.inputs[mixtures[i].donor * own.width];
       std::copy_n(&own.inputs[mixtures[i].row * own.width], own.width, row);

@@ -13,7 +13,7 @@ constexpr std::size_t least_rows = 2000;
 /// so would a class without rows its factor.
 constexpr double temperature_deviation = 0.3;
 constexpr double factor_deviation = 5;
-constexpr double widest_logarithm = 1.5;
+constexpr double largest_log_power = 1.5;
 constexpr int halvings = 12;
 constexpr int most_factor_steps = 30;
 
@@ -24,7 +24,7 @@ class Fitter {
     for (std::size_t row = 0; row < rows_; ++row) {
       for (const double probability : probabilities.subspan(row * classes_, classes_))
         logits_.push_back(std::log(std::max(probability, 1e-30)));
-      of_labels_ += logits_[row * classes_ + labels[row]];
+      label_logits_ += logits_[row * classes_ + labels[row]];
       ++counts_[labels[row]];
     }
   }
@@ -59,7 +59,7 @@ class Fitter {
   }
 
   double loss() const {
-    double sum = -power_ * of_labels_;
+    double sum = -power_ * label_logits_;
     for (std::size_t c = 0; c < classes_; ++c) sum -= counts_[c] * std::log(factors_[c]);
     for (std::size_t row = 0; row < rows_; ++row) sum += std::log(total_of(row));
     return sum;
@@ -87,7 +87,7 @@ class Fitter {
 
   /// Bisects on the slope of the summed loss and the prior, by the logarithm of the power.
   double fit_temperature(bool with_factors) {
-    double low = -widest_logarithm, high = widest_logarithm;
+    double low = -largest_log_power, high = largest_log_power;
     for (int i = 0;; ++i) {
       const double middle = (low + high) / 2;
       set_power(std::exp(middle));
@@ -95,7 +95,8 @@ class Fitter {
       if (i == halvings) return std::exp(-middle);
       double expected = 0;
       for_each_probability([&](std::size_t at, std::size_t, double share) { expected += share * logits_[at]; });
-      const double slope = power_ * (expected - of_labels_) + middle / (temperature_deviation * temperature_deviation);
+      const double slope =
+          power_ * (expected - label_logits_) + middle / (temperature_deviation * temperature_deviation);
       (slope < 0 ? low : high) = middle;
     }
   }
@@ -104,7 +105,8 @@ class Fitter {
   /// [row][class]: the logarithms of the probabilities, and the probabilities to the power of `power_`.
   std::vector<double> logits_, powers_;
   std::vector<double> counts_, factors_;
-  double of_labels_ = 0;
+  /// The sum, over the rows, of the logit of the true class.
+  double label_logits_ = 0;
   double power_ = 1;
 };
 

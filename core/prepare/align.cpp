@@ -82,11 +82,17 @@ void require_indexed_model(const Table& raw, const Preprocessing& preprocessing,
                                    : "of named columns, such as " + in_quotes(preprocessing.columns[named->column])));
 }
 
-void tell_of_unknown_indices(const Table& raw, const Preprocessing& preprocessing, const Matches& matches) {
-  std::vector<std::string> unknown = raw.names();
+/// The name of each column of `raw`, or an empty one where a training column has matched it.
+std::vector<std::string> unmatched_names(const Table& raw, const Matches& matches) {
+  std::vector<std::string> names = raw.names();
   for (const int match : matches) {
-    if (match >= 0) unknown[match].clear();
+    if (match >= 0) names[match].clear();
   }
+  return names;
+}
+
+void tell_of_unknown_indices(const Table& raw, const Preprocessing& preprocessing, const Matches& matches) {
+  std::vector<std::string> unknown = unmatched_names(raw, matches);
   // A small file has a column for each index below its highest, whether it mentions that or not.
   for (std::size_t i = 0; i < unknown.size(); ++i) {
     if (unknown[i].empty() || raw.columns[i].nonzeros || raw.columns[i].words) continue;
@@ -114,10 +120,7 @@ void require_matches(const Table& raw, const Matches& matches, const std::vector
     if (matches[column] < 0) absent.push_back(preprocessing.columns[column]);
   }
   if (absent.empty()) return;
-  std::vector<std::string> spare = raw.names();
-  for (const int match : matches) {
-    if (match >= 0) spare[match].clear();
-  }
+  std::vector<std::string> spare = unmatched_names(raw, matches);
   std::erase(spare, "");
   throw InputError({raw.file}, fmt::format("It has no column {}, {}.{}", some_of(absent, 10), need,
                                            suggestion(absent.front(), spare)));

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <tuple>
 
-#include "prepare/column_types.h"
 #include "prepare/reconstruction.h"
 #include "table/text.h"
 

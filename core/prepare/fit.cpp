@@ -10,7 +10,6 @@
 #include "base/large_vector.h"
 #include "base/log.h"
 #include "prepare/column_types.h"
-#include "prepare/sparse_scaler.h"
 
 namespace lamina::tables {
 namespace {
@@ -112,7 +111,7 @@ bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, 
     feature.periods = periods_of(values);
     feature.scaler = Normalizer("Standard").fit(summary, values);
   } else if (feature.type == ColumnType::number) {
-    feature.scaler = fit_with_zeros(normalizer, summary, values, zeros);
+    feature.scaler = normalizer.fit(summary, values, zeros);
     // One wild value would spoil the mean.
     if (feature.scaler.curve == Scaler::Curve::smooth_clip) feature.fill = feature.scaler.offset;
   }
@@ -172,7 +171,7 @@ void fit_target(Target& target, Cells&& cells, const Normalizer& normalizer, Tas
                      target.name, summary.low));
   }
   target.mean = summary.mean;
-  target.scaler = fit_with_zeros(normalizer, summary, values, zeros);
+  target.scaler = normalizer.fit(summary, values, zeros);
 }
 
 /// A group is fitted on the rows that have all its targets, since only those train its losses.

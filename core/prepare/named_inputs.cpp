@@ -28,11 +28,8 @@ int column_named(const std::vector<std::string>& columns, const Value& name) {
 std::vector<int> inputs_of_columns(const Preprocessing& preprocessing, std::span<const Value> names) {
   const std::vector<Feature>& features = preprocessing.features;
   std::vector<int> feature_of(preprocessing.columns.size(), -1);
-  std::vector<int> starts{0};
-  for (int i = 0; i < std::ssize(features); ++i) {
-    feature_of[features[i].column] = i;
-    starts.push_back(starts.back() + features[i].width());
-  }
+  for (int i = 0; i < std::ssize(features); ++i) feature_of[features[i].column] = i;
+  const std::vector<int> starts = input_starts(features);
   std::vector<int> inputs;
   std::vector<bool> is_chosen(features.size());
   for (const Value& name : names) {

@@ -140,6 +140,12 @@ int Feature::width() const {
   return static_cast<int>(own) + (flags_missing ? 1 : 0);
 }
 
+std::vector<int> input_starts(const std::vector<Feature>& features) {
+  std::vector<int> starts = {0};
+  for (const Feature& feature : features) starts.push_back(starts.back() + feature.width());
+  return starts;
+}
+
 Task Preprocessing::task_of(std::size_t target) const { return groups.empty() ? task : group_of(groups, target).task; }
 
 const std::vector<std::string>& Preprocessing::classes_of(std::size_t target) const {

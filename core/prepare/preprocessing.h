@@ -75,6 +75,9 @@ struct Feature {
   int width() const;
 };
 
+/// The index of each feature's first input, and then the number of all their inputs.
+std::vector<int> input_starts(const std::vector<Feature>& features);
+
 /// A short checksum, which takes less room in a model file than the word would.
 std::uint32_t rare_mark(std::string_view category);
 

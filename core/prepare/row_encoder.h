@@ -26,7 +26,6 @@ class RawRowEncoder {
 
   /// The names of the cells that a row has, in their order. These are the model's features.
   const std::vector<std::string>& columns() const { return columns_; }
-  ColumnType type_of(std::size_t column) const { return features_[column].type; }
   /// The number of inputs that `encode` writes.
   int width() const { return width_; }
 

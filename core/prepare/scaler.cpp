@@ -8,7 +8,6 @@
 
 #include "metrics/selection.h"
 #include "prepare/data_options.h"
-#include "prepare/sparse_scaler.h"
 
 namespace lamina {
 namespace {
@@ -147,25 +146,16 @@ Normalizer Normalizer::for_targets(const Value& given) {
                    "Robust clips, so it cannot scale targets. For outlying targets, use the loss Huber or MAE.");
 }
 
-Scaler Normalizer::fit(const Summary& summary, std::span<double> some) const {
+Scaler Normalizer::fit(const Summary& summary, std::span<double> values, std::int64_t zeros) const {
   if (!needs_values() || summary.count == 0) return {0, divide_by_};
   if (type_ == Type::standard) return fit_standard(summary);
-  if (type_ == Type::quantile) return fit_quantiles(some, 0);
-  if (type_ == Type::robust) return fit_robust(some, 0);
-  if (type_ == Type::log) return fit_logarithm(summary, some, 0);
+  if (type_ == Type::quantile) return fit_quantiles(values, zeros);
+  if (type_ == Type::robust) return fit_robust(values, zeros);
+  if (type_ == Type::log) return fit_logarithm(summary, values, zeros);
   const auto [low, high] = bounds_.value_or(Ends(summary.low, summary.high));
   const auto [bottom, top] = range_;
   const double divisor = (high > low ? high - low : 1) / (top - bottom);
   return {low - bottom * divisor, divisor};
-}
-
-Scaler fit_with_zeros(const Normalizer& normalizer, const Summary& summary, std::span<double> values,
-                      std::int64_t zeros) {
-  using Type = Normalizer::Type;
-  if (zeros > 0 && normalizer.type() == Type::quantile) return fit_quantiles(values, zeros);
-  if (zeros > 0 && normalizer.type() == Type::robust) return fit_robust(values, zeros);
-  if (zeros > 0 && normalizer.type() == Type::log) return fit_logarithm(summary, values, zeros);
-  return normalizer.fit(summary, values);
 }
 
 }  // namespace lamina

@@ -28,9 +28,9 @@ class Normalizer {
   /// Whether it looks at the values at all.
   bool needs_values() const { return type_ != Type::scale && type_ != Type::none; }
 
-  /// `some` of the values are needed only for quantiles and logarithms. They have no NaN, and may be reordered.
-  /// Constant values never give a divisor of 0.
-  Scaler fit(const Summary& summary, std::span<double> some) const;
+  /// Only Quantile, Robust and Log look at `values`, which may be a sample, have no NaN, and may be reordered. A sparse
+  /// column leaves its zeros out of `values`, and gives their number. Constant values never give a divisor of 0.
+  Scaler fit(const Summary& summary, std::span<double> values, std::int64_t zeros = 0) const;
 
  private:
   using Ends = std::pair<double, double>;

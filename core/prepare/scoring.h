@@ -1,8 +1,8 @@
 #pragma once
 
-#include <lamina/units.h>
-
 // From a model's outputs to predictions in the user's units, and to their metrics.
+
+#include <lamina/units.h>
 
 #include <memory>
 #include <span>

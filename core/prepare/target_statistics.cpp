@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/parallel.h"
+#include "metrics/summary.h"
 #include "prepare/column_types.h"
 
 namespace lamina {
@@ -70,7 +71,7 @@ std::vector<std::vector<double>> centred_targets(const tables::Table& table, con
       table.columns[fitted.target_columns[i]].for_each(
           rows, [&](std::int64_t, double value) { values.push_back(fitted.targets[i].scaler.apply(value)); });
     }
-    const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+    const double mean = mean_of(values);
     for (double& value : values) value -= mean;
   }
   return targets;
@@ -110,19 +111,15 @@ std::vector<Channel> channels_of(std::span<const std::int64_t> keys, std::span<c
 }
 
 Scaler scaler_of(const std::vector<double>& values) {
-  const auto count = static_cast<double>(values.size());
-  const double mean = std::reduce(values.begin(), values.end()) / count;
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  const double deviation = std::sqrt(squares / count);
-  return {.offset = mean, .divisor = deviation > 1e-9 ? deviation : 1, .curve = Scaler::Curve::smooth_clip};
+  const Summary summary = Summary::of(values);
+  const double deviation = std::sqrt(summary.squares / static_cast<double>(summary.count));
+  return {.offset = summary.mean, .divisor = deviation > 1e-9 ? deviation : 1, .curve = Scaler::Curve::smooth_clip};
 }
 
 }  // namespace
 
 void TargetStatistics::locate(const std::vector<Feature>& features) {
-  std::vector<int> starts = {0};
-  for (const Feature& feature : features) starts.push_back(starts.back() + feature.width());
+  const std::vector<int> starts = input_starts(features);
   inputs.clear();
   for (const Source& source : sources) inputs.push_back(starts[source.feature]);
   first_input = starts.back();

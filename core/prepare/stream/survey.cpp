@@ -72,8 +72,7 @@ Table sample_of(const StoredTable& stored, Rows also) {
   for (const StoredColumn& column : stored.columns) {
     if (column.dictionary && std::ssize(rows) < sample_rows(stored)) add_rows_of_stray_words(column, rows);
   }
-  for (const RowRange& range : spread_ranges(stored.rows, std::min(stored.rows, sample_rows(stored))))
-    rows.push_back(range.first);
+  for (const std::int64_t row : spread_picks(stored.rows, sample_rows(stored))) rows.push_back(row);
   std::ranges::sort(rows);
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
   const Rows all = rows_of({0, std::ssize(stored.columns)});
@@ -105,11 +104,11 @@ void Survey::merge(const Survey& other) {
 
 Survey survey_rows(const InterpretedTable& table, const RowList& rows, const Preprocessing& unfitted) {
   std::vector<Survey> parts(summed_parts, {std::vector<Summary>(table.meanings.size())});
-  parallel_for_ordered(summed_parts, [&](std::int64_t lane) {
-    const std::int64_t first = rows.count() * lane / summed_parts, end = rows.count() * (lane + 1) / summed_parts;
+  parallel_for_ordered(summed_parts, [&](std::int64_t index) {
+    const std::int64_t first = rows.count() * index / summed_parts, end = rows.count() * (index + 1) / summed_parts;
     if (first == end) return;
     RowReader reader(table, RowReader::Text::with);
-    Survey& survey = parts[lane];
+    Survey& survey = parts[index];
     // One for each column, so that the size of a piece does not matter.
     std::vector<std::uint32_t> checksums(table.meanings.size());
     for_each_piece(reader, rows, {first, end - first}, [&](const Table& piece, const Rows& all) {

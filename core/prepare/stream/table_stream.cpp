@@ -7,7 +7,6 @@
 #include "prepare/align.h"
 #include "prepare/describe.h"
 #include "prepare/fit.h"
-#include "prepare/split.h"
 #include "prepare/stream/survey.h"
 #include "prepare/stream/table_store.h"
 #include "prepare/table_setup.h"
