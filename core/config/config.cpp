@@ -36,12 +36,12 @@ std::string section_with(const std::string& key) {
   if (declares(data_option_specs(), key)) return "data";
   if (declares(train_specs(), key)) return "train";
   if (declares(sweep_specs(), key)) return "sweep";
-  // The plugins are not loaded yet, so these stand for the optimizers' options.
+  // The plugins are not loaded yet, so the optimizers' options are not known, and the common ones are listed here.
   constexpr std::array usual = {"lr", "momentum", "weight_decay", "betas", "eps", "nesterov", "form", "groups"};
   return std::ranges::count(usual, key) > 0 ? "optimizer" : "";
 }
 
-/// As `resolve_options`, but says where a key belongs that stands in the wrong section, as after a lost indent.
+/// As `resolve_options`, but for a key in the wrong section, as a lost indent causes, the error names the right one.
 Value resolve_section(const Value& given, std::span<const OptionSpec> specs, std::string_view owner) {
   for (const Value::Entry& entry : given.is_map() ? std::span(given.entries()) : std::span<const Value::Entry>()) {
     if (declares(specs, entry.key)) continue;
@@ -62,7 +62,7 @@ void check_held_out(Value& part) {
   if (same_name(part.text(), "none")) part = 0;
 }
 
-/// No shell sees a path in a config, nor expands one that follows `--set KEY=`.
+/// Expands a leading `~/`. A shell does not do that in a config file, nor after `--set KEY=`.
 fs::path with_home(const std::string& path) {
   const char* home = std::getenv("HOME");
   return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
@@ -76,7 +76,7 @@ void make_list(Value& value) {
   value.location = place;
 }
 
-/// The model file and the checkpoint keep the `data` section as JSON, which has no other numbers.
+/// The model file and the checkpoint keep the `data` section as JSON, which has no NaN or infinity.
 void require_finite(const Value& node) {
   if (node.is_list()) std::ranges::for_each(node.items(), require_finite);
   if (node.is_map()) std::ranges::for_each(node.entries(), require_finite, &Value::Entry::value);

@@ -22,7 +22,7 @@ Value any_of(std::vector<Value> schemas) { return Value::map({{"anyOf", Value::l
 Value list_of(Value item) { return Value::map({{"type", "array"}, {"items", std::move(item)}}); }
 Value one_or_list(const Value& item) { return any_of({item, list_of(item)}); }
 
-/// The `enum` lets an editor complete a name, and the pattern accepts its other spellings.
+/// The `enum` lets an editor complete a name, and the pattern accepts it in any case and with any `_` or `-`.
 Value names_schema(const std::vector<std::string>& names) {
   std::vector<std::string> patterns;
   for (const std::string& name : names) {

@@ -27,8 +27,8 @@ bool is_plain_word(const std::string& text) {
          std::ranges::none_of(keywords, [&](const char* word) { return same_name(word, text); });
 }
 
-/// The escape for the character that `rest` starts with, where YAML 1.1 forbids it or takes it for a line end, and the
-/// bytes that it stands for. Otherwise the first byte.
+/// How the first character of `rest` is written inside quotes, and how many bytes of `rest` that covers. A character is
+/// escaped if YAML 1.1 forbids it or takes it for a line end.
 std::pair<std::string, std::size_t> quoted_form(std::string_view rest) {
   const auto byte = [&](std::size_t i) { return i < rest.size() ? static_cast<unsigned char>(rest[i]) : 0; };
   if (rest[0] == '"' || rest[0] == '\\') return {{'\\', rest[0]}, 1};

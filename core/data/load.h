@@ -1,6 +1,6 @@
 #pragma once
 
-// The way in to every kind of data. Only this folder knows them all.
+// Loads any kind of data. Only this folder knows all the kinds: tables, time series and sound.
 
 #include <functional>
 #include <memory>

@@ -13,7 +13,7 @@
 namespace lamina {
 namespace {
 
-/// The one metric, without the sorting that a `MetricTally` does for its others.
+/// Computes only the log loss or the RMSE. A `MetricTally` would also sort the scores, for metrics that are not needed.
 struct ErrorMeasure {
   double operator()(std::span<const double> decoded) const {
     const auto surprise = [](double chance) {

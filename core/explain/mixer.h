@@ -25,7 +25,7 @@ class Mixer {
     double ensemble_weight = 1;
   };
 
-  /// The `row`, with `columns` as the `donor` has them.
+  /// The row `row`, with its cells in `columns` replaced by those of the row `donor`.
   struct Mixture {
     std::int64_t row;
     std::int64_t donor = 0;
@@ -38,17 +38,17 @@ class Mixer {
   const std::vector<std::string>& columns() const { return columns_; }
   std::int64_t rows() const;
 
-  /// Appends some of these samples. Each member must be given the same rows, as it encodes them before
-  /// target statistics. Those are looked up for each mixture.
+  /// Appends the samples `picks`. Every member must be given the same rows, in its own encoding but without target
+  /// statistics, since those are looked up anew for each mixture.
   void add_rows(std::size_t member, const Samples& samples, std::span<const std::int64_t> picks);
 
-  /// [mixture][output]. The device gets them in large batches.
+  /// The decoded outputs of `count` mixtures, as [mixture][output]. The device gets them in large batches.
   std::vector<double> predict(std::int64_t count, const std::function<Mixture(std::int64_t)>& mixture) const;
 
  private:
   struct Encoded {
     Member member;
-    /// Of the model's input, and of a row of `inputs`.
+    /// The number of the model's inputs, which is also the length of a row of `inputs`.
     int width = 0;
     /// For each of `columns_`, its inputs.
     std::vector<RowRange> places = {};

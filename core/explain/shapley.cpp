@@ -15,12 +15,13 @@ namespace {
 constexpr int few_columns = 8;
 constexpr std::int64_t orders_for_few = 2048;
 constexpr std::int64_t orders_for_many = 128;
-/// Any job may take so many predictions, so a few rows get more orders, or all coalitions if those can be listed.
+/// This many predictions are always affordable. A job of few rows spends them on more orders, or on exact values.
 constexpr std::int64_t cheap_predictions = 2'500'000;
 constexpr std::int64_t most_chosen_orders = 1 << 15;
 constexpr int most_exact_columns = 16;
 
-/// The predictions that explain a row. All rows get the same, so equal rows get equal values.
+/// The coalitions and background rows whose predictions explain a row. All rows share one design, so equal rows get
+/// equal values.
 class Design {
  public:
   /// A coalition, which is the first `size` columns of an order, against one background row.
@@ -38,13 +39,14 @@ class Design {
       const auto size = static_cast<int>(std::stable_partition(order.begin(), order.end(), is_member) - order.begin());
       for (const std::int64_t row : background) terms_.push_back({row, members, size});
     }
-    // Of all orders, this share has `size` given columns first and another given one next.
+    // Shapley's weight is the share of all orders that have `size` given columns first, and another given one next.
     for (int size = 0; size < columns; ++size)
       weights_.push_back(std::beta(size + 1, columns - size) / static_cast<double>(background.size()));
     paths_ = static_cast<double>(background.size());
   }
 
-  /// For each background row, some random orders and their reverses. Such a pair is exact for interactions of two.
+  /// Samples `pairs` random orders for each background row, each with its reverse. Such antithetic pairs are exact for
+  /// a model whose interactions involve at most two columns.
   Design(int columns, std::span<const std::int64_t> background, std::int64_t pairs) : columns_(columns) {
     for (std::int64_t pair = 0; pair < pairs * std::ssize(background); ++pair) {
       const Shuffle shuffle(InlinePhilox(), 0, pair, columns);
@@ -156,8 +158,9 @@ ShapleyValues shapley_values(const Mixer& mixer, std::span<const double> predict
       std::copy_n(&shares[i * means.size() + place_of(some.first + i) * each], each, &own[(some.first + i) * each]);
   });
 
-  // Against all of these rows, a column's values would have the mean 0. What the mean is instead is the error of the
-  // thinned background, and moving it into the base makes the values exact for a model without interactions.
+  // If the explained rows were the whole background, each column's values would have the mean 0. So any other mean is
+  // the error of thinning the background. Moving it into the base makes the values exact for a model without
+  // interactions.
   const bool is_centred = is_thinned && is_own_background;
   ShapleyValues result{{}, {}, std::ssize(background), design.sampled_orders()};
   for (std::int64_t row = 0; row < rows; ++row) {

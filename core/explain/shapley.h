@@ -12,7 +12,8 @@ struct ShapleyValues {
   std::vector<double> bases;
   /// [row][column].
   std::vector<double> values;
-  /// The background rows that were used, and the orders of the columns for each row. No orders means all.
+  /// How many background rows were used, and how many orders of the columns were sampled for each row. `orders` is 0
+  /// where the values are exact.
   std::int64_t background_rows = 0;
   std::int64_t orders = 0;
 };

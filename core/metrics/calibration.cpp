@@ -9,8 +9,9 @@ namespace {
 
 constexpr std::size_t most_values = 1 << 19;
 constexpr std::size_t least_rows = 2000;
-/// Of the normal priors on the logarithms. Without them, rows that are all right would drive the temperature to 0, and
-/// so would a class without rows its factor.
+/// The standard deviations of normal priors on the logarithms of the temperature and of the factors. Without priors,
+/// the temperature would go to 0 if every row were predicted correctly, and so would the factor of a class without
+/// rows.
 constexpr double temperature_deviation = 0.3;
 constexpr double factor_deviation = 5;
 constexpr double largest_log_power = 1.5;
@@ -33,7 +34,7 @@ class Fitter {
     const double temperature = fit_temperature(false);
     const double plain_loss = loss();
     fit_factors();
-    // This is the Bayesian information criterion.
+    // The factors are kept only if they improve the Bayesian information criterion.
     if (plain_loss - loss() <= static_cast<double>(classes_ - 1) * std::log(static_cast<double>(rows_)) / 2)
       return {temperature};
     return {fit_temperature(true), factors_};
@@ -85,7 +86,7 @@ class Fitter {
     }
   }
 
-  /// Bisects on the slope of the summed loss and the prior, by the logarithm of the power.
+  /// Minimises the summed loss plus the prior, by bisecting on its slope with respect to the logarithm of the power.
   double fit_temperature(bool with_factors) {
     double low = -largest_log_power, high = largest_log_power;
     for (int i = 0;; ++i) {

@@ -19,8 +19,8 @@ struct Interval {
 /// The numbers that are `known` of a row are its prediction, and then any others.
 class ConformalBand {
  public:
-  /// `known` is [row][number]. Fitting the sizes takes at most `most_fitted_rows`, and the ratios are kept as so many
-  /// `quantiles`.
+  /// `known` is [row][number]. The error scale is fitted on at most `most_fitted_rows`, and the ratios are reduced to
+  /// `quantiles` of their quantiles.
   ConformalBand(std::span<const double> known, std::span<const double> truth, std::size_t most_fitted_rows,
                 int quantiles);
   /// Refuses a stored form that is damaged, or that needs more than `known` numbers.
@@ -29,10 +29,11 @@ class ConformalBand {
   Value stored() const;
 
   std::int64_t rows() const { return rows_; }
-  /// A larger share would need a ratio beyond all that were seen.
+  /// The largest coverage that these rows can support. A larger one would need a ratio beyond all that were seen.
   double largest_share() const { return static_cast<double>(rows_ - 1) / static_cast<double>(rows_ + 1); }
 
-  /// Each bound is passed by half of the rows that lie outside `share`. The prediction always lies within.
+  /// An interval that covers `share` of the rows, and misses equally many on each side. It always contains the
+  /// prediction.
   Interval interval(std::span<const double> known, double share) const;
 
  private:

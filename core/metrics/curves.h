@@ -14,7 +14,7 @@ class ThresholdCurves {
   /// The metrics that a threshold can be tuned for. Precision alone, or recall alone, is best at an extreme.
   static constexpr const char* tunable_metrics[] = {"f1", "balanced_accuracy", "accuracy"};
 
-  /// Of the rule that says "positive" from a score of `threshold` on.
+  /// The metrics of predicting the positive class for every score of at least `threshold`.
   struct Cut {
     double threshold;
     double recall;
@@ -22,7 +22,7 @@ class ThresholdCurves {
     double false_positive_rate;
   };
 
-  /// Rows of like scores.
+  /// A group of rows with similar scores.
   struct Bin {
     double mean_score;
     double share_positive;
@@ -31,7 +31,7 @@ class ThresholdCurves {
   /// `probabilities` is [row][class], and is finite.
   ThresholdCurves(std::span<const double> probabilities, std::span<const std::int32_t> labels, std::size_t positive);
 
-  /// What follows needs this to hold.
+  /// Whether there are both positive and negative rows. The functions below require that.
   bool has_both_kinds() const { return positives_ > 0 && positives_ < static_cast<double>(rows_.size()); }
 
   /// One for each distinct score, from the highest down.
@@ -40,8 +40,8 @@ class ThresholdCurves {
   /// The calibration curve. The bins end at evenly spaced quantiles of the scores, and empty ones are left out.
   std::vector<Bin> bins(int count) const;
 
-  /// It lies midway between two scores, so that rounding on another device changes no decision on these rows. Of
-  /// equally good ones it is the highest.
+  /// The threshold that maximises one of `tunable_metrics`, and the highest of equally good ones. It lies midway
+  /// between two scores, so that rounding on another device changes no decision on these rows.
   double best_threshold(std::string_view metric) const;
 
  private:

@@ -17,7 +17,7 @@ struct DecisionRule {
     return positive || classes != 2 ? positive : std::optional<std::size_t>(1);
   }
 
-  /// The first of equals wins.
+  /// Of equally probable classes, it chooses the first.
   std::size_t choose(std::span<const double> probabilities) const;
 };
 

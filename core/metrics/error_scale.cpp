@@ -18,9 +18,9 @@ constexpr std::size_t bins = 16;
 constexpr int most_rounds = 100;
 constexpr int patience = 10;
 constexpr double rate = 0.2;
-/// Each side of a step counts as if it had so many further rows that fit perfectly.
+/// Shrinks each side of a step toward 0, as if it had this many further rows that fit perfectly.
 constexpr double prior_rows = 10;
-/// An error counts as at most so many times its likely size, so that one outlier cannot place a step.
+/// An error counts as at most this many times its likely size, so that one outlier cannot decide where a step goes.
 constexpr double largest_ratio = 5;
 /// Numbers that differ by less than this share count as equal.
 constexpr double rounding = 1e-6;

@@ -26,7 +26,8 @@ struct FittedErrorScale {
   std::vector<double> held_out;
 };
 
-/// Boosts stumps on the absolute errors, for as long as cross-validation gains. `known` is [row][number].
+/// Boosts decision stumps on the absolute errors, until the cross-validated loss stops falling. `known` is
+/// [row][number].
 FittedErrorScale fit_error_scale(std::span<const double> known, std::span<const double> errors);
 
 }  // namespace lamina

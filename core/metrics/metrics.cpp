@@ -11,7 +11,7 @@
 namespace lamina {
 namespace {
 
-/// No table of more classes is ever printed or drawn cell by cell.
+/// A confusion matrix of more classes is never shown cell by cell, so its rows are packed to save memory.
 constexpr std::size_t most_unpacked_classes = 100;
 
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
@@ -61,7 +61,8 @@ void ClassificationMetrics::add(std::span<const std::int32_t> labels, std::span<
     outcomes.resize(std::min(step, labels.size() - first));
     parallel_for_items(std::ssize(outcomes),
                        [&](std::int64_t i) { outcomes[i] = outcome_of(labels[first + i], row(i)); });
-    // Whether a row is kept is too random to branch on. A stride only grows, so no row is missed.
+    // A branch on whether a row is kept would often be mispredicted, so the candidates are collected without one. A
+    // stride only grows, so they include every row that will be kept.
     std::size_t found = 0;
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
       const std::int64_t place = count(labels[first + i], outcomes[i]);
@@ -112,7 +113,7 @@ Value ClassificationMetrics::metrics() const {
     roc_auc[c] = ranking.roc_auc();
     if (!positive || is_positive) pr_auc[c] = ranking.pr_auc(thinning_of(own));
   };
-  // A few classes of many rows take turns, and leave the threads to their rankings.
+  // With few classes and many rows, the classes are scored one after another, so that each ranking has all threads.
   const auto classes = static_cast<std::int64_t>(classes_);
   if (classes == 2 || (2 * classes <= thread_count() && rows_ > least_rows_to_share)) {
     for (std::int64_t c = 0; c < classes; ++c) score_class(c);

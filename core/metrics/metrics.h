@@ -33,7 +33,7 @@ class ClassificationMetrics {
   /// The single numbers of `metrics`, the headline one first.
   static std::span<const MetricSpec> specs();
 
-  /// The last of `specs`, which release 1.0.0 did not have.
+  /// Whether this is one of the metrics at the end of `specs`, which release 1.0.0 did not have.
   static bool is_later_metric(std::string_view name) {
     return name == "precision" || name == "recall" || name == "pr_auc";
   }
@@ -53,7 +53,7 @@ class ClassificationMetrics {
     std::int64_t actual = 0;
     std::int64_t chosen = 0;
     std::int64_t hits = 0;
-    /// The probabilities of every `stride`-th of its rows, as [row][class].
+    /// The probabilities of every `stride`-th row of this class, as [row][class].
     std::vector<double> scores;
     /// It is a power of two.
     std::int64_t stride = 1;

@@ -31,7 +31,7 @@ class Ranking {
   void add_ranked(Rank rank, double weight);
 
   std::vector<double> positives_;
-  /// At i, the weight of the negative rows that reach the scores of exactly i positive ones.
+  /// Entry i is the weight of the negative rows that score at least as high as exactly i positive rows.
   std::vector<double> reaching_;
   double negatives_ = 0;
   double wins_ = 0;

@@ -11,7 +11,7 @@ namespace lamina {
 namespace {
 
 constexpr std::int64_t sample_size = 8192;
-/// A rank in the sample deviates by at most half the root of its size, so this is over four deviations.
+/// The standard deviation of a rank in the sample is at most half the root of its size, and this is over four of those.
 constexpr std::int64_t sample_margin = 192;
 
 double select_in_place(std::span<double> values, std::int64_t rank) {
@@ -19,8 +19,8 @@ double select_in_place(std::span<double> values, std::int64_t rank) {
   return values[rank];
 }
 
-/// Floyd and Rivest's selection: a sample gives two bounds, and one pass keeps the few values between
-/// them. Nothing if the sample has misled it.
+/// Floyd and Rivest's selection: a sample gives two bounds, and one pass keeps the few values between them. Returns
+/// nothing if the wanted value turns out to lie outside the bounds.
 std::optional<double> select_by_sample(std::span<const double> values, std::int64_t rank) {
   const std::int64_t count = std::ssize(values), middle = rank * sample_size / count;
   std::vector<double> sample;
@@ -31,7 +31,8 @@ std::optional<double> select_by_sample(std::span<const double> values, std::int6
   std::vector<double> between;
   std::int64_t below = 0, at_low = 0, at_high = 0;
   for (const double value : values) {
-    // Each comparison alone is a toss-up, so the only branch is on their sum, which is nearly always 1.
+    // A branch on either comparison would often be mispredicted, so the only one is on their sum, which is nearly
+    // always 1.
     const int is_below = static_cast<int>(value < low), is_above = static_cast<int>(value > high);
     below += is_below;
     if (is_below + is_above > 0) continue;

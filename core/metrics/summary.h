@@ -11,7 +11,7 @@ double mean_of(std::span<const double> values);
 
 /// What fitting needs to know of a column's cells. Those of several sets of rows can be merged.
 struct Summary {
-  /// Of the cells that are not missing.
+  /// The number of cells that are not missing.
   std::int64_t count = 0;
   std::int64_t missing = 0;
   double mean = 0;
@@ -19,7 +19,7 @@ struct Summary {
   double squares = 0;
   double low = INFINITY;
   double high = -INFINITY;
-  /// For categories, in place of the four above: the cells of each.
+  /// A column of categories has the number of cells of each, instead of the four statistics above.
   std::vector<std::int64_t> counts = {};
 
   /// `values` has no NaN.

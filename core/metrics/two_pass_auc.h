@@ -8,8 +8,8 @@
 
 namespace lamina {
 
-/// The exact `roc_auc` and `pr_auc` of each class against the rest, in memory that follows the rows and not rows times
-/// classes. Every row is given to `note`, and after that every row to `compare`.
+/// The exact `roc_auc` and `pr_auc` of each class against the rest, in memory proportional to the rows rather than to
+/// rows times classes. Every row must be given to `note`, and after that every row to `compare`.
 class TwoPassAuc {
  public:
   explicit TwoPassAuc(std::size_t classes) : positives_(classes) {}

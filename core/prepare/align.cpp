@@ -217,7 +217,7 @@ void Novelties::report() const {
 }
 
 void Novelties::add(const Table& aligned, std::span<const std::int64_t> rows, const Preprocessing& preprocessing) {
-  // Among thousands of sparse columns, most have too few values to show their range, so it is that of them all.
+  // Among thousands of sparse columns, most have too few values to show their range, so they all share the widest one.
   const bool shares_range = aligned.sparse && preprocessing.features.size() > most_sparse_ranges;
   Feature widest{.low = 0, .high = 0};
   for (const Feature& feature : preprocessing.features) {

@@ -32,7 +32,7 @@ class Novelties {
 
  private:
   struct Kind {
-    /// Of its first row.
+    /// Describes the first such row.
     std::string description;
     std::int64_t rows = 0;
   };

@@ -21,11 +21,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Larger chunks shuffle no better, so every budget from `chunks_in_budget` of these up gives one order.
+/// Larger chunks would shuffle no better. With this cap, all budgets of at least `chunks_in_budget` such chunks also
+/// give the same order of rows.
 constexpr std::int64_t most_chunk_bytes = 64 << 20;
-/// Training and validation hold up to five, and the rest is for the readers and the excerpts.
+/// Training and validation hold up to five chunks at once, and the rest is for the readers and the excerpts.
 constexpr std::int64_t chunks_in_budget = 8;
-/// A row has a loss, a share and a place in the order too, however narrow it is.
+/// However narrow a row is, it also takes memory for its loss, its weight and its index in the batch order.
 constexpr std::int64_t least_row_bytes = 64;
 /// The rest of a machine's or a GPU's memory is for the model and for others.
 constexpr double usable_share = 0.7;
@@ -36,7 +37,7 @@ constexpr double most_inflated_shard_bytes = 64e6;
 constexpr std::int64_t smallest_gpu_bytes = std::int64_t{2} << 30;
 constexpr std::int64_t sampled_rows = 1000;
 
-/// From the first rows.
+/// Extrapolates from the table's first rows.
 Footprint footprint_of_table(TableReader& reader, const ReadOptions& options, bool are_targets) {
   const Table first = reader.read({sampled_rows, batch_bytes});
   double cells = least_row_bytes;
@@ -96,7 +97,7 @@ Footprint footprint_of_shards(const Value& named, const ReadOptions& options, st
   return sum;
 }
 
-/// Of a pair, the inputs.
+/// The paths of the shards. For a pair of files, those of the inputs.
 std::vector<Value> paths_of_rows(const Value& files) {
   if (!files.is_map()) return shard_paths(files);
   for (const char* key : {"inputs", "noisy"}) {

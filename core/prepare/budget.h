@@ -15,7 +15,7 @@ struct Footprint {
   /// At the peak of loading.
   double host_bytes = 0;
   double sample_bytes = 0;
-  /// Of a table.
+  /// It is 0 for data that is not a table.
   double rows = 0;
   bool has_shards = false;
   /// Why they cannot be streamed, as a sentence. Empty if they can.
@@ -26,10 +26,10 @@ struct Footprint {
   void add(const Footprint& other);
 };
 
-/// A format whose content is not looked at is taken to need so many times its size.
+/// A file whose content is not inspected is assumed to need this many times its size in memory.
 inline constexpr double usual_growth = 3;
 
-/// Of a path, shards, or a pair of either. Files far below `limit` are not opened, and count as nothing.
+/// `files` is a path, shards, or a pair of either. Files far below `limit` are not opened, and count as nothing.
 Footprint footprint_of(const Value& files, const ReadOptions& options, std::int64_t limit);
 
 /// "1.5 GB".
@@ -40,14 +40,14 @@ struct Streaming {
   /// Completes "The data is streamed, since".
   std::string reason;
 
-  /// For the distinct values of all columns of categories together.
+  /// The memory allowed for the distinct values of all categorical columns together.
   std::int64_t dictionary_bytes() const;
 
   /// Sets `chunk_rows` unless it is set, and tells the user.
   void choose_chunk_rows(DataSettings& settings, const SampleForm& form) const;
 };
 
-/// What a distinct value takes besides its text, in the tables that it passes through.
+/// The memory that a distinct value takes besides its text, summed over all the lookup tables that hold it.
 inline constexpr std::int64_t dictionary_entry_bytes = 250;
 
 /// Estimates all files of a `data` section, as `footprint_of` does with this limit.
@@ -62,7 +62,7 @@ std::optional<Streaming> choose_streaming(DataSettings& settings, const Footprin
 Value choose_gpu_budget(const DataSettings& settings, const FootprintEstimate& estimate,
                         const std::function<std::int64_t()>& gpu_bytes);
 
-/// Gives the store its chunks. The settings have their choices filled in.
+/// A Part that is streamed from `store`. It sets the store's chunk size and seed, which `settings` must have filled in.
 Part streamed_part(const std::shared_ptr<PartStore>& store, std::int64_t count, Part excerpt,
                    const DataSettings& settings);
 

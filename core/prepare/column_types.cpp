@@ -114,7 +114,7 @@ void check_numbers(const Table& table, int index, const Column& column, ColumnTy
   }
 }
 
-/// A number that a double holds exactly enough to tell it from its neighbours, as a long id is not.
+/// Parses a number only if a double can tell it from its neighbours, which rules out long ids.
 std::optional<double> short_number(std::string_view word, char decimal) {
   const auto number = parse_number(word, decimal);
   return number && std::abs(*number) < 1e15 ? number : std::nullopt;
@@ -260,7 +260,7 @@ bool CellRules::means_missing(std::string_view word) const {
 }
 
 bool CellRules::means_missing(double number) const {
-  // A large table holds floats.
+  // A large table holds floats, so a number also matches once it is rounded to one.
   return std::ranges::any_of(missing_numbers, [&](double x) { return x == number || static_cast<float>(x) == number; });
 }
 

@@ -10,11 +10,11 @@
 
 namespace lamina::tables {
 
-/// What cells mean, beyond the usual.
+/// The settings that change what cells mean: further missing values, the order of dates, and renamed labels.
 struct CellRules {
   std::vector<std::string> missing_words;
   std::vector<double> missing_numbers;
-  /// For a column whose own dates leave it open.
+  /// Used where a column's own dates do not show whether the day or the month comes first.
   std::optional<bool> day_first;
   std::map<std::string, std::string> label_map;
   /// The training file's categories for the column. One such as `1.10` keeps its spelling, even among only numbers.
@@ -43,7 +43,7 @@ Column interpret(const Table& table, int column, ColumnType type, const CellRule
 /// As categories, after `label_map`.
 Column interpret_labels(const Table& table, int column, const CellRules& rules);
 
-/// Where a column of dates has one such as 31/01/2024, which settles the order of the others.
+/// Whether the day comes first, if the column has a date that shows it, such as 31/01/2024.
 std::optional<bool> shows_day_first(const Column& column);
 
 /// Keeps the order of day and month the same through the pieces of one column of dates.

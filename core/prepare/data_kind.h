@@ -14,7 +14,7 @@
 
 namespace lamina {
 
-/// What a PartMaker is told of the rows that a model trains on.
+/// The `what` that a PartMaker is given for the training rows.
 inline constexpr const char* training_rows_name = "training rows";
 
 /// How the rows of one interpreted table become samples. This class makes a sample of each row.

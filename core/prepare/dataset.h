@@ -24,10 +24,10 @@ struct DataNeeds {
   bool fp64 = false;
   /// The config's top-level seed: the default of `data.split_seed`.
   std::int64_t seed = 0;
-  /// The preprocessing that the starting weights were trained behind. It is kept where the columns are the same.
+  /// The preprocessing that the starting weights were trained with. It is kept where the columns are the same.
   std::shared_ptr<const Preprocessing> inherited = {};
-  /// For starting weights from another program, the widths that they take. Constant columns stay if that makes one of
-  /// them.
+  /// For starting weights from another program, the input widths of their matrices. Constant columns are kept if the
+  /// inputs have one of these widths only with them.
   std::vector<std::int64_t> input_widths = {};
   /// The tables that the `data` section may name as `memory:NAME`.
   tables::MemoryTables tables = {};
@@ -52,7 +52,7 @@ struct Part {
   std::vector<std::int64_t> rows = {};
   /// Null for a plain table.
   std::shared_ptr<const PartDetails> details = {};
-  /// Where scoring every row would cost more than it tells, those that stand for them.
+  /// For a Part that is too large to score or plot whole, a sample of its rows that stands for it. Otherwise null.
   std::shared_ptr<const Part> excerpt = {};
 
   std::int64_t count() const { return samples ? samples->count : 0; }
@@ -67,7 +67,7 @@ struct Dataset {
   Part train;
   Part validation;
   Part test;
-  /// Where there are target statistics: the `explained_rows` of the last part that has rows, as they are before those.
+  /// With target statistics: the `explained_rows` of the last part that has rows, encoded without the statistics.
   std::shared_ptr<const Samples> before_statistics;
   DataShape shape;
   Preprocessing preprocessing;

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t longest_listed_run = 16;
 /// The indices of a LIBSVM file with more share one entry, even where its rows are dense.
 constexpr std::size_t most_listed_indices = 1000;
-/// Past this size, the list of columns tells more as a count.
+/// Once the list of columns is this long, the rest are only counted.
 constexpr std::size_t most_listed_bytes = 16'000;
 
 bool is_like(const Value& a, const Value& b) {
@@ -67,7 +67,7 @@ ColumnFacts facts_of(const Column& column, std::int64_t rows, ColumnType type, c
   return facts;
 }
 
-/// One entry for all these columns. `features` is null for those that are constant.
+/// One entry for all the columns in `sparse`. `features` is indexed by column, and is null for a constant one.
 Value sparse_entry(const Table& table, const std::vector<std::size_t>& sparse,
                    const std::vector<const Feature*>& features) {
   std::int64_t missing = 0, values = 0, constant = 0;

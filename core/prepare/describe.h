@@ -6,8 +6,7 @@
 
 namespace lamina::tables {
 
-/// The content of `Dataset::columns`.
-/// For a table that is a sample, `whole` has a summary of each column.
+/// The content of `Dataset::columns`. If `table` is only a sample, `whole` must have a summary of each whole column.
 Value summarize_columns(const Table& table, const Schema& schema, const Preprocessing& fitted,
                         std::span<const Summary> whole = {});
 

@@ -8,7 +8,7 @@ namespace lamina::tables {
 
 // A table here has been interpreted, and has its columns where the training table had them.
 
-/// How dense targets are read.
+/// The type of a target column that is not one of class labels.
 inline ColumnType target_type(Task task) { return task == Task::regression ? ColumnType::number : ColumnType::boolean; }
 
 /// Finds the rows that have every target of some loss, in a table that may come in pieces.
@@ -41,7 +41,7 @@ class RowEncoder {
   const SampleForm& form() const { return form_; }
 
   void write_inputs(const Table& table, RowSpan rows, std::byte* inputs) const;
-  /// With labels and weights.
+  /// Writes the dense targets or the labels, and the weights.
   void write_targets(const Table& table, RowSpan rows, const SampleBuffers& to) const;
   /// As `Part::truth`.
   void append_truth(const Table& table, RowSpan rows, std::vector<double>& truth) const;
@@ -56,7 +56,8 @@ class RowEncoder {
   /// For each feature of categories, and for each target of labels: each code's place among the known ones.
   std::vector<std::vector<std::int32_t>> places_;
   std::vector<std::vector<std::int32_t>> label_places_;
-  /// For each feature: how many from it on are neighbouring floats that only need scaling, with their Scalers.
+  /// For each feature: the length of the run, starting at it, of neighbouring float columns that only need scaling. The
+  /// three vectors below hold each feature's scaling, laid out for vector instructions.
   std::vector<int> plain_run_;
   std::vector<double> fills_, offsets_, divisors_;
 };

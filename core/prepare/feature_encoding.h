@@ -22,7 +22,7 @@ inline bool suits_float(const Feature& feature) {
   return feature.type == ColumnType::number && size <= most_spreads_from_zero * spread;
 }
 
-/// Writes the inputs for each of `values`, which it may round. Those of one value lie `stride` after the last's.
+/// Writes the inputs for each of `values`, which it may round in place. Those of value i start at `out + i * stride`.
 template <class T> void encode_numbers(const Feature& feature, std::span<double> values, T* out, int stride) {
   if (suits_float(feature)) {
     for (double& value : values) value = static_cast<T>(value);

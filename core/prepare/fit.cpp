@@ -32,11 +32,11 @@ struct Cells {
   Summary summary;
   /// All numbers, or a sample with the least and the greatest.
   std::vector<double> values = {};
-  /// Those of a sparse column, which `values` leaves out.
+  /// The number of zeros in a sparse column, which `values` leaves out.
   std::int64_t zeros = 0;
 };
 
-/// Its time follows the cells that are not 0.
+/// It takes time proportional to the number of cells that are not 0.
 Cells sparse_cells_of(const Column& column, std::int64_t table_rows, const Rows& rows) {
   std::vector<double> stored;
   std::int64_t missing = 0;
@@ -76,7 +76,8 @@ std::vector<double> periods_of(const std::vector<double>& days) {
   return periods;
 }
 
-/// What rounding leaves of a difference that should be 0 is tiny and has only a few bits, as no measurement does.
+/// Whether the value looks like the rounding error of a difference that should be 0. That is tiny and has only a few
+/// significant bits, unlike a measurement.
 bool is_residue(double value) {
   int exponent = 0;
   // The margin is for a file that was written with 15 digits.
@@ -95,7 +96,7 @@ bool is_constant_but_for_rounding(const Cells& cells) {
   return spread < 1e-3 && distinct.size() <= 16;
 }
 
-/// Each of these returns whether the column varies.
+/// Returns whether the column varies, as `fit_categories` does.
 bool fit_numbers(Feature& feature, Cells&& cells, const Normalizer& normalizer, const DataNeeds& needs) {
   auto& [summary, values, zeros] = cells;
   // A run that release 1.0.0 began has weights for such a column.

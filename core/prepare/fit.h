@@ -6,9 +6,9 @@
 
 namespace lamina::tables {
 
-/// Completes `schema.unfitted` from these rising rows alone. Features that are constant in them are left out.
-/// `settings` has its normalizers and `max_categories` filled in. Where `rows` are only a sample of the training rows,
-/// `whole` has a summary of all of those for each column, and the sample gives only quantiles and periods.
+/// Completes `schema.unfitted` from `rows` alone, which must be sorted. Features that are constant in them are left
+/// out. `settings` must have its normalizers and `max_categories` filled in. If `rows` are only a sample of the
+/// training rows, `whole` has each column's summary over all of those, and the sample gives only quantiles and periods.
 Preprocessing fit_preprocessing(const Table& table, const Schema& schema, const Rows& rows,
                                 const DataSettings& settings, const DataNeeds& needs,
                                 std::span<const Summary> whole = {});

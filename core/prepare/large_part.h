@@ -13,18 +13,19 @@ namespace lamina {
 /// Whether the Part has too many probabilities of classes to hold at once.
 bool has_many_scores(const Part& part, const Preprocessing& preprocessing);
 
-/// Whether it is a plain table with so many rows that pieces pay wherever its outputs are not needed.
+/// Whether it is a plain table with so many rows that it should be scored in pieces, unless all outputs are needed.
 bool has_many_rows(const Part& part);
 
 /// How many rows of such a Part make a piece.
 std::int64_t rows_to_score_at_once(const Preprocessing& preprocessing, std::size_t per_target = 1);
 
-/// `decoded_metrics` for either kind of Part. `decoded` gives [row][output]. With many scores it is asked twice for
-/// each range, and all metrics are exact. With only many rows, they are those of a streamed part.
+/// `decoded_metrics` for a Part that `has_many_scores` or `has_many_rows`. `decoded` gives [row][output]. With many
+/// scores it is asked twice for each range, and all metrics are exact. With only many rows, the AUCs come from a
+/// sample, as they do for a streamed part.
 Value metrics_in_pieces(const Part& part, std::span<const std::string> per_target, const Preprocessing& preprocessing,
                         const std::function<std::vector<double>(RowRange)>& decoded);
 
-/// `baseline_metrics` for either kind of Part.
+/// `baseline_metrics` for such a Part.
 Value baseline_in_pieces(const Part& part, const Preprocessing& preprocessing);
 
 }  // namespace lamina

@@ -8,7 +8,7 @@
 namespace lamina {
 
 /// The inputs of the model that are made from these columns of a plain table, in the order in which they are named.
-/// Last come the target statistics that depend on no other column.
+/// They are followed by the target statistics that depend only on these columns.
 std::vector<int> inputs_of_columns(const Preprocessing& preprocessing, std::span<const Value> names);
 
 }  // namespace lamina

@@ -7,10 +7,11 @@
 
 namespace lamina {
 
-/// This is more points than a chart can show.
+/// A chart could not show more points than this.
 inline constexpr std::int64_t most_excerpt_rows = 5000;
 
-/// The store of a streamed Part. Such a Part has an `excerpt` for pictures, the `rows` of that, and no `truth`.
+/// The store of a streamed Part. Such a Part has no `truth`, and its `rows` are those of its `excerpt`, which serves
+/// for charts.
 class PartStore : public SampleStore {
  public:
   /// Some of the samples as a Part in memory.

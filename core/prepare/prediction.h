@@ -37,7 +37,7 @@ struct OutputColumn {
 };
 
 /// A raw file that is read once, and then encoded for each member of an ensemble. A large one comes in pieces, and
-/// all but `next_piece` is then about the present piece.
+/// every function but `next_piece` then refers to the current piece.
 class InputFile {
  public:
   InputFile(InputRequest request, const Preprocessing& preprocessing);
@@ -48,7 +48,8 @@ class InputFile {
   bool is_streamed() const { return is_streamed_; }
   /// The rows before this piece.
   std::int64_t first_row() const { return first_row_; }
-  /// False after the last, when it tells the user of the rows that were left out, and of unseen categories.
+  /// Returns false after the last piece, and then tells the user of the rows that were left out and of unseen
+  /// categories.
   bool next_piece();
 
   /// The columns that the model takes, in their old places. For a whole file, the first call tells the user what

@@ -186,7 +186,8 @@ bool Preprocessing::needs_version_2() const {
 
 Value to_value(const Preprocessing& preprocessing) {
   Value features = Value::list();
-  // There may be 200,000 of them, so each is copied without its spare room, and the list is moved into place below.
+  // There may be 200,000 features, so each is copied to shed its spare capacity. The list is moved into place below,
+  // since an initializer list would copy it.
   for (const Feature& feature : preprocessing.features)
     features.push_back(Value::map(stored_feature(feature).entries()));
   Value targets = Value::list();

@@ -68,8 +68,8 @@ struct Feature {
   /// The least and the greatest number in the training rows. Where a model file does not say, they are infinite.
   double low = -INFINITY;
   double high = INFINITY;
-  /// The sorted `rare_mark` of each category that the training file has, and `categories` does not. Only messages
-  /// depend on it, so it is null where they are too many to be worth their room.
+  /// The sorted `rare_mark` of each category that the training file has but `categories` leaves out. Only messages use
+  /// it, so it is null if there are too many to be worth storing.
   std::optional<std::vector<std::uint32_t>> rare = std::vector<std::uint32_t>();
 
   int width() const;
@@ -89,7 +89,7 @@ struct Target {
   double mean = 0;
 };
 
-/// `several` is that of a list of losses, where each TargetGroup has one of the others.
+/// `several` is the task of a model with a list of losses. Each of its TargetGroups has one of the other tasks.
 enum class Task { classification, multi_label, regression, several };
 
 const char* task_name(Task task);
@@ -156,7 +156,7 @@ struct Preprocessing {
   Task task_of(std::size_t target) const;
   const std::vector<std::string>& classes_of(std::size_t target) const;
   std::optional<std::size_t> positive_class() const { return decision.positive_of(classes.size()); }
-  /// Whether it has a step that readers of version 1 of the model file would pass over.
+  /// Whether it has a step that a reader of version 1 of the model file would silently ignore.
   bool needs_version_2() const;
 };
 

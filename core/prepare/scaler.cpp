@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::int64_t most_knots = 256;
 
-/// Tukey's lambda distribution gives a start, and Halley's method refines it. The lower half keeps `erfc` precise.
+/// The inverse of the normal distribution function. Tukey's lambda distribution gives a first guess, and Halley's
+/// method refines it. It works on the lower tail, where `erfc` is precise.
 double normal_quantile(double share) {
   if (share > 0.5) return -normal_quantile(1 - share);
   double x = 4.91 * (std::pow(share, 0.14) - std::pow(1 - share, 0.14));
@@ -41,7 +42,7 @@ std::optional<std::pair<double, double>> ends_of(const Value& normalizer, const 
   return std::pair(ends->items()[0].number(), ends->items()[1].number());
 }
 
-/// Where the value of this rank lies among sorted values that leave out so many zeros. -1 for one of those.
+/// The index of the value of this rank among sorted values whose `zeros` are left out, or -1 if it is one of those.
 std::int64_t place_beside_zeros(std::int64_t rank, std::int64_t negatives, std::int64_t zeros) {
   return rank < negatives ? rank : rank < negatives + zeros ? -1 : rank - zeros;
 }
@@ -80,7 +81,8 @@ double quantile(std::span<double> values, std::int64_t zeros, double share) {
   return place < 0 ? 0 : value_of_rank(values, place);
 }
 
-/// Where the middle half is one value, as among counts that are mostly 0, the others' usual distance is the spread.
+/// Where the interquartile range is 0, as for counts that are mostly 0, the divisor is the median distance of the other
+/// values from the median.
 Scaler fit_robust(std::span<double> values, std::int64_t zeros) {
   Scaler scaler{.offset = quantile(values, zeros, 0.5), .curve = Scaler::Curve::smooth_clip};
   scaler.divisor = quantile(values, zeros, 0.75) - quantile(values, zeros, 0.25);
@@ -94,7 +96,7 @@ Scaler fit_robust(std::span<double> values, std::int64_t zeros) {
   return scaler;
 }
 
-/// A later value may be below the least in training, and has no logarithm at all if it is 0.
+/// A value at prediction time may be far below the least in training, or even 0, so `least` bounds the logarithm.
 Scaler fit_logarithm(const Summary& summary, std::span<double> values, std::int64_t zeros) {
   const double shift = summary.low > 0 ? 0 : 1;
   std::vector<double> logarithms;

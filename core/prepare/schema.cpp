@@ -51,8 +51,8 @@ bool is_saved_index(const Table& table, int index) {
   return 10 * steps >= 9 * table.rows;
 }
 
-/// Whole numbers that hardly ever repeat, and that either count the rows or have the name of an id. A run
-/// that release 1.0.0 began has trained on any such column that has a repeat, and must keep it.
+/// Whether the column has whole numbers that hardly ever repeat, and that either count the rows or have the name of an
+/// id. Release 1.0.0 allowed no repeats at all, so `may_repeat` is false when one of its runs is resumed.
 bool is_numeric_id(const Table& table, int index, bool may_repeat) {
   const Column& column = table.columns[index];
   const bool named = is_named_like_id(table, index);
@@ -73,8 +73,8 @@ bool is_numeric_id(const Table& table, int index, bool may_repeat) {
   if (!named && values.back() - values.front() > most) return false;
   const std::int64_t repeats = table.rows - (std::unique(values.begin(), values.end()) - values.begin());
   if (!may_repeat) return repeats == 0;
-  // Numbers that are drawn from a range as wide as the table repeat in a third of its rows. Those of a sample repeat
-  // less, by the share of the table that it is.
+  // Random numbers from a range as wide as the table would repeat in a third of its rows, far above this limit. A
+  // sample shows fewer repeats than its table, so their count is scaled up by the ratio of the sizes.
   return repeats * (named ? 10 : 20) * (table.all_rows() / table.rows) <= table.rows - (named ? 0 : 20);
 }
 
@@ -97,7 +97,8 @@ std::string reason_to_leave_out(const Table& table, int column, ColumnType type,
   return type == ColumnType::number && is_numeric_id(table, column, !needs.is_begun_by_1_0) ? "an id" : "";
 }
 
-/// Whether the numbers are whole seconds when taken as days, and finer than cents or the halves of a price.
+/// Whether the numbers, taken as days, are all whole seconds. Some must also be no multiple of 1/3200, which rules out
+/// prices in cents, halves or other powers of two.
 bool has_times_of_day(const Table& table, const Column& column) {
   const auto is_multiple = [](double value, double parts) {
     return !(std::abs(std::remainder(value * parts, 1)) > 0.01);

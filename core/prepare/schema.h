@@ -32,7 +32,8 @@ struct Schema {
   std::vector<int> features;
   int group = -1;
   int time = -1;
-  /// Complete but for what is fitted: features, class counts and the targets' statistics.
+  /// The preprocessing without what is fitted to the training rows: the features, the class counts and the targets'
+  /// scaling.
   Preprocessing unfitted;
   /// With a list of losses, the scaling of each target.
   std::vector<Normalizer> target_normalizers;

@@ -58,12 +58,13 @@ void decode_row(const Outputs& row, const Preprocessing& preprocessing, std::spa
 Value decoded_metrics(std::span<const double> decoded, std::span<const std::string> per_target, const Part& part,
                       const Preprocessing& preprocessing);
 
-/// The level in a name of `Model::outputs_per_target` such as `q0.1`. Another name says nothing of its output.
+/// The quantile level in a name of `Model::outputs_per_target`, such as 0.1 for `q0.1`. Nothing for any other name.
 std::optional<double> quantile_level(const std::string& name);
-/// Whether there are such other names.
+/// Whether any of the names is not that of a quantile.
 bool has_unknown_outputs(std::span<const std::string> names);
 
-/// Of `Model::outputs_per_target`, the quantile nearest the median, or else the first, which stands for the prediction.
+/// The index in `Model::outputs_per_target` of the point prediction: the quantile nearest the median, or else the
+/// first.
 std::size_t central_output(std::span<const std::string> names);
 
 /// Sums up the metrics of one kind of data.

@@ -87,7 +87,7 @@ void append(std::vector<Value>& columns, std::span<const Value> more) {
   columns.insert(columns.end(), more.begin(), more.end());
 }
 
-/// A float could blur the values of these columns, and they matter more than those of any one feature.
+/// The columns that are read as doubles. A float could round their values, which matter more than any one feature's.
 std::vector<Value> exact_columns(const ColumnSettings& columns) {
   std::vector<Value> exact = columns.target;
   append(exact, columns.categorical);
@@ -187,7 +187,7 @@ ReadOptions DataSettings::train_options(bool fp64) const {
   append(named, columns.ignore);
   for (const Value& column : named) {
     if (column.is_text()) options.known_names.push_back(column.text());
-    // YAML reads a year as a number, but few tables have so many columns.
+    // A column that is named for a year arrives from YAML as a number. So large a number is seldom a position.
     if (!column.is_text() && column.integer() >= 1700) options.known_names.push_back(std::to_string(column.integer()));
   }
   return options;

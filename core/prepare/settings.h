@@ -1,6 +1,6 @@
 #pragma once
 
-// The `data` section as typed settings. Only this file's source looks its keys up by name.
+// The `data` section as typed settings. Only settings.cpp looks its keys up by name.
 
 #include <optional>
 #include <vector>
@@ -22,7 +22,7 @@ struct HeldOut {
   /// A path, shards, or a map of them.
   Value files;
   Location location;
-  /// A fraction takes at least so many distinct times, which is a forecast's horizon.
+  /// A fraction holds out at least this many distinct times. A forecast sets it to its horizon.
   int least_times = 0;
 
   bool names_files() const { return !files.is_null(); }
@@ -64,7 +64,7 @@ struct DataSettings {
   /// Checks all that needs no file.
   explicit DataSettings(const Value& given);
 
-  /// The section as it was given, with every default. It serves for the places of errors.
+  /// The section as it was given, with every default. It knows where each key was written, for error messages.
   Value section;
   ReadingSettings reading;
   /// A path, shards, or a map of them.

@@ -14,7 +14,7 @@ void choose_sparse_chunks(DataSettings& settings, const SampleForm& form);
 /// Whether most of the features come from sparse columns, and nothing needs a dense row.
 bool suits_sparse_rows(const Table& table, const Preprocessing& preprocessing);
 
-/// What `encode_rows` gives, with `SparseInputs`. The rows must rise.
+/// As `encode_rows`, but the samples have `SparseInputs`. The rows must be sorted.
 Part sparse_rows(const Table& table, Rows rows, const Preprocessing& preprocessing, bool fp64, bool is_piece = false);
 
 /// The same as a streamed Part, which any device can train on.

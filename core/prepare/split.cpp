@@ -81,7 +81,7 @@ double time_bound(const Value& bound, bool last, const Schema& schema) {
   if (!day || day != parse_date(bound.text(), false)) {
     throw InputError(bound.location, "data.time holds dates, so write this as a date such as 2024-01-31.");
   }
-  // A last day counts to its end.
+  // A date without a time, as the end of a range, includes that whole day.
   return last && bound.text().find(':') == std::string::npos ? std::nextafter(*day + 1, *day) : *day;
 }
 
@@ -118,7 +118,7 @@ Rows rows_in(const std::vector<Queue>& stretches, std::int64_t count) {
   return rows;
 }
 
-/// In time, a fold trains only on what came before it, so the earliest part is never validated on.
+/// When the rows are split by time, a fold trains only on earlier rows, so the earliest part is never validated on.
 void take_fold(Queue& queue, Fold fold, bool in_time, Cuts& cuts) {
   const int parts = fold.count + (in_time ? 1 : 0);
   for (int part = 0; part <= fold.index; ++part) {

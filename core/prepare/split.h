@@ -36,14 +36,15 @@ struct Fold {
   int count = 0;
 };
 
-/// The place of a table's `row`, which is `file_row` in its file. Where `is_stratified`, the rank is for now the class,
-/// and the sorted queue needs `stratified_rank` and a second sort.
+/// The place in the queue of a table's `row`, which is `file_row` in its file. If the split `is_stratified`, the rank
+/// is only the class. The caller must then sort the queue, replace each rank by its `stratified_rank`, and sort again.
 Place place_of(const Table& table, const Schema& schema, std::int64_t row, std::int64_t file_row, std::uint64_t seed);
 bool is_stratified(const Schema& schema);
 /// For the `index`-th of a class's `count` rows. It spreads the class evenly, so that any stretch is stratified.
 double stratified_rank(std::int64_t index, std::int64_t count);
 
-/// Looks at only a few places of the queue.
+/// Cuts the sorted queue into the parts. It reads only a few entries, so the queue may be a file that is mapped to
+/// memory.
 Cuts cut_queue(Queue queue, const std::string& file, const Schema& schema, const DataSettings& settings,
                std::optional<Fold> fold);
 

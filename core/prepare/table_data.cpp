@@ -190,7 +190,7 @@ class LoadedTable : public DataSource {
           "from a model that was trained with data.target_statistics set to false.");
     }
     if (settings_.reconstructs) name_input_targets(dataset.preprocessing);
-    // Series may differ in size by any factor.
+    // The series of one table may differ in scale by any factor, so their extremes are no sign of a mistake.
     if (tell && !(adapter_ && schema_.group >= 0)) warn_of_wild_values(train_.table, fitted, true);
     const std::vector<float> own_statistics =
         fitted.statistics ? fit_statistics(train_.table, split.train, dataset.preprocessing) : std::vector<float>();

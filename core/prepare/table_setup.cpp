@@ -14,7 +14,7 @@ namespace {
 constexpr int default_one_hot_categories = 128;
 constexpr int default_embedded_categories = 100'000;
 
-/// So that a run's config.yaml reads the columns alike, whatever a later release takes for an id or a code.
+/// Lists the columns that were taken for ids or codes, so that a run's config.yaml reads them alike in later releases.
 void pin_columns(ColumnSettings& columns, const Table& table, const Schema& schema) {
   for (int i = 0; i < std::ssize(schema.uses); ++i) {
     const ColumnUse& use = schema.uses[i];

@@ -12,7 +12,7 @@
 
 namespace lamina {
 
-/// What a model of this group alone would have, but for its columns and features.
+/// The preprocessing of a model that has only this group's targets. It has no `columns` or `features`.
 Preprocessing alone(const Preprocessing& whole, const TargetGroup& group);
 
 /// The names of the group's columns.

@@ -16,7 +16,7 @@ namespace {
 
 using Lookup = TargetStatistics::Lookup;
 
-/// Fewer categories than this each have rows enough for an embedding to learn all that a mean could tell.
+/// With fewer categories than this, each has enough rows for an embedding to learn all that a mean could tell.
 constexpr std::size_t least_categories = 21;
 constexpr std::int64_t least_embedded_rows = 20;
 constexpr std::size_t most_paired_sources = 10;
@@ -27,7 +27,7 @@ constexpr std::size_t folds = 10;
 /// A mean is drawn toward that of all rows as if the category had so many more rows of that value.
 constexpr double prior_rows = 3;
 
-/// A list of JSON would take far more memory to read than the numbers of one text do.
+/// The numbers are stored as one string, since a JSON list of them would take far more memory to read.
 std::string text_of(const auto& numbers) { return fmt::format("{}", fmt::join(numbers, " ")); }
 
 template <class T> std::vector<T> numbers_of(const Value& stored) {
@@ -54,7 +54,7 @@ std::size_t mean_count(const Preprocessing& fitted) {
   return std::min(most_means, fitted.task == Task::classification ? fitted.classes.size() - 1 : fitted.targets.size());
 }
 
-/// [mean][row]: what is averaged, less its mean over all rows.
+/// The values whose means the lookups hold, as [channel][row], each less its mean over all rows.
 std::vector<std::vector<double>> centred_targets(const tables::Table& table, const tables::Rows& rows,
                                                  const Preprocessing& fitted) {
   std::vector<std::int32_t> by_rows(fitted.classes.size());

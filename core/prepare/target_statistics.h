@@ -17,11 +17,12 @@ struct TargetStatistics {
   /// A feature of many categories.
   struct Source {
     int feature = 0;
-    /// By index, the index that the model gets in its place. All rare categories get 0, and so share one embedding.
+    /// Maps each category's index to the one that the model gets. All rare categories get 0, and so share one
+    /// embedding.
     std::vector<std::int32_t> kept = {};
   };
 
-  /// Of one source, or of a pair. The key of a pair is the first index times the second's count, plus the second.
+  /// The table of statistics for one source, or for a pair of them. `key_of` gives a row's key.
   struct Lookup {
     int first = 0;
     /// -1 where there is no pair.
@@ -35,7 +36,8 @@ struct TargetStatistics {
 
   std::vector<Source> sources;
   std::vector<Lookup> lookups;
-  /// The count, and then a mean for each of the first few targets or most frequent classes.
+  /// The number of inputs that each lookup fills: the count, and a mean for each of the first few targets or most
+  /// frequent classes.
   int channels = 0;
   /// The input of each source, and the first of those that the lookups fill. `locate` sets them.
   std::vector<int> inputs = {};
@@ -50,6 +52,7 @@ struct TargetStatistics {
     return lookup.second < 0 ? first : first * std::ssize(sources[lookup.second].kept) + index_of(lookup.second);
   }
 
+  /// Writes the statistics after the features of an encoded row, and replaces each source's index by its `kept` one.
   template <class T> void complete(T* row) const {
     const auto index_of = [&](std::size_t source) { return static_cast<std::int64_t>(row[inputs[source]]); };
     T* next = row + first_input;
@@ -75,8 +78,8 @@ namespace tables {
 std::shared_ptr<const TargetStatistics> choose_statistics(const Table& table, const Rows& rows,
                                                           const Preprocessing& fitted);
 
-/// Fills the lookups of `fitted.statistics` from the training rows. Returns [row][input] for those rows themselves,
-/// which must not see their own targets: each has the means of the nine tenths of the rows that it is not among.
+/// Fills the lookups of `fitted.statistics` from the training rows. Returns [row][input] for those rows themselves. A
+/// row must not see its own target, so these means are computed out of fold, in ten folds.
 std::vector<float> fit_statistics(const Table& table, const Rows& rows, Preprocessing& fitted);
 
 /// `samples` with the last inputs of each replaced by `own`, the result of `fit_statistics`.

@@ -11,9 +11,9 @@
 namespace lamina::tables {
 namespace {
 
-constexpr std::int64_t rows_for_quartiles = 2048;
+constexpr std::int64_t rows_for_percentiles = 2048;
 constexpr std::size_t least_sample = 20;
-/// Counts and prices have honest values at some dozens of times the span of the rest.
+/// Valid counts and prices can lie some dozens of times the span of the other values away, so the limit is above that.
 constexpr double wild_spans = 100;
 constexpr std::size_t most_warnings = 5;
 
@@ -22,7 +22,7 @@ std::string wild_values_in(const Table& table, int index, bool names_rows) {
   const Column& column = table.columns[index];
   if (column.holds_bytes() || column.nonzeros) return "";
   std::vector<double> sample;
-  const std::int64_t count = std::min(table.rows, rows_for_quartiles);
+  const std::int64_t count = std::min(table.rows, rows_for_percentiles);
   for (std::int64_t i = 0; i < count; ++i) {
     if (const double number = column.number(i * table.rows / count); !std::isnan(number)) sample.push_back(number);
   }

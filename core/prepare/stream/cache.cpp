@@ -158,7 +158,7 @@ std::optional<StoredTable> read_cache(const std::string& cache, const std::vecto
   const auto file = std::make_shared<const DiskFile>(cache);
   const Value description = description_in(*file);
   if (description.is_null() || description.at("sources") != sources) return std::nullopt;
-  // Another release may read the same text otherwise.
+  // Another release may parse the same text differently.
   if (const Value* maker = description.find("version"); maker == nullptr || *maker != version) return std::nullopt;
   if (const Value& limit = description.at("overflowed_at"); !limit.is_null() && limit.integer() < dictionary_bytes)
     return std::nullopt;
@@ -226,7 +226,7 @@ bool write_cache(const std::string& cache, Conversion& conversion, const Value& 
 
 StoredTable open_converted(const std::vector<Value>& paths, const ReadOptions& options, const Value& reading,
                            const Streaming& streaming) {
-  // Nothing shows whether a table in memory has changed, so its cache serves once.
+  // Nothing shows whether a table in memory has changed, so its cache is never reused.
   const bool is_kept = std::ranges::all_of(paths, is_file_name, &Value::text);
   std::random_device random;
   const std::uint64_t key =

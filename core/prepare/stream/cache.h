@@ -4,8 +4,8 @@
 
 namespace lamina::tables {
 
-/// A table as numbers in the cache folder. It is converted again when a file has changed or the cache is damaged. The
-/// cache of a table in memory has no name, and goes with the result.
+/// Opens the table's conversion to numbers in the cache folder. It is converted again when a file has changed or the
+/// cache is damaged. The cache of a table in memory is unlinked at once, and lasts only as long as the result.
 StoredTable open_converted(const std::vector<Value>& paths, const ReadOptions& options, const Value& reading,
                            const Streaming& streaming);
 

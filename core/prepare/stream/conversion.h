@@ -7,14 +7,15 @@
 
 namespace lamina::tables {
 
-/// The doubles come first, since each of their rows starts with its line.
+/// The doubles are matrix 0, since each of their rows starts with its line number, and `Matrix` expects that of the
+/// first.
 inline constexpr int double_matrix = 0, float_matrix = 1;
 
 struct ConvertedTable {
   std::vector<StoredColumn> columns;
-  /// Of each file.
+  /// The number of rows in each file.
   std::vector<std::int64_t> rows;
-  /// Of each matrix.
+  /// The number of columns in each matrix.
   std::array<std::int64_t, 2> widths = {1, 0};
   bool has_header = false;
   bool is_array = false;
@@ -32,7 +33,8 @@ class Conversion {
 
   Conversion(std::vector<Value> paths, ReadOptions options, Value reading, std::int64_t dictionary_bytes);
 
-  /// Gives nothing where a later piece shows that a column was taken for the wrong kind. The next run knows better.
+  /// Returns nothing if a later piece shows that a column was stored as the wrong kind. The correction is remembered,
+  /// so the caller should call it again.
   std::optional<ConvertedTable> run(const Sink& sink);
 
  private:
@@ -74,7 +76,7 @@ class Conversion {
   std::map<int, bool> keeps_words_;
   /// For columns whose first dates leave the order of day and month open.
   std::map<int, bool> late_day_first_;
-  // Of the present run.
+  // The rest is reset by each call of `run`.
   ConvertedTable converted_;
   std::vector<Progress> progress_;
   std::int64_t rows_ = 0;

@@ -11,7 +11,7 @@ namespace lamina::tables {
 /// A numeric column's values, each with the first row that holds it.
 using Distinct = std::map<double, std::int64_t>;
 
-/// Those of each column, but no more than one past `most`. It stops reading once all have as many.
+/// The distinct values of each column, up to `most` + 1 of them. It stops reading once every column has that many.
 std::vector<Distinct> find_distinct(const StoredTable& stored, const std::vector<int>& columns, const CellRules& rules,
                                     std::size_t most);
 
@@ -22,14 +22,15 @@ struct Meaning {
   bool is_label = false;
   /// For a later file, the training file's categories.
   std::shared_ptr<const Words> known = {};
-  /// For categories that are stored as their own numbers: those, rising.
+  /// For categories that are stored as plain numbers, without a dictionary: the distinct numbers, sorted.
   std::vector<double> values = {};
   /// What each of `values` stands for, or each word of the column's dictionary. Empty for plain numbers.
   Column entries = {};
 };
 
 struct InterpretedTable {
-  /// Completes each of `meanings` from its first four fields. `known` has any complete results of `find_distinct`.
+  /// Fills in the `values` and `entries` of each of `wanted`. `known` holds complete results of `find_distinct`, by
+  /// column, which saves reading those columns again.
   InterpretedTable(std::shared_ptr<const StoredTable> table, std::vector<Meaning> wanted, const Value& reading,
                    const Streaming& streaming, std::map<int, Distinct> known = {});
 

@@ -5,7 +5,7 @@
 
 namespace lamina::tables {
 
-/// Rising rows of a table. Unless they are simply its first ones, they are kept on disk.
+/// A sorted list of a table's rows. It is kept on disk, unless it is simply the table's first rows.
 class RowList {
  public:
   std::int64_t count() const { return count_; }
@@ -14,7 +14,7 @@ class RowList {
   /// Must follow the last `add`.
   void finish();
 
-  /// Appends those at some places of the list. Any thread may call it.
+  /// Appends a range of the list's entries to `rows`. Any thread may call it.
   void append_to(Rows& rows, RowRange places) const;
 
  private:
@@ -29,7 +29,7 @@ struct StoredSplit {
 /// The rows that have every target. Tells the user of the others.
 RowList labelled_rows(const InterpretedTable& table, const Preprocessing& preprocessing);
 
-/// The very rows that `split_rows` gives each part of the same table in memory, by sorting on disk.
+/// Gives each part exactly the rows that `split_rows` would for the same table in memory, but sorts on disk.
 StoredSplit split_stored(const InterpretedTable& table, const Schema& schema, const DataSettings& settings);
 
 }  // namespace lamina::tables

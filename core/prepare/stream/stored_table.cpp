@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::int64_t cells_at_once = 1 << 18;
 constexpr std::int64_t most_rows_at_once = 1 << 14;
-/// Reading through a gap this small costs less than another call.
+/// Reading through a gap this small costs less than another system call.
 constexpr std::int64_t most_gap_bytes = 8 << 10;
 constexpr std::int64_t most_call_bytes = 256 << 10;
 

@@ -60,7 +60,7 @@ struct StoredTable {
   bool has_header = false;
   bool is_array = false;
   int appended_targets = 0;
-  /// As the table's first column of dates to show it does.
+  /// Whether the day comes before the month, according to the first column of dates that shows it.
   std::optional<bool> day_first = {};
 
   /// As `Table::origin`. Any other number than a row's gives the table's name alone.

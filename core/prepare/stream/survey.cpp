@@ -43,13 +43,13 @@ void add_column(Summary& sum, std::uint32_t& checksum, const InterpretedTable& t
   const auto missing = static_cast<std::int64_t>(std::erase_if(values, [](double x) { return std::isnan(x); }));
   const Summary own = Summary::of(values, missing);
   const ColumnType type = table.meanings[index].type;
-  // Only for its checks.
+  // `interpret` is called only so that it refuses a bad cell, with the message that a table in memory would give.
   if (type == ColumnType::boolean || std::max(-own.low, own.high) > std::numeric_limits<float>::max())
     interpret(piece, index, type, table.rules);
   sum.merge(own);
 }
 
-/// The first rows of a few words that stand among numbers or dates. An error about one must have its line.
+/// Adds the first row of each of a few words that stand among numbers or dates, so that an error can name its line.
 void add_rows_of_stray_words(const StoredColumn& column, Rows& rows) {
   const std::vector<std::string>& words = column.dictionary->words;
   const auto is_value = [](const std::string& word) { return is_typed(word) && !parse_boolean(word); };

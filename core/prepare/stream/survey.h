@@ -16,7 +16,7 @@ Table sample_of(const StoredTable& stored, Rows also = {});
 struct Survey {
   /// For each column. Empty for those that are not needed.
   std::vector<Summary> columns;
-  /// Of what the needed cells mean, however they are stored. Checkpoints hold it.
+  /// A checksum of the needed cells' values, which does not depend on how they are stored. Checkpoints hold it.
   std::uint32_t checksum = 0;
 
   void merge(const Survey& other);

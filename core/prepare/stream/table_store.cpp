@@ -94,7 +94,8 @@ Part TableStore::read_sparsely(std::span<const RowRange> single_rows) const {
 }
 
 Part TableStore::excerpt() const {
-  // By the file's columns, so that the trials of a sweep agree on it whatever their features.
+  // The size depends on the file's columns rather than on the inputs, so that all trials of a sweep get the same
+  // excerpt.
   const std::int64_t fitting =
       rows_in_piece(std::ssize(preprocessing_.columns), form.targets + std::ssize(preprocessing_.classes));
   const std::vector<std::int64_t>& counts = preprocessing_.class_counts;

@@ -200,7 +200,7 @@ class StreamedTable : public DataSource {
   DataSettings settings_;
   DataNeeds needs_;
   Streaming streaming_;
-  /// Of the train file, interpreted.
+  /// A sample of the train file's rows, with its columns interpreted.
   Table sample_;
   Schema schema_;
   SurveyedRows train_, validation_, test_;
