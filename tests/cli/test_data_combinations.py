@@ -59,13 +59,13 @@ def test_a_streamed_table_finds_its_positive_class_among_all_rows(runner, positi
     assert stored["classes"][stored["positive"]] == str(positive)
 
 
-def test_a_fold_fits_its_own_scaling_in_any_order_of_the_features(runner, table):
-    def divisors(features):
-        data = {"train": table, "target": "y", "features": features, "target_statistics": True}
-        run = runner.train({"data": data, "model": EMBEDDED, "sweep": {"folds": 3}}, "train.epochs=1")
-        return {feature["column"]: feature.get("divisor") for feature in preprocessing_of(run)["features"]}
-
-    assert divisors(["shop", "b", "a"]) == divisors(["a", "b", "shop"])
+@pytest.mark.parametrize("features", [["a", "b", "shop"], ["shop", "b", "a"]])
+def test_a_fold_fits_its_own_scaling_in_any_order_of_the_features(runner, table, features):
+    data = {"train": table, "target": "y", "features": features, "target_statistics": True}
+    stored = preprocessing_of(runner.train({"data": data, "model": EMBEDDED, "sweep": {"folds": 3}}, "train.epochs=1"))
+    # Since y is 100 + 50 a, their deviations have this ratio only if both come from the same rows.
+    deviation = stored["features"][features.index("a")]["divisor"]
+    assert 50 * deviation == pytest.approx(stored["targets"][0]["divisor"], rel=1e-4)
 
 
 def test_inherited_target_statistics_need_one_loss(runner, table):
