@@ -112,7 +112,18 @@ bool is_one_step(Interval interval, const Cadence& cadence) {
   return cadence.holidays > 0 ? steps < cadence.holidays + 1.5 : std::abs(steps - 1) < 0.5;
 }
 
-double time_after(double time, int steps, const Cadence& cadence) {
+int day_after_month_end(std::span<const double> times) {
+  constexpr int longest_month = 31;
+  const auto inside = std::ranges::find_if_not(times, ends_month, date_of);
+  if (inside == times.end()) return longest_month;
+  const chrono::day day = date_of(*inside).day();
+  const auto keeps_day = [&](chrono::year_month_day date) {
+    return date.day() == std::min(day, last_day(date.year() / date.month()));
+  };
+  return std::ranges::all_of(times, keeps_day, date_of) ? static_cast<int>(unsigned{day}) : longest_month;
+}
+
+double time_after(double time, int steps, const Cadence& cadence, int after_month_end) {
   if (cadence.unit == Unit::plain) return time + steps * cadence.step;
   if (cadence.unit == Unit::weekdays) {
     const int in_week = working_days_before(7, cadence);
@@ -124,12 +135,13 @@ double time_after(double time, int steps, const Cadence& cadence) {
   }
   const chrono::year_month_day date = date_of(time);
   const chrono::year_month month = date.year() / date.month() + chrono::months(std::lround(steps * cadence.step));
-  const chrono::day day = ends_month(date) ? last_day(month) : std::min(date.day(), last_day(month));
+  const chrono::day day = std::min(ends_month(date) ? chrono::day(after_month_end) : date.day(), last_day(month));
   return static_cast<double>(chrono::sys_days(month / day).time_since_epoch().count()) + time - std::floor(time);
 }
 
 std::string time_text(double time, bool has_dates, bool with_clock) {
-  if (!has_dates) return fmt::format("{:.14g}", time);
+  // The last digits of a fraction are rounding noise, but those of a whole number, such as a timestamp, are not.
+  if (!has_dates) return time == std::floor(time) ? fmt::format("{}", time) : fmt::format("{:.14g}", time);
   constexpr std::int64_t day_length = 86'400'000;
   const double day = std::floor(time + 0.5 / day_length);
   const std::int64_t clock = std::max<std::int64_t>(0, std::llround((time - day) * day_length));

@@ -29,8 +29,13 @@ double step_length(const Cadence& cadence);
 /// How many steps an interval takes. Not always a whole number.
 double steps_in(Interval interval, const Cadence& cadence);
 
-/// The time `steps` after `time`. The last day of a month leads to the last day of a later one.
-double time_after(double time, int steps, const Cadence& cadence);
+/// The day that follows the last day of a month in a monthly series with these times. It is 31, which stands for every
+/// month's end, unless the times keep to an earlier day, such as the 28th, that also ends the shorter months.
+int day_after_month_end(std::span<const double> times);
+
+/// The time `steps` after `time`. With steps of months, the last day of a month leads to the day `after_month_end` of a
+/// later one, or to its last day if it is shorter.
+double time_after(double time, int steps, const Cadence& cadence, int after_month_end);
 
 /// "1980", "2024-01-31" or, `with_clock`, "2024-01-31 06:00:00".
 std::string time_text(double time, bool has_dates, bool with_clock = false);

@@ -63,14 +63,19 @@ Continuation::Continuation(const Table& table, const Timeline& whole, const Prep
                            int steps)
     : targets(preprocessing.target_columns.size()) {
   const Window& window = *window_of(preprocessing);
-  const auto time_of = [&](std::int64_t row) { return table.columns[window.time_column()].number(row); };
-  const auto add_place = [&](std::int64_t row, int steps_after) {
-    rows.push_back(row);
-    times.push_back(steps_after == 0 ? time_of(row) : time_after(time_of(row), steps_after, window.cadence));
-  };
+  const Column& time_column = table.columns[window.time_column()];
   for (std::int64_t begin = 0; const std::int64_t end : whole.ends) {
     const std::span own = std::span(whole.rows).subspan(begin, end - begin);
     begin = end;
+    std::vector<double> monthly_times;
+    if (window.cadence.unit == Cadence::Unit::months)
+      time_column.for_each(own, [&](std::int64_t, double time) { monthly_times.push_back(time); });
+    const int after_month_end = day_after_month_end(monthly_times);
+    const auto add_place = [&](std::int64_t row, int steps_after) {
+      const double time = time_column.number(row);
+      rows.push_back(row);
+      times.push_back(steps_after == 0 ? time : time_after(time, steps_after, window.cadence, after_month_end));
+    };
     const std::int64_t first = std::ssize(rows);
     const std::vector<KnownRow> past = usable_past(table, own, preprocessing, lags);
     for (const auto& [row, distance] : past) {

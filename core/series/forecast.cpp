@@ -19,6 +19,12 @@ namespace {
 
 using namespace tables;
 
+/// Turns a time such as 0.30000000000000004 into 0.3, unless its last digits are needed to tell the steps apart.
+double without_rounding_noise(double time, double step) {
+  const double rounded = std::stod(time_text(time, false));
+  return std::abs(rounded - time) < 1e-3 * step ? rounded : time;
+}
+
 /// A file's series, continued. It tells the user wherever a forecast has less to go on than it should.
 class ForecastInput {
  public:
@@ -51,7 +57,7 @@ class ForecastInput {
     for (const Continuation::Series& series : all_.series) {
       for (std::int64_t place = series.origin; place < series.origin + steps_; ++place) {
         if (!window_.has_dates) {
-          columns[first].numbers.push_back(std::stod(time_text(all_.times[place], false)));
+          columns[first].numbers.push_back(without_rounding_noise(all_.times[place], window_.cadence.step));
           continue;
         }
         // Some writers leave out a time of day or a fraction that is 0, so the last row alone may not show the form.
