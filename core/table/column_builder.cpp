@@ -8,14 +8,14 @@
 #include "table/text.h"
 
 namespace lamina::tables {
-namespace {
 
-std::string spelling_of(double value, ColumnBuilder::Holds kind) {
+std::string ColumnBuilder::spelling_of(double value, Holds kind) const {
   if (std::isnan(value)) return "";
-  return kind == ColumnBuilder::Holds::days ? date_text(value) : number_text(value);
+  if (kind == Holds::days) return date_text(value);
+  std::string text = number_text(value);
+  std::ranges::replace(text, '.', decimal_);
+  return text;
 }
-
-}  // namespace
 
 void ColumnBuilder::add_missing() { add(NAN, holds_); }
 void ColumnBuilder::add_number(double number) { add(number, Holds::numbers); }
@@ -49,6 +49,7 @@ void ColumnBuilder::turn_into_words() {
 void ColumnBuilder::finish(Column& column) && {
   column.holds_days = holds_ == Holds::days;
   column.has_literal_text = true;
+  column.decimal = decimal_;
   if (holds_ == Holds::words) {
     column.has_padded_numbers = std::ranges::any_of(words_.distinct, is_padded_code);
     column.words = std::make_shared<const Words>(std::move(words_));

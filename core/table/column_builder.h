@@ -15,7 +15,8 @@ class ColumnBuilder {
  public:
   enum class Holds { numbers, days, words };
 
-  explicit ColumnBuilder(Holds holds = Holds::numbers) : holds_(holds) {}
+  /// `decimal` is the mark of the numbers among the source's texts. True numbers that join them are spelt with it too.
+  explicit ColumnBuilder(Holds holds = Holds::numbers, char decimal = '.') : holds_(holds), decimal_(decimal) {}
 
   std::int64_t rows() const { return holds_ == Holds::words ? std::ssize(words_.codes) : std::ssize(numbers_); }
 
@@ -38,10 +39,12 @@ class ColumnBuilder {
 
  private:
   void add(double value, Holds kind);
+  std::string spelling_of(double value, Holds kind) const;
   void add_word(std::string_view word);
   void turn_into_words();
 
   Holds holds_;
+  char decimal_;
   std::vector<double> numbers_;
   Words words_;
   WordCodes codes_;

@@ -56,7 +56,7 @@ bool has_stray_comma(std::string_view up_to_fault) {
 /// Takes the parser's events, and makes a row of each outermost object.
 class RowBuilder : public nlohmann::json::json_sax_t {
  public:
-  explicit RowBuilder(const std::string& file) : table_{.file = file, .has_header = true} {}
+  RowBuilder(const std::string& file, char decimal) : table_{.file = file, .has_header = true}, decimal_(decimal) {}
 
   /// One list of all the rows, which starts on this line.
   void parse_list(std::string_view text, int line) {
@@ -88,7 +88,6 @@ class RowBuilder : public nlohmann::json::json_sax_t {
     check_size(table_.file, static_cast<double>(table_.rows), static_cast<double>(columns_.size()), sizeof(double));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       columns_[i].finish(table_.columns[i], table_.rows);
-      table_.columns[i].decimal = options.decimal.value_or('.');
       if (columns_[i].has_lists) mark_unusable(table_.columns[i], "lists");
     }
     return std::move(table_);
@@ -169,7 +168,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
 
   struct Cells {
     std::string name;
-    ColumnBuilder builder = ColumnBuilder();
+    ColumnBuilder builder;
     bool has_lists = false;
     /// The rows that have the key. The others take no memory until the table's size has been checked.
     std::vector<Run> runs = {};
@@ -210,7 +209,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
     if (found == places_.end()) {
       if (std::ssize(columns_) == max_columns) refuse(fmt::format("It is past the limit of {} columns.", max_columns));
       found = places_.emplace(name_, static_cast<std::int32_t>(columns_.size())).first;
-      columns_.push_back({name_});
+      columns_.push_back({name_, ColumnBuilder(ColumnBuilder::Holds::numbers, decimal_)});
     }
     Cells& column = columns_[found->second];
     if (column.end() > table_.rows) refuse(fmt::format("An object has the key {} twice.", in_quotes(name_)));
@@ -241,6 +240,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
   }
 
   Table table_;
+  char decimal_;
   std::vector<Cells> columns_;
   WordCodes places_;
   std::string_view text_;
@@ -277,7 +277,7 @@ bool looks_like_json(std::string_view text) {
 }
 
 Table read_json(const std::string& file, std::string_view text, const ReadOptions& options) {
-  RowBuilder rows(file);
+  RowBuilder rows(file, options.decimal.value_or('.'));
   int number = 1;
   for (; !text.empty() && holds_no_json(first_line(text)); ++number) text.remove_prefix(first_line(text).size());
   if (without_leading_blanks(text).starts_with('[')) {
