@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 
 #include "audio/frames.h"
@@ -55,12 +54,6 @@ UtterancePlan excerpt_of(const UtterancePlan& plan, std::int64_t frames) {
   UtterancePlan excerpt;
   for (std::int64_t i = 0; i < count; ++i) excerpt.push_back(plan[i * all / count]);
   return excerpt;
-}
-
-Clips first_clips(std::int64_t count) {
-  Clips clips(count);
-  std::iota(clips.begin(), clips.end(), 0);
-  return clips;
 }
 
 struct Split {
@@ -128,12 +121,7 @@ class AudioSource : public DataSource {
     inherited_bins_ = inherited_bins(needs, settings_);
   }
 
-  Dataset prepare() const override { return make(); }
-
-  Dataset prepare_fold(int /*fold*/, int /*folds*/) const override { refuse_folds(data_); }
-
- private:
-  Dataset make() const {
+  Dataset prepare() const override {
     const Split clips = split_clips(train_.size(), data_);
     const UtterancePlan plan = train_.plan(clips.train, true);
     Frames frames(plan, settings_, Frames::Use::training);
@@ -160,6 +148,9 @@ class AudioSource : public DataSource {
     return dataset;
   }
 
+  Dataset prepare_fold(int /*fold*/, int /*folds*/) const override { refuse_folds(data_); }
+
+ private:
   DataSettings data_;
   AudioSettings settings_;
   Corpus train_;

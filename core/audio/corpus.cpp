@@ -9,7 +9,6 @@
 
 #include "audio/mixing.h"
 #include "audio/pfile.h"
-#include "base/checksum.h"
 #include "base/log.h"
 #include "table/table.h"
 #include "table/text.h"
@@ -90,6 +89,12 @@ Utterance sentence_of(std::int64_t index, Spectra noisy, Spectra clean) {
       .name = fmt::format("sentence {}", index), .noisy_spectra = std::move(noisy), .clean_spectra = std::move(clean)};
 }
 
+std::vector<std::int64_t> first_clips(std::int64_t count) {
+  std::vector<std::int64_t> clips(count);
+  std::iota(clips.begin(), clips.end(), 0);
+  return clips;
+}
+
 std::vector<fs::path> sound_files(const Value& path) {
   std::error_code error;
   if (!fs::exists(path.text(), error))
@@ -166,11 +171,7 @@ void Corpus::read_pfiles(const Value& noisy_path, const Value& clean_path) {
   }
 }
 
-std::vector<std::int64_t> Corpus::all_clips() const {
-  std::vector<std::int64_t> clips(size());
-  std::iota(clips.begin(), clips.end(), 0);
-  return clips;
-}
+std::vector<std::int64_t> Corpus::all_clips() const { return first_clips(size()); }
 
 UtterancePlan Corpus::plan(std::span<const std::int64_t> clips, bool for_training) const {
   UtterancePlan plan;
@@ -202,9 +203,7 @@ std::string Corpus::describe() const {
 
 std::string Corpus::fingerprint() const {
   std::uint64_t sum = 0;
-  const auto add = [&](const std::vector<float>& values) {
-    sum = checksum({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)}, sum);
-  };
+  const auto add = [&](const std::vector<float>& values) { sum = chained_checksum(values, sum); };
   for (const Clip& clip : speech_) add(clip.wave);
   for (const std::vector<Clip>& kind : noises_) {
     for (const Clip& clip : kind) add(clip.wave);

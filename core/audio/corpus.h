@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "audio/spectra.h"
+#include "base/checksum.h"
 
 namespace lamina::audio {
 
@@ -67,6 +68,14 @@ class Corpus {
   /// [kind][clip].
   std::vector<std::vector<Clip>> noises_;
 };
+
+/// Chains the checksum of `values` onto `sum`, for a fingerprint.
+template <class T> std::uint64_t chained_checksum(const std::vector<T>& values, std::uint64_t sum) {
+  return checksum({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}, sum);
+}
+
+/// The indices from 0 to `count` - 1.
+std::vector<std::int64_t> first_clips(std::int64_t count);
 
 /// The sound files in a folder and below it, in order, or the file itself.
 std::vector<std::filesystem::path> sound_files(const Value& path);

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/checksum.h"
 #include "table/files/shards.h"
 #include "table/table.h"
-#include "table/text.h"
 
 namespace lamina::audio {
 namespace {
@@ -20,10 +18,6 @@ template <class Visit> void for_each_in_lanes(std::int64_t count, Visit visit) {
   tables::parallel_for_ordered(lanes, [&](std::int64_t lane) {
     for (std::int64_t i = count * lane / lanes; i < count * (lane + 1) / lanes; ++i) visit(lane, i);
   });
-}
-
-template <class T> std::uint64_t checksum_of(const std::vector<T>& values, std::uint64_t sum) {
-  return checksum({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}, sum);
 }
 
 }  // namespace
@@ -56,10 +50,10 @@ StoredCorpus::StoredCorpus(const Value& files) {
     const Sentence& sentence = sentences_[i];
     for_each_range(sentence.frames(), frames_at_once, [&](RowRange frames) {
       for (const Pfile* file : {sentence.noisy, sentence.clean})
-        sums[lane] = checksum_of(file->read(sentence.index, frames), sums[lane]);
+        sums[lane] = chained_checksum(file->read(sentence.index, frames), sums[lane]);
     });
   });
-  fingerprint_ = fmt::format("{}:{:016x}", size(), checksum_of(sums, 0));
+  fingerprint_ = fmt::format("{}:{:016x}", size(), chained_checksum(sums, 0));
 }
 
 std::vector<Target> StoredCorpus::fit(std::span<const std::int64_t> sentences) const {
@@ -83,7 +77,7 @@ PfileStore::PfileStore(std::shared_ptr<const StoredCorpus> corpus, std::vector<s
       bins_(preprocessing.targets),
       scaler_(bins_) {
   for (const std::int64_t i : sentences_) first_samples_.push_back(first_samples_.back() + (*corpus_)[i].frames());
-  form = {(2 * settings_.context + 1 + (settings_.noise_frames > 0 ? 1 : 0)) * settings_.bins, settings_.bins};
+  form = {settings_.input_width(), settings_.bins};
 }
 
 void PfileStore::write_frames(const StoredCorpus::Sentence& sentence, RowRange frames, const SampleBuffers& to,
@@ -101,9 +95,9 @@ void PfileStore::write_frames(const StoredCorpus::Sentence& sentence, RowRange f
   Spectra noise(settings_.noise_frames > 0 ? bins : 0);
   if (!noise.empty()) {
     const RowRange start{0, std::min<std::int64_t>(std::max(settings_.noise_frames, 2), last + 1)};
-    Spectra frames = sentence.noisy->read(sentence.index, start);
-    if (silent_frames(frames, bins) > 0) frames = sentence.noisy->read(sentence.index, {0, last + 1});
-    estimate_noise(frames, settings_, noise.data());
+    Spectra opening = sentence.noisy->read(sentence.index, start);
+    if (silent_frames(opening, bins) > 0) opening = sentence.noisy->read(sentence.index);
+    estimate_noise(opening, settings_, noise.data());
     scaler_.apply(noise);
   }
   auto* next = reinterpret_cast<float*>(to.inputs);

@@ -41,12 +41,12 @@ ForecastExample example_of(const Forecast& forecast, std::size_t column, const F
     example.times.push_back(rows.times[place]);
     example.actual.push_back(rows.targets.at(place, column));
   }
-  const std::size_t each = std::max<std::size_t>(1, per_target.size());
+  const std::size_t each = outputs_for_each(per_target);
   for (int step = 0; step < steps; ++step) {
     const double value = forecast.values[(step * rows.targets.columns + column) * each + central_output(per_target)];
     const double reach = forecast.units[column] * errors.bound(column, step, 0.8);
     example.forecast.push_back(value);
-    example.lower.push_back(std::min(value, std::max(value - reach, forecast.floors[column])));
+    example.lower.push_back(forecast.lower_bound(column, value, reach));
     example.upper.push_back(value + reach);
     example.seasonal.push_back(seasonal_naive(rows.targets, window.season, forecast.place, step, column));
   }

@@ -9,13 +9,15 @@
 #include <cmath>
 #include <optional>
 
+#include "table/cells.h"
+
 namespace lamina::series {
 namespace {
 
 namespace chrono = std::chrono;
+using tables::seconds_in_day;
 using Unit = Cadence::Unit;
 
-constexpr double seconds_in_day = 86'400;
 /// 1970-01-05.
 constexpr double first_monday = 4;
 
@@ -98,7 +100,7 @@ Cadence find_cadence(std::span<const Interval> intervals, const Window& window) 
 
 double step_length(const Cadence& cadence) {
   if (cadence.unit == Unit::weekdays) return 7.0 / working_days_before(7, cadence);
-  return cadence.step * (cadence.unit == Unit::months ? 365.2425 / 12 : 1);
+  return cadence.step * (cadence.unit == Unit::months ? days_in_year / 12 : 1);
 }
 
 double steps_in(Interval interval, const Cadence& cadence) {
@@ -168,6 +170,6 @@ std::string cadence_text(const Window& window) {
   return amount(step * seconds_in_day, "second");
 }
 
-double year_of(double day) { return 1970 + day / 365.2425; }
+double year_of(double day) { return 1970 + day / days_in_year; }
 
 }  // namespace lamina::series

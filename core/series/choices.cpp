@@ -9,7 +9,6 @@ namespace {
 
 using namespace tables;
 
-constexpr double days_in_year = 365.2425;
 constexpr int longest_calendar_season = 1440;
 
 /// The mean autocorrelation of several series.

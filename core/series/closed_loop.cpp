@@ -16,7 +16,7 @@ void run_batch(std::span<const Forecaster> members, std::span<const std::string>
                std::span<Forecast> forecasts) {
   const int horizon = window_of(*members.front().preprocessing)->horizon;
   const std::size_t columns = members.front().rows->targets.columns;
-  const std::size_t each = std::max<std::size_t>(1, per_target.size()), central = central_output(per_target);
+  const std::size_t each = outputs_for_each(per_target), central = central_output(per_target);
   std::vector<std::int64_t> places;
   for (const Forecast& forecast : forecasts) places.push_back(forecast.place);
   // [member][forecast][column].

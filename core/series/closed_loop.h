@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <string>
@@ -31,6 +32,11 @@ struct Forecast {
   std::vector<double> units = {};
   /// [target column]: `Past::floor` at the start.
   std::vector<double> floors = {};
+
+  /// The lower end of an interval around `value`. It stops at the floor, unless the value itself lies below that.
+  double lower_bound(std::size_t column, double value, double reach) const {
+    return std::min(value, std::max(value - reach, floors[column]));
+  }
 };
 
 /// Fills in forecasts whose places rise. It forecasts a horizon at a time, and feeds that back in place of the targets.

@@ -32,7 +32,7 @@ class ForecastInput {
       : preprocessing_(preprocessing),
         window_(*window_of(preprocessing)),
         table_(file.aligned(preprocessing)),
-        lags_(std::max(window_.lags, timeline_of(file.layout()).least_history)),
+        lags_(timeline_of(file.layout()).needed_history(window_)),
         steps_(steps),
         all_(continued(timeline_of(file.layout()))) {
     warn_of_short_pasts();
@@ -119,9 +119,8 @@ class ForecastInput {
     known_ahead.features.clear();
     std::vector<std::string> held, ignored;
     for (const Feature& feature : std::span(preprocessing_.features).subspan(preprocessing_.target_columns.size())) {
-      const auto is_in = [&](const std::vector<int>& keys) { return std::ranges::count(keys, feature.column) > 0; };
       const InputRole role = role_of(preprocessing_, feature);
-      if (role == InputRole::fixed || is_in(window_.time_columns) || is_in(window_.group_columns)) continue;
+      if (role == InputRole::fixed || window_.is_time(feature.column) || window_.is_group(feature.column)) continue;
       const std::string& name = preprocessing_.columns[feature.column];
       // A lagged column is needed for the rows that are fed back, which are all but those of the last horizon.
       const int needed = role == InputRole::future ? steps_ : (steps_ - 1) / window_.horizon * window_.horizon;
@@ -209,7 +208,7 @@ Forecast smoothed_forecast(const Continuation& all, const Continuation::Series& 
                            std::span<const Forecaster> members, std::span<const std::string> per_target,
                            const Spread& spread, int steps) {
   const Window& window = *window_of(*members.front().preprocessing);
-  const std::size_t columns = all.targets.size(), each = std::max<std::size_t>(1, per_target.size());
+  const std::size_t columns = all.targets.size(), each = outputs_for_each(per_target);
   Forecast forecast{series.origin, steps, std::vector<double>(steps * columns * each, NAN),
                     std::vector<double>(members.size() * columns), std::vector<double>(columns)};
   for (std::size_t column = 0; series.past > 0 && column < columns; ++column) {
@@ -237,7 +236,7 @@ Forecast smoothed_forecast(const Continuation& all, const Continuation::Series& 
 
 void add_intervals(std::vector<OutputColumn>& table, std::span<const Forecast> forecasts, const Spread& spread,
                    const Preprocessing& one_step, std::span<const std::string> per_target, double share) {
-  const std::size_t columns = one_step.targets.size(), each = std::max<std::size_t>(1, per_target.size());
+  const std::size_t columns = one_step.targets.size(), each = outputs_for_each(per_target);
   for (std::size_t column = 0; column < columns; ++column) {
     const std::string suffix = columns > 1 ? "_" + one_step.targets[column].name : "";
     OutputColumn lower{"lower" + suffix}, upper{"upper" + suffix};
@@ -245,7 +244,7 @@ void add_intervals(std::vector<OutputColumn>& table, std::span<const Forecast> f
       for (int step = 0; step < forecast.steps; ++step) {
         const double value = forecast.values[(step * columns + column) * each + central_output(per_target)];
         const double reach = spread.reach(forecast, column, step, share);
-        lower.numbers.push_back(std::min(value, std::max(value - reach, forecast.floors[column])));
+        lower.numbers.push_back(forecast.lower_bound(column, value, reach));
         upper.numbers.push_back(value + reach);
       }
     }

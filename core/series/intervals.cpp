@@ -47,7 +47,7 @@ std::vector<Errors> errors_in(const Part& part, Forecaster model, std::span<cons
   }
   model.rows = details.rows;
   run_closed_loop({&model, 1}, per_target, forecasts);
-  const std::size_t each = std::max<std::size_t>(1, per_target.size()), central = central_output(per_target);
+  const std::size_t each = outputs_for_each(per_target), central = central_output(per_target);
   for (const Forecast& forecast : forecasts) {
     for (std::size_t i = 0; i < forecast.steps * columns; ++i) {
       const double miss = forecast.values[i * each + central] - truth.values()[forecast.place * columns + i];

@@ -37,7 +37,7 @@ void require_windows(const Places& places, const Table& table, const Timeline& t
       fmt::format(
           "No window fits its {}. One takes {} past rows and {} to forecast, without a gap, and "
           "the longest such stretch in the file has {} rows. {}",
-          what, std::max(window.lags, timeline.least_history), window.horizon, std::ranges::max(timeline.history) + 1,
+          what, timeline.needed_history(window), window.horizon, std::ranges::max(timeline.history) + 1,
           timeline.gaps > 0 ? "To take the rows as evenly spaced, set data.window.gaps: ignore." : "See data.window."));
 }
 
@@ -45,7 +45,7 @@ void require_windows(const Places& places, const Table& table, const Timeline& t
 Places places_within(const std::vector<bool>& is_inside, const Table& table, const Timeline& timeline,
                      const Window& window, const std::string& what) {
   Places places;
-  const int history = std::max(window.lags, timeline.least_history);
+  const int history = timeline.needed_history(window);
   std::int64_t run = 0;
   for (std::int64_t last = 0; last < std::ssize(timeline.rows); ++last) {
     run = is_inside[last] ? run + 1 : 0;
@@ -180,7 +180,7 @@ Part WindowLayout::unlabelled(const Table& table, const Preprocessing& preproces
   const Window& window = *window_of(preprocessing);
   Places places;
   for (std::int64_t place = 0; place < std::ssize(timeline_.rows); ++place) {
-    if (timeline_.history[place] >= std::max(window.lags, timeline_.least_history)) places.push_back(place);
+    if (timeline_.history[place] >= timeline_.needed_history(window)) places.push_back(place);
   }
   require_windows(places, table, timeline_, window, "rows");
   return part_at(EncodedRows(table, timeline_, preprocessing, fp64), timeline_, preprocessing, places, false);

@@ -48,7 +48,7 @@ class ForecastScorer : public Scorer {
   ForecastScorer(const Preprocessing& preprocessing, std::span<const std::string> per_target)
       : preprocessing_(preprocessing),
         of_table_(score_targets(preprocessing, per_target, false)),
-        each_(std::max<std::size_t>(per_target.size(), 1)),
+        each_(outputs_for_each(per_target)),
         central_(central_output(per_target)),
         sums_(preprocessing.targets.size()),
         series_(sums_) {}

@@ -87,9 +87,9 @@ Preprocessing series_preprocessing_from_value(const Value& stored) {
         stored_window, "a lagged target");
   }
   for (const Feature& feature : result.features) {
-    const auto is_in = [&](const std::vector<int>& keys) { return std::ranges::count(keys, feature.column) > 0; };
     const bool is_category = feature.type == ColumnType::category;
-    require_valid(!is_in(is_category ? window.time_columns : window.group_columns), stored_window, "its time or group");
+    const bool has_wrong_type = is_category ? window.is_time(feature.column) : window.is_group(feature.column);
+    require_valid(!has_wrong_type, stored_window, "its time or group");
   }
   set_window(result, std::move(window));
   return result;

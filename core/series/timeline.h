@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ struct Timeline {
   std::int64_t gaps = 0;
   /// The history that a window needs even if it has fewer lags, so that all members of an ensemble take the same rows.
   int least_history = 0;
+
+  int needed_history(const Window& window) const { return std::max(window.lags, least_history); }
 };
 
 /// The cadence of the table's times.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "series/smoothing.h"
 
@@ -71,6 +70,9 @@ void read_later_keys(const Value& stored, int columns, Window& window) {
 }
 
 }  // namespace
+
+bool Window::is_time(int column) const { return std::ranges::count(time_columns, column) > 0; }
+bool Window::is_group(int column) const { return std::ranges::count(group_columns, column) > 0; }
 
 bool Window::suits_first_release() const {
   return scale == Scale::global && time_columns.size() == 1 && group_columns.size() <= 1 && future_columns.empty() &&
@@ -145,7 +147,7 @@ Window window_from_value(const Value& stored, int columns, int targets) {
   }
   const int smoothed = window.scale == Window::Scale::window ? targets / window.horizon : 0;
   require(std::ssize(window.linear) == targets && std::ssize(window.preferences) == smoothed, stored);
-  for (const int column : window.group_columns) require(std::ranges::count(window.time_columns, column) == 0, stored);
+  for (const int column : window.group_columns) require(!window.is_time(column), stored);
   return window;
 }
 

@@ -51,6 +51,8 @@ struct Window {
   std::vector<std::vector<double>> preferences = {};
 
   int time_column() const { return time_columns.front(); }
+  bool is_time(int column) const;
+  bool is_group(int column) const;
   /// Whether release 1.0.0 would make the same samples from its stored form.
   bool suits_first_release() const;
 };

@@ -14,10 +14,6 @@ namespace {
 
 using Spellings = std::initializer_list<std::string_view>;
 
-bool is_one_of(std::string_view cell, Spellings lower) {
-  return std::ranges::any_of(lower, [&](std::string_view word) { return equals_lower(cell, word); });
-}
-
 bool strip_prefix(std::string_view& text, Spellings prefixes) {
   const auto* found = std::ranges::find_if(prefixes, [&](std::string_view word) { return text.starts_with(word); });
   if (found != prefixes.end()) text.remove_prefix(found->size());
@@ -92,11 +88,11 @@ std::optional<double> parse_decorated(std::string_view text, char decimal) {
 
 bool is_missing(std::string_view cell) {
   cell = trim(cell);
-  return cell.empty() || cell == "NA" || is_one_of(cell, {"?", "n/a", "#n/a", "nan", "null", "<na>", "\\n"});
+  return cell.empty() || cell == "NA" || equals_any_lower(cell, {"?", "n/a", "#n/a", "nan", "null", "<na>", "\\n"});
 }
 
 bool is_placeholder(std::string_view cell) {
-  return is_one_of(trim(cell), {"-", "--", ".", "na", "n.a.", "none", "nat", "\u2013", "\u2014"});
+  return equals_any_lower(trim(cell), {"-", "--", ".", "na", "n.a.", "none", "nat", "\u2013", "\u2014"});
 }
 
 std::optional<double> parse_number(std::string_view cell, char decimal) {
@@ -119,8 +115,8 @@ bool is_long_integer(std::string_view cell) {
 std::string number_text(double number) { return fmt::format("{}", number == 0 ? 0.0 : number); }
 
 std::optional<bool> parse_boolean(std::string_view cell) {
-  if (is_one_of(cell, {"true", "yes"})) return true;
-  if (is_one_of(cell, {"false", "no"})) return false;
+  if (equals_any_lower(cell, {"true", "yes"})) return true;
+  if (equals_any_lower(cell, {"false", "no"})) return false;
   return std::nullopt;
 }
 

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cmath>
 
@@ -27,7 +26,7 @@ class DateReader {
     if (!skip("T ,")) return std::nullopt;
     const auto seconds = time();
     if (!seconds || !rest_.empty()) return std::nullopt;
-    return *days + *seconds / 86400;
+    return *days + *seconds / seconds_in_day;
   }
 
   bool is_time_alone() { return time().has_value() && rest_.empty(); }

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/descriptor.h"
 #include "base/machine.h"
 #include "table/file_stamp.h"
 
@@ -30,12 +31,7 @@ bool read_at(int descriptor, std::int64_t offset, std::int64_t bytes, void* into
   return true;
 }
 
-std::string time_text(const timespec& time) { return fmt::format("{}.{:09}", time.tv_sec, time.tv_nsec); }
-
-std::string last_write(const struct stat& status) {
-  return fmt::format("{} {}", status.st_size, time_text(status.st_mtim));
-}
-
+/// Open files may take half of the process's limit, so that many shards leave descriptors for other uses.
 bool has_room_for(int descriptor) {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(descriptor) < limit.rlim_cur / 2;
@@ -49,8 +45,8 @@ DiskFile::DiskFile(std::string path, const Location& named_at)
   struct stat status {};
   fstat(descriptor_, &status);
   size_ = status.st_size;
-  last_write_ = last_write(status);
-  stamp_ = last_write_ + " " + time_text(status.st_ctim);
+  last_write_ = size_and_write_time(status);
+  stamp_ = fmt::format("{} {}.{:09}", last_write_, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   if (has_room_for(descriptor_)) return;
   close(descriptor_);
   descriptor_ = -1;
@@ -78,7 +74,7 @@ std::string DiskFile::text(std::int64_t offset, std::int64_t bytes) const {
 void DiskFile::require_unchanged() const {
   struct stat status {};
   const int failed = descriptor_ >= 0 ? fstat(descriptor_, &status) : stat(name_.c_str(), &status);
-  if (failed == 0 && last_write(status) == last_write_) return;
+  if (failed == 0 && size_and_write_time(status) == last_write_) return;
   throw DataLost(name_);
 }
 
@@ -112,11 +108,7 @@ void ScratchFile::append(const void* bytes, std::int64_t count) {
 }
 
 void ScratchFile::flush() {
-  for (std::size_t done = 0; done < pending_.size();) {
-    const ssize_t count = write(descriptor_, pending_.data() + done, pending_.size() - done);
-    if (count < 0 && errno != EINTR) fail();
-    done += std::max<ssize_t>(count, 0);
-  }
+  if (!write_all(descriptor_, pending_)) fail();
   size_ += std::ssize(pending_);
   pending_.clear();
 }

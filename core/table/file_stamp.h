@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <string>
 
 #include "base/error.h"
@@ -12,6 +14,9 @@ class DataLost : public RunError {
   DataLost(const std::string& file, const std::string& cause = "It has changed since the run began")
       : RunError("Cannot read '" + file + "': " + cause + ".") {}
 };
+
+/// A file's size and the time of its last write, as text that changes when the file is written to.
+std::string size_and_write_time(const struct stat& status);
 
 /// Notices that a plain file is written to or replaced. It notices nothing of a pipe or of a file that is not there.
 class FileStamp {

@@ -8,9 +8,6 @@
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
-#include <optional>
-
-#include "base/error.h"
 
 namespace lamina::tables {
 namespace {
@@ -35,11 +32,14 @@ std::string compose(std::string_view text, int more_options) {
   return length < 0 ? std::string(text) : std::string(reinterpret_cast<const char*>(mapped), length);
 }
 
-/// Appends `bytes` to `text` as UTF-8, up to the first that is not valid in `encoding`. Returns those that are left, or
-/// nothing for an unknown encoding.
-template <class Text> std::optional<std::string_view> decode(std::string_view bytes, const char* encoding, Text& text) {
+/// Appends `bytes` to `text` as UTF-8, up to the first that is not valid in `encoding`. Returns those that are left.
+template <class Text>
+std::string_view decode(std::string_view bytes, const char* encoding, Text& text, const Location& source = {}) {
   iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw InputError(source, fmt::format("The encoding {} is unknown. `iconv -l` lists those that data.encoding takes.",
+                                         in_quotes(encoding)));
+  }
   const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, iconv_close);
   char* in = const_cast<char*>(bytes.data());
   std::size_t unread = bytes.size();
@@ -53,11 +53,15 @@ template <class Text> std::optional<std::string_view> decode(std::string_view by
   return std::string_view(in, unread);
 }
 
-/// Windows and browsers read the five bytes that this encoding leaves undefined as Latin-1 does. iconv stops at them.
+/// iconv stops at the five bytes that this encoding leaves undefined. Release 1.0.0 read them as Latin-1, as Windows
+/// and browsers do, so they must still be read.
 std::string from_windows_1252(std::string_view bytes) {
   std::string text;
-  for (; !(bytes = decode(bytes, "CP1252", text).value_or(bytes)).empty(); bytes.remove_prefix(1))
-    decode(bytes.substr(0, 1), "LATIN1", text);
+  std::string_view rest = decode(bytes, "CP1252", text);
+  while (!rest.empty()) {
+    decode(rest.substr(0, 1), "LATIN1", text);
+    rest = decode(rest.substr(1), "CP1252", text);
+  }
   return text;
 }
 
@@ -114,6 +118,10 @@ bool equals_lower(std::string_view text, std::string_view lower) {
   return std::ranges::equal(text, lower, {}, to_lower);
 }
 
+bool equals_any_lower(std::string_view text, std::initializer_list<std::string_view> lower) {
+  return std::ranges::any_of(lower, [&](std::string_view word) { return equals_lower(text, word); });
+}
+
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     utf8proc_int32_t code = 0;
@@ -137,14 +145,12 @@ std::string clean_text(std::string_view cell) {
 std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::string& encoding,
                                           const std::string& file) {
   std::vector<std::uint8_t> text;
-  const std::optional<std::string_view> invalid = decode(bytes, encoding.c_str(), text);
-  if (!invalid) {
-    throw InputError({file}, fmt::format("The encoding {} is unknown. `iconv -l` lists those that data.encoding takes.",
-                                         in_quotes(encoding)));
-  }
-  if (invalid->empty()) return text;
-  throw InputError({file, static_cast<int>(std::ranges::count(text, '\n')) + 1},
-                   fmt::format("This line is not valid {}. Set data.encoding to the file's encoding.", encoding));
+  if (decode(bytes, encoding.c_str(), text, {file}).empty()) return text;
+  refuse_invalid_line({file, static_cast<int>(std::ranges::count(text, '\n')) + 1}, encoding);
+}
+
+void refuse_invalid_line(const Location& line, const std::string& encoding) {
+  throw InputError(line, fmt::format("This line is not valid {}. Set data.encoding to the file's encoding.", encoding));
 }
 
 std::string printable(std::string_view text, std::size_t longest) {

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/error.h"
 
 namespace lamina::tables {
 
@@ -27,6 +30,7 @@ std::string plain_spaces(std::string_view text);
 
 /// Whether `text` is `lower`, an ASCII word, in any letter case.
 bool equals_lower(std::string_view text, std::string_view lower);
+bool equals_any_lower(std::string_view text, std::initializer_list<std::string_view> lower);
 
 bool is_utf8(std::string_view text);
 
@@ -35,6 +39,8 @@ std::string clean_text(std::string_view cell);
 
 /// A whole file as UTF-8. `encoding` is a name that iconv knows.
 std::vector<std::uint8_t> convert_to_utf8(std::string_view bytes, const std::string& encoding, const std::string& file);
+
+[[noreturn]] void refuse_invalid_line(const Location& line, const std::string& encoding);
 
 /// A user's text for a terminal: cut short, and with no control character.
 std::string printable(std::string_view text, std::size_t longest = 60);

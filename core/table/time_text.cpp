@@ -1,5 +1,4 @@
 #include "table/time_text.h"
-#include "table/cells.h"
 
 #include <fmt/core.h>
 
@@ -9,6 +8,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "table/cells.h"
 #include "table/text.h"
 
 namespace lamina::tables {
@@ -17,7 +17,6 @@ namespace {
 namespace chrono = std::chrono;
 using enum TimeField;
 
-constexpr double seconds_in_day = 86'400;
 constexpr std::array<std::string_view, 7> day_names = {"monday", "tuesday",  "wednesday", "thursday",
                                                        "friday", "saturday", "sunday"};
 /// Words that say what the number beside them is.
@@ -27,10 +26,6 @@ constexpr std::pair<std::string_view, TimeField> markers[] = {{"q", quarter}, {"
 
 unsigned bit(TimeField field) { return 1U << static_cast<unsigned>(field); }
 bool is_letter(char letter) { return std::isalpha(static_cast<unsigned char>(letter)) != 0; }
-
-bool is_any_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view lower) { return equals_lower(word, lower); });
-}
 
 /// The place from 1 of the name that `word` is or abbreviates, or 0.
 int find_name(std::string_view word, std::span<const std::string_view> names) {
@@ -130,9 +125,9 @@ class Fields {
       token.field = month_name;
     } else if (find_name(token.text, day_names) > 0) {
       token.field = day_name;
-    } else if (is_any_of(token.text, {"st", "nd", "rd", "th"})) {
+    } else if (equals_any_lower(token.text, {"st", "nd", "rd", "th"})) {
       token.field = ordinal;
-    } else if (is_any_of(token.text, {"am", "pm"})) {
+    } else if (equals_any_lower(token.text, {"am", "pm"})) {
       token.field = meridiem;
       token.value = equals_lower(token.text, "pm") ? 12 : 0;
       read_zone(i + 1);
@@ -143,7 +138,7 @@ class Fields {
       token.is_known = at(number).is_free_number();
       if (token.is_known) tokens_[number].read_as(marker->second);
     } else {
-      token.is_known = is_any_of(token.text, {"t", "fy", "cy", "y", "of"});
+      token.is_known = equals_any_lower(token.text, {"t", "fy", "cy", "y", "of"});
     }
   }
 
@@ -153,7 +148,7 @@ class Fields {
       tokens_[i].read_as(hour);
       tokens_[i += 2].read_as(minute);
       if (at(i + 1).text == ":" && at(i + 2).is_number()) tokens_[i += 2].read_as(second);
-      if (tokens_[i].field == second && is_any_of(at(i + 1).text, {".", ","}) && at(i + 2).is_number())
+      if (tokens_[i].field == second && equals_any_lower(at(i + 1).text, {".", ","}) && at(i + 2).is_number())
         tokens_[i += 2].read_as(fraction);
       read_zone(i + 1);
     } else if (equals_lower(at(i - 1).text, "t") && at(i - 2).is_number()) {
@@ -189,11 +184,11 @@ class Fields {
 
   void read_zone(std::size_t i) {
     while (at(i).text == " ") ++i;
-    if (is_any_of(at(i).text, {"z", "utc", "gmt"})) {
+    if (equals_any_lower(at(i).text, {"z", "utc", "gmt"})) {
       tokens_[i++].is_known = true;
       found_.offset = 0;
     }
-    if (!is_any_of(at(i).text, {"+", "-"}) || !at(i + 1).is_free_number() || at(i + 1).text.size() > 4) return;
+    if (!equals_any_lower(at(i).text, {"+", "-"}) || !at(i + 1).is_free_number() || at(i + 1).text.size() > 4) return;
     Token& hours = tokens_[i + 1];
     hours.read_as(none);
     int minutes = hours.text.size() > 2 ? hours.value / 100 * 60 + hours.value % 100 : hours.value * 60;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 
 #include "table/half.h"
@@ -142,8 +141,8 @@ Table to_table(FileBytes file, const ArrayHeader& header) {
   Table table = by_rows(name, layout.rows, layout.columns,
                         layout.type == "u1" ? Bytes{std::move(file).take(header.data_offset), pixel_scale}
                                             : numbers_of(file, layout, 0, layout.rows));
+  if (!header.fortran_order) return table;
   for (Column& column : table.columns) {
-    if (!header.fortran_order) break;
     column.offset = fortran_column(column.offset, header.shape) * table.rows;
     column.stride = 1;
   }

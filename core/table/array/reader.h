@@ -4,7 +4,6 @@
 
 #include <type_traits>
 
-#include "base/sample_store.h"
 #include "table/file_bytes.h"
 #include "table/reader.h"
 

@@ -108,8 +108,8 @@ class CsvReader : public TableReader {
     name_columns(table_, table_.has_header ? layout_.names : std::vector<std::string>(layout_.width));
     const std::vector<char> marks =
         options.decimal ? std::vector(layout_.width, *options.decimal) : guess_decimal_marks(table_, layout_);
-    for (std::size_t i = 0; i < marks.size(); ++i) table_.columns[i].decimal = marks[i];
     for (std::size_t i = 0; i < marks.size(); ++i) {
+      table_.columns[i].decimal = marks[i];
       table_.columns[i].has_padded_numbers =
           std::ranges::any_of(layout_.sample, [&](const Record& record) { return is_padded_code(record.cell(i)); });
     }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/large_vector.h"
@@ -31,9 +30,8 @@ bool looks_like_totals(const RecordReader& before) {
   if (reader.find_record()) return false;
   const std::vector<Cell> cells = RecordReader(before).read();
   const std::string_view word = cells[0].text.substr(0, cells[0].text.find(':'));
-  const auto is_word = [&](std::string_view lower) { return equals_lower(word, lower); };
   const auto is_sum = [](const Cell& cell) { return cell.text.empty() || is_typed(cell.text); };
-  return std::ranges::any_of(std::array{"total", "totals", "grand total", "sum"}, is_word) &&
+  return equals_any_lower(word, {"total", "totals", "grand total", "sum"}) &&
          std::all_of(cells.begin() + 1, cells.end(), is_sum);
 }
 

@@ -43,9 +43,7 @@ void require_utf8(const FileBytes& file) {
     offset += lines.bytes.size();
     for (std::string_view rest = lines.bytes; !rest.empty(); ++line) {
       const std::string_view text = first_line(rest);
-      if (!is_utf8(text))
-        throw InputError({file.name(), line},
-                         "This line is not valid UTF-8. Set data.encoding to the file's encoding.");
+      if (!is_utf8(text)) refuse_invalid_line({file.name(), line}, "UTF-8");
       rest.remove_prefix(text.size());
     }
   }

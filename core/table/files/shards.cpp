@@ -17,8 +17,7 @@ namespace fs = std::filesystem;
 bool is_pattern(const Value& path) {
   std::error_code absent;
   return is_file_name(path.text()) && path.text().find_first_of("*?[") != std::string::npos &&
-         !fs::exists(path.text(), absent) &&
-         !fs::is_regular_file(path.text().substr(0, path.text().rfind(':')), absent);
+         !fs::exists(path.text(), absent) && file_behind(path.text()) == path.text();
 }
 
 /// Folders that exist as they are written, such as the config's, are no part of the pattern.

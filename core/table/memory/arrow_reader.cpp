@@ -20,8 +20,11 @@ class ArrowReader : public TableReader {
         is_struct_(batches_.schema->format == std::string_view("+s")) {
     const ArrowSchema& schema = *batches_.schema;
     check_size(this->name(), static_cast<double>(batches_.rows), static_cast<double>(schema.n_children), 0);
-    if (is_struct_) fields_.assign(schema.children, schema.children + schema.n_children);
-    if (!is_struct_) fields_ = {&schema};
+    if (is_struct_) {
+      fields_.assign(schema.children, schema.children + schema.n_children);
+    } else {
+      fields_ = {&schema};
+    }
     std::vector<std::string> names;
     for (const ArrowSchema* field : fields_)
       names.push_back(clean_text(trim(field->name != nullptr ? field->name : "")));

@@ -13,6 +13,7 @@
 #include "table/csv/records.h"
 #include "table/text.h"
 #include "table/workbook/workbook.h"
+#include "table/workbook/xml.h"
 
 namespace lamina::tables {
 namespace {
@@ -213,7 +214,7 @@ class SheetText {
   std::string number_spelling(double number) const {
     const auto [shown, digits] = cell_.style;
     if (shown != Shown::number && number >= 0 && number < 1 && !(number == 0 && shown == Shown::date)) {
-      const std::int64_t seconds = std::llround(number * 86'400);
+      const std::int64_t seconds = std::llround(number * seconds_in_day);
       return fmt::format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     }
     if (shown != Shown::number) {

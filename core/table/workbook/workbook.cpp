@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "table/text.h"
+#include "table/workbook/xml.h"
 
 namespace lamina::tables {
 namespace {

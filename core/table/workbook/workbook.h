@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "table/workbook/xml.h"
 #include "table/zip_archive.h"
 
 namespace lamina::tables {
