@@ -21,7 +21,7 @@ using Clips = std::vector<std::int64_t>;
 
 /// The training figures are measured on about this many frames, since the mixes run to millions.
 constexpr std::int64_t excerpt_frames = 50'000;
-/// Those of the mixes are 0 and 1.
+/// The random stream of the split. The mixes use streams 0 and 1.
 constexpr unsigned split_stream = 2;
 
 void refuse_table_keys(const DataSettings& data) {
@@ -48,7 +48,7 @@ Clips take(Clips& clips, double count) {
   return taken;
 }
 
-/// Evenly spread utterances.
+/// Evenly spread utterances with about `excerpt_frames` frames, from a plan that has `frames` in all.
 UtterancePlan excerpt_of(const UtterancePlan& plan, std::int64_t frames) {
   const std::int64_t all = std::ssize(plan), count = std::clamp<std::int64_t>(all * excerpt_frames / frames, 1, all);
   UtterancePlan excerpt;
@@ -98,7 +98,7 @@ void fill_in_choices(DataSettings& data, AudioSettings& settings, int bins, cons
   settings.bins = bins;
 }
 
-/// Empty unless the starting weights bring theirs.
+/// The bins' scalers of the model in `train.init_from`. Empty if there is none with the same bins.
 std::vector<Target> inherited_bins(const DataNeeds& needs, const AudioSettings& settings) {
   const auto& earlier = needs.inherited;
   if (!earlier || settings_of(*earlier) == nullptr || settings_of(*earlier)->bins != settings.bins) return {};

@@ -12,7 +12,7 @@ bool is_audio(const DataSettings& data);
 /// Refuses a budget, or chunks, for sound that cannot be streamed.
 void check_budget(const DataSettings& data);
 
-/// Of the value of `data.train`, `data.validation` or `data.test`. Only Pfiles count.
+/// The memory that the files of `data.train`, `data.validation` or `data.test` need. Only Pfiles count.
 tables::Footprint footprint_of(const Value& files);
 
 std::unique_ptr<DataSource> read_audio(DataSettings data, const DataNeeds& needs,

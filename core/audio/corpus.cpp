@@ -43,7 +43,7 @@ std::vector<Clip> read_clips(const Value& path, int rate) {
   return clips;
 }
 
-/// Silence has no signal-to-noise ratio.
+/// Leaves out silent clips, which cannot be mixed at a given signal-to-noise ratio.
 std::vector<Clip> read_audible_clips(const Value& path, int rate) {
   std::vector<Clip> clips = read_clips(path, rate);
   std::vector<std::string> silent;

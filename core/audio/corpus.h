@@ -23,7 +23,7 @@ struct Utterance {
   Wave noisy = {}, clean = {};
   /// The samples of noise alone at the start.
   std::int64_t lead_in = 0;
-  /// What it is reported under, in dB.
+  /// The signal-to-noise ratio under which its scores are reported, in dB.
   double snr = 0;
   Spectra noisy_spectra = {}, clean_spectra = {};
 };
@@ -44,12 +44,13 @@ class Corpus {
   /// `settings` must outlive the corpus, and the corpus its plans.
   Corpus(const Value& files, const AudioSettings& settings);
 
-  /// Of clean clips, or sentences.
+  /// The number of clean clips, or of sentences.
   std::int64_t size() const { return std::ssize(pairs_) + std::ssize(speech_); }
   std::vector<std::int64_t> all_clips() const;
   int bins() const { return bins_; }
 
-  /// Pairs are as they are. A clip is mixed `mixes` times for training, and otherwise once at each ratio, unvaried.
+  /// Pairs are used as they are. A clean clip is mixed `mixes` times for training. Otherwise it is mixed once at each
+  /// ratio, with no change of speed, level or tilt.
   UtterancePlan plan(std::span<const std::int64_t> clips, bool for_training) const;
 
   /// "1,650 clips of 64.2 minutes, and 6 kinds of noise".

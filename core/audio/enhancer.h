@@ -19,7 +19,8 @@ class Enhancer {
   /// `settings` must outlive it. `rate` is that of the recording, and of the output.
   Enhancer(const AudioSettings& settings, int rate, Model model);
 
-  /// Takes the next samples, and returns those of the output that they complete. In the end there are as many.
+  /// Takes the next samples, and returns those of the output that they complete. After the last piece, the
+  /// output is as long as the input.
   Wave push(std::span<const float> piece, bool is_last);
 
  private:

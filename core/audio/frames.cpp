@@ -10,7 +10,7 @@ namespace lamina::audio {
 namespace {
 
 constexpr std::int64_t frames_in_task = 4096;
-/// 100 dB down, so that its logarithm is finite.
+/// A predicted gain counts as at least this, which is -100 dB, so that its logarithm is finite.
 constexpr double least_gain = 1e-5;
 
 std::shared_ptr<const Numbers> scaled(Spectra spectra, const std::vector<Target>& bins) {

@@ -9,7 +9,7 @@ namespace lamina {
 
 /// What a Part of sound holds besides its samples, which are its utterances' frames in order.
 struct AudioPart : PartDetails {
-  /// Without their spectra.
+  /// Only a Part for scoring has them, and only as waves.
   std::vector<audio::Utterance> utterances;
   /// Each utterance's first sample, and last the count of all.
   std::vector<std::int64_t> first_samples;
@@ -39,6 +39,7 @@ std::int64_t silent_frames(const Spectra& spectra, std::int64_t bins);
 std::int64_t overlapping_frames(const AudioSettings& settings);
 /// Adds to `noise` the mean of an utterance's first frames, after any digital silence.
 void estimate_noise(const Spectra& noisy, const AudioSettings& settings, float* noise);
+/// Replaces clean log powers by the gains, of at most 1, that take the noisy magnitudes to the clean ones.
 void turn_into_gains(std::span<float> clean, const float* noisy);
 
 /// The spectra of many utterances, laid out so that a sample's context is one run of numbers.

@@ -36,7 +36,7 @@ class SoundReader {
   Sound form;
   /// Empty where only the end will tell.
   std::optional<std::int64_t> length;
-  /// A read waits until its samples have come.
+  /// The sound comes from a pipe as it is made, so a read waits for its samples.
   bool is_live = false;
 };
 
@@ -53,7 +53,7 @@ class SoundWriter {
   virtual ~SoundWriter() = default;
 
   virtual void write(const std::vector<Wave>& channels) = 0;
-  /// Without it, an older file stays as it was.
+  /// Completes the file. Until then, an older file of that name stays as it was.
   virtual void finish() = 0;
 };
 

@@ -4,7 +4,7 @@
 
 namespace lamina::audio {
 
-/// With the seed, it decides all about one mix.
+/// Together with the seed, this decides every random choice of one mix.
 struct MixId {
   std::int64_t clip;
   int mix;

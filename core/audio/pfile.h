@@ -12,7 +12,7 @@
 
 namespace lamina::audio {
 
-/// By its first bytes.
+/// Judges by the file's first bytes.
 bool is_pfile(const std::filesystem::path& path);
 
 /// Holds only the table of sentences. Any thread may read frames.
@@ -25,7 +25,7 @@ class Pfile {
   std::int64_t sentences() const { return std::ssize(first_frames_) - 1; }
   std::int64_t frames(std::int64_t sentence) const { return first_frames_[sentence + 1] - first_frames_[sentence]; }
 
-  /// Checks what it reads.
+  /// Refuses rows that are out of place, and features that are not finite.
   Spectra read(std::int64_t sentence, RowRange frames) const;
   Spectra read(std::int64_t sentence) const { return read(sentence, {0, frames(sentence)}); }
 

@@ -8,7 +8,7 @@
 namespace lamina::audio {
 namespace {
 
-/// The sentences are summed in this many parts whatever the threads, so that the sums do not depend on those.
+/// The sentences are summed in this many parts, so that the sums do not depend on the number of threads.
 constexpr std::int64_t lanes = 16;
 constexpr std::int64_t excerpt_sentences = 16;
 constexpr std::int64_t frames_at_once = 1024;
@@ -141,7 +141,7 @@ Part PfileStore::read(RowRange samples) const {
 
 Part PfileStore::excerpt() const {
   const std::int64_t count = std::min(excerpt_sentences, std::ssize(sentences_));
-  // Frames hold no context, so several times as many fit as of samples.
+  // `Frames` stores each frame once, without its context, so more of them fit in memory than whole samples would.
   const std::int64_t most_frames = 2 * rows_in_piece(0, form.targets) / count + 1;
   UtterancePlan plan;
   for (const RowRange& range : spread_ranges(std::ssize(sentences_), count)) {

@@ -22,7 +22,7 @@ class StoredCorpus {
   /// Reads every frame once, and refuses a damaged one.
   explicit StoredCorpus(const Value& files);
 
-  /// Of the sentences that have frames.
+  /// The number of sentences that have frames.
   std::int64_t size() const { return std::ssize(sentences_); }
   int bins() const { return files_.front()->features(); }
   const Sentence& operator[](std::int64_t i) const { return sentences_[i]; }
@@ -47,7 +47,7 @@ class PfileStore : public PartStore {
   SampleReader open() const override;
   Part read(RowRange samples) const override;
 
-  /// The starts of a few sentences from all over.
+  /// The first frames of a few evenly spread sentences.
   Part excerpt() const;
 
  private:

@@ -46,7 +46,7 @@ const Container* container_of(const std::filesystem::path& path) {
   return found == std::end(containers) ? nullptr : found;
 }
 
-/// Codecs that work in blocks would change the length.
+/// False for codecs that work in blocks, which change a sound's length.
 bool stores_each_sample(int encoding) {
   constexpr int encodings[] = {SF_FORMAT_PCM_S8, SF_FORMAT_PCM_U8, SF_FORMAT_PCM_16, SF_FORMAT_PCM_24, SF_FORMAT_PCM_32,
                                SF_FORMAT_FLOAT,  SF_FORMAT_DOUBLE, SF_FORMAT_ULAW,   SF_FORMAT_ALAW};
@@ -57,7 +57,7 @@ using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
 
 std::mutex opening;
 
-/// `open` calls libsndfile, which keeps the cause of a failure to open in a global.
+/// Calls `open` under a lock, since libsndfile keeps the cause of a failure to open in a global.
 template <class Open> SoundFile opened(const fs::path& path, const char* verb, const Open& open) {
   const std::scoped_lock lock(opening);
   if (SoundFile file(open(), sf_close); file) return file;
@@ -82,7 +82,7 @@ bool brings_wav(int source) {
   return tee(source, to.number, 1, 0) == 1 && read(from.number, &first, 1) == 1 && first == 'R';
 }
 
-/// Bytes in memory, or else those that go on to `file`.
+/// The content of a VirtualFile. Writes go to `file` if that is set, and otherwise to `bytes`.
 struct Store {
   std::string bytes = {};
   NewFile* file = nullptr;
@@ -107,7 +107,7 @@ struct Store {
   }
 };
 
-/// Where libsndfile stands in a file that is not its own.
+/// The callbacks of libsndfile's virtual I/O, through which it reads or writes a Store.
 struct VirtualFile {
   Store store;
   sf_count_t position = 0;
@@ -241,7 +241,8 @@ class Writer : public SoundWriter {
       info_.format = SF_FORMAT_RAW | SF_ENDIAN_LITTLE | (info_.format & SF_FORMAT_SUBMASK);
     }
     file_ = opened(path_, "written", [&] { return encoded_.open(SFM_WRITE, info_); });
-    // This also makes integers scale as they do in reading. The peak chunk would hold the time of writing.
+    // Clipping also makes integers scale as they do in reading. The peak chunk is left out, since it holds the time
+    // of writing, and the same sound should give the same bytes.
     sf_command(file_.get(), SFC_SET_CLIPPING, nullptr, SF_TRUE);
     sf_command(file_.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
     if (!header.empty()) VirtualFile::write(header.data(), std::ssize(header), &encoded_);

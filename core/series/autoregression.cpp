@@ -8,7 +8,7 @@ namespace {
 
 using Matrix = std::vector<std::vector<double>>;
 
-/// This keeps the baseline far cheaper than the model.
+/// The most past values that a fit uses, which keeps the baseline far cheaper than the model.
 constexpr std::int64_t most_order = 64;
 
 /// Sums over windows of `order` past values and then those to forecast. An index counts from a window's oldest value.
@@ -62,7 +62,8 @@ void factorize_row(const Matrix& factor, std::vector<double>& row) {
   row.back() = row.back() > 1e-12 * std::abs(size) ? std::sqrt(row.back()) : 0;
 }
 
-/// The factor's last row holds the root of what each term takes from the squared error, and then of what is left.
+/// Chooses the number of terms by Akaike's criterion. In the factor's last row, the square of each entry is what its
+/// term removes from the squared error, and the square of the last entry is the error that remains.
 std::size_t best_term_count(const std::vector<double>& last_row, double windows) {
   double error = 0, best_score = INFINITY;
   std::size_t best = 1;

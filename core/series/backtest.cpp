@@ -8,7 +8,7 @@
 namespace lamina::series {
 namespace {
 
-/// Each step waits for the one before, so a longer stretch starts again from the truth after this many.
+/// Steps cannot run in parallel, so a longer forecast starts again from the true values after this many.
 constexpr std::int64_t most_steps = 1000;
 constexpr std::size_t most_examples = 6;
 constexpr std::int64_t most_plotted_steps = 150;

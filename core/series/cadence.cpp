@@ -71,7 +71,7 @@ std::optional<Cadence> working_week(std::span<const Interval> intervals) {
   std::array<std::int64_t, 7> rows = {};
   for (const Interval& interval : intervals) ++rows[std::clamp(static_cast<int>(day_of_week(interval.to)), 0, 6)];
   const std::int64_t most = std::ranges::max(rows);
-  // Until a day has been absent three times, only a weekend is more than chance.
+  // With fewer than three weeks of rows, an absent day may be chance, so only weekends count as days off.
   if (most < 3) return skips_weekends(intervals) ? std::optional(cadence) : std::nullopt;
   cadence.working_days = 0;
   for (int day = 0; day < 7; ++day) cadence.working_days |= 4 * rows[day] > most ? 1 << day : 0;
@@ -110,7 +110,7 @@ double steps_in(Interval interval, const Cadence& cadence) {
 
 bool is_one_step(Interval interval, const Cadence& cadence) {
   const double steps = steps_in(interval, cadence);
-  // A row on a day off is no step from the working day after it.
+  // There is no lower limit, since a row on a day off lies 0 steps before the next working day.
   return cadence.holidays > 0 ? steps < cadence.holidays + 1.5 : std::abs(steps - 1) < 0.5;
 }
 

@@ -15,7 +15,7 @@ inline constexpr double days_in_year = 365.2425;
 struct Interval {
   double from;
   double to;
-  /// How far the clock was put forward between them. Steps of less than a day leave that out, and longer ones do not.
+  /// How far the clock was put forward between them, as for summer time. Only steps shorter than a day correct for it.
   double clock_change = 0;
 };
 

@@ -16,7 +16,7 @@ class Correlogram {
  public:
   static constexpr std::size_t longest_lag = 400;
 
-  /// A lag counts only where the values hold it three times.
+  /// A series counts towards a lag only if it is about three times as long.
   void add(const std::vector<double>& centred) {
     const auto product = [&](std::size_t lag) {
       return std::transform_reduce(centred.begin() + static_cast<std::ptrdiff_t>(lag), centred.end(), centred.begin(),
@@ -53,7 +53,8 @@ class Correlogram {
   std::vector<double> sums_ = std::vector<double>(longest_lag + 1), pairs_ = sums_;
 };
 
-/// Less their least-squares line, and with the wildest twentieth cut back. All are 0 where only rounding is left.
+/// Subtracts the least-squares line, and clips the largest 5% of what is left. All become 0 if only rounding error is
+/// left, as judged by `size`, the magnitude of the series.
 std::vector<double> detrended(std::vector<double> values, double size) {
   const auto count = static_cast<double>(values.size());
   const double mean = std::reduce(values.begin(), values.end()) / count, middle = (count - 1) / 2;
@@ -117,7 +118,7 @@ TrainingRows::TrainingRows(const Table& table, const Timeline& timeline, const R
 std::int64_t TrainingRows::typical_length(std::int64_t least) const {
   std::vector<std::int64_t> lengths;
   for (const auto& runs : series) {
-    // The run that holds a series' middle row, when the runs are sorted by length, speaks for the series.
+    // A series' length is the median of its runs' lengths, with each run weighted by its rows.
     std::vector<std::int64_t> own;
     for (const auto& run : runs) {
       if (std::ssize(run) >= least) own.push_back(std::ssize(run));
@@ -143,7 +144,7 @@ int choose_lags(const TrainingRows& rows, const Window& window) {
   // A season of 24 to 48 rows is nearly always a day, and days come in weeks.
   const std::int64_t seasons = season >= 24 && season <= 48 ? 7 : 4;
   const std::int64_t wanted = std::min(std::max({seasons * season, 2 * horizon, least}), std::max(usual_most, season));
-  // Longer windows are fewer, so they get two thirds of the room at most, unless a season needs more.
+  // More lags leave fewer windows, so they take at most two thirds of a series, unless a season needs more.
   const std::int64_t room = rows.typical_length(horizon + 1) - horizon;
   return static_cast<int>(std::clamp(std::max(room * 2 / 3, std::min(room, season + 1)), std::int64_t{1}, wanted));
 }

@@ -24,7 +24,7 @@ struct TrainingRows {
 /// The calendar's season where the times are dates, and otherwise the shortest cycle that the target shows, or 1.
 int choose_season(const TrainingRows& rows, const Window& window, int target_column);
 
-/// `window` has its season.
+/// The season of `window` must have been chosen.
 int choose_lags(const TrainingRows& rows, const Window& window);
 
 /// Whether each series has one value in this column.

@@ -9,7 +9,7 @@
 namespace lamina::series {
 namespace {
 
-/// Forecasts run side by side as far as their pasts fit in this many numbers.
+/// A batch holds only so many forecasts that their pasts fit in this many numbers.
 constexpr std::size_t most_numbers = 1 << 24;
 
 void run_batch(std::span<const Forecaster> members, std::span<const std::string> per_target,

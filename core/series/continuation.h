@@ -25,7 +25,7 @@ struct Continuation {
   };
   std::vector<Series> series;
 
-  /// Its rows are the places themselves.
+  /// The timeline of the table that `table_from` makes, in which row i is place i.
   Timeline timeline;
   /// For each place, the row of the file that has its other inputs: its own, or else the last before it.
   tables::Rows rows;

@@ -10,6 +10,7 @@
 namespace lamina::series {
 namespace {
 
+/// A step's width is the size that this share of its errors stays below.
 constexpr double width_share = 0.8;
 constexpr int quantile_count = 201;
 constexpr int usual_steps = 64;
@@ -39,7 +40,7 @@ std::vector<Errors> errors_in(const Part& part, Forecaster model, std::span<cons
   const int horizon = window_of(*model.preprocessing)->horizon;
   std::vector<Forecast> forecasts;
   for (const std::int64_t place : spread_places(details.places, count)) {
-    // The windows after this one that have the same stretch behind them show how far the rows go on.
+    // The forecast may run as far as the part's later windows follow without a gap.
     auto last = std::ranges::lower_bound(details.places, place);
     while (last + 1 != details.places.end() && *last - place < steps && truth.history[last[1]] > last[1] - place)
       ++last;
@@ -58,7 +59,7 @@ std::vector<Errors> errors_in(const Part& part, Forecaster model, std::span<cons
   return errors;
 }
 
-/// The nearest sequence that never falls: neighbours that do are replaced by their mean.
+/// Isotonic regression: the nearest sequence that never falls. Neighbours that fall are replaced by their mean.
 std::vector<double> never_falling(const std::vector<double>& values) {
   std::vector<std::pair<double, int>> blocks;
   for (const double value : values) {
@@ -73,7 +74,7 @@ std::vector<double> never_falling(const std::vector<double>& values) {
   return result;
 }
 
-/// The errors of all steps that have a width, each over that width.
+/// The errors of all steps that have a width, each divided by that width.
 std::vector<double> pooled(const Errors& errors, const std::vector<double>& widths) {
   std::vector<double> all;
   for (std::size_t step = 0; step < widths.size(); ++step) {
@@ -116,7 +117,7 @@ double normal_bound(double share) {
 }  // namespace
 
 ErrorProfile::ErrorProfile(std::size_t columns) {
-  // The mean size of a normal step is the root of 2 / pi deviations.
+  // The unit is the mean absolute step, which for normal steps is sqrt(2 / pi) standard deviations.
   Column walk{{normal_bound(width_share) * std::sqrt(std::numbers::pi / 2)}, {}};
   for (int i = 0; i < quantile_count; ++i)
     walk.quantiles.push_back(normal_bound(i / (quantile_count - 1.0)) / normal_bound(width_share));

@@ -11,7 +11,7 @@ namespace lamina::series {
 /// How large a model's errors are at each step of a forecast, in units of `Past::unit`.
 class ErrorProfile {
  public:
-  /// That of a random walk with normal steps, for a model that has none of its own.
+  /// The profile of a random walk with normal steps, for a model that has none of its own.
   explicit ErrorProfile(std::size_t columns);
 
   /// Reads and checks the stored form.
@@ -33,7 +33,7 @@ class ErrorProfile {
   struct Column {
     /// For the first steps. Later ones grow by the same power of the step as the second half of these.
     std::vector<double> widths;
-    /// Evenly spaced quantiles of an error's size over its step's width, from the least to the greatest.
+    /// Evenly spaced quantiles of an error's size divided by its step's width, from the least to the greatest.
     std::vector<double> quantiles;
   };
 

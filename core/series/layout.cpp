@@ -17,7 +17,8 @@ namespace {
 using namespace tables;
 using Places = std::vector<std::int64_t>;
 
-/// Scaled windows have numbers of their own, so neighbours, which are nearly alike, are left out past this many.
+/// Each scaled window takes memory of its own. Past this many numbers only some windows are used, which loses little,
+/// since neighbours are nearly alike.
 constexpr std::size_t most_scaled_numbers = 1 << 27;
 /// Training windows with more than four times so many targets are scored by an excerpt with this many.
 constexpr std::size_t excerpt_targets = 1 << 19;
@@ -95,7 +96,7 @@ void add_truth(Part& part, const TargetRows& rows, const Places& places, std::si
   }
 }
 
-/// A loss that takes its targets as they are has each of them checked, so all must be there.
+/// A loss that takes unscaled targets has each of them checked, so its Part needs the whole truth and not an excerpt.
 bool has_raw_targets(const Preprocessing& preprocessing) {
   const Scaler& scaler = preprocessing.targets.front().scaler;
   return window_of(preprocessing)->scale == Window::Scale::global && scaler.offset == 0 && scaler.divisor == 1;
@@ -105,7 +106,7 @@ bool has_raw_targets(const Preprocessing& preprocessing) {
 
 Places spread_places(std::span<const std::int64_t> places, std::size_t count) {
   if (places.size() <= count) return {places.begin(), places.end()};
-  // Even strides would fall in step with a season. Those of the golden ratio fall in step with nothing.
+  // Even strides could always hit the same point of a season, so multiples of the golden ratio jitter them.
   const double stride = static_cast<double>(places.size()) / static_cast<double>(count);
   Places some;
   for (std::size_t i = 0; i < count; ++i) {

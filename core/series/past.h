@@ -10,7 +10,7 @@
 
 namespace lamina::series {
 
-/// What is left of the weight of a change in `Past::unit` after a step.
+/// The factor by which the weight of a change in `Past::unit` decays with each step.
 double change_memory(const Window& window);
 /// `Past::unit` takes this share from the changes of the whole past, and at least this share of the window's deviation.
 inline constexpr double long_run_share = 0.05, least_unit_share = 0.003;
@@ -41,7 +41,8 @@ class Past {
 
   /// The mean size of a change over one season, in the whole past.
   double mean_change() const;
-  /// The same, but mostly of late. It is the unit of a forecast's errors, and is 0 only for a constant past.
+  /// The same, weighted towards recent changes. It is the unit of a forecast's errors, and is 0 only for a constant
+  /// past.
   double unit() const;
   /// The least that a forecast may be: 0 until a value has been below that.
   double floor() const;

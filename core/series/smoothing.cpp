@@ -136,7 +136,7 @@ void Smoothing::add(double value) {
 }
 
 void Smoothing::forecast(std::span<const double> preferences, std::span<double> values) const {
-  // The evidence grows with the root of the errors that a sum remembers.
+  // The weights sharpen with the square root of the effective number of errors in each decaying sum.
   const double sharpness = std::sqrt((1 - std::pow(error_memory, count_)) / (1 - error_memory));
   std::array<double, smoother_count> all = {};
   const std::span weights = std::span(all).first(is_positive_ ? smoother_count : count);
@@ -163,7 +163,7 @@ void Smoothing::add_errors(int step, double truth, double weight, std::span<doub
       return bank.level[k] + bank.rise * gains.drift[k] * (step + 1) + bank.slope[k] * reach +
              bank.pattern[(count_ + step) % bank.pattern.size()][k];
     };
-    // One wild window must not decide for all others.
+    // The cost is capped, so that one outlier does not outweigh all other windows.
     const auto cost = [&](double value) { return std::min(weight * std::abs(value - truth), 100.0); };
     errors[k] += cost(guess(plain_));
     errors[count + k] += cost(is_positive_ ? std::exp(guess(logs_)) : guess(plain_));

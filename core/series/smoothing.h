@@ -18,18 +18,19 @@ struct SmootherGains {
 
   /// The shares of an error that go to the level and to the slope.
   Each level, slope;
-  /// What is left of the slope after a step.
+  /// The factor by which the slope decays with each step.
   Each damping;
   /// The share of the whole past's mean rise that is added at each step.
   Each drift;
-  /// The least share of an error for the season's pattern, and what that is multiplied by, which is 0 for no pattern.
+  /// The share of an error that goes to the seasonal pattern falls with each cycle, down to `least_seasonal`. It is
+  /// then multiplied by `seasonal`, which is 0 for a smoother without a pattern.
   Each least_seasonal, seasonal;
 };
 
 const SmootherGains& smoother_gains();
 
 inline constexpr std::size_t smoother_count = 2 * SmootherGains::count;
-/// What is left of a smoother's sum of errors after a step.
+/// The factor by which a smoother's sum of errors decays with each step.
 inline constexpr double error_memory = 0.995;
 
 /// Whether so many first values show a rise that is not just part of the season.
@@ -54,7 +55,7 @@ class Smoothing {
   /// All smoothers of the values, or of their logarithms.
   struct Bank {
     void start(std::span<const double> first, int season);
-    /// `size` is the value of which this is the logarithm, or 0.
+    /// In the bank of logarithms, `size` is the original value. In the other it is 0.
     void add(double value, double size, std::int64_t index, std::int64_t first_count);
     /// Adds the smoothers' weighted mean, or with `is_log` its exponential, times the sum of their weights.
     void add_forecast(const double* weights, bool is_log, std::int64_t index, std::span<double> values) const;

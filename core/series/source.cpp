@@ -107,7 +107,7 @@ class SeriesAdapter : public TableAdapter {
     }
     chosen.window = std::move(options);
     choose_inputs(window, fitted, rows, chosen.section);
-    // A scale that all share would be undone by each window's own, and no value is out of a window's range.
+    // Each window scales its own targets, so they get no global scaler and no clipping to the training range.
     for (std::size_t i = 0; window.scale != Scale::global && i < fitted.targets.size(); ++i) {
       fitted.targets[i].scaler = {};
       fitted.features[i] = {.column = fitted.features[i].column, .fill = fitted.features[i].fill};
@@ -179,7 +179,7 @@ class SeriesAdapter : public TableAdapter {
   }
 
   Value options_;
-  /// All that does not depend on the split.
+  /// The settings that do not depend on the split. `choose` adds the others to a copy.
   Window window_;
   bool is_automatic_;
   bool has_calendar_ = false;

@@ -72,7 +72,7 @@ std::vector<TimeField> column_fields(const Table& table, std::span<const int> co
   for (const int column : columns) {
     const std::string name = fold_case(table.columns[column].name);
     const std::optional<double> greatest = greatest_number(words_of(table, column));
-    // The first unit of a name is its own, as in week_of_year.
+    // A name may hold several units, as week_of_year does, and the first counts.
     const auto* named = std::ranges::min_element(names, {}, [&](const auto& unit) { return name.find(unit.first); });
     TimeField field = name.find(named->first) != std::string::npos ? named->second : next;
     if (field == month && field != named->second && greatest && columns.size() == 2)
@@ -91,7 +91,8 @@ struct Reading {
   Reading(const Words& words, TimeStyle given) : style(std::move(given)) {
     parse(words);
     if (short_years.none() || short_years.all()) return;
-    // The years of a series follow one another, so the century changes within the longest run of those it lacks.
+    // The years of a series are consecutive, so the longest run of absent two-digit years lies between its last year
+    // and its first.
     int last = 0, longest = 0;
     for (int year = 0; year < 100; ++year) {
       int absent = 0;
@@ -194,8 +195,8 @@ class TimeReader {
     if (heads.empty()) return std::nullopt;
     if (*heads.begin() >= "1600" && *heads.rbegin() < "2200") {
       Reading usual = read_as(length == 5 ? DateForm::quarters : DateForm::day_first);
-      const bool has_slips = length == 8 && 20 * usual.failures.size() < usual.days.size();
-      if (has_slips || (usual.works() && (length > 5 || heads.size() > 1))) return checked(std::move(usual));
+      const bool has_few_invalid = length == 8 && 20 * usual.failures.size() < usual.days.size();
+      if (has_few_invalid || (usual.works() && (length > 5 || heads.size() > 1))) return checked(std::move(usual));
       if (Reading weeks = read_as(DateForm::weeks); weeks.works() && last_period >= "52" && heads.size() > 1)
         return weeks;
     }
@@ -209,16 +210,17 @@ class TimeReader {
     if (best.works() && !best.depends_on_form) return best;
     Reading other = read_as(DateForm::month_first);
     const auto differ = [](double a, double b) { return a < b || a > b; };
-    const std::size_t open = std::ranges::mismatch(best.days, other.days, std::not_fn(differ)).in1 - best.days.begin();
-    const bool is_open = best.works() && other.works() && open < best.days.size();
+    const std::size_t differing =
+        std::ranges::mismatch(best.days, other.days, std::not_fn(differ)).in1 - best.days.begin();
+    const bool is_ambiguous = best.works() && other.works() && differing < best.days.size();
     if (other.failures.size() < best.failures.size() || (other.works() && rules_.day_first == false)) best = other;
     other = read_as(DateForm::year_first);
     const bool year_first =
         other.works() && (!best.works() || known == DateForm::year_first ||
                           (!rules_.day_first.has_value() && other.rows_in_order(words_) > best.rows_in_order(words_)));
     if (year_first) best = std::move(other);
-    if (is_open && !year_first && !rules_.day_first.has_value()) {
-      throw InputError(cell(open) +
+    if (is_ambiguous && !year_first && !rules_.day_first.has_value()) {
+      throw InputError(cell(differing) +
                        ", and no date in it shows whether the day or the month comes first. Set data.date_order to "
                        "dmy or mdy.");
     }
@@ -245,7 +247,7 @@ void refuse_days_without_year(const Reading& reading, const Words& words, const 
                                table.place(0, column), in_quotes(words.distinct[words.codes[0]])));
 }
 
-/// Saves making text of a million numbers that count rows or seconds.
+/// A quick test that saves converting a column to text where its numbers cannot be dates such as 20240131.
 bool may_hold_dates(const Column& column, std::int64_t rows) {
   if (column.words) return true;
   bool may = true;

@@ -16,13 +16,14 @@ namespace lamina::series {
 void read_times(tables::Table& table, std::span<const int> columns, const tables::CellRules& rules,
                 std::optional<tables::DateForm> known);
 
-/// An end of a held-out range, which may be written as the file's times are, as a date that `split_rows` reads.
+/// Converts an end of a held-out range from the form of the file's times to a date that `split_rows` reads.
 Value local_bound(const Value& bound, bool is_last, const tables::Column& times);
 
 /// How many days the clock of this row's time is ahead of UTC.
 double zone_offset(const tables::Column& times, std::int64_t row);
 
-/// A time as the file writes that of `rows`: a cell for each of its columns. Empty where there is no such way.
+/// Writes `time` in the form of the last of `rows` whose form can hold it, with a cell for each of the time's columns.
+/// Empty if none can.
 std::vector<std::string> write_like(double time, const tables::Column& times, std::span<const std::int64_t> rows);
 
 }  // namespace lamina::series

@@ -1,7 +1,7 @@
 #pragma once
 
 // From the rows of a time series to samples. A sample's input is, in this order, and with the oldest row first:
-// 1. Unless the scale is global, the targets of `lags` rows, less their mean and over their deviation.
+// 1. Unless the scale is global, the targets of `lags` rows, less their mean and divided by their deviation.
 // 2. With the scale `window`, the changes of those over a season, and then for each row of the horizon how far the
 //    smoothed forecast lies from the seasonal naive one. Both are in `Past::unit`.
 // 3. The lagged features of `lags` rows. With the global scale, each row starts with the targets.

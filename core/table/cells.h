@@ -19,7 +19,7 @@ std::optional<double> parse_number(std::string_view cell, char decimal);
 /// Digits with a leading zero, such as 007.
 bool is_zero_padded(std::string_view cell);
 
-/// The same with at least three digits, which the number of a month or an hour does not have.
+/// A zero-padded number of at least three digits. Two digits, as in 07, are more likely a month or an hour than a code.
 inline bool is_padded_code(std::string_view cell) { return cell.size() > 2 && is_zero_padded(cell); }
 
 /// A whole number of so many digits that a double may not tell it from its neighbours.

@@ -28,7 +28,7 @@ class ColumnBuilder {
   void add_boolean(bool flag) { add_text(flag ? "true" : "false"); }
   void add_text(std::string_view text);
 
-  /// One that a double cannot tell from its neighbours is kept as text, since it is likely to be a code.
+  /// An integer that a double cannot tell from its neighbours is kept as text, since it is likely to be a code.
   template <std::integral Integer> void add_integer(Integer integer) {
     const auto number = static_cast<double>(integer);
     number > -0x1p53 && number < 0x1p53 ? add_number(number) : add_text(std::to_string(integer));
@@ -50,7 +50,7 @@ class ColumnBuilder {
   WordCodes codes_;
 };
 
-/// Makes `column` one that is `unusable`, as holding `what`.
+/// Makes every cell of `column` missing, and sets its `unusable` to `what`, such as "lists".
 void mark_unusable(Column& column, std::string what);
 
 }  // namespace lamina::tables

@@ -9,7 +9,8 @@
 
 namespace lamina::tables {
 
-/// A file that any thread reads at any place. Nothing is mapped, so what was read does not count as the process's.
+/// A file that any thread may read at any offset. It is not mapped, so what was read takes none of the process's
+/// memory.
 class DiskFile {
  public:
   explicit DiskFile(std::string path, const Location& named_at = {});
@@ -40,7 +41,7 @@ class DiskFile {
 /// Where converted tables and scratch files go. It is made if need be.
 std::filesystem::path data_cache_folder();
 
-/// A file without a name in that folder, which goes when the process ends, however that comes about.
+/// An unlinked file in `data_cache_folder`, so that it is removed even if the process is killed.
 class ScratchFile {
  public:
   ScratchFile();
@@ -54,7 +55,7 @@ class ScratchFile {
   void flush();
 
   void read(std::int64_t offset, std::int64_t bytes, void* into) const;
-  /// For searching, which touches few pages. The file must not be empty.
+  /// Maps the file for a search, which touches few pages. The file must not be empty.
   std::shared_ptr<const void> map() const;
 
  private:

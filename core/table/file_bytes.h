@@ -40,7 +40,7 @@ class FileBytes {
   /// Throws `DataLost` if the file has been written to since it was opened. So does each reading.
   void require_unchanged() const;
 
-  /// As many of these bytes as there are.
+  /// Gives fewer than `count` bytes where the content ends first.
   BytePiece read(std::size_t offset = 0, std::size_t count = SIZE_MAX) const;
   /// Whole lines from `offset` on, of about `count` bytes, or one line if that is longer. They stop at `end`.
   BytePiece read_lines(std::size_t offset, std::size_t count, std::size_t end) const;
@@ -60,12 +60,12 @@ class FileBytes {
 
 bool is_gzip(std::string_view start);
 
-/// By a gzip file's last four bytes: the size of its last member, less any multiple of 4 GiB. If it is cut short,
-/// anything.
+/// The size in a gzip file's last four bytes, which is that of its last member modulo 4 GiB. In a file that is cut
+/// short it means nothing.
 std::size_t declared_gzip_size(std::string_view packed);
 
-/// About what a gzip file inflates to, whatever its members and its size. Where its last bytes understate that and it
-/// may be near `limit`, it is inflated until that is settled, but nothing of it is kept.
+/// Estimates a gzip file's inflated size, which `declared` understates for several members or past 4 GiB. It inflates
+/// only as much as it takes to tell on which side of `limit` the size lies, and keeps none of it.
 double estimate_gzip_size(const std::string& path, std::size_t declared, double limit);
 
 /// Refuses content that would inflate past the limit.

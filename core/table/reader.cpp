@@ -9,7 +9,7 @@
 namespace lamina::tables {
 namespace {
 
-/// It has only the words of its own rows.
+/// The slice's dictionary holds only the words of its own rows.
 Words slice_of(const Words& words, std::int64_t first, std::int64_t rows) {
   Words slice;
   std::unordered_map<std::int32_t, std::int32_t> codes;

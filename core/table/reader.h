@@ -1,6 +1,7 @@
 #pragma once
 
-// The one way in for tables. A file of any format, standard input and a caller's memory each give a TableReader.
+// Every table is read through this interface. A file of any format, standard input and a caller's memory each give a
+// TableReader.
 
 #include <functional>
 #include <memory>
@@ -35,14 +36,14 @@ struct ReadOptions {
   bool expects_header = true;
   /// Columns to keep as they were written, even if they hold numbers.
   std::vector<Value> text_columns = {};
-  /// A large text table holds floats, except in these columns and those that a float would blur.
+  /// A large text table holds floats, except in these columns and those whose values a float would merge.
   std::vector<Value> exact_columns = {};
   bool all_exact = false;
   /// Columns that may hold labels. They are kept as text if a double would merge some of their numbers.
   std::vector<Value> label_columns = {};
   /// A large LIBSVM file gives columns of Nonzeros, and only those that it mentions.
   bool keeps_sparse = false;
-  /// A row of empty cells is a row, as it must be where each gets a prediction.
+  /// Keeps rows whose cells are all empty, so that predictions line up with the rows of the input.
   bool keeps_empty_rows = false;
   MemoryTables memory = {};
 
@@ -54,14 +55,14 @@ struct ReadOptions {
 /// A batch ends at whichever limit comes first, but has at least one row. The default is all that is left.
 struct BatchLimit {
   std::int64_t rows = max_rows + 1;
-  /// Of the source, roughly.
+  /// Roughly how many bytes of the source a batch may cover.
   std::size_t bytes = SIZE_MAX;
 
   /// The rows in a batch of a source whose rows each take so many bytes.
   std::int64_t rows_of(std::int64_t row_bytes) const;
 };
 
-/// Enough to keep the threads busy, and little beside a memory budget.
+/// The usual size of a batch. It keeps the threads busy, and is small compared with a memory budget.
 inline constexpr std::size_t batch_bytes = 2 << 20;
 
 /// Yields a table from its first row to its last, in batches of typed columns. The batches have the same columns, but
@@ -77,14 +78,14 @@ class TableReader {
   Table read(BatchLimit limit = {});
 
   virtual bool is_done() const = 0;
-  /// From 0 to 1, to estimate the size of the whole.
+  /// The share of the source that has been read, from 0 to 1, from which its whole size is estimated.
   virtual double share_read() const = 0;
 
-  /// Null where a batch takes memory only for its own rows. Otherwise the first batch loads the whole source, and this
-  /// says why, in words that follow the source's name.
+  /// Why the source cannot be streamed, in words that follow its name in a message. The first batch then loads all of
+  /// it. Null where a batch takes memory only for its own rows.
   virtual const char* obstacle() const { return nullptr; }
 
-  /// Whether, by the first rows, a float keeps what tells apart the values of a column that is read as doubles.
+  /// Whether floats would keep apart the values of a column that is read as doubles, judging by its first rows.
   virtual bool suits_float(int /*column*/) const { return false; }
 
   /// Adds a column to `ReadOptions::text_columns` for the batches to come.

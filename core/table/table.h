@@ -109,7 +109,7 @@ struct Column {
   std::string unusable = {};
   /// Some of the numbers were written with leading zeros, as codes are.
   bool has_padded_numbers = false;
-  /// Where it is set, it has row i as its row offset + i, and `numbers` is a single 0.
+  /// Set for a sparse column, whose `numbers` is then a single 0. Row i of the column is row offset + i here.
   std::shared_ptr<const Nonzeros> nonzeros = {};
 
   bool holds_bytes() const { return std::get_if<Bytes>(numbers.owned().get()) != nullptr; }
@@ -130,7 +130,7 @@ struct Column {
     });
   }
 
-  /// The same, but it may pass over the zeros of a sparse column. Returns how many it has passed over.
+  /// The same, but it may skip the zeros of a sparse column. Returns how many it has skipped.
   template <class Visit> std::int64_t for_each_stored(std::int64_t rows, Visit visit) const {
     if (!nonzeros) return for_each(rows, visit), 0;
     const auto [first, end] = nonzeros_within(rows);
@@ -167,7 +167,7 @@ struct Table {
   std::vector<std::int32_t> lines = {};
   /// For some of the rows of a larger table: where each came from, as `text_origin` or `array_origin` says it.
   std::function<std::string(std::int64_t row)> origin = {};
-  /// For a sample that stands for a larger table, the rows of that. Its Words then hold all that table's words.
+  /// If this is a sample of a larger table, the number of that table's rows. The Words then hold all of its words.
   std::int64_t sampled_rows = 0;
 
   std::int64_t all_rows() const { return sampled_rows > 0 ? sampled_rows : rows; }

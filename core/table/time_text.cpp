@@ -27,7 +27,7 @@ constexpr std::pair<std::string_view, TimeField> markers[] = {{"q", quarter}, {"
 unsigned bit(TimeField field) { return 1U << static_cast<unsigned>(field); }
 bool is_letter(char letter) { return std::isalpha(static_cast<unsigned char>(letter)) != 0; }
 
-/// The place from 1 of the name that `word` is or abbreviates, or 0.
+/// The position, counted from 1, of the name that `word` is or abbreviates, or 0.
 int find_name(std::string_view word, std::span<const std::string_view> names) {
   const auto found = std::ranges::find_if(names, [&](std::string_view name) {
     return word.size() >= 3 && equals_lower(word, name.substr(0, word.size()));
@@ -105,7 +105,7 @@ class Fields {
     return found == tokens_.end() ? nullptr : &*found;
   }
   int value(TimeField field, int otherwise) const { return has(field) ? find(field)->value : otherwise; }
-  /// Past either end it is empty.
+  /// An empty token past either end. An index below 0 wraps around, so `at(i - 1)` is safe at the start.
   Token at(std::size_t i) const { return i < tokens_.size() ? tokens_[i] : Token(); }
 
   void read_columns() {
@@ -168,7 +168,7 @@ class Fields {
   }
 
   /// Cuts a run of digits into as many of these fields as it holds, and returns the place after them. Digits that are
-  /// left over have no meaning, which spoils the time.
+  /// left over have no meaning, which makes the time invalid.
   std::size_t divide(std::size_t i, std::initializer_list<std::pair<TimeField, std::size_t>> layout) {
     for (const auto& [field, digits] : layout) {
       const std::string_view text = tokens_[i].text;
@@ -178,7 +178,7 @@ class Fields {
       if (text.size() == digits) return i;
       tokens_.insert(tokens_.begin() + static_cast<std::ptrdiff_t>(i), Token{text.substr(digits)});
     }
-    is_spoilt_ = true;
+    has_spare_digits_ = true;
     return i;
   }
 
@@ -211,12 +211,12 @@ class Fields {
     if (!has_month && !has(week) && !has(quarter) && !has(half_year)) order.push_back(month);
     if (free.size() > order.size() + (has(year) ? 0 : 1) && !has(day)) order.push_back(has(week) ? day_of_week : day);
     if (!has(year)) {
-      const bool is_open = free.size() > 1 && free.front()->text.size() != 4 && free.back()->text.size() != 4;
-      const bool year_first = free.front()->text.size() == 4 || (is_open && style_.form == DateForm::year_first);
+      const bool is_ambiguous = free.size() > 1 && free.front()->text.size() != 4 && free.back()->text.size() != 4;
+      const bool year_first = free.front()->text.size() == 4 || (is_ambiguous && style_.form == DateForm::year_first);
       // No convention puts the month first between dots.
       const bool has_dots = free.size() == 3 && free.front()[1].text == ".";
       if (!year_first && (has_dots || style_.form != DateForm::month_first)) std::ranges::reverse(order);
-      found_.depends_on_form |= is_open || (!year_first && free.size() == 3);
+      found_.depends_on_form |= is_ambiguous || (!year_first && free.size() == 3);
       if (free.size() == 1 && free.front()->text.size() == 4) order.clear();
       order.insert(year_first ? order.begin() : order.end(), year);
     }
@@ -226,7 +226,7 @@ class Fields {
 
   bool set_date(Moment& result) const {
     const Token* written_year = find(year);
-    if (is_spoilt_ || written_year == nullptr) return false;
+    if (has_spare_digits_ || written_year == nullptr) return false;
     int number = written_year->value;
     if (written_year->text.size() <= 2 && (written_year->text.size() == 2 || !style_.columns.empty())) {
       result.short_year = number;
@@ -269,7 +269,7 @@ class Fields {
   const TimeStyle& style_;
   std::vector<Token> tokens_;
   Moment found_;
-  bool is_spoilt_ = false;
+  bool has_spare_digits_ = false;
 };
 
 /// `lower` in the letter case of `example`.

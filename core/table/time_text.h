@@ -39,19 +39,19 @@ enum class DateForm { day_first, month_first, year_first, weeks, quarters };
 /// Stands between the cells of a time that has several columns.
 inline constexpr char time_cell_separator = '\x1f';
 
-/// What a whole column shows, and one cell may not.
+/// The conventions of a column of times, which a single cell may not reveal.
 struct TimeStyle {
   DateForm form = DateForm::day_first;
   /// For a time in several columns: what a lone number means in each.
   std::vector<TimeField> columns = {};
-  /// A year of two digits is one of the hundred that end with this.
+  /// A year of two digits lies in the hundred years that end with this one.
   int last_year = 2049;
   /// A bit for each TimeField that is written with a single digit, or as a whole name.
   unsigned plain_fields = 0;
 };
 
 struct Moment {
-  /// Days since 1970 on the writer's own clock, and where the day or the longer period ends.
+  /// Days since 1970 in local time. `end` is the end of the day, or of the longer period, that the text names.
   double start = 0;
   double end = 0;
   /// How many days that clock is ahead of UTC, where the text says.

@@ -102,7 +102,7 @@ struct Attribute {
   ColumnBuilder cells = ColumnBuilder();
   std::string date_format = {};
 
-  /// By the declared format, or else as the date of any table, which may have a zone or parts of a second.
+  /// Reads a date by the declared format, or else with `parse_date`, which also takes a zone or parts of a second.
   std::optional<double> days_of(const std::string& text) const {
     std::tm time{};
     time.tm_mday = 1;
@@ -194,7 +194,7 @@ void read_row(Line& line, std::vector<Attribute>& attributes) {
                           attributes.size(), in_quotes(line.take(",").text)));
 }
 
-/// A sparse row of a few bytes stands for all the columns.
+/// Checks the size before the rows are read, since a sparse row of a few bytes takes memory for every column.
 void check_cells(const std::string& file, std::string_view data, std::int64_t columns) {
   std::int64_t rows = 0;
   for (; !data.empty(); data.remove_prefix(first_line(data).size()))

@@ -20,7 +20,7 @@ struct ArrayHeader {
   std::string type;
   bool big_endian = false;
   bool fortran_order = false;
-  /// Doubles, so that no product of a damaged header overflows.
+  /// The lengths are doubles, so that no product of a damaged header overflows.
   std::vector<double> shape = {};
   std::size_t data_offset = 0;
 };
@@ -106,7 +106,7 @@ ArrayLayout layout_of(const FileBytes& file, const ArrayHeader& header) {
           static_cast<std::int64_t>(header.data_offset)};
 }
 
-/// A piece at a time, so that the file's bytes never lie in memory beside the cells.
+/// Decodes a piece at a time, so that the file's bytes never lie in memory beside the cells.
 template <class Held>
 Numbers decode_all(const FileBytes& file, const ArrayLayout& layout, std::int64_t first_row, std::int64_t rows) {
   constexpr std::size_t cells_at_once = 1 << 17;

@@ -12,12 +12,13 @@ namespace lamina::tables {
 struct ArrayLayout {
   /// As NumPy names it, without the byte order: "f4".
   std::string type;
+  /// The bytes in one element.
   int size = 0;
   /// Whether a float could not hold every value of the type.
   bool needs_double = false;
   /// Its byte order is not this machine's.
   bool is_swapped = false;
-  /// Fortran order, in which a row is not one run of bytes.
+  /// It is in Fortran order, in which a row is not one run of bytes.
   bool is_by_columns = false;
   std::int64_t rows = 0;
   std::int64_t columns = 0;

@@ -10,7 +10,7 @@
 
 namespace lamina::tables {
 
-/// By the first and the last bytes of a file.
+/// Recognises the format by the first and the last bytes of the file.
 std::optional<ArrowFormat> arrow_format_of(const FileBytes& file);
 
 std::unique_ptr<TableReader> open_arrow_file(FileBytes file, ArrowFormat format, const ReadOptions& options);

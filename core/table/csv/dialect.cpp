@@ -25,7 +25,7 @@ struct DelimiterScore {
   double numeric = 0;
   /// Every comma in a cell stands within a number.
   bool commas_in_numbers = true;
-  /// Some cell is several numbers, and few words, with spaces between them.
+  /// Some cell holds several numbers with spaces between them, which suggests that spaces are the true delimiter.
   bool has_runs_of_numbers = false;
 };
 

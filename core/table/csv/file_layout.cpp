@@ -7,10 +7,11 @@ namespace lamina::tables {
 namespace {
 
 constexpr std::size_t first_end_bytes = 1 << 20;
-/// With shorter ends than this, an error may only mean that the cut has gone through the first rows.
+/// While the ends are shorter than this, an error may only mean that the excerpt cuts a row, so longer ones are tried.
 constexpr std::size_t ample_end_bytes = 16 << 20;
 
-/// Whether the first rows lie before the cut, and the last row after it.
+/// An excerpt is a file's head and tail, joined at `cut`. It is enough if the head holds all sampled rows, and the tail
+/// the last row.
 bool shows_layout(const std::string& file, std::string_view excerpt, std::size_t cut, const ReadOptions& options) {
   const Silence silence;
   try {

@@ -74,6 +74,7 @@ class HeaderFinder {
   }
 
  private:
+  /// How many cells of a record hold a value, and how many hold other text.
   struct Census {
     std::size_t typed = 0;
     std::size_t words = 0;
@@ -146,13 +147,13 @@ class HeaderFinder {
       if (!full && typed > 1 && 2 * typed > std::ssize(record.cells)) return i;
       const Census cells = census(record);
       const bool like_data = (cells.typed > 0 && cells.typed >= cells.words) || recurs(i);
-      if (full && (like_data ? !is_detail(i) : options_.header == false && is_wide_enough(record))) return i;
+      if (full && (like_data ? !is_title_row(i) : options_.header == false && is_wide_enough(record))) return i;
     }
     return 0;
   }
 
-  /// A row such as "Exported,2024-01-31,,," is no data if a header follows it.
-  bool is_detail(std::size_t index) const {
+  /// Whether a row such as "Exported,2024-01-31,,," is part of the title, which it is if a header follows it.
+  bool is_title_row(std::size_t index) const {
     while (index < records_.size() && records_[index].used_width() <= 2) ++index;
     if (used_ <= 2 || index >= records_.size()) return false;
     const Census cells = census(records_[index]);
@@ -170,7 +171,7 @@ class HeaderFinder {
       const bool fits = record.used_width() <= width_ + 1 && is_wide_enough(record);
       if (fits && (!best || merit(i) > merit(*best))) best = i;
     }
-    // Details such as "Exported,today" may stand above a header that looks like data.
+    // Title rows such as "Exported,today" may stand above a header that looks like data.
     if (best && !holds_known_names(records_[*best]) && is_header(body)) return std::nullopt;
     return best;
   }
@@ -214,7 +215,7 @@ class HeaderFinder {
     return is_known(records_[top].cell(0)) && !is_known(index.cell(0)) ? std::nullopt : std::optional(top);
   }
 
-  /// The lower level of a pivot table's header, which looks like data.
+  /// Whether a record is the row of years in a pivot table's header, which would otherwise pass for data.
   bool is_level_of_years(std::size_t index) const {
     const auto holds_years = [&](const Record& record) {
       return used_ > 2 && record.used_width() == used_ && (is_year(record.cell(0)) || !is_typed(record.cell(0))) &&
@@ -253,8 +254,9 @@ class HeaderFinder {
   const std::vector<Record>& records_;
   const ReadOptions& options_;
   std::size_t width_;
+  /// For each column, whether it holds mostly numbers, booleans or dates.
   std::vector<bool> typed_;
-  /// The columns that the last record uses.
+  /// How many columns the last record uses.
   std::size_t used_ = 0;
   std::unordered_set<std::string> known_names_;
 };

@@ -15,7 +15,7 @@ struct HeaderPlace {
   std::size_t body = 0;
   /// The header is as pandas writes names of several levels: a row for each, and then one that names the index.
   bool has_levels = false;
-  /// Without this the index has no name, and no row.
+  /// False if the index has no name, so that the header lacks that last row.
   bool names_index = true;
 };
 

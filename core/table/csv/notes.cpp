@@ -77,7 +77,7 @@ std::string_view take_last_line(std::string_view& text) {
   return line;
 }
 
-/// Like `take_last_line`, but with the lines above it up to the one that opens a quote that it closes.
+/// Like `take_last_line`, but takes all the lines of a record whose quoted cell spans several.
 std::string_view take_last_record(std::string_view& text, const char* earliest) {
   std::string_view record = take_last_line(text);
   auto quotes = std::ranges::count(record, '"');
@@ -110,7 +110,7 @@ std::string_view without_notes(const std::string& file, std::string_view text, c
     try {
       RecordReader reader(file, line, delimiter);
       record.cells = reader.read();
-      // The quotes were within cells, such as those of inches.
+      // The quotes only marked inches or the like, so these lines are several records.
       if (!reader.rest().empty()) break;
     } catch (const InputError&) {
       // The error comes again, with its line, when the row is read.

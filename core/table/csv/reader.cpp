@@ -24,7 +24,7 @@ constexpr std::int64_t small_table_cells = 2'000'000;
 /// Numbers each distinct cell in the order of its first appearance.
 struct Dictionary {
   WordCodes codes;
-  /// Their text is that of the keys, which outlast the block.
+  /// The distinct cells. They point to the keys of `codes`, since the block's text is freed first.
   std::vector<Cell> cells;
 
   std::int32_t code(const Cell& cell) {
@@ -43,7 +43,7 @@ struct ColumnSink {
   char decimal = '.';
   /// Set by a cell that is no number, or one that a float cannot hold. The column is then read again as words.
   std::atomic<bool> is_text = false;
-  /// Likewise for a number past this size.
+  /// A number of greater magnitude sets `is_text` too.
   double largest = std::numeric_limits<double>::infinity();
   /// A column that is read as words has a dictionary for each block, and each row's code in that of its block.
   std::vector<Dictionary> dictionaries;
@@ -170,7 +170,7 @@ class CsvReader : public TableReader {
       std::vector<double> numbers(sinks.size());
       std::vector<ColumnCell> others;
       for (std::int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
-        // Where blank lines are rows, a block has nothing to pass over.
+        // Where blank lines are rows, every line of a block is one, so there is nothing to skip.
         if (empty_rows_ != EmptyRows::all) reader.find_record(empty_rows_);
         if (reader.read_usual(may_be_bare, numbers, others)) {
           for (const std::size_t i : of_numbers) sinks[i].put(row, numbers[i]);
@@ -282,7 +282,7 @@ class CsvReader : public TableReader {
   RowFinder finder_;
   std::size_t kept_columns_ = 1;
   bool has_told_encoding_ = false;
-  // Of the rows that are being read.
+  // These two belong to the batch that is being read.
   Table table_;
   std::vector<Block> blocks_;
 };

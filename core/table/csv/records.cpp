@@ -177,7 +177,8 @@ Cell RecordReader::quoted_cell(std::size_t column) {
   std::size_t close = first;
   while (close != npos && inside.substr(close, 2) == "\"\"") close = inside.find('"', close + 2);
   if (first != npos && first > 0 && inside[first - 1] == '\\') {
-    // Doubled quotes win where they make a whole cell. A path that ends in a backslash makes no cell the other way.
+    // The backslash is an escape only if doubled quotes do not make a whole cell, and escaped ones do. So a path
+    // that ends in a backslash is still read.
     const bool is_doubled = close != first && close < first_line(inside).size() && end_after(&inside[close]) != nullptr;
     if (const char* quote = is_doubled ? nullptr : backslashed_close(inside)) {
       at_ = end_after(quote);

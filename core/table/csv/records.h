@@ -10,7 +10,7 @@ namespace lamina::tables {
 /// A cell without its quotes or the spaces around it.
 struct Cell {
   std::string_view text;
-  /// The letter that still stands before each quote within it: a quote or a backslash. 0 if it holds no quote.
+  /// The character that still stands before each quote within it: a quote or a backslash. 0 if it holds no quote.
   char escape = 0;
 
   /// As UTF-8, without the escapes.
@@ -42,9 +42,9 @@ class RecordReader {
   bool find_record(EmptyRows kept = EmptyRows::none);
   /// The next record's cells, valid until the next call.
   const std::vector<Cell>& read();
-  /// Like `read`, but several times faster.
+  /// Moves past the next record, several times faster than `read`.
   void skip();
-  /// The fast way through the usual record of a large table, which has exactly `numbers.size()` cells. In the columns
+  /// The fast path for the usual record of a large table, which has exactly `numbers.size()` cells. In the columns
   /// that `are_numbers`, a cell that is empty (NaN) or a bare number with a decimal point goes to `numbers`. Every
   /// other cell is NaN there, and is listed in `others`. False for any other record, which stays unread.
   bool read_usual(std::span<const char> are_numbers, std::span<double> numbers, std::vector<ColumnCell>& others);

@@ -20,7 +20,7 @@ constexpr std::size_t least_blocks = 64;
 
 /// Whether the next record is the last of the reader's text, and is one such as "Total,,12,30".
 bool looks_like_totals(const RecordReader& before) {
-  // Every row is asked, so most are turned away by their first letter.
+  // This runs for every row, so the first letter rules most of them out quickly.
   const auto letter = std::ranges::find_if(before.rest(), [](char c) { return c != '"' && c != ' ' && c != '\t'; });
   if (letter == before.rest().end() || std::string_view("TtGgSs").find(*letter) == std::string_view::npos) {
     return false;
@@ -37,7 +37,7 @@ bool looks_like_totals(const RecordReader& before) {
 
 }  // namespace
 
-/// Whole lines, and the rows that they hold if a record starts with the first.
+/// A run of whole lines, and the rows found there on the guess that its first line starts a record.
 struct RowFinder::Stretch {
   std::size_t begin = 0, end = 0;
   /// The rows may stop short of the end. Their lines are counted from 0 at `begin`.
@@ -53,7 +53,7 @@ FoundRows RowFinder::next(BatchLimit limit) {
   const std::vector<Stretch> stretches = scan_ahead(block_bytes);
   std::size_t rows = 0;
   for (const Stretch& stretch : stretches) rows += stretch.lines.size();
-  // The stretches stop up to two blocks short of the file's end.
+  // The stretches stop up to two blocks short of the file's end, so this leaves room for three more.
   found_ = {{}, reserved_vector<std::int32_t>(rows + 3 * rows / (stretches.size() + 1))};
 
   // Text in which no row ends is tried again at twice the length, so that a long record takes linear time.
@@ -126,7 +126,8 @@ bool RowFinder::adopt(const Stretch& stretch) {
   return true;
 }
 
-/// Moves past the rows of `lines` that the text after them cannot change. Returns false at a row past the batch.
+/// Takes the rows of `lines`, up to one that depends on later text, as an open quote does. Returns false once the batch
+/// is full.
 bool RowFinder::add_block(std::string_view lines) {
   const std::size_t end = offset_ + lines.size();
   const bool is_last = end == layout_.body_end;

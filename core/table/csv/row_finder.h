@@ -52,7 +52,7 @@ class RowFinder {
   /// The place in the file, and the line, of what is still to be read.
   std::size_t offset_;
   int line_;
-  // These are of the batch that is being found.
+  // These belong to the batch that is being found.
   BatchLimit limit_;
   std::size_t batch_start_ = 0;
   FoundRows found_;

@@ -70,7 +70,7 @@ std::unique_ptr<TableReader> open_text(FileBytes file, const ReadOptions& option
   return open_csv(std::move(file), start, options);
 }
 
-/// No name of a caller's table has a NUL.
+/// A pipe's key among the MemoryTables. It starts with a NUL, which the name of a caller's table cannot hold.
 std::string pipe_key(const std::string& path) { return '\0' + path; }
 
 class KeptPipe : public TableSource {

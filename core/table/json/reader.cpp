@@ -180,7 +180,7 @@ class RowBuilder : public nlohmann::json::json_sax_t {
       ++runs.back().count;
     }
 
-    /// The last of `given` is a missing value, for the rows that lack the key.
+    /// Puts the cells of `given` in their rows. Its last is a missing value, which fills the rows that lack the key.
     template <class T> std::vector<T> spread(const std::vector<T>& given, std::int64_t rows) const {
       std::vector<T> all(rows, given.back());
       auto next = given.begin();

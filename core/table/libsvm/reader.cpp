@@ -104,7 +104,7 @@ struct SparseFile {
   }
 };
 
-/// Without a label, a row of zeros is a blank line.
+/// In a file without labels a blank line is a row of zeros, so the caller must know which kind it has.
 bool has_unlabelled_row(std::string_view text) {
   while (!text.empty()) {
     const std::string_view line = trim(first_line(text));
@@ -174,7 +174,7 @@ void add_sparse_features(Table& table, SparseFile& content) {
   }
 }
 
-/// Checkpoints hold a checksum of this one matrix, which starts with the labels.
+/// The labels and the features share one matrix. Checkpoints hold its checksum, so its layout must not change.
 void add_dense_features(Table& table, const SparseFile& content) {
   const std::int64_t width = table.label_columns + content.highest - content.lowest + 1;
   check_size(table.file, static_cast<double>(table.rows), static_cast<double>(width), sizeof(double));

@@ -13,7 +13,7 @@ namespace lamina::tables {
 
 struct ArrowBatches {
   std::shared_ptr<const ArrowSchema> schema;
-  /// Of all batches together.
+  /// The rows of all batches together.
   std::int64_t rows = 0;
   /// Gives the next batch, or null after the last. The reader would like one of so many rows.
   std::function<std::shared_ptr<const ArrowArray>(std::int64_t rows)> next;

@@ -51,7 +51,7 @@ class JoinedReader : public TableReader {
     return table;
   }
 
-  /// `keep_as_text` may add to them between two batches.
+  /// Tells the parts of their text columns. It runs before each batch, since `keep_as_text` may have added some.
   void pass_on_text_columns() {
     for (; passed_on_ < options().text_columns.size(); ++passed_on_) {
       const std::optional<int> column = find_column(outline_, options().text_columns[passed_on_]);

@@ -31,7 +31,7 @@ std::string in_csv_quotes(std::string_view text) {
 /// Excel keeps times to the millisecond. What lies beyond that in a serial number is rounding.
 double whole_milliseconds(double days) { return std::round(days * 86'400'000) / 86'400'000; }
 
-/// The 2 of B7, or 0 without letters.
+/// The column of a reference, counted from 1, so 2 for B7. It is 0 if there are no letters.
 std::int64_t column_of(std::string_view reference) {
   std::int64_t column = 0;
   for (const char letter : reference.substr(0, 4)) {
@@ -54,7 +54,7 @@ std::string cell_name(std::int64_t row, std::int64_t column) {
 /// The last row of each run of merged cells within one column, by its first row and its column.
 using Merges = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
 
-/// They are listed after the cells.
+/// A sheet lists its merges after its cells, so they need a pass of their own.
 Merges find_merges(const FileBytes& part) {
   Merges merges;
   if (part.read().bytes.find("mergeCell ") == std::string_view::npos) return merges;
@@ -172,7 +172,7 @@ class SheetText {
     }
   }
 
-  /// Numbers that were saved as text follow their writer's country, of which true numbers say nothing.
+  /// Looks for the decimal mark of numbers that were saved as text. True numbers have no mark, so they give no hint.
   void weigh_commas(std::string_view text) {
     if (shows_point_ || text.find_first_of(".,") == std::string_view::npos) return;
     const std::optional<double> by_point = parse_number(text, '.'), by_comma = parse_number(text, ',');
@@ -218,7 +218,7 @@ class SheetText {
       return fmt::format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     }
     if (shown != Shown::number) {
-      // The count from 1900 takes that year for a leap year.
+      // Excel wrongly takes 1900 for a leap year, which shifts the dates before March 1900 by a day.
       const double first_of_1970 = workbook_.counts_from_1904 ? 24'107 : number > 0 && number < 60 ? 25'568 : 25'569;
       return date_text(whole_milliseconds(number - first_of_1970));
     }
@@ -256,7 +256,7 @@ class SheetText {
   OpenCell cell_;
   RichText inline_text_;
   Merges merges_;
-  /// By their column.
+  /// The merged cells that may reach into the current row, by their column.
   std::map<std::int64_t, MergedCell> merged_;
   /// The warning for the first text such as 1,234, and whether any other text has a decimal point for sure.
   std::string unclear_comma_;

@@ -42,7 +42,7 @@ std::string part_of_kind(const std::vector<Relationship>& relationships, std::st
   return found == relationships.end() ? "" : found->part;
 }
 
-/// The formats that the standard numbers itself. Those from 27 to 36 and from 50 to 58 are East Asian, and those from
+/// The formats whose ids the standard defines. Those from 27 to 36 and from 50 to 58 are East Asian, and those from
 /// 71 on are Thai. 46 and 79 are lengths of time.
 Shown built_in_format(std::int64_t id) {
   const auto is_in = [id](int first, int last) { return id >= first && id <= last; };

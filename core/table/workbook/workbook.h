@@ -30,10 +30,10 @@ struct Sheet {
 struct Workbook {
   explicit Workbook(const ZipArchive& archive);
 
-  /// Without those that hold only a chart.
+  /// Sheets that hold only a chart are left out.
   std::vector<Sheet> sheets;
   std::vector<std::string> shared_strings;
-  /// For each cell style.
+  /// Indexed by a cell's attribute `s`.
   std::vector<Style> styles;
   bool counts_from_1904 = false;
 };
