@@ -51,13 +51,14 @@ struct Streamed {
 /// Sorted microseconds a step, one for each block. The recipes train as one job.
 std::vector<double> time_job(Device& device, const Registry& registry, std::vector<Recipe> recipes, Dataset data,
                              Streamed& streamed) {
-  data.validation = {};
   for (Recipe& recipe : recipes) {
     recipe.config.find("train")->set("epochs", endless_epochs);
     Ranks* const ranks = recipe.job.ranks;
     recipe = make_recipe(registry, recipe.config, data, recipe.job.precision);
     recipe.job.ranks = ranks;
   }
+  // Validation is not timed. Its rows stay until here, since keys such as `calibrate` are refused without them.
+  data.validation = {};
   Trainer trainer(device, std::move(recipes), data);
   time_block(trainer, 2 * block_seconds);  // Lets the clocks rise and the calls grow.
   std::vector<double> times(blocks);
