@@ -128,6 +128,26 @@ Space read_space(const Value& sweep) {
   return space;
 }
 
+void make_paths_absolute(Space& space, Value& sweep) {
+  const auto resolve = [](std::string_view key, Value& value) {
+    Value* path = key == "train" && value.is_map() ? value.find("init_from") : &value;
+    if (path != nullptr && path->is_text()) make_absolute(*path);
+  };
+  for (Dimension& dimension : space) {
+    for (const char* key : {"train", "train.init_from"}) {
+      if (dimension.key == portfolio_key) {
+        for (Value& settings : dimension.choices) {
+          if (Value* value = settings.find(key)) resolve(key, *value);
+        }
+        sweep.set(dimension.key, Value::list(dimension.choices));
+      } else if (dimension.key == key && dimension.is_choice()) {
+        for (Value& choice : dimension.choices) resolve(key, choice);
+        sweep.find("space")->set(dimension.key, Value::list(dimension.choices));
+      }
+    }
+  }
+}
+
 bool touches(const Space& space, std::string_view path) {
   const auto is_hit = [&](const Value::Entry& setting) { return overlap(setting.key, path); };
   return std::ranges::any_of(space, [&](const Dimension& dimension) {
@@ -145,6 +165,16 @@ Value config_at(Value config, const Space& space, std::span<const double> point)
   std::ranges::stable_sort(settings, {}, [](const Value::Entry& each) { return std::ranges::count(each.key, '.'); });
   for (Value::Entry& each : settings) set_path(config, each.key, std::move(each.value), each.key_location);
   return config;
+}
+
+Value swept_setting(const Space& space, std::span<const double> point, std::string_view key) {
+  Value found;
+  for (std::size_t i = 0; i < space.size(); ++i) {
+    for (Value::Entry& setting : settings_of(space[i], space[i].value_at(point[i]))) {
+      if (setting.key == key) found = std::move(setting.value);
+    }
+  }
+  return found;
 }
 
 Value values_at(const Space& space, std::span<const double> point) {

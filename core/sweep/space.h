@@ -35,11 +35,18 @@ using Coordinates = std::vector<double>;
 /// is the first dimension, and each of its choices sets several keys.
 Space read_space(const Value& sweep);
 
+/// Resolves each swept `train.init_from` against the config's folder, both in the space and in the `sweep` section
+/// that it was read from. No other key that can be swept holds a path.
+void make_paths_absolute(Space& space, Value& sweep);
+
 /// Whether a swept key is `path`, lies within it, or holds it.
 bool touches(const Space& space, std::string_view path);
 
 /// `config` with the values at `point`, set as `--set` would: whole components first, and then the keys within them.
 Value config_at(Value config, const Space& space, std::span<const double> point);
+
+/// The value that `point` gives exactly this key, directly or through a portfolio. It is null if the key is not swept.
+Value swept_setting(const Space& space, std::span<const double> point, std::string_view key);
 
 /// A map from each swept key to its value.
 Value values_at(const Space& space, std::span<const double> point);

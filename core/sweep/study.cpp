@@ -54,18 +54,6 @@ double operations_of(const PlannedFit& fit) {
   return 6 * weights * static_cast<double>(fit.recipe.epochs * fit.data->train.count());
 }
 
-/// The one kind of path that a space can hold.
-void make_paths_absolute(Space& space, Value& section) {
-  for (Dimension& dimension : space) {
-    if (!dimension.is_choice() || (dimension.key != "train" && dimension.key != "train.init_from")) continue;
-    for (Value& choice : dimension.choices) {
-      Value* path = choice.is_map() ? choice.find("init_from") : &choice;
-      if (path != nullptr && path->is_text()) make_absolute(*path);
-    }
-    section.find("space")->set(dimension.key, Value::list(dimension.choices));
-  }
-}
-
 }  // namespace
 
 Study::Study(const Registry& registry, const Value& given, std::function<Precision()> automatic,
@@ -147,9 +135,7 @@ std::vector<PlannedFit> Study::prepare(std::int64_t trial, std::span<const doubl
 }
 
 std::int64_t Study::first_seed(std::span<const double> point) const {
-  const Space& space = settings_.space;
-  const auto swept = std::ranges::find(space, "seed", &Dimension::key);
-  const Value seed = swept == space.end() ? Value() : swept->value_at(point[swept - space.begin()]);
+  const Value seed = swept_setting(settings_.space, point, "seed");
   return seed.kind() == Value::Kind::integer ? seed.integer() : base_.at("seed").integer();
 }
 
