@@ -11,6 +11,7 @@
 #include "prepare/settings.h"
 #include "table/files/open.h"
 #include "table/files/shards.h"
+#include "table/text.h"
 #include "train/recipe.h"
 #include "train/starting_weights.h"
 
@@ -24,8 +25,14 @@ std::string needs_key(const TargetNeeds& needs) {
                      needs.binary_targets);
 }
 
-bool have_same_groups(const Preprocessing& a, const Preprocessing& b) {
-  return a.groups.empty() || (a.target_columns == b.target_columns && output_names(a, {}) == output_names(b, {}));
+/// With a list of losses the trials are ranked by the total loss, and the losses' outputs are part of the data set.
+void require_same_outputs(const Preprocessing& first, const Preprocessing& other) {
+  if (first.groups.empty()) return;
+  const std::vector<std::string> firsts = output_names(first, {}), others = output_names(other, {});
+  if (firsts == others && first.target_columns == other.target_columns) return;
+  throw IncomparableTrial(
+      fmt::format("With a list of losses, all trials must have the same outputs, but one predicts {} and another {}.",
+                  tables::some_of(firsts, 10), tables::some_of(others, 10)));
 }
 
 void require_comparable(const Dataset& first, const Dataset& other) {
@@ -36,9 +43,9 @@ void require_comparable(const Dataset& first, const Dataset& other) {
     throw IncomparableTrial(
         "Only some trials' data would fit data.memory. Raise that, or set data.chunk_rows to stream them all.");
   }
+  require_same_outputs(first.preprocessing, other.preprocessing);
   if (!same_rows(first.test, other.test) || !same_rows(first.validation, other.validation) ||
-      first.preprocessing.classes != other.preprocessing.classes || first.shape.targets != other.shape.targets ||
-      !have_same_groups(first.preprocessing, other.preprocessing)) {
+      first.preprocessing.classes != other.preprocessing.classes || first.shape.targets != other.shape.targets) {
     throw IncomparableTrial(
         "It changes the test rows, the validation rows or their targets, so the trials could not be compared.");
   }

@@ -12,7 +12,8 @@
 
 namespace lamina {
 
-/// A trial that would be scored on other rows, or for another task, than the first one.
+/// A trial that cannot be compared with the first one, such as one that would be scored on other rows or for another
+/// task. The key that causes it cannot be swept.
 class IncomparableTrial : public InputError {
  public:
   using InputError::InputError;

@@ -110,6 +110,8 @@ Value Study::config() const {
 
 PlannedFit Study::first_fit(std::span<const double> point, DataPool::Folds& folds) {
   Value config = check_config(config_at(base_, settings_.space, point));
+  // This config has no `sweep` section, so `check_config` has let the key pass.
+  if (config.at("train").at("refit") == true) throw IncomparableTrial("A sweep does not refit.");
   folds = pool_.get(config);
   PlannedFit fit{0, make_recipe(registry_, std::move(config), *folds.front(), automatic_()), folds.front()};
   read_starting_weights(fit.recipe, fit.data->preprocessing);
