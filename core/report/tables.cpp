@@ -55,7 +55,8 @@ TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing
     if (metrics.is_null()) continue;
     add_row(part, target.empty() ? summary.at("rows").at(part) : metric_named(metrics, prefix + "rows"), metrics);
     const Value* folds = summary.find("folds");
-    if (folds == nullptr || part != std::string_view("validation")) continue;
+    // The summary has no figures over the folds for single targets.
+    if (folds == nullptr || !target.empty() || part != std::string_view("validation")) continue;
     add_row(fmt::format("mean of {} folds", folds->at("count").integer()), {}, folds->at("mean"));
     add_row("spread of the folds", {}, folds->at("spread"));
   }
