@@ -22,6 +22,9 @@ constexpr const char* scoring_keys[] = {"data.train",      "data.validation", "d
                                         "data.task",       "data.missing",    "data.label_map", "data.window.horizon",
                                         "data.audio",      "sweep.folds"};
 
+/// The keys of a summary that are shown beside the metrics.
+constexpr const char* summary_keys[] = {"positive", "threshold", "parameters", "epochs", "seconds"};
+
 struct StoredRun {
   Value summary, config;
 };
@@ -103,6 +106,18 @@ void warn_of_other_rows(const Value& differences, const std::string& part, bool 
                    part));
 }
 
+/// A value of a config, as the lines of a table's cell. Each layer or loss of a list gets a line of its own.
+std::vector<std::string> cell_lines(const Value& value) {
+  if (value.is_null()) return {"-"};
+  const auto is_component = [](const Value& item) { return item.is_map() && item.find("type") != nullptr; };
+  if (is_component(value)) return {component_text(value)};
+  if (!value.is_list() || std::ranges::none_of(value.items(), is_component)) return {swept_value_text(value)};
+  std::vector<std::string> lines;
+  for (const Value& item : value.items())
+    lines.push_back(is_component(item) ? component_text(item) : swept_value_text(item));
+  return lines;
+}
+
 }  // namespace
 
 Value compare_runs(std::span<const std::string> folders) {
@@ -122,8 +137,7 @@ Value compare_runs(std::span<const std::string> folders) {
         add_figures(target.value, "targets." + target.key + ".", metrics);
     }
     Value record = Value::map({{"folder", folders[i]}, {"rows", summary.at("rows").at(part)}, {"metrics", metrics}});
-    for (const char* key : {"positive", "threshold", "parameters", "epochs", "seconds"})
-      record.set(key, summary.find(key) != nullptr ? summary.at(key) : Value());
+    for (const char* key : summary_keys) record.set(key, summary.find(key) != nullptr ? summary.at(key) : Value());
     records.push_back(std::move(record));
   }
   Value differences = Value::map();
@@ -147,7 +161,7 @@ std::string comparison_text(const Value& comparison) {
     put("rows", i, count_text(runs[i].at("rows").integer()));
     for (const Value::Entry& metric : runs[i].at("metrics").entries()) put(metric.key, i, number_text(metric.value));
   }
-  for (const char* key : {"positive", "threshold", "parameters", "epochs", "seconds"}) {
+  for (const char* key : summary_keys) {
     for (std::size_t i = 0; i < runs.size(); ++i) {
       const Value& value = runs[i].at(key);
       if (value.is_null()) continue;
@@ -158,9 +172,13 @@ std::string comparison_text(const Value& comparison) {
     }
   }
   for (const Value::Entry& difference : comparison.at("differences").entries()) {
-    keys.push_back({difference.key});
-    for (const Value& value : difference.value.items())
-      keys.back().push_back(value.is_null() ? "-" : swept_value_text(value));
+    const std::size_t first_row = keys.size();
+    for (std::size_t run = 0; run < runs.size(); ++run) {
+      const std::vector<std::string> lines = cell_lines(difference.value.items()[run]);
+      keys.resize(std::max(keys.size(), first_row + lines.size()), std::vector<std::string>(1 + runs.size()));
+      for (std::size_t i = 0; i < lines.size(); ++i) keys[first_row + i][1 + run] = lines[i];
+    }
+    keys[first_row].front() = difference.key;
   }
   return table_text(figures) + "\n" + (keys.size() > 1 ? table_text(keys) : "The configs are the same.\n");
 }

@@ -69,8 +69,7 @@ TextTable metrics_table(const Value& summary, const Preprocessing& preprocessing
   return rows;
 }
 
-}  // namespace
-
+/// The options of a component, without those that are null: "units: 128, bias: true".
 std::string options_text(const Value& component) {
   std::vector<std::string> options;
   for (const auto& [key, value, place] : component.entries()) {
@@ -79,6 +78,13 @@ std::string options_text(const Value& component) {
     options.push_back(key + ": " + to_yaml_line(value));
   }
   return join(options);
+}
+
+}  // namespace
+
+std::string component_text(const Value& component) {
+  const std::string options = options_text(component);
+  return component.at("type").text() + (options.empty() ? "" : " (" + options + ")");
 }
 
 std::int64_t parameter_count(const Model& model, const Layer& layer) {
@@ -110,7 +116,7 @@ TextTable training_rows(const Recipe& recipe) {
     Value component = recipe.config.at(key);
     if (component.find("momentum_from") != nullptr && component.at("momentum_from").is_null())
       component.erase("momentum_epochs");
-    rows.push_back({key, fmt::format("{} ({})", component.at("type").text(), options_text(component))});
+    rows.push_back({key, component_text(component)});
   }
   rows.push_back({"epochs", fmt::format("{}{}, each of {} steps of {} rows, in {}", recipe.patience > 0 ? "up to " : "",
                                         count_text(recipe.epochs), count_text(recipe.steps_per_epoch),

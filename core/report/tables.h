@@ -11,8 +11,8 @@ namespace lamina {
 /// The names of the parts of the data, as summary.json has them.
 inline constexpr const char* part_names[] = {"train", "validation", "test"};
 
-/// The options of a component in full form, without those that are null: "units: 128, bias: true".
-std::string options_text(const Value& component);
+/// The type of a component and those of its options that are not null: "Linear (units: 128, bias: true)".
+std::string component_text(const Value& component);
 
 /// A row for each layer: its name, type, output width, parameters and options.
 TextTable layer_table(const Model& model);
