@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "base/log.h"
 #include "commands.h"
 #include "flags.h"
 #include "learner/explanation.h"

@@ -2,7 +2,6 @@
 
 // The flags that several commands share, and the core's requests that they stand for.
 
-#include <memory>
 #include <string>
 #include <vector>
 

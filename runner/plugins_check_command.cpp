@@ -52,7 +52,6 @@ void show(const Plugin& plugin, const std::vector<CheckResult>& results) {
     print(fmt::format("  {:<8} {}{}{}\n", result.status == Status::failed ? "FAILED" : status_text(result.status),
                       result.name, result.detail.empty() ? "" : ": ", result.detail));
   }
-  std::fflush(stdout);
 }
 
 int plugins_check(const Arguments& arguments) {

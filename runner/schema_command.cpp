@@ -2,7 +2,6 @@
 #include "config/schema.h"
 #include "flags.h"
 #include "output.h"
-#include "report/text.h"
 
 namespace lamina {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "audio/sound_kind.h"
 #include "base/log.h"
 #include "model/layer_names.h"

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "config/config.h"
-#include "config/key_path.h"
 #include "config/yaml.h"
 #include "data/load.h"
 #include "sweep/portfolio.h"

@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "config/config.h"
-#include "config/key_path.h"
 #include "config/yaml.h"
 #include "learner/run.h"
 #include "table/file_bytes.h"
@@ -166,7 +165,7 @@ std::optional<TrainingResult> train(TrainingRequest request) {
     throw InputError(fmt::format("{} needs the run's folder: add {} DIR.", option_name("resume"), option_name("out")));
   }
   if (request.resume && !setup.config && setup.config_file.empty())
-    setup.config_file = RunFolder::config_in(request.out.value_or(""));
+    setup.config_file = RunFolder::config_in(*request.out);
   try {
     return LifeCycle(request).run();
   } catch (const InputError& error) {

@@ -50,7 +50,7 @@ Html example_chart(const series::ForecastExample& example, const Preprocessing& 
 
 }  // namespace
 
-Html forecast_charts(const Results& results, const Model& /*model*/, const Dataset& data) {
+Html forecast_charts(const Results& results, const Dataset& data) {
   Html charts;
   for (const series::ForecastExample& example : results.forecasts) charts += example_chart(example, data.preprocessing);
   return figures(charts) +

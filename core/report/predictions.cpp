@@ -209,7 +209,7 @@ Html predictions_section(const Results& results, const Model& model, const Datas
   Html content = confusion_of(metrics, preprocessing.classes);
   if (!content.markup().empty()) return section(fmt::format("Confusion matrix of the {} rows", part), content);
   if (series::window_of(preprocessing) != nullptr) {
-    content = forecast_charts(results, model, data);
+    content = forecast_charts(results, data);
   } else if (preprocessing.task == Task::regression) {
     content = regression_charts(part_named(data, part), preprocessing.targets, results.outputs,
                                 model.outputs_per_target, results.band);

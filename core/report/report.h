@@ -17,7 +17,7 @@ Html predictions_section(const Results& results, const Model& model, const Datas
 Html probabilities_section(const Results& results, const Dataset& data);
 Html importance_section(const Results& results);
 /// What `predictions_section` shows for a series, and for sound.
-Html forecast_charts(const Results& results, const Model& model, const Dataset& data);
+Html forecast_charts(const Results& results, const Dataset& data);
 Html spectrograms_section(const Results& results, const Dataset& data);
 /// `file` is the one that holds the recipe's config.
 Html model_section(const Recipe& recipe, const std::string& file = "config.yaml");

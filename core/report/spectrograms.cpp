@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "audio/quality.h"
+#include "audio/frames.h"
 #include "audio/sound_kind.h"
 #include "report/image.h"
 #include "report/report.h"

@@ -5,7 +5,6 @@
 
 #include "base/sparse_samples.h"
 #include "config/config.h"
-#include "prepare/data_kind.h"
 
 namespace lamina {
 namespace {

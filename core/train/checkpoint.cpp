@@ -13,7 +13,7 @@ constexpr int format_version = 1;
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 3> weight_slot_names = {"weights", "best_weights", "average"};
-constexpr std::array<std::string_view, 5> status_names = {"running", "finished", "stopped_early", "diverged", "pruned"};
+constexpr std::array<std::string_view, 4> status_names = {"running", "finished", "stopped_early", "diverged"};
 
 constexpr std::int64_t history_columns = 3;
 

@@ -2,7 +2,6 @@
 
 #include "base/sample_store.h"
 #include "engine/common.h"
-#include "prepare/data_kind.h"
 
 namespace lamina {
 namespace {

@@ -20,9 +20,7 @@ void check_state(const TrialState& state, const Recipe& recipe, const Dataset& d
 
 void check_lone_state(const TrialState& state, const Recipe& recipe, const Dataset& data, const Location& place) {
   check_state(state, recipe, data, place);
-  const TrialStatus status = state.progress.status;
-  require_sound(status != TrialStatus::diverged && status != TrialStatus::pruned, place,
-                "its status is not that of a single run");
+  require_sound(state.progress.status != TrialStatus::diverged, place, "its status is not that of a single run");
   const bool is_whole = std::ranges::all_of(training_slots(recipe.job.trials.front()),
                                             [&](Slot slot) { return state.slots.contains(slot); }) &&
                         state.slots.contains(Slot::best_weights) == (state.progress.best_epoch > 0);

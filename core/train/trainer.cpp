@@ -87,8 +87,7 @@ void Trainer::restore(std::span<const TrialState> states) {
       if (epoch.was_validated()) observe(trial, epoch, &epoch - progress_[trial].history.data() + 1);
     }
     // More epochs or more patience may let a trial go on that had ended.
-    const TrialStatus status = progress_[trial].status;
-    if (status == TrialStatus::diverged || status == TrialStatus::pruned) continue;
+    if (progress_[trial].status == TrialStatus::diverged) continue;
     update_status(trial);
     step_ = std::max(step_, progress_[trial].steps);
   }

@@ -33,9 +33,6 @@ class Trainer {
   /// Returns whether steps remain before that point.
   bool advance(std::int64_t until_epoch, double seconds);
 
-  /// The trial is no longer recorded. It keeps its place in the engine until the others move to a new trainer.
-  void prune(int trial) { progress_[trial].status = TrialStatus::pruned; }
-
   const Job& job() const { return job_; }
   const TrialProgress& progress(int trial) const { return progress_[trial]; }
   const StepTiming& timing() const { return timing_; }

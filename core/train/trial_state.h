@@ -23,7 +23,7 @@ struct EpochRecord {
   bool was_validated() const { return !std::isnan(validation_loss); }
 };
 
-enum class TrialStatus { running, finished, stopped_early, diverged, pruned };
+enum class TrialStatus { running, finished, stopped_early, diverged };
 
 struct TrialProgress {
   TrialStatus status = TrialStatus::running;

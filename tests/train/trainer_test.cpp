@@ -130,14 +130,11 @@ TEST_F(TrainerTest, ASurvivorGoesOnInASmallerJobByWayOfACheckpoint) {
   const std::vector<Recipe> recipes = {recipe({}), recipe({"seed=2"})};
   Trainer both(*cpu_, recipes, data_);
   run(both, 3);
-  both.prune(0);
-  run(both, 4);
   const fs::path path = fs::path(testing::TempDir()) / ("lamina-survivor-" + std::to_string(getpid()));
   const std::vector saved = {both.state(0), both.state(1)};
   save_checkpoint(path, Value::map(), both.job(), std::vector{&saved.front(), &saved.back()});
   const std::vector<TrialState> states = Checkpoint(path).states(both.job());
   fs::remove(path);
-  EXPECT_EQ(states[0].progress.status, TrialStatus::pruned);
   EXPECT_EQ(states[0].progress.epochs(), 3);
 
   Trainer survivor(*cpu_, {recipes[1]}, data_, std::span(states).subspan(1));
