@@ -81,10 +81,8 @@ std::vector<ProtectedFiles::File> files_to_keep(const Arguments& arguments) {
   std::vector<ProtectedFiles::File> files = {{model, "the model file itself, which this command reads"}};
   // A model file that stands alone may have a report.html or a trials.csv of the user's own beside it.
   if (std::error_code absent; std::filesystem::exists(RunFolder::config_in(model.parent_path()), absent)) {
-    for (const std::filesystem::path& file : RunFolder::files_in(model.parent_path()))
+    for (const std::filesystem::path& file : RunFolder::all_files_in(model.parent_path()))
       files.push_back({file, "a file of the model's run"});
-    for (const char* name : {".lock", "events.out.tfevents.lamina"})
-      files.push_back({model.parent_path() / name, "a file of the model's run"});
   }
   for (const char* flag : {"--input", "--targets", "--noise", "--background", "--plugin"}) {
     for (const std::string& name : arguments.all(flag))

@@ -76,8 +76,7 @@ int plugins_check(const Arguments& arguments) {
   if (arguments.has("--json")) {
     print_json(Value::map({{"passed", failures == 0}, {"plugins", records}}));
   } else {
-    print(failures == 0 ? "No check failed.\n"
-                        : fmt::format("{} check{} failed.\n", failures, failures == 1 ? "" : "s"));
+    print(failures == 0 ? "No check failed.\n" : counted_text(failures, "check") + " failed.\n");
   }
   return failures == 0 ? 0 : 1;
 }

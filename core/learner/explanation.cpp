@@ -92,7 +92,7 @@ void check_background(std::int64_t rows, const TableRequest& request, const Shap
   const std::string text = fmt::format(
       "A row is explained by how it differs from the usual rows, and {} has only {}. Name some, such as the training "
       "file's, with {}.",
-      request.input.starts_with("memory:") ? "the input" : request.input, counted_text(rows, "row"),
+      request.input.starts_with(tables::memory_prefix) ? "the input" : request.input, counted_text(rows, "row"),
       option_name("background"));
   if (rows < 2) throw InputError(text);
   warn(text);

@@ -69,11 +69,10 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
 
 Value LoadedModel::metrics(const Inference& inference) const {
   const auto& [part, decoded, losses] = inference;
-  std::vector<Value::Entry> metrics =
-      decoded_metrics(decoded, model().outputs_per_target, part, preprocessing()).entries();
-  metrics.insert(metrics.begin(), {"loss", mean_loss(model(), *part.samples, losses)});
-  metrics.push_back({"baseline", baseline_metrics(part, preprocessing())});
-  return Value::map(std::move(metrics));
+  Value result = with_loss(mean_loss(model(), *part.samples, losses),
+                           decoded_metrics(decoded, model().outputs_per_target, part, preprocessing()));
+  result.set("baseline", baseline_metrics(part, preprocessing()));
+  return result;
 }
 
 PiecewiseMetrics::PiecewiseMetrics(const LoadedModel& model)

@@ -43,7 +43,7 @@ Html example_chart(const series::ForecastExample& example, const Preprocessing& 
   const char* baseline = series::window_of(preprocessing)->season > 1 ? "seasonal naive" : "last value";
   return chart(times.axis, {example.series.empty() ? example.target : example.target + ": " + example.series},
                {band,
-                {"actual", Mark::line, 5, points_of(times, example.actual)},
+                {"actual", Mark::line, Series::grey, points_of(times, example.actual)},
                 {baseline, Mark::dashes, 1, points_of(times, example.seasonal)},
                 {"forecast", Mark::line, 0, points_of(times, example.forecast)}});
 }

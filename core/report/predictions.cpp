@@ -139,7 +139,7 @@ Html residual_chart(const std::vector<Point>& pairs, std::span<const Interval> b
 /// `band` is empty for a model without intervals.
 Html target_charts(const std::string& name, const std::vector<Point>& pairs, std::span<const Interval> band) {
   const auto [low, high] = std::ranges::minmax(pairs, {}, &Point::x);
-  const Series ideal{"a perfect prediction", Series::Mark::dashes, 5, {{low.x, low.x}, {high.x, high.x}}};
+  const Series ideal{"a perfect prediction", Series::Mark::dashes, Series::grey, {{low.x, low.x}, {high.x, high.x}}};
   Html charts = figures(chart({"actual " + name}, {"predicted"}, {{"", Series::Mark::dots, 0, pairs}, ideal}) +
                         residual_chart(pairs, band) +
                         chart({"actual minus predicted"}, {"rows", false, true}, {error_histogram(pairs)}));

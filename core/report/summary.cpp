@@ -36,7 +36,7 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
       {"parameters", recipe.model().parameter_count()},
       {"epochs", progress.epochs()},
       {"steps", progress.steps},
-      {"best_epoch", progress.best_epoch > 0 ? progress.best_epoch : progress.epochs()},
+      {"best_epoch", progress.saved_epoch()},
       {"stopped_early", progress.status == TrialStatus::stopped_early},
       {"rows", row_counts(data)},
   })};
@@ -74,10 +74,9 @@ std::string baseline_warning(const Value& summary, const Preprocessing& preproce
 }
 
 std::string outcome_text(const Value& summary) {
-  const std::int64_t epochs = summary.at("epochs").integer();
   std::string text = fmt::format(
-      "{} {} epoch{} in {} on {}, in {}.", summary.at("stopped_early").boolean() ? "Stopped early after" : "Trained",
-      count_text(epochs), epochs == 1 ? "" : "s", seconds_text(summary.at("seconds").number()),
+      "{} {} in {} on {}, in {}.", summary.at("stopped_early").boolean() ? "Stopped early after" : "Trained",
+      counted_text(summary.at("epochs").integer(), "epoch"), seconds_text(summary.at("seconds").number()),
       summary.at("device").text(), summary.at("precision").text());
   if (summary.at("validation").is_null()) return text;
   if (summary.find("refit") != nullptr) {

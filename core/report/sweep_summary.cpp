@@ -134,7 +134,7 @@ SweepResults summarise_sweep(Device& device, const Study& study, const SearchSta
 std::string sweep_outcome_text(const Value& summary) {
   const Value& sweep = summary.at("sweep");
   const std::int64_t models = sweep.at("models").integer();
-  std::string text = fmt::format("Swept {} model{} in {} on {}", count_text(models), models == 1 ? "" : "s",
+  std::string text = fmt::format("Swept {} in {} on {}", counted_text(models, "model"),
                                  seconds_text(summary.at("seconds").number()), summary.at("device").text());
   for (const char* status : {"pruned", "failed"}) {
     if (const std::int64_t count = sweep.at(status).integer())

@@ -117,9 +117,7 @@ Value metrics_of_all_rows(Device& device, std::span<const KeptFit> members, cons
   });
   EnsembleMean loss(1);
   for (std::size_t i = 0; i < members.size(); ++i) loss.add(std::array{losses[i].mean()}, members[i].ensemble_weight);
-  std::vector<Value::Entry> metrics = tally.metrics().entries();
-  metrics.insert(metrics.begin(), {"loss", loss.finish().front()});
-  return Value::map(std::move(metrics));
+  return with_loss(loss.finish().front(), tally.metrics());
 }
 
 }  // namespace
@@ -146,11 +144,9 @@ Blend blend(Device& device, std::span<const KeptFit> members, const std::string&
   }
   result.decoded = std::move(predictions.finish());
   const PlannedFit& best = *members.front().fit;
-  std::vector<Value::Entry> metrics = decoded_metrics(result.decoded, best.recipe.model().outputs_per_target,
-                                                      result.part, members.front().preprocessing())
-                                          .entries();
-  metrics.insert(metrics.begin(), {"loss", loss.finish().front()});
-  result.metrics = Value::map(std::move(metrics));
+  result.metrics =
+      with_loss(loss.finish().front(), decoded_metrics(result.decoded, best.recipe.model().outputs_per_target,
+                                                       result.part, members.front().preprocessing()));
   if (store_of(part_named(*best.data, name)) != nullptr) result.metrics = metrics_of_all_rows(device, members, name);
   return result;
 }

@@ -11,6 +11,7 @@
 
 #include "base/context.h"
 #include "base/parallel.h"
+#include "plan/plan.h"
 
 namespace lamina {
 namespace {
@@ -21,8 +22,6 @@ constexpr std::int64_t group_fits = 1024;
 /// A CPU gains nothing from large groups, and a small one is done and saved sooner.
 constexpr std::int64_t cpu_group_fits = 16;
 constexpr std::int64_t cpu_groups_per_thread = 2;
-
-std::int64_t divide_up(std::int64_t total, std::int64_t each) { return (total + each - 1) / each; }
 
 bool is_cpu(const Device& device) { return device.id() == "cpu"; }
 
@@ -40,11 +39,11 @@ void append_parts(const Group& group, std::int64_t parts, std::vector<Group>& gr
 }
 
 std::int64_t parts_needed(const Device& device, const Group& group) {
-  const std::int64_t parts = divide_up(std::ssize(group), group_fits);
-  const Group part(group.begin(), group.begin() + divide_up(std::ssize(group), parts));
+  const std::int64_t parts = ceil_div(std::ssize(group), group_fits);
+  const Group part(group.begin(), group.begin() + ceil_div(std::ssize(group), parts));
   std::int64_t bytes = explain(device, part).bytes;
   if (bytes > group_bytes) bytes -= explain(device, {group.front()}).bytes;
-  return std::clamp(parts * divide_up(bytes, group_bytes), parts, std::ssize(group));
+  return std::clamp(parts * ceil_div(bytes, group_bytes), parts, std::ssize(group));
 }
 
 double cost_of(const Group& group) {
@@ -136,7 +135,7 @@ std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, i
   const auto most =
       std::clamp<std::int64_t>(fits / (cpu_groups_per_thread * thread_count() * ranks), 1, cpu_group_fits);
   std::vector<Group> spread;
-  for (const Group& group : groups) append_parts(group, divide_up(std::ssize(group), most), spread);
+  for (const Group& group : groups) append_parts(group, ceil_div(std::ssize(group), most), spread);
   return spread;
 }
 

@@ -23,8 +23,7 @@ Weights zeros(const Model& model) {
 void score_fits(Device& device, const Group& group, std::span<const Weights> weights, const SweepSettings& settings,
                 std::span<Outcome> outcomes) {
   const Dataset& data = *group.front()->data;
-  std::vector<Recipe> recipes;
-  for (const auto& fit : group) recipes.push_back(fit->recipe);
+  const std::vector<Recipe> recipes = recipes_of(group);
   std::vector<Value> evaluations;
   std::string part;
   for (const Metric& metric : settings.metrics) {
@@ -47,7 +46,7 @@ void conclude(Outcome& outcome, Weights weights, const SweepSettings& settings) 
   FitRecord& record = outcome.record;
   const TrialProgress& progress = outcome.state->progress;
   record.epochs = progress.epochs();
-  record.best_epoch = progress.best_epoch > 0 ? progress.best_epoch : progress.epochs();
+  record.best_epoch = progress.saved_epoch();
   record.steps = progress.steps;
   if (progress.status == TrialStatus::diverged) {
     record.error = fmt::format("Training diverged: a loss was not finite by step {}.", progress.steps);

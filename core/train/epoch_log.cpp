@@ -11,7 +11,7 @@ namespace lamina {
 EpochLog::EpochLog(const RunFolder& folder, const Recipe& recipe)
     : steps_per_epoch_(recipe.steps_per_epoch), monitored_(recipe.monitor.metric), metrics_(folder.metrics()) {
   if (!recipe.writes_tensorboard) return;
-  events_.emplace(folder.path() / "events.out.tfevents.lamina");
+  events_.emplace(folder.events());
   events_->append(tensorboard_header());
 }
 

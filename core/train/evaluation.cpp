@@ -25,9 +25,8 @@ std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessi
     const Model& model = *job_.trials[trial].model;
     const auto outputs = of_trial(predictions.outputs, trial);
     const double loss = mean_loss(model, *part.samples, of_trial(predictions.losses, trial));
-    std::vector<Value::Entry> metrics = compute_metrics(outputs_of(model, outputs), part, preprocessing).entries();
-    metrics.insert(metrics.begin(), {"loss", loss});
-    evaluations[trial] = {Value::map(std::move(metrics)), {outputs.begin(), outputs.end()}};
+    evaluations[trial] = {with_loss(loss, compute_metrics(outputs_of(model, outputs), part, preprocessing)),
+                          {outputs.begin(), outputs.end()}};
   };
   // A lone trial leaves the pool to its metrics.
   if (evaluations.size() == 1) {

@@ -61,9 +61,16 @@ std::vector<fs::path> RunFolder::files_in(const fs::path& folder) {
           run.config(),     run.trials(), run.best_config(), run.out_of_fold()};
 }
 
+std::vector<fs::path> RunFolder::all_files_in(const fs::path& folder) {
+  const RunFolder run(folder);
+  std::vector<fs::path> files = files_in(folder);
+  files.insert(files.end(), {run.lock_file(), run.events()});
+  return files;
+}
+
 void RunFolder::lock() {
   // The kernel drops the lock however the process ends, so the file that stays behind blocks nothing.
-  lock_ = open((path_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  lock_ = open(lock_file().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock_ < 0 || access(path_.c_str(), W_OK) != 0) {
     throw RunError(fmt::format("Cannot write to the folder '{}': {}.", path_.string(), std::strerror(errno)));
   }

@@ -22,8 +22,10 @@ class RunFolder {
   static std::filesystem::path config_in(const std::filesystem::path& folder) { return folder / "config.yaml"; }
   static std::filesystem::path summary_in(const std::filesystem::path& folder) { return folder / "summary.json"; }
 
-  /// Every file that a run or a sweep may keep there for later.
+  /// Every file whose presence shows that the folder holds a run or a sweep.
   static std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
+  /// The same, with the lock file and TensorBoard's events.
+  static std::vector<std::filesystem::path> all_files_in(const std::filesystem::path& folder);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path config() const { return config_in(path_); }
@@ -32,6 +34,7 @@ class RunFolder {
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path summary() const { return summary_in(path_); }
   std::filesystem::path report() const { return path_ / "report.html"; }
+  std::filesystem::path events() const { return path_ / "events.out.tfevents.lamina"; }
   std::filesystem::path trials() const { return path_ / "trials.csv"; }
   std::filesystem::path best_config() const { return path_ / "best.yaml"; }
   std::filesystem::path out_of_fold() const { return path_ / "out_of_fold.csv"; }
@@ -39,9 +42,10 @@ class RunFolder {
   void write_config(const Value& config) const;
 
  private:
-  /// It only names the files.
+  /// This one neither creates nor locks the folder. It serves to name the files.
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
+  std::filesystem::path lock_file() const { return path_ / ".lock"; }
   void lock();
   void check_content(bool resume) const;
 

@@ -37,6 +37,8 @@ struct TrialProgress {
   std::vector<EpochRecord> history = {};
 
   std::int64_t epochs() const { return std::ssize(history); }
+  /// The epoch whose weights are the result: the best one, or the last where nothing was validated.
+  std::int64_t saved_epoch() const { return best_epoch > 0 ? best_epoch : epochs(); }
   double best_loss() const { return best_epoch > 0 ? history[best_epoch - 1].validation_loss : HUGE_VAL; }
 };
 
