@@ -44,8 +44,8 @@ Arguments collect(const CLI::App& app, const Command& command) {
   return arguments;
 }
 
-/// What a word that other programs take is here, or nothing.
-std::string habit_hint(const std::string& word) {
+/// For an argument that other training programs take, a sentence on how to say it here. Otherwise it is empty.
+std::string hint_for_common_mistake(const std::string& word) {
   if (word.ends_with(".yaml") || word.ends_with(".yml")) return " Did you mean '--config " + word + "'?";
   if (word == "train" || word == "sweep") return " Training and sweeps need no command, only --config FILE.";
   for (const OptionSpec& spec : train_specs()) {
@@ -65,7 +65,7 @@ void refuse_extras(const CLI::App& root, const Command& chosen, std::span<const 
     names.clear();
     for (const Command& command : commands.subspan(1)) names.push_back(command.name);
   }
-  std::string hint = std::ranges::count(chosen.flags, "--config", &Flag::name) > 0 ? habit_hint(word) : "";
+  std::string hint = std::ranges::count(chosen.flags, "--config", &Flag::name) > 0 ? hint_for_common_mistake(word) : "";
   if (hint.empty()) hint = suggestion(word, names);
   throw InputError("Unknown argument '" + extras.front() + "'." + hint + " See --help.");
 }

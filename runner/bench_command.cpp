@@ -60,7 +60,7 @@ std::vector<double> time_job(Device& device, const Registry& registry, std::vect
   // Validation is not timed. Its rows stay until here, since keys such as `calibrate` are refused without them.
   data.validation = {};
   Trainer trainer(device, std::move(recipes), data);
-  time_block(trainer, 2 * block_seconds);  // Lets the clocks rise and the calls grow.
+  time_block(trainer, 2 * block_seconds);  // The first block only warms up.
   std::vector<double> times(blocks);
   streamed.add(-1, trainer, data.train.samples->store.get());
   for (double& time : times) time = time_block(trainer, block_seconds).microseconds_per_step();

@@ -82,7 +82,7 @@ void Console::on_unsaved_work(bool exists) {
   allow_interrupts();
 }
 
-/// At any other time, a signal ends the process by itself.
+/// This is true only for a deferred signal, since any other one ends the process by itself.
 bool Console::wants_to_stop() { return pending_interrupt() != 0 && due_interrupt() == 0; }
 
 std::string Console::option_name(std::string_view option) const { return "--" + std::string(option); }

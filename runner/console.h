@@ -40,7 +40,7 @@ class Console : public Observer {
   bool is_muted_ = false;
   std::mutex mutex_;
   std::string status_;
-  /// These two are set by the first question and the first report, from which the time that is left is estimated.
+  /// The time left is estimated from these two. The first calls of `wants_progress` and `on_progress` set them.
   std::optional<Stopwatch> clock_;
   std::optional<double> first_share_;
   double next_seconds_ = 0;

@@ -40,7 +40,7 @@ Value score_rows(LoadedModel& model, const Arguments& arguments) {
   for (const std::string flag : {"--keep", "--verbatim"}) {
     if (arguments.has(flag) && !arguments.has("--output")) throw InputError(flag + " needs --output.");
   }
-  CsvOutput output(arguments);
+  TableOutput output(arguments);
   ColumnSink sink;
   if (arguments.has("--output")) sink = [&](std::span<const OutputColumn> columns, bool) { output.add(columns); };
   Value result = evaluate_table(model, table_request(arguments), sink);

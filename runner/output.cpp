@@ -21,7 +21,7 @@ namespace {
 
 void print_as_it_is(const std::string& text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
-  // Whoever wanted the results has had enough of them, as `head` does.
+  // The reader has closed the pipe, as `head` does, so the process ends quietly as other Unix tools do.
   if (errno == EPIPE) end_by(SIGPIPE);
   throw RunError(std::string("Cannot write to standard output: ") + std::strerror(errno) + ".");
 }
@@ -35,7 +35,7 @@ void print(const std::string& text) { print_as_it_is(escape_controls(text)); }
 
 void print_json(const Value& value) { print_data(to_json(value, 2) + "\n"); }
 
-CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbatim")) {
+TableOutput::TableOutput(const Arguments& arguments) : csv_(arguments.has("--verbatim")) {
   if (!arguments.has("--output")) return;
   path_ = arguments.text("--output");
   check_output(*path_);
@@ -43,7 +43,7 @@ CsvOutput::CsvOutput(const Arguments& arguments) : csv_(arguments.has("--verbati
     parquet_ = tables::parquet_writer(*path_, [this](std::string_view bytes) { file_.value().append(bytes); });
 }
 
-void CsvOutput::add(std::span<const OutputColumn> columns) {
+void TableOutput::add(std::span<const OutputColumn> columns) {
   if (path_ && !file_) file_.emplace(*path_);
   if (parquet_) {
     std::vector<tables::ColumnCells> cells;
@@ -57,7 +57,7 @@ void CsvOutput::add(std::span<const OutputColumn> columns) {
   writing_ = std::async(std::launch::async, [this, text = csv_.take()] { file_->append(text); });
 }
 
-void CsvOutput::finish() && {
+void TableOutput::finish() && {
   if (writing_.valid()) writing_.get();
   std::move(csv_).finish();
   if (parquet_ && file_) parquet_->finish();
@@ -66,7 +66,7 @@ void CsvOutput::finish() && {
 
 void RowsOutput::add(std::span<const OutputColumn> columns, bool is_whole) {
   rows_ += std::ssize(columns.back().numbers);
-  if (!arguments_.has("--json") || arguments_.has("--output")) return csv_.add(columns);
+  if (!arguments_.has("--json") || arguments_.has("--output")) return table_.add(columns);
   if (!is_whole) {
     throw InputError(
         "The input is streamed, so its predictions cannot be held as one JSON object. Name a file with --output, or "
@@ -76,7 +76,7 @@ void RowsOutput::add(std::span<const OutputColumn> columns, bool is_whole) {
 }
 
 void RowsOutput::finish() && {
-  std::move(csv_).finish();
+  std::move(table_).finish();
   Value result = Value::map({{"rows", rows_}});
   if (arguments_.has("--output")) {
     notice("Wrote " + counted_text(rows_, "row") + " to " + arguments_.text("--output") + ".");

@@ -21,9 +21,9 @@ void print_json(const Value& value);
 
 /// Columns that come in pieces, as CSV on standard output or in the file of --output. A name that ends in .parquet
 /// makes that a Parquet file.
-class CsvOutput {
+class TableOutput {
  public:
-  explicit CsvOutput(const Arguments& arguments);
+  explicit TableOutput(const Arguments& arguments);
 
   void add(std::span<const OutputColumn> columns);
   /// Only now is an older file replaced.
@@ -39,10 +39,10 @@ class CsvOutput {
   std::future<void> writing_;
 };
 
-/// The rows that are a command's result: a CsvOutput, or with --json and no --output one JSON object.
+/// The rows that are a command's result: a TableOutput, or with --json and no --output one JSON object.
 class RowsOutput {
  public:
-  explicit RowsOutput(const Arguments& arguments) : arguments_(arguments), csv_(arguments) {}
+  explicit RowsOutput(const Arguments& arguments) : arguments_(arguments), table_(arguments) {}
 
   /// `is_whole` says that no other piece will come.
   void add(std::span<const OutputColumn> columns, bool is_whole);
@@ -50,7 +50,7 @@ class RowsOutput {
 
  private:
   const Arguments& arguments_;
-  CsvOutput csv_;
+  TableOutput table_;
   std::int64_t rows_ = 0;
   Value columns_;
 };

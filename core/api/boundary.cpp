@@ -14,7 +14,7 @@ namespace lamina::api {
 namespace {
 
 constexpr const char* out_of_memory = "There is not enough memory.";
-/// No struct of the API will come near this, so a larger size was never set.
+/// No struct of the API will come near this, so a larger size means that the caller did not set it.
 constexpr std::size_t most_struct_bytes = 4096;
 
 thread_local const char* last_error = "";

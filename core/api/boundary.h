@@ -41,7 +41,7 @@ template <class T, class Make> LaminaCode guarded(T** result, const Make& make) 
 /// Copies a caller's struct that starts with its size. One of a later release is refused if it uses a later field.
 void read_sized(const void* given, void* known, std::size_t known_size, const char* type);
 
-/// Fields that the caller's release did not have are 0, as are all where `given` is null.
+/// Fields that the caller's release did not have are 0. If `given` is null, all fields are.
 template <class Struct> Struct read_sized(const Struct* given, const char* type) {
   Struct known{};
   if (given != nullptr) read_sized(given, &known, sizeof known, type);
@@ -54,7 +54,7 @@ std::vector<std::string> read_list(const char* const* list);
 /// A copy with a closing zero, which the caller frees with `lamina_free`.
 char* hand_over(std::string_view bytes);
 
-/// Texts as a caller reads them.
+/// Owns some strings, and gives them to a C caller as an array of pointers that ends with a null pointer.
 class TextList {
  public:
   explicit TextList(std::vector<std::string> texts);

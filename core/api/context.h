@@ -44,7 +44,7 @@ struct LaminaContext final : private lamina::Observer {
   void on_progress(const lamina::Progress& progress) override;
   std::string option_name(std::string_view option) const override;
 
-  /// Only its callbacks are read, since its texts were the caller's.
+  /// Only the callbacks may be used after construction, since the strings belong to the caller and may be gone.
   LaminaContextOptions options_;
   lamina::Context core_;
   lamina::DeviceRequest device_;

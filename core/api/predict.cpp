@@ -84,7 +84,7 @@ auto with_table(LaminaContext* context, const LaminaModel* model, const LaminaTa
   return work(context->on_device(file), request, given);
 }
 
-void refuse_interval(const LaminaPredictOptions& options) {
+void refuse_prediction_options(const LaminaPredictOptions& options) {
   if (options.interval != 0) throw InputError("'interval' is for a prediction or a forecast.");
   if (options.layer != nullptr) throw InputError("'layer' is for a prediction.");
 }
@@ -123,7 +123,7 @@ void lamina_results_free(LaminaResults* results) { delete static_cast<Results*>(
 LaminaCode lamina_evaluate(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
                            const LaminaPredictOptions* options, char** json) {
   const auto evaluate = [](LoadedModel& loaded, const TableRequest& request, const LaminaPredictOptions& given) {
-    refuse_interval(given);
+    refuse_prediction_options(given);
     return hand_over(to_json(evaluate_table(loaded, request, {})));
   };
   return guarded(json, [&] { return with_table(context, model, table, options, evaluate); });
@@ -132,7 +132,7 @@ LaminaCode lamina_evaluate(LaminaContext* context, const LaminaModel* model, con
 LaminaCode lamina_explain(LaminaContext* context, const LaminaModel* model, const LaminaTable* table,
                           const LaminaPredictOptions* options, char** json) {
   const auto explain = [](LoadedModel& loaded, const TableRequest& request, const LaminaPredictOptions& given) {
-    refuse_interval(given);
+    refuse_prediction_options(given);
     return hand_over(to_json(to_value(explain_columns(loaded, request))));
   };
   return guarded(json, [&] { return with_table(context, model, table, options, explain); });
@@ -151,7 +151,7 @@ LaminaCode lamina_explain_rows(LaminaContext* context, const LaminaModel* model,
 
 namespace {
 
-/// It lasts until the thread's next call, so that only the first allocates.
+/// The row lies in a buffer that the thread reuses in its next call, so that only its first call allocates.
 std::span<const RawCell> raw_row(const LaminaModel& model, const LaminaCell* cells, int64_t cell_count,
                                  int64_t output_count) {
   const LaminaModelInfo& info = model.info();

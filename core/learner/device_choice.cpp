@@ -16,7 +16,7 @@ namespace {
 
 Location place_of(const std::string& name) { return {option_name("device") + " " + name}; }
 
-/// Nothing where the name leaves that open.
+/// The N of "cuda:N", or nothing for a name without one. An invalid name is an InputError.
 std::optional<int> gpu_index(const std::string& name) {
   if (name == "auto" || name == "cpu" || name == "cuda") return std::nullopt;
   constexpr std::string_view prefix = "cuda:";

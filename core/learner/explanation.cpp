@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t most_columns = 4096;
 constexpr int shuffles = 5;
-/// Importance takes evenly spread rows, as many as these predictions allow.
+/// Importance is computed on evenly spread rows, as many as keep it within this number of predictions.
 constexpr std::int64_t importance_predictions = 2'000'000;
 constexpr std::int64_t least_importance_rows = 500;
 constexpr std::int64_t most_background_rows = 100'000;
@@ -43,7 +43,7 @@ Mixer mixer_of(LoadedModel& model) {
                                most_columns));
 }
 
-/// Adds at most `most` of the file's rows, and returns them as the last member takes them.
+/// Adds at most `most` of the file's rows, and returns them as encoded for the last member.
 Part add_rows(Mixer& mixer, const LoadedModel& model, InputFile& file, std::int64_t most) {
   Part part;
   for (std::size_t member = 0; member < model.file().members.size(); ++member) {

@@ -21,7 +21,7 @@ struct ShapleyRequest {
   std::string background = {};
   /// The class or the target to explain. If it is empty, that is the positive or predicted class, or the first target.
   std::string of = {};
-  /// The orders of the columns to sample for each row, or 0.
+  /// How many orders of the columns to sample for each row. With 0, Lamina chooses.
   std::int64_t orders = 0;
 };
 

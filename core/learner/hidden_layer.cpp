@@ -28,7 +28,7 @@ ModelFile up_to_layer(const ModelFile& file, const std::string& name, const Regi
     throw InputError(fmt::format("{} needs one model, but this is an ensemble of {}, whose hidden units differ.",
                                  option_name("layer"), file.members.size()));
   }
-  // The loss never runs. Only its link would, and this one has none.
+  // A model needs a loss, but predicting only applies the loss's link function. MSE has none, so the outputs stay raw.
   const auto model =
       std::make_shared<Model>(cut_model(*whole.model, layer_named(*whole.model, name), registry.loss("MSE")));
   for (int unit = 0; unit < model->output_width(); ++unit)

@@ -34,7 +34,7 @@ Predictions LoadedModel::predict(std::size_t member, const Samples& samples) {
   if (!predictors_[member])
     predictors_[member] = device_.get().make_predictor(inference_job(own, file_->fp64), {&own.weights, 1});
   if (!own.model->hidden_names.empty()) {
-    // The targets are those of the whole model, and a reconstruction's rows always have them.
+    // The targets are dropped, since they fit the whole model and not this layer. A reconstruction always has some.
     const Samples inputs{.count = samples.count, .inputs = samples.inputs, .store = samples.store};
     return predictors_[member]->predict(inputs, 0, inputs.count);
   }

@@ -13,7 +13,7 @@ namespace lamina {
 
 /// What a model makes of some rows. The numbers are means over the members of an ensemble.
 struct Inference {
-  /// As the first member takes it.
+  /// The rows, as encoded for the first member.
   Part part;
   /// [row][output], as `decode_outputs` gives them.
   std::vector<double> decoded;

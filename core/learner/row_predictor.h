@@ -18,11 +18,11 @@ struct RawInput {
   ColumnType type;
   /// The range of the training rows, or infinite.
   double low, high;
-  /// That of the first member which reads it.
+  /// The scaler of the first member that reads the column.
   const Scaler* scaler;
 };
 
-/// Those of all members, in the order in which the first lists them, and then the next.
+/// The columns that any member reads: first those of the first member, in its order, then those that the next adds.
 std::vector<RawInput> raw_inputs(const ModelFile& file);
 
 /// Predicts single raw rows on the CPU, as `predict_table` would, up to rounding. Any number of threads may share it.

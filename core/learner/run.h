@@ -29,10 +29,10 @@ class Run {
   /// keeps. A `checkpoint` that is not null is checked against that identity, and training goes on from it.
   virtual Value prepare(const Checkpoint* checkpoint) = 0;
 
-  /// The whole part of every rank but the first. Cancellation and divergence are for rank 0 to handle.
+  /// All that a rank other than 0 does after `prepare`. Cancellation and divergence are for rank 0 to handle.
   virtual void follow() = 0;
 
-  /// With every choice filled in.
+  /// The config, with every automatic choice filled in.
   virtual Value config() const = 0;
 
   /// Starts the files that grow as training goes on. This and `save_...` are not called where nothing is written.

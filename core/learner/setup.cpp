@@ -70,9 +70,9 @@ Recipe Setup::make_recipe(const Dataset& data) {
 
 std::unique_ptr<Study> Setup::make_study(const Value& saved) {
   // Only rank 0 has the checkpoint.
-  Value is_first = is_begun_by_1_0(saved);
-  group.share_from_leader(is_first);
-  needs_.is_begun_by_1_0 = is_first.boolean();
+  Value is_old = is_begun_by_1_0(saved);
+  group.share_from_leader(is_old);
+  needs_.is_begun_by_1_0 = is_old.boolean();
   return std::make_unique<Study>(
       registry, given, [this] { return device.get().preferred_precision(); }, needs_);
 }

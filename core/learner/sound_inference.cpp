@@ -21,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace audio;
 
-/// Long pieces spend less on their margins, and short ones let a listener wait less.
+/// Sound is enhanced in pieces that overlap. Long pieces repeat less work, and short ones have less latency.
 constexpr double piece_seconds = 30;
 constexpr double live_piece_seconds = 0.1;
 

@@ -19,7 +19,8 @@ namespace {
 
 constexpr const char* advice = "Start one process, or set LAMINA_MPI=0 where each is meant to run by itself.";
 
-/// As told by Open MPI, by MPICH and its kin, or by srun. Slurm's other counts are also set for a batch script itself.
+/// The number of processes that Open MPI, MPICH or srun started. Slurm's other counts will not do, since they are also
+/// set for a batch script itself.
 int launched_processes() {
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const char* count = std::getenv(variable)) return std::atoi(count);

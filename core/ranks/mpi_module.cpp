@@ -31,8 +31,9 @@ void await(MPI_Request& request) {
   }
 }
 
-/// Comes before a blocking call. Those move large arrays faster, and once all are there they spin only while they work.
-void meet() {
+/// Call this before a blocking collective. Those move large arrays faster than the non-blocking ones, but would spin on
+/// a core until the last rank arrives.
+void wait_for_all_ranks() {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Ibarrier(MPI_COMM_WORLD, &request);
   await(request);
@@ -46,7 +47,7 @@ template <class S> void sum_as(std::span<S> values, MPI_Datatype type) {
     MPI_Iallreduce(MPI_IN_PLACE, values.data(), piece_at(0, values.size()), type, MPI_SUM, MPI_COMM_WORLD, &request);
     return await(request);
   }
-  meet();
+  wait_for_all_ranks();
   for (std::size_t first = 0; first < values.size(); first += piece_size)
     MPI_Allreduce(MPI_IN_PLACE, &values[first], piece_at(first, values.size()), type, MPI_SUM, MPI_COMM_WORLD);
 }
@@ -72,7 +73,7 @@ class MpiRanks : public Ranks {
   }
 
   std::vector<std::string> gather(const std::string& text) override {
-    meet();
+    wait_for_all_ranks();
     const int size = static_cast<int>(text.size());
     std::vector<int> sizes(count);
     MPI_Allgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, MPI_COMM_WORLD);
@@ -92,7 +93,7 @@ class MpiRanks : public Ranks {
     MPI_Finalize();
   }
 
-  /// A piece that is not full ends its message.
+  /// A long message is sent in pieces. The last one is shorter than `piece_size`, and may be empty.
   void send(Channel channel, int to, std::string bytes) override {
     const int tag = static_cast<int>(channel);
     if (bytes.size() > short_bytes) {
@@ -137,7 +138,7 @@ class MpiRanks : public Ranks {
     return done != 0;
   }
 
-  /// For each channel.
+  /// The short messages that may still be in flight, for each channel.
   std::array<std::list<Sending>, 2> sending_;
 };
 

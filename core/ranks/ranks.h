@@ -10,7 +10,7 @@ namespace lamina {
 /// The processes of one job, as one of them sees them. Rank 0 leads.
 class Ranks {
  public:
-  /// Each has its own order of messages.
+  /// Messages arrive in order within a channel, and the channels are independent.
   enum class Channel { watch, sweep };
 
   struct Message {
@@ -27,7 +27,7 @@ class Ranks {
   virtual void sum(std::span<double> values) = 0;
   /// Replaces the bytes by rank 0's, whatever their number.
   virtual void broadcast(std::string& bytes) = 0;
-  /// Each rank's text, which is short.
+  /// Returns the text of every rank, by rank. It is meant for short texts.
   virtual std::vector<std::string> gather(const std::string& text) = 0;
   /// The last call, from the thread that joined.
   virtual void leave() = 0;
@@ -54,7 +54,7 @@ class Ranks {
 
   int rank = 0;
   int count = 1;
-  /// Among the ranks on this machine.
+  /// This rank's number among the ranks on the same machine.
   int local_rank = 0;
   std::vector<std::string> hosts;
 };

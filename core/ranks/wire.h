@@ -79,7 +79,7 @@ class Wire {
     pass(const_cast<T&>(*pointer));
   }
 
-  /// With the places where the user wrote it.
+  /// A value's locations travel with it, so that an error on any rank can name the user's line.
   void pass(Value& value);
 
   bool reads_ = false;

@@ -24,7 +24,7 @@ struct Series {
   int colour = 0;
   /// Those that are not finite are left out. Bars stand at equal distances. A band's points go round it.
   std::vector<Point> points = {};
-  /// Of a band.
+  /// Only a band uses it.
   double opacity = 0.2;
 };
 

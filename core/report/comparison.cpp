@@ -77,7 +77,7 @@ void add_figures(const Value& metrics, const std::string& prefix, Value& figures
   }
 }
 
-/// The part that says most about new rows, of those that all runs have.
+/// The test part if all runs have one, or else the validation part, or else the training part.
 const char* common_part(std::span<const StoredRun> runs) {
   for (const char* part : {"test", "validation"}) {
     if (std::ranges::none_of(runs, [&](const StoredRun& run) { return run.summary.at(part).is_null(); })) return part;

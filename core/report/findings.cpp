@@ -9,7 +9,8 @@
 namespace lamina {
 namespace {
 
-/// The report's importance costs a few percent of the training. `runner explain` takes more rows and wider tables.
+/// These keep the report's importance to a few percent of the training time. `runner explain` takes more rows and wider
+/// tables.
 constexpr std::int64_t most_columns = 100;
 constexpr std::int64_t trained_rows_per_prediction = 20;
 constexpr std::int64_t least_rows = 500;

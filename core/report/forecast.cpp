@@ -26,7 +26,7 @@ TimeAxis time_axis(const series::ForecastExample& example, const Preprocessing& 
   return {{in_years ? "year" : "days from " + series::time_text(origin, true), false, in_years}, times};
 }
 
-/// The values stand at the last of the times.
+/// There may be fewer values than times. The last value then belongs to the last time.
 std::vector<Point> points_of(const TimeAxis& times, const std::vector<double>& values) {
   std::vector<Point> points;
   for (const double value : values)

@@ -28,7 +28,7 @@ std::string share_text(std::int64_t part, std::int64_t whole) {
 
 Html matrix_cell(std::int64_t count, std::int64_t row_total, bool is_right) {
   if (count == 0) return Html::element("td", {{"style", "background:var(--panel)"}}, "");
-  // The root keeps rare mistakes visible.
+  // The square root keeps rare mistakes visible.
   const double strength = 0.6 * std::sqrt(static_cast<double>(count) / static_cast<double>(row_total));
   return Html::element(
       "td", {{"style", fmt::format("background:rgba({},{:.2f})", is_right ? "50,120,230" : "235,90,30", strength)}},
@@ -152,7 +152,7 @@ Html target_charts(const std::string& name, const std::vector<Point>& pairs, std
                                    reported_share, share_text(held, std::ssize(band))));
 }
 
-/// `values` and `bands` are those of the rows that are scored of `whole`. `bands` may be empty.
+/// `values` and `bands` belong to the rows of `whole.scored()`. `bands` may be empty.
 Html regression_charts(const Part& whole, const std::vector<Target>& targets, std::span<const double> values,
                        std::span<const std::string> names, std::span<const Interval> bands) {
   const Part& part = whole.scored();

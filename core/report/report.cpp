@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::size_t metric_cards = 3;
 constexpr std::size_t max_column_rows = 100;
-/// A class is rare below this part of an equal share of the rows.
+/// A class is rare if it has less than this fraction of the mean number of rows per class.
 constexpr double rare_share = 0.5;
 constexpr double large_skewness = 1.5;
 
@@ -74,8 +74,8 @@ std::string metrics_remark(const Preprocessing& preprocessing) {
   if (series::window_of(preprocessing)) {
     return "MASE is the absolute error over that of repeating the last season in the rows before, as a mean over the "
            "series. NMSE is the squared error over that of the training rows' mean. The closed loop feeds its own "
-           "forecasts back; "
-           "all others see the true past. The linear baseline is an autoregression, fitted on the training rows.";
+           "forecasts back; all others see the true past. The linear baseline is an autoregression, fitted on the "
+           "training rows.";
   }
   if (preprocessing.task == Task::several)
     return "The loss is the weighted sum of the losses. The baseline predicts the training rows' mean or class shares.";

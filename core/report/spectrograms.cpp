@@ -30,7 +30,7 @@ Html spectrogram(std::span<const double> spectra, int bins, double top, const st
   return heat_map(levels, frames, caption);
 }
 
-/// Long utterances, from the lowest input ratio to the highest.
+/// Long utterances, from the lowest signal-to-noise ratio to the highest.
 std::vector<std::size_t> choose_examples(const AudioPart& sound) {
   const auto frames = [&](std::size_t i) {
     return std::min(most_frames, sound.first_samples[i + 1] - sound.first_samples[i]);

@@ -17,7 +17,7 @@ constexpr std::size_t listed_trials = 10;
 constexpr std::size_t drawn_curves = 5;
 constexpr std::size_t listed_choices = 30;
 
-/// Draws the scores of all trials, against whatever it is given.
+/// Plots the scores of all trials against their numbers, or against a swept key.
 class ScoreCharts {
  public:
   ScoreCharts(const SweepSettings& settings, const TrialRecords& records, std::span<const Standing> ranking)

@@ -9,13 +9,13 @@ namespace lamina {
 
 /// What a finished sweep has to show.
 struct SweepResults {
-  /// Of the saved model, with a `sweep` object in the summary.
+  /// The results of the saved model, with a `sweep` object in the summary.
   Results results;
-  /// The best member's, with the rows that the saved model was scored on.
+  /// The best member's data set, with the rows that the saved model was scored on.
   Dataset data;
-  /// Of every trial.
+  /// Every trial, the best first.
   std::vector<Standing> ranking;
-  /// The saved model's, the best first.
+  /// The fits that the saved model averages, the best first.
   std::vector<KeptFit> members;
 
   const Recipe& recipe() const { return members.front().fit->recipe; }
@@ -25,7 +25,7 @@ struct SweepResults {
 SweepResults summarise_sweep(Device& device, const Study& study, const SearchState& state, const SearchWork& work,
                              std::vector<KeptFit> members, const Value& intervals);
 
-/// "Trained 256 models in 1.2 s on cuda:0, in bf16. ..."
+/// "Swept 256 models in 1.2 s on cuda:0. The saved model is ..."
 std::string sweep_outcome_text(const Value& summary);
 
 }  // namespace lamina

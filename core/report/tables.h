@@ -20,10 +20,11 @@ TextTable layer_table(const Model& model);
 /// Two cells each for the optimizer, the schedule and the batches.
 TextTable training_rows(const Recipe& recipe);
 
-/// The part of the data that says most about new rows: the last that a run's summary has.
+/// The part of the data that says most about new rows: "test" if the run has it, or else "validation" or "train".
 std::string headline_part(const Value& summary);
 
-/// Those of `metric_specs` that a table shows. Without a positive class, `f1` stands for the three that are akin to it.
+/// Those of `metric_specs` that a table shows. Without a positive class, it leaves out `precision`, `recall` and
+/// `pr_auc`.
 std::vector<MetricSpec> shown_metrics(const Preprocessing& preprocessing);
 
 /// Sentences to stand under a table of `metrics`, on the positive class and on the coverage of quantiles. `rows` is
@@ -38,7 +39,7 @@ std::vector<TextTable> metrics_tables(const Value& summary, const Preprocessing&
 /// The metrics of each simple predictor that `baseline_metrics` holds, under its name in a table.
 std::vector<Value::Entry> named_baselines(const Value& baseline, const Preprocessing& preprocessing);
 
-/// The quality of sound for each input ratio, before and after. Empty for other data.
+/// The quality of sound for each signal-to-noise ratio of the input, before and after. Empty for other data.
 TextTable snr_table(const Value& metrics, const Value& baseline);
 
 /// The tables of a finished run, for a terminal.

@@ -75,9 +75,9 @@ DataPool::Folds DataPool::get(const Value& config) {
   return known_[key] = std::move(folds);
 }
 
-void DataPool::hold_fixed(const Value& files) {
+void DataPool::require_stable_files(const Value& files) {
   if (files.is_map()) {
-    for (const Value::Entry& entry : files.entries()) hold_fixed(entry.value);
+    for (const Value::Entry& entry : files.entries()) require_stable_files(entry.value);
     return;
   }
   for (const Value& path : tables::shard_paths(files)) {
@@ -87,10 +87,10 @@ void DataPool::hold_fixed(const Value& files) {
 }
 
 DataPool::Folds DataPool::read(const Value& config, DataNeeds needs) {
-  // What there is to say of the files has been said at their first reading.
+  // The first reading of the files has already shown their notices.
   std::optional<Silence> silence;
   if (!first_.empty()) silence.emplace(Silence::Of::notices);
-  for (const Value::Entry& named : DataSettings(config.at("data")).files()) hold_fixed(named.value);
+  for (const Value::Entry& named : DataSettings(config.at("data")).files()) require_stable_files(named.value);
   needs.tables = of_run_.tables;
   needs.is_begun_by_1_0 = of_run_.is_begun_by_1_0;
   add_starting_needs(config, needs);

@@ -25,7 +25,7 @@ class DataPool {
   /// A data set for each fold, with its own preprocessing; or the one that the `data` section describes.
   using Folds = std::vector<std::shared_ptr<const Dataset>>;
 
-  /// Of `of_run` it takes what a config does not tell: the tables in memory, and the release that began the sweep.
+  /// `of_run` supplies what a config does not tell: the tables in memory, and the release that began the sweep.
   DataPool(const Registry& registry, int folds, DataNeeds of_run)
       : registry_(registry), folds_(folds), of_run_(std::move(of_run)) {}
 
@@ -38,7 +38,7 @@ class DataPool {
  private:
   Folds read(const Value& config, DataNeeds needs);
   /// Sees to it that every later reading of these files gets the same data.
-  void hold_fixed(const Value& files);
+  void require_stable_files(const Value& files);
 
   const Registry& registry_;
   int folds_;

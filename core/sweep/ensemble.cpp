@@ -155,7 +155,7 @@ BlendInPieces::BlendInPieces(Device& device, std::span<const KeptFit> members, c
   std::vector<const Part*> parts;
   for (const KeptFit& member : members) parts.push_back(&part_named(*member.fit->data, name));
   const Preprocessing& preprocessing = members.front().fit->data->preprocessing;
-  // A piece of the rows of all is then a run of each member's own.
+  // If the rows are sorted, any range of the combined rows is also one range of each member's own rows.
   const auto is_in_order = [](const Part* part) { return !part->excerpt && std::ranges::is_sorted(part->rows); };
   if (!preprocessing.classes.empty() && std::ranges::all_of(parts, is_in_order))
     whole_.part = have_same_rows(parts) ? *parts[0] : union_of(parts);

@@ -26,7 +26,8 @@ struct Blend {
 /// predicted by a model that trained on it. The part has rows.
 Blend blend(Device& device, std::span<const KeptFit> members, const std::string& name);
 
-/// The same mean, which is held at once only if its part has few scores, and is otherwise predicted again in pieces.
+/// The same mean in bounded memory. Where the part `has_many_scores`, the predictions are not kept, and each pass over
+/// them computes them again, a piece at a time.
 class BlendInPieces {
  public:
   /// `members` must outlive it.
@@ -49,7 +50,7 @@ class BlendInPieces {
   std::vector<double> predict(RowRange rows);
 
   Blend whole_;
-  /// Empty where `whole_` has all.
+  /// It is empty where `whole_` holds all the predictions.
   std::vector<Member> members_;
 };
 

@@ -12,7 +12,7 @@
 namespace lamina {
 namespace {
 
-/// Between two reports of a group's progress, and two looks at whether to stop.
+/// The time between two reports of a group's progress, and two looks at whether to stop.
 constexpr double slice_seconds = 0.1;
 
 GroupUpdate progress_of(const Group& group, const Trainer& trainer) {

@@ -35,7 +35,7 @@ struct GroupUpdate {
     progress,
     /// Each fit has the state from which it can go on.
     snapshot,
-    /// The stretch is over, and each fit has its outcome.
+    /// The rung is over, and each fit has its outcome.
     scored,
   };
   struct Item {
@@ -64,7 +64,7 @@ class GroupTrainer {
   GroupTrainer(Device& device, const SweepSettings& settings, Callbacks callbacks)
       : device_(device), settings_(settings), callbacks_(std::move(callbacks)), free_at_start_(device.free_bytes()) {}
 
-  /// Takes each group through the stretch `rung`. The last call's groups must have ended.
+  /// Takes each group to the end of `rung`. The last call's groups must have ended.
   void start(std::vector<Group> groups, std::int64_t rung);
   /// Returns whether all groups have ended.
   bool wait_for(double seconds) const;
@@ -75,7 +75,7 @@ class GroupTrainer {
 
   /// An exception from `work` stops the training, and the first is kept.
   void guard(const std::function<void()>& work);
-  /// Once all groups have ended.
+  /// Throws the exception that `guard` kept, if any. Call it once all groups have ended.
   void rethrow_failure() const;
 
  private:

@@ -16,7 +16,8 @@
 namespace lamina {
 namespace {
 
-/// Beyond the data and the first trial. A group of this size fills any GPU, and fits on any.
+/// The most memory that a group may take, beyond that of its data and its first trial. A group of this size keeps any
+/// GPU busy, and fits on any.
 constexpr std::int64_t group_bytes = std::int64_t{1} << 30;
 constexpr std::int64_t group_fits = 1024;
 /// A CPU gains nothing from large groups, and a small one is done and saved sooner.

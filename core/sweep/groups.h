@@ -28,7 +28,7 @@ std::vector<Group> spread_out(const Device& device, std::vector<Group> groups, i
 /// results.
 std::vector<std::vector<Group>> assign_to_ranks(std::vector<Group> groups, int ranks);
 
-/// Calls `task` for each group, side by side as far as the cores and the free memory allow, the dearest first.
+/// Calls `task` for each group, side by side as far as the cores and the free memory allow, the costliest first.
 /// `task` must not throw.
 void run_side_by_side(const Device& device, std::vector<Group> groups, const std::function<void(const Group&)>& task);
 

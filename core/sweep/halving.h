@@ -6,7 +6,8 @@
 
 namespace lamina {
 
-/// Halving cuts the trials to a third twice: after a ninth of their epochs, and after a third.
+/// Halving cuts the trials to a third twice: after a ninth of their epochs, and after a third. The training before,
+/// between and after those cuts makes three rungs. A sweep without halving has one rung.
 inline constexpr std::int64_t halving_factor = 3;
 inline constexpr std::int64_t halving_rungs = 3;
 

@@ -20,10 +20,10 @@ struct KeptFit {
   Calibration calibration = {};
   std::optional<double> threshold = {};
 
-  /// That of its data, with its own calibration and threshold.
+  /// The preprocessing of its data, with its own calibration and threshold.
   Preprocessing preprocessing() const;
 
-  /// Of a finished fit.
+  /// Only a finished fit has its final weights here.
   const Weights& weights() const { return state->slots.at(Slot::weights); }
 };
 
@@ -40,7 +40,7 @@ void drop_unneeded_fits(KeptFits& kept_fits, const TrialRecords& records, const 
 std::vector<KeptFit> fits_of_trial(const KeptFits& kept_fits, const TrialRecords& records,
                                    const SweepSettings& settings, std::int64_t trial);
 
-/// Those of the trial of a saved `member`, each with its calibration and threshold.
+/// The kept fits of the trial that `member` belongs to, each with that member's calibration and threshold.
 std::vector<KeptFit> fits_like(const KeptFit& member, const KeptFits& kept_fits, const TrialRecords& records,
                                const SweepSettings& settings);
 

@@ -13,8 +13,8 @@ namespace lamina {
 std::vector<KeptFit> settle_members(Device& device, std::vector<KeptFit> candidates, const SweepSettings& settings);
 
 /// Caruana's ensemble selection: starting from the first candidate, it adds again and again the one that most lowers
-/// the loss of the mean. A candidate is a list of errors, or `of_probabilities` the probabilities of what happened.
-/// Returns how often each was taken.
+/// the loss of the mean. A candidate is a list of errors, or with `of_probabilities` a list of the probabilities that
+/// it gave to the true outcomes. Returns how often each was taken.
 std::vector<int> select_greedily(std::span<const std::vector<double>> candidates, bool of_probabilities, int rounds);
 
 }  // namespace lamina

@@ -35,7 +35,7 @@ void transfer(Wire& wire, Order& order) {
   wire(order.kind, part.rung, part.groups, part.points, part.states);
 }
 
-/// All but `update` end an assignment.
+/// Every kind of reply except `update` ends an assignment.
 struct Reply {
   enum class Kind : std::uint8_t { update, done, wrong_input, failed };
   Kind kind = Kind::update;
@@ -80,7 +80,7 @@ class Server {
     trainer_.start(std::move(groups), assignment.rung);
     for (bool has_ended = false; !has_ended;) {
       has_ended = trainer_.wait_for(poll_seconds);
-      trainer_.guard([&] { send_news(); });
+      trainer_.guard([&] { send_updates(); });
       // Only an order to stop can come now.
       if (next_order()) trainer_.stop();
     }
@@ -121,7 +121,7 @@ class Server {
     outbox_.push_back(std::move(update));
   }
 
-  void send_news() {
+  void send_updates() {
     std::unique_lock lock(mutex_);
     std::vector<GroupUpdate> waiting = std::exchange(outbox_, {});
     lock.unlock();

@@ -10,7 +10,7 @@
 
 namespace lamina {
 
-/// A rank's part of one stretch of training.
+/// What one rank is to train in one rung.
 struct Assignment {
   std::int64_t rung = 0;
   /// The indices of each group's fits.
@@ -27,7 +27,7 @@ class RemoteTrainers {
   /// `ranks` may be null.
   explicit RemoteTrainers(Ranks* ranks) : ranks_(ranks) {}
 
-  /// Of the ranks, rank 0 included.
+  /// The number of ranks, rank 0 included.
   int count() const { return ranks_ != nullptr ? ranks_->count : 1; }
 
   void assign(int rank, Assignment assignment);

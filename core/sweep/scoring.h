@@ -9,7 +9,7 @@
 
 namespace lamina {
 
-/// A fit after a stretch of training.
+/// A fit at the end of a rung.
 struct Outcome {
   /// It is pending where epochs remain. The caller adds the rungs and the time.
   FitRecord record;

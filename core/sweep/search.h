@@ -18,13 +18,14 @@ struct SearchState {
 
   TrialRecords records;
   KeptFits kept_fits;
-  /// The first trial of the present round, the trials whose points are chosen, and the round's stretches that are done.
+  /// The first trial of the present round, the number of trials whose points are chosen, and the number of the round's
+  /// rungs that are done.
   std::int64_t round_start = 0;
   std::int64_t chosen = 0;
   std::int64_t rungs = 0;
 };
 
-/// Trains the trials of a study, in rounds. Every choice is made between two stretches of training, from all of their
+/// Trains the trials of a study, in rounds. Every choice is made between two rungs, from all of their
 /// results, so that none depends on which group ended first.
 class Search {
  public:

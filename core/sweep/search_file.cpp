@@ -78,8 +78,8 @@ void load_search(const Checkpoint& checkpoint, const Value& identity, Study& stu
   for (const Value& item : search->at("shelf").items()) {
     const std::int64_t index = item.integer();
     const std::int64_t previous = state.kept_fits.empty() ? -1 : state.kept_fits.rbegin()->first;
-    require_sound(index > previous && index < state.chosen * settings.fits_per_trial(), checkpoint.place(),
-                  "it holds weights of a trial that has not begun");
+    require_intact(index > previous && index < state.chosen * settings.fits_per_trial(), checkpoint.place(),
+                   "it holds weights of a trial that has not begun");
     const std::int64_t trial = settings.trial_of(index);
     if (fits.empty() || index > fits.back().index) fits = study.prepare(trial, state.records.point(trial));
     state.kept_fits[index].fit = std::make_shared<const PlannedFit>(fits[index % settings.fits_per_trial()]);

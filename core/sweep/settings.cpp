@@ -18,7 +18,7 @@ constexpr double max_fits = 1e7;
 // A round's models are on the host all at once. These bound its memory, and depend on no device.
 constexpr std::int64_t round_fits = 512;
 constexpr std::int64_t round_parameters = 1 << 27;
-/// Where a range of a `data` key gives each trial a data set of its own.
+/// The most trials in a round where a range over a `data` key gives each trial a data set of its own.
 constexpr std::int64_t round_data_sets = 32;
 
 /// A greedy ensemble chooses among the best trials, which all keep their weights until then.
@@ -28,7 +28,7 @@ constexpr std::int64_t greedy_fits = 512;
 constexpr std::int64_t tpe_rounds = 12;
 constexpr std::int64_t smallest_tpe_round = 4;
 constexpr std::int64_t largest_tpe_round = 64;
-/// Two cuts to a third leave one.
+/// Halving cuts a round to a third twice, so this is the size at which one trial is left.
 constexpr std::int64_t smallest_halving_round = 9;
 
 double grid_size(const Space& space, const Value& trials) {

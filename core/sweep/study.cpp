@@ -33,7 +33,8 @@ void forget_places(Value& value) {
   value = Value::map(std::move(entries));
 }
 
-/// As the user wrote it, so that a swept `type` meets no defaults of another type, but with the splits held fixed.
+/// The config that each trial changes. Its components stay as the user wrote them, so that a swept `type` does not get
+/// the defaults of another type. The split's seed is fixed, so that a swept `seed` does not move any rows.
 Value base_config(Value given) {
   const Value checked = check_config(given);
   given.erase("sweep");
@@ -90,7 +91,8 @@ Study::Study(const Registry& registry, const Value& given, std::function<Precisi
   choose_round_size(settings_, section_, parameters);
   pin_shared_choices(probes);
 
-  // The errors that it remembers name places, and those of trials must not.
+  // The errors that the pool has cached name lines of the config. A trial's error must not, as `forget_places`
+  // explains.
   pool_.drop_unused();
   forget_places(base_);
   for (Dimension& dimension : settings_.space) {
@@ -141,12 +143,12 @@ std::int64_t Study::first_seed(std::span<const double> point) const {
   return seed.kind() == Value::Kind::integer ? seed.integer() : base_.at("seed").integer();
 }
 
-/// A key that addresses nothing spoils every point, so this is also where it shows.
+/// A misspelt swept key makes every point invalid, so its error is thrown from here.
 Coordinates Study::find_valid_point() {
   std::exception_ptr first_error;
   std::vector<Coordinates> tried;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    // A range's ends are not typical of it: whole numbers there would hide that a width cannot be 54.3.
+    // A range is sampled at random. Its ends are often whole numbers, which would hide that the key takes no fractions.
     Coordinates point = random_point(settings_.space, 0, attempt);
     for (std::size_t d = 0; attempt == 0 && d < point.size(); ++d) {
       if (settings_.space[d].is_choice()) point[d] = 0;

@@ -17,9 +17,9 @@ struct FitRecord {
   static constexpr std::int64_t no_group = -1;
 
   FitStatus status = FitStatus::pending;
-  /// The stretches of training that it has done. Without halving there is only one.
+  /// The number of rungs that it has finished. Without halving there is only one.
   std::int64_t rungs = 0;
-  /// The group in which it trains its next stretch, once that is settled.
+  /// The group in which it trains its next rung, once that is settled.
   std::int64_t group = no_group;
   std::int64_t epochs = 0;
   std::int64_t best_epoch = 0;

@@ -23,7 +23,8 @@ std::int64_t count_of(const DataShape& shape, InputColumn::Kind kind) {
   return std::ranges::count(shape.inputs, kind, &InputColumn::kind);
 }
 
-/// A first layer of full width would have far more weights than sparse rows have values. Each output needs a direction.
+/// The width of a narrow first layer for sparse rows, since one of full width would have far more weights than the rows
+/// have values. It is at least the number of outputs, so that it does not limit their rank.
 std::int64_t projection_for(const DataShape& shape) {
   const std::size_t outputs = std::max(shape.classes, shape.targets);
   return static_cast<std::int64_t>(
@@ -58,7 +59,7 @@ void ModelChoices::suit_plain(double rows) {
   dropout = rows < many_rows ? 0.1 : 0;
 }
 
-/// Members gain the most, and cost the least, where rows are few.
+/// The members of an ensemble gain the most, and cost the least, where there are few rows.
 void ModelChoices::suit_embedded(double rows, const DataShape& shape) {
   const std::int64_t numbers = count_of(shape, InputColumn::Kind::number);
   const int number_width = numbers > most_embedded_numbers ? 1 : numbers > many_numbers ? 4 : 8;

@@ -108,7 +108,7 @@ void save_checkpoint(const std::filesystem::path& path, const Value& about, cons
 }
 
 Checkpoint::Checkpoint(TensorFile file) : file_(std::move(file)) {
-  // The version comes first, since a later one may sum its bytes otherwise.
+  // The version comes first, since a later format may compute its checksum differently.
   file_.require_format(format_name, format_version);
   file_.require_checksum();
 }

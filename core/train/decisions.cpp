@@ -166,9 +166,8 @@ void tell_of_outputs(const Recipe& recipe, const Preprocessing& preprocessing) {
   };
   if (std::ranges::none_of(recipe.model().heads, weighs_classes) || recipe.config.at("calibrate") == true) return;
   notice(
-      "Class weights shift the probabilities toward the heavier classes, so they are no longer chances. calibrate: "
-      "true "
-      "shifts them back, and a threshold decides for a rare class without any weights.");
+      "Class weights shift the probabilities toward the heavier classes, so they are no longer chances. "
+      "calibrate: true shifts them back, and a threshold decides for a rare class without any weights.");
 }
 
 }  // namespace lamina

@@ -13,13 +13,13 @@ void fill(Value& section, const char* key, Value choice) {
   if (section.at(key).is_null()) section.set(key, std::move(choice));
 }
 
-/// So that a run's config.yaml is pleasant to read and edit.
+/// Rounds to two significant digits, so that a run's config.yaml is pleasant to read and edit.
 double two_digits(double number) {
   const double scale = std::pow(10, 1 - std::floor(std::log10(number)));
   return std::round(number * scale) / scale;
 }
 
-/// Among several classes, a few confident mistakes would soon raise the validation loss and end the training early.
+/// Without label smoothing, a few confident mistakes would soon raise the validation loss and end the training early.
 Value choose_loss(const Dataset& data, bool is_automatic_model, bool is_embedded) {
   if (data.preprocessing.task == Task::regression) return "MSE";
   if (data.preprocessing.task == Task::multi_label) return "BinaryCrossEntropy";
@@ -27,7 +27,7 @@ Value choose_loss(const Dataset& data, bool is_automatic_model, bool is_embedded
   return Value::map({{"type", "CrossEntropy"}, {"label_smoothing", smoothing}});
 }
 
-/// The power of two nearest to twice the root of the rows.
+/// The power of two nearest to twice the square root of the number of rows.
 std::int64_t choose_batch_size(double rows) {
   return std::int64_t{1} << std::clamp(std::lround(std::log2(2 * std::sqrt(rows))), 5L, 12L);
 }

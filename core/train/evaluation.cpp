@@ -28,7 +28,7 @@ std::vector<Evaluation> Evaluator::evaluate(const Part& whole, const Preprocessi
     evaluations[trial] = {with_loss(loss, compute_metrics(outputs_of(model, outputs), part, preprocessing)),
                           {outputs.begin(), outputs.end()}};
   };
-  // A lone trial leaves the pool to its metrics.
+  // A single trial is scored outside the thread pool, so that its metrics can use the pool themselves.
   if (evaluations.size() == 1) {
     score(0);
   } else {

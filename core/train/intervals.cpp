@@ -12,10 +12,11 @@
 namespace lamina {
 namespace {
 
-/// Past these, the sizes of the errors follow from the predictions alone, and fewer quantiles are kept.
+/// With more inputs or targets than these, the size of an error is estimated from the prediction alone. With more
+/// targets, fewer quantiles are kept too.
 constexpr int most_inputs = 256;
 constexpr std::size_t few_targets = 16;
-/// These keep the fit to a few hundredths of a second. Each counts the rows times the numbers known of them.
+/// These keep the fit to a few hundredths of a second. Each limits the rows times the regressors of all targets.
 constexpr std::int64_t most_numbers = 1 << 20;
 constexpr std::int64_t most_fitted_numbers = 1 << 16;
 constexpr std::int64_t least_rows = 400;
@@ -39,12 +40,12 @@ Intervals::Intervals(const Model& model, const Rows& held_out)
   const auto numbers = static_cast<std::int64_t>((1 + inputs_) * targets);
   const std::vector<std::int64_t> picks =
       spread_picks(held_out.part.count(), std::max(most_numbers / numbers, least_rows));
-  std::vector<double> known = known_of(held_out, picks);
+  std::vector<double> regressors = regressors_of(held_out, picks);
   for (std::size_t target = 0; target < targets; ++target) {
     std::vector<double> truth;
     for (const std::int64_t row : picks) truth.push_back(held_out.part.truth[row * targets + target]);
-    put_predictions(held_out, picks, target, known);
-    bands_.emplace_back(known, truth, std::clamp(most_fitted_numbers / numbers, least_rows, most_fitted_rows),
+    put_predictions(held_out, picks, target, regressors);
+    bands_.emplace_back(regressors, truth, std::clamp(most_fitted_numbers / numbers, least_rows, most_fitted_rows),
                         targets <= few_targets ? 101 : 21);
   }
 }
@@ -64,13 +65,13 @@ Value Intervals::fit(const Model& model, const Rows& held_out) {
   return Value::map({{"uses_inputs", fitted.inputs_ > 0}, {"targets", std::move(bands)}});
 }
 
-std::vector<double> Intervals::known_of(const Rows& rows, std::span<const std::int64_t> picks) const {
-  std::vector<double> known(picks.size() * (1 + inputs_));
-  if (inputs_ == 0) return known;
-  const auto place = [&](std::size_t pick) { return &known[pick * (1 + inputs_) + 1]; };
+std::vector<double> Intervals::regressors_of(const Rows& rows, std::span<const std::int64_t> picks) const {
+  std::vector<double> regressors(picks.size() * (1 + inputs_));
+  if (inputs_ == 0) return regressors;
+  const auto place = [&](std::size_t pick) { return &regressors[pick * (1 + inputs_) + 1]; };
   if (!rows.part.samples->inputs.empty() || rows.part.samples->store) {
     for (std::size_t i = 0; i < picks.size(); ++i) read_inputs(*rows.part.samples, picks[i], place(i));
-    return known;
+    return regressors;
   }
   std::unordered_map<std::int64_t, std::size_t> wanted;
   for (std::size_t i = 0; i < picks.size(); ++i) wanted.emplace(rows.part.rows[picks[i]], i);
@@ -80,14 +81,14 @@ std::vector<double> Intervals::known_of(const Rows& rows, std::span<const std::i
         read_inputs(*part->samples, i, place(found->second));
     }
   }
-  return known;
+  return regressors;
 }
 
 void Intervals::put_predictions(const Rows& rows, std::span<const std::int64_t> picks, std::size_t target,
-                                std::span<double> known) const {
+                                std::span<double> regressors) const {
   const std::size_t output = target * outputs_of_target(model_) + central_output(model_.outputs_per_target);
   for (std::size_t i = 0; i < picks.size(); ++i)
-    known[i * (1 + inputs_)] = rows.decoded[picks[i] * model_.output_width() + output];
+    regressors[i * (1 + inputs_)] = rows.decoded[picks[i] * model_.output_width() + output];
 }
 
 std::vector<Interval> Intervals::of(const Rows& rows, double share) const {
@@ -96,12 +97,12 @@ std::vector<Interval> Intervals::of(const Rows& rows, double share) const {
   for_each_range(rows.part.count(), most_numbers / (1 + inputs_), [&](RowRange range) {
     std::vector<std::int64_t> picks(range.count);
     std::iota(picks.begin(), picks.end(), range.first);
-    std::vector<double> known = known_of(rows, picks);
+    std::vector<double> regressors = regressors_of(rows, picks);
     for (std::size_t target = 0; target < bands_.size(); ++target) {
-      put_predictions(rows, picks, target, known);
+      put_predictions(rows, picks, target, regressors);
       for (std::size_t i = 0; i < picks.size(); ++i)
         intervals[picks[i] * bands_.size() + target] =
-            bands_[target].interval(std::span(known).subspan(i * width, width), share);
+            bands_[target].interval(std::span(regressors).subspan(i * width, width), share);
     }
   });
   return intervals;

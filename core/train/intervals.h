@@ -9,8 +9,8 @@
 
 namespace lamina {
 
-/// The bounds of a table's regression: a ConformalBand for each target. Beside a row's prediction, the bands know its
-/// inputs, as the first member of an ensemble takes them.
+/// The bounds of a table's regression: a ConformalBand for each target. A band's regressors are a row's prediction and
+/// its inputs, as encoded for the first member of an ensemble.
 class Intervals {
  public:
   /// Some rows with their decoded outputs.
@@ -39,13 +39,13 @@ class Intervals {
  private:
   Intervals(const Model& model, const Rows& held_out);
 
-  /// [pick][number], with a place for the prediction first.
-  std::vector<double> known_of(const Rows& rows, std::span<const std::int64_t> picks) const;
+  /// [pick][regressor]. Each row's first place is left for `put_predictions`, and the inputs follow it.
+  std::vector<double> regressors_of(const Rows& rows, std::span<const std::int64_t> picks) const;
   void put_predictions(const Rows& rows, std::span<const std::int64_t> picks, std::size_t target,
-                       std::span<double> known) const;
+                       std::span<double> regressors) const;
 
   const Model& model_;
-  /// All of the model's, or 0.
+  /// The number of inputs that serve as regressors: all of the model's, or none.
   int inputs_;
   std::vector<ConformalBand> bands_;
 };

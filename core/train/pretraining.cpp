@@ -14,7 +14,8 @@
 namespace lamina {
 namespace {
 
-/// By what it computes, so that any plugin may serve and a sigmoid of another gain does not.
+/// This evaluates the layer and ignores its name, so that any plugin may qualify, and a sigmoid of another gain does
+/// not.
 bool is_logistic(const Layer& layer) {
   if (layer.plugin.kind != "pointwise" || !layer.operands.empty()) return false;
   constexpr std::array probes = {-3.0, 0.5, 2.0};

@@ -15,7 +15,7 @@ namespace lamina {
 struct Recipe {
   /// Every default and automatic choice is filled in, so running it repeats the run.
   Value config;
-  /// Of one trial.
+  /// It has one trial.
   Job job;
   /// The optimizer's own, before the schedule.
   Rates rates;

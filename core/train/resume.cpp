@@ -54,7 +54,8 @@ bool pin(const Value& saved, const Value& given, Value& present, const std::stri
   return true;
 }
 
-/// What follows from an automatic model is pinned with it. A change to what steers it is left to show as a new model.
+/// Pins the saved automatic model, and the choices that came with it. If the user has changed a key that steers the
+/// model, nothing is pinned, so that `check_same_run` reports a different model.
 void pin_model(const Value& saved, Value& checked) {
   const auto of = [](const Value& section, const char* key) {
     return section.find(key) != nullptr ? section.at(key) : Value();

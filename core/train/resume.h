@@ -18,8 +18,8 @@ Value run_identity(const Value& checked, const Value& config, const Dataset& dat
 /// Whether release 1.0.0 began the run of this saved identity, which may be null. See `DataNeeds::is_begun_by_1_0`.
 bool is_begun_by_1_0(const Value& saved);
 
-/// Gives the choices that were automatic, and still are, their saved values, since they might now fall otherwise: with
-/// more epochs, or in another release. For the same reason a fine-tuning run keeps its saved preprocessing.
+/// Gives the choices that were automatic, and still are, their saved values, since they might now come out differently:
+/// with more epochs, or in another release. For the same reason a fine-tuning run keeps its saved preprocessing.
 void keep_saved_choices(const Value& saved, Value& checked, DataNeeds& needs);
 /// The same for a sweep, in the config as the user wrote it.
 void keep_saved_sweep_choices(const Value& saved, Value& given);

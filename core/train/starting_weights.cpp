@@ -108,7 +108,7 @@ class Matcher {
     return weights;
   }
 
-  /// The file may be of a model that did not share them.
+  /// The file may come from a model that did not share the tensors which this one shares.
   void warn_of_unequal_copies(const StartingWeights& loaded) const {
     for (const TensorInfo& tensor : model_.tensors) {
       const TensorFile::Tensor* stored = tensor.is_shared() ? file_.find(tensor.name) : nullptr;

@@ -6,7 +6,7 @@
 namespace lamina {
 
 /// Refuses the file at `place` unless `holds`. `what` completes "The file is damaged: ".
-void require_sound(bool holds, const Location& place, const char* what);
+void require_intact(bool holds, const Location& place, const char* what);
 
 /// Refuses a saved state that training by this recipe cannot have reached. A checksum does not rule that out, since
 /// any program can write one.

@@ -103,17 +103,17 @@ bool Trainer::is_running() const {
 }
 
 std::int64_t Trainer::next_validation_step() const {
-  const std::int64_t last = shared().epochs * shared().steps_per_epoch;
-  const std::int64_t period = shared().validate_every * shared().steps_per_epoch;
+  const std::int64_t last = common_recipe().epochs * common_recipe().steps_per_epoch;
+  const std::int64_t period = common_recipe().validate_every * common_recipe().steps_per_epoch;
   return validates_ ? std::min(last, (step_ / period + 1) * period) : last;
 }
 
 bool Trainer::advance(std::int64_t until_epoch, double seconds) {
-  const std::int64_t end = std::min(until_epoch, shared().epochs) * shared().steps_per_epoch;
+  const std::int64_t end = std::min(until_epoch, common_recipe().epochs) * common_recipe().steps_per_epoch;
   const Stopwatch clock;
   while (step_ < end && is_running()) {
     const std::int64_t validation_step = next_validation_step();
-    const Place before{step_, progress_.front().loss_sum, progress_.front().epochs()};
+    const Position before{step_, progress_.front().loss_sum, progress_.front().epochs()};
     try {
       train_steps(std::min({steps_per_call_, validation_step - step_, end - step_}), seconds);
       if (step_ == validation_step && validates_ && is_running()) validate();
@@ -131,12 +131,12 @@ bool Trainer::advance(std::int64_t until_epoch, double seconds) {
   return step_ < end && is_running();
 }
 
-void Trainer::return_to(const Place& place) {
+void Trainer::return_to(const Position& position) {
   engine_->rewind();
   TrialProgress& progress = progress_.front();
-  step_ = progress.steps = place.step;
-  progress.loss_sum = place.loss_sum;
-  progress.history.resize(place.epochs);
+  step_ = progress.steps = position.step;
+  progress.loss_sum = position.loss_sum;
+  progress.history.resize(position.epochs);
 }
 
 void Trainer::train_steps(std::int64_t count, double target_seconds) {
@@ -172,7 +172,7 @@ void Trainer::fill_rates(std::int64_t count) {
 
 void Trainer::record_losses(int trial, std::span<const double> losses) {
   TrialProgress& progress = progress_[trial];
-  std::int64_t rows_left = train_->count - step_ % shared().steps_per_epoch * job_.batch_size;
+  std::int64_t rows_left = train_->count - step_ % common_recipe().steps_per_epoch * job_.batch_size;
   for (std::size_t i = trial; i < losses.size(); i += trials()) {
     ++progress.steps;
     if (!std::isfinite(losses[i])) {
@@ -202,7 +202,7 @@ void Trainer::monitor() {
 
 void Trainer::observe(int trial, const EpochRecord& record, std::int64_t epoch) {
   // The last epoch is validated out of turn, which a run that is later given more epochs must not show.
-  if (epoch % shared().validate_every == 0) plateaus_[trial].observe(recipes_[trial].monitor.badness(record));
+  if (epoch % common_recipe().validate_every == 0) plateaus_[trial].observe(recipes_[trial].monitor.badness(record));
 }
 
 void Trainer::validate() {
@@ -235,7 +235,7 @@ void Trainer::update_status(int trial) {
   const bool is_out_of_patience =
       patience > 0 && progress.epochs() - progress.best_epoch >= patience && progress.history.back().was_validated();
   progress.status = is_out_of_patience ? TrialStatus::stopped_early : TrialStatus::running;
-  if (progress.epochs() >= shared().epochs) progress.status = TrialStatus::finished;
+  if (progress.epochs() >= common_recipe().epochs) progress.status = TrialStatus::finished;
 }
 
 TrialState Trainer::state(int trial) {
@@ -262,8 +262,8 @@ std::string Trainer::explain_divergence() {
   for (const Slot slot : training_slots(job_.trials.front())) state.push_back(engine_->read(0, slot));
   const std::string fault = find_first_fault(job_, 0, train_, state, call_start + skipped, rates.subspan(skipped));
 
-  const std::int64_t epoch = (steps - 1) / shared().steps_per_epoch + 1;
-  const bool in_validation = steps == progress_.front().epochs() * shared().steps_per_epoch;
+  const std::int64_t epoch = (steps - 1) / common_recipe().steps_per_epoch + 1;
+  const bool in_validation = steps == progress_.front().epochs() * common_recipe().steps_per_epoch;
   return fmt::format(
       "Training diverged: the {} step {} (epoch {}) is not finite.{} Try a lower optimizer.lr, or train.clip_norm.",
       in_validation ? "validation loss after" : "loss of", steps, epoch,

@@ -54,14 +54,14 @@ class Trainer {
   void restore(std::span<const TrialState> states);
   bool is_running() const;
   std::int64_t next_validation_step() const;
-  /// Where a lone trial stood at the engine's mark.
-  struct Place {
+  /// How far a job of one trial had come when `Engine::mark` was called.
+  struct Position {
     std::int64_t step;
     double loss_sum;
     std::int64_t epochs;
   };
   /// Undoes a call of the engine that lost its data, so that the state can be saved.
-  void return_to(const Place& place);
+  void return_to(const Position& position);
   void train_steps(std::int64_t count, double target_seconds);
   void fill_rates(std::int64_t count);
   void record_losses(int trial, std::span<const double> losses);
@@ -70,7 +70,7 @@ class Trainer {
   void monitor();
   void observe(int trial, const EpochRecord& record, std::int64_t epoch);
   void update_status(int trial);
-  const Recipe& shared() const { return recipes_.front(); }
+  const Recipe& common_recipe() const { return recipes_.front(); }
   int trials() const { return static_cast<int>(recipes_.size()); }
 
   Device& device_;

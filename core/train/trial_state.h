@@ -15,7 +15,7 @@ struct EpochRecord {
   double train_loss = 0;
   /// NaN for an epoch without validation.
   double validation_loss = std::numeric_limits<double>::quiet_NaN();
-  /// Of the epoch's last step.
+  /// The learning rate of the epoch's last step.
   double lr = 0;
   /// The metric of `train.monitor`, where that is not the loss. Otherwise NaN.
   double monitored = std::numeric_limits<double>::quiet_NaN();
@@ -31,7 +31,7 @@ struct TrialProgress {
   std::int64_t steps = 0;
   /// Counts from 1. It is 0 before the first validation.
   std::int64_t best_epoch = 0;
-  /// Over the rows of the epoch in progress.
+  /// The sum of the losses of the rows that the epoch in progress has seen.
   double loss_sum = 0;
   /// An entry for each whole epoch.
   std::vector<EpochRecord> history = {};
