@@ -25,7 +25,7 @@ std::string needs_key(const TargetNeeds& needs) {
                      needs.binary_targets);
 }
 
-/// With a list of losses the trials are ranked by the total loss, and the losses' outputs are part of the data set.
+/// With a list of losses, the preprocessing decodes each loss's outputs, so those must agree as the targets do.
 void require_same_outputs(const Preprocessing& first, const Preprocessing& other) {
   if (first.groups.empty()) return;
   const std::vector<std::string> firsts = output_names(first, {}), others = output_names(other, {});

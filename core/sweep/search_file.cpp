@@ -47,6 +47,7 @@ void save_search(const std::filesystem::path& path, Value about, const SearchSta
     indices.push_back(index);
     states.push_back(kept.state.get());
   }
+  // "shelf" is the stored name of the kept fits' indices.
   about.set("search", Value::map({{"round_start", state.round_start},
                                   {"chosen", state.chosen},
                                   {"rungs", state.rungs},
