@@ -69,7 +69,7 @@ class CudaDevice : public Device {
   }
 
  private:
-  /// Free and in all.
+  /// The free and the total bytes.
   std::pair<std::int64_t, std::int64_t> memory() const {
     gpu_.select();
     std::size_t free = 0;

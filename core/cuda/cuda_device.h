@@ -17,7 +17,7 @@ struct CudaProbe {
 /// Creating the context takes about 0.1 s, so call this on a thread beside the reading of the data.
 CudaProbe open_cuda(int index);
 
-/// Of any age. It is 0 without a driver.
+/// It also counts GPUs that are too old to use, and is 0 without a driver.
 int count_gpus();
 
 /// Whether this build can compile device code.

@@ -246,7 +246,8 @@ class CudaEngine : public Engine {
     }
   }
 
-  /// Whoever needs those kernels meets any error of theirs again.
+  /// These results are never read. If a compilation fails, the code that needs the kernel compiles it again and reports
+  /// the error.
   std::vector<std::future<void>> compiling_;
   Gpu gpu_;
   Job job_;
@@ -318,7 +319,8 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
   const std::int64_t entries = std::int64_t{orders_of(job)} * training.order_stride;
   slots = static_cast<int>(std::max<std::int64_t>(std::min(max_order_entries / entries, max_trial_steps / trials), 1));
 
-  // The weights and their state, twice for a lone trial's mark, then the bf16 copies, the gradient and the best.
+  // Arrays the size of the weights: the weights and their state, doubled for `mark` in a job of one trial, and then the
+  // averaged model, the bf16 copies, the gradients and the best weights.
   const std::int64_t arrays = (1 + job.weight_states()) * (trials == 1 ? 2 : 1) + (job.averages() ? 2 : 0) +
                               (training.plan.bf16_products ? 1 : 0) + (stores_gradients(job, training) ? 1 : 0) +
                               (validation_samples != nullptr ? 1 : 0);

@@ -15,7 +15,7 @@ struct Gpu {
   void select() const;
 };
 
-/// With LAMINA_PORTABLE=1, they are those of a GPU without Hopper's instructions.
+/// With LAMINA_PORTABLE=1, the traits are those of a GPU without Hopper's instructions.
 GpuTraits traits_of_gpu(int index);
 
 /// A job's programs, and the device memory that they and their data need.

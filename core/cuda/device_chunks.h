@@ -25,7 +25,7 @@ class DeviceChunks {
 
   /// Makes the training stream wait for a chunk. Returns where it starts among the samples of `views`.
   int begin(std::int64_t chunk);
-  /// Follows the launches that read the chunk, and sends for the next.
+  /// Call it after enqueueing the launches that read the chunk. It starts the upload of the next one.
   void end(std::int64_t chunk);
 
  private:

@@ -14,7 +14,7 @@ class DeviceModel {
 
   int trials() const { return trials_; }
   bool is_double() const { return real_ == Element::f64; }
-  /// Of one trial's tensors.
+  /// The size of one trial's tensors.
   std::int64_t trial_bytes() const { return layout_.size * size_of(real_); }
   const DeviceMemory& weights() const { return weights_; }
 

@@ -27,7 +27,8 @@ void convert(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::
 void accumulate(const DeviceMatrix& from, const DeviceMatrix& to, int trials, std::int64_t rows, std::int64_t columns,
                 cudaStream_t stream);
 
-/// Between a tensor's fp32 weights and their two halves, in each of the trials, which lie `trial_stride` apart.
+/// Splits a tensor's fp32 weights into their two halves, or with `joins` puts them together again. The trials lie
+/// `trial_stride` apart.
 void split_weights(const TensorViews& tensors, const TensorPlace& place, int trials, std::int64_t trial_stride,
                    bool joins, cudaStream_t stream);
 
@@ -44,7 +45,7 @@ struct OrderRequest {
   int batch_size;
   bool shuffle;
   const Seed* seeds;
-  /// Is added to each sample.
+  /// This is added to each sample's index.
   int first_sample;
 };
 

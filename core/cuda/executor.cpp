@@ -29,7 +29,8 @@ bool needs_cublas(const Launch& launch) { return is_product(launch) || orthogona
 std::vector<cudaKernel_t> load_kernels(const Program& program, Precision precision, const GpuTraits& gpu) {
   int device = 0;
   check(cudaGetDevice(&device), "be selected");
-  // The pool may be busy with another program's kernels. The last kernel, the update, takes the longest to compile.
+  // Each kernel gets a thread, since the pool may be busy with another program's. The last kernel, the update, starts
+  // first because it takes the longest to compile.
   std::vector<std::future<cudaKernel_t>> loading(program.launches.size());
   for (std::size_t i = loading.size(); i-- > 0;) {
     if (program.launches[i].kind != Launch::Kind::kernel) continue;
@@ -129,9 +130,9 @@ void Executor::launch_generated(std::size_t index, Run run) {
   run.first_batch_row *= launch.members;
   const auto blocks = launch.rows_per_block > 0 ? ceil_div(run.rows, launch.rows_per_block) : launch.blocks;
   const dim3 grid(blocks, launch.once_for_all_trials ? 1 : job_.trials.size(), launch.depth);
-  // A kernel that starts early reads the order, the cursor and the data at once, so it must not be the first after
-  // their writer. Within a graph, only a later step's first kernel is known not to be.
-  // What NCCL puts in a graph need not be a kernel, so nothing starts early after a launch that may end in a sum.
+  // A kernel that starts early reads the order, the cursor and the data without waiting, so it must not directly follow
+  // the kernel that writes them. That could happen only to the first kernel of a graph's first step. NCCL may put nodes
+  // that are not kernels in a graph, so nothing starts early after a launch that may end in a sum over the ranks.
   const bool may_follow_sum = sums_ && index > 0 && program_.launches[index - 1].kind != Launch::Kind::kernel &&
                               !is_product(program_.launches[index - 1]);
   const bool starts_early = gpu_.overlaps_launches() && (index > 0 || run.step_offset > 0) && !may_follow_sum;
@@ -261,7 +262,7 @@ void Executor::pass_shared_gradients(const Run& run, bool adds) {
     const DeviceMatrix owner{tensor_view(run.tensors.gradients, plan.real, place.owner), plan.real, 0,
                              place.transposed};
     const std::int64_t rows = place.size / place.stride;
-    // A tile's plan is that of one trial.
+    // `plan.trials` is 1 on the tiled path, so the count comes from the job.
     const auto trials = static_cast<int>(job_.trials.size());
     adds ? accumulate(copy, owner, trials, rows, place.stride, stream_)
          : convert(owner, copy, trials, rows, place.stride, stream_);

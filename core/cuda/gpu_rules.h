@@ -28,7 +28,7 @@ inline std::int64_t usable_gpu_bytes(std::int64_t reported_free, bool is_integra
 inline const char* obstacle_to_nccl(std::span<const std::string> uuids, std::span<const std::string> names) {
   if (std::ranges::any_of(uuids, [&](const std::string& uuid) { return std::ranges::count(uuids, uuid) > 1; }))
     return "some of them share a GPU";
-  // The runtime tells a slice only by its name, such as "NVIDIA A100-SXM4-40GB MIG 3g.20gb".
+  // The runtime shows a MIG slice only by its name, such as "NVIDIA A100-SXM4-40GB MIG 3g.20gb".
   if (std::ranges::any_of(names, [](const std::string& name) { return name.find(" MIG ") != std::string::npos; }))
     return "NCCL does not support MIG slices";
   return nullptr;

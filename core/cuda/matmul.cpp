@@ -39,8 +39,8 @@ void check_blas(cublasStatus_t status) {
     throw RunError(fmt::format("cuBLASLt failed: {}.", lt().cublasLtGetStatusString(status)));
 }
 
-/// The present GPU's. It is never destroyed, since that waits for the whole GPU, and so spoils any graph that another
-/// thread is recording.
+/// The handle of the current GPU. It is never destroyed, since that synchronises the whole GPU, and so invalidates any
+/// graph that another thread is recording.
 cublasLtHandle_t shared_handle() {
   static std::mutex mutex;
   static std::map<int, cublasLtHandle_t> handles;

@@ -15,7 +15,7 @@ struct PluginSurvey {
 
   std::vector<Compilation> kernels;
   bool multiplies = false;
-  /// For each trial, of the bf16 copies of any one product's operands.
+  /// The most values that the bf16 copies of one product's operands take, for each trial.
   std::int64_t rounded_values = 0;
 };
 

@@ -12,7 +12,7 @@ class RankSums {
   RankSums(Ranks& ranks, Element element, const Stream& stream)
       : ranks_(ranks), element_(element), stream_(stream), nccl_(Nccl::between(ranks)) {}
 
-  /// Otherwise each sum waits for the stream.
+  /// Whether a CUDA graph may record `sum`. Without NCCL it may not, since each sum waits for the stream.
   bool capturable() const { return nccl_.has_value(); }
 
   /// In place. An idle rank adds zeros.

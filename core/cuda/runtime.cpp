@@ -34,7 +34,7 @@ Module& load_module(const Compilation& compilation) {
   return module;
 }
 
-/// Fractional virtual GPUs have none.
+/// Fractional virtual GPUs have no memory pools.
 bool has_memory_pools() {
   int index = 0;
   int supported = 0;

@@ -26,7 +26,7 @@ class Validation {
   int trials_;
   DeviceMemory losses_;
   DeviceMemory sums_;
-  // Of the latest upload.
+  // These three belong to the latest upload.
   std::optional<DeviceSamples> samples_;
   DeviceMemory weights_;
   std::vector<double> shares_;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Describes a chain stage to kernels/chain.cuh: its plugins, their options and operands, and its buffers.
+// Describes a chain stage to kernels/chain.cuh: its plugins, their options and operands, and its buffers. A sink is the
+// type that receives a parameter's gradient once a block has summed it over its rows.
 
 #include <functional>
 
@@ -46,7 +47,7 @@ Instance statistic_type(const ProgramWriter& writer, const Operand& operand);
 
 /// Whether all of a chain's links are pointwise layers.
 bool is_pointwise(const Model& model, const Stage& chain);
-/// Whether, besides, none of them has operands, and the chain treats the rows of all members alike.
+/// Whether the chain is pointwise, has no operands, and treats the rows of all members alike.
 bool is_plain_pointwise(const Model& model, const Stage& chain);
 
 }  // namespace lamina

@@ -12,9 +12,9 @@ namespace {
 
 using Form = Embedding::Form;
 
-// A thread takes so many neighbouring values of a table's row.
+// A thread takes this many neighbouring values of a table's row.
 constexpr int table_run = 8;
-// A block of TableGradient owns few rows of a short table, whose rows each have much of the batch to add up.
+// Each row of a short table is looked up by much of the batch, so a block of TableGradient takes fewer of its rows.
 constexpr int max_short_table = 64;
 constexpr int short_table_span = 8;
 constexpr int long_table_span = 128;

@@ -7,11 +7,12 @@
 namespace lamina {
 namespace {
 
-// Such a product is bound by reading its operands from the cache: in bytes a cycle, for a multiprocessor alone and for
-// each when all read at once.
+// A FusedProduct is limited by how fast it reads its operands from the cache. These are the bytes that one
+// multiprocessor reads in a cycle, when it reads alone and when all read at once.
 constexpr std::int64_t bytes_alone = 48;
 constexpr std::int64_t bytes_together = 22;
-// Beyond this, cuBLASLt's blocks gain more by sharing their reads than the formulas' own kernel costs.
+// A product that takes longer is faster in cuBLASLt, whose blocks share their reads, even with a second kernel for the
+// chain.
 constexpr std::int64_t max_cycles = 10'000;
 
 }  // namespace

@@ -6,7 +6,8 @@
 
 namespace lamina {
 
-/// [rows, terms] by [terms, columns], for each trial.
+/// The product of [rows, terms] and [terms, columns], for each trial. Throughout the back end, `terms` is a GEMM's
+/// inner dimension, K.
 struct ProductSize {
   int trials = 1;
   int rows = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-// The kernel of kernels/head.cuh, which stands for the loss's chain and the product before it. It leaves the
-// bias's gradient to the update.
+// Writes the kernel of kernels/head.cuh, which replaces the last product and the loss's chain. The update kernel
+// computes the bias's gradient.
 
 #include "cuda/codegen/tasks.h"
 

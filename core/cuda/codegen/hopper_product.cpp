@@ -10,7 +10,7 @@ namespace {
 constexpr int tile_rows = 2 * square_side;
 constexpr int multiplying_threads = 256;
 
-/// With the barriers, and the most that aligning the stages takes.
+/// The shared memory of an OperandRing, including its barriers and the padding that aligns its stages.
 int ring_bytes(int width, int stages) {
   return stages * (tile_rows + width) * square_side * size_of(Element::bf16) + 2048;
 }
@@ -19,7 +19,7 @@ int ring_bytes(int width, int stages) {
 
 std::optional<RingShape> choose_overlapped_shape(const GpuTraits& gpu, const ProductSize& size) {
   if (!gpu.has_warpgroups()) return std::nullopt;
-  // Clusters of four leave some of the multiprocessors out.
+  // Two blocks share their weights. Clusters of four would leave some multiprocessors idle.
   constexpr int sharers = 2;
   constexpr int stages = 3;
   const std::int64_t across = ceil_div(size.columns, overlapped_width);
@@ -28,7 +28,7 @@ std::optional<RingShape> choose_overlapped_shape(const GpuTraits& gpu, const Pro
       std::clamp<std::int64_t>(gpu.multiprocessors / sharers / (across * size.trials), 1, down);
   const std::int64_t waves = ceil_div(clusters * across * size.trials, gpu.multiprocessors / sharers);
 
-  // In cycles of one multiprocessor.
+  // A cost model in cycles of one multiprocessor, which compares the overlapped kernel with a separate GEMM and chain.
   constexpr std::int64_t products_per_cycle = 2048;
   constexpr std::int64_t tile_formulas = 9000;
   constexpr std::int64_t values_per_cycle = 300;
@@ -59,7 +59,8 @@ std::optional<RingShape> choose_split_shape(const GpuTraits& gpu, const ProductS
   const int blocks = static_cast<int>(ceil_div(size.rows, tile_rows)) * splits;
   const int across = static_cast<int>(ceil_div(size.columns, width));
   const std::int64_t all = std::int64_t{blocks} * across * size.trials;
-  // Trading sums pays only for long ones, in tiles that are mostly full and that fill at least half of the GPU at once.
+  // Splitting K pays only if K is large, the tiles are mostly full, and one wave of blocks fills at least half of the
+  // GPU.
   constexpr int min_terms = 960;
   if (size.terms < min_terms || size.rows <= square_side) return std::nullopt;
   if (all > gpu.multiprocessors || 2 * (all + splits) < gpu.multiprocessors) return std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Typed descriptions of what the generated CUDA names. Only `print` turns them into text.
+// Typed descriptions of the types and calls in the generated CUDA. Only `print` turns them into text. The templates in
+// kernels/ that they instantiate are called skeletons.
 
 #include <concepts>
 #include <cstdint>
@@ -39,7 +40,8 @@ struct Place {
   std::int64_t stride = 0;
   /// All trials read the first trial's buffer.
   bool common = false;
-  /// A buffer has this many rows for each row of the batch, and a tensor a copy for each member, so many values apart.
+  /// A buffer has `members` rows for each row of the batch. A tensor has a copy for each member, and the copies are
+  /// `member_stride` values apart.
   int members = 1;
   std::int64_t member_stride = 0;
   /// The matrix also stays in registers, from this fragment of Context::held on.

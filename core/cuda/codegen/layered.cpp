@@ -22,7 +22,7 @@ namespace {
 
 using Kind = Stage::Kind;
 
-// For each multiprocessor, of a kernel that sums over its rows.
+// The blocks for each multiprocessor in a kernel that sums gradients or losses over its rows.
 constexpr int summing_blocks_each = 6;
 // Members' parameters take so many registers that more blocks would only come in further waves.
 constexpr int member_summing_blocks_each = 2;
@@ -31,14 +31,14 @@ constexpr int max_warp_row = 512;
 // Up to this batch the update's memory traffic outweighs the weight gradient's product, so it pays to fuse them.
 constexpr int max_fused_update_rows = 1024;
 
-/// A chain writes over what it needs no more, while that is still in the cache.
+/// A chain overwrites the buffers that it no longer needs, since those are still in the cache.
 void work_in_place(Plan& plan) {
   const auto share = [&](int result, int source) {
     if (plan.buffers[result].element == plan.buffers[source].element)
       plan.buffers[result].offset = plan.buffers[source].offset;
   };
   for (const Stage& stage : plan.stages) {
-    // Any other input may also be a skip's.
+    // Only a product's output is sure to have no other reader, such as a skip connection.
     if (!plan.is_product(stage.producer) || stage.has_loss() || stage.input_gradient < 0 || stage.parts > 1) continue;
     if (stage.slope >= 0) share(stage.output, stage.input);
     share(stage.input_gradient, stage.output_gradients[0]);
@@ -86,13 +86,15 @@ class LayeredWriter {
   struct ChainKernel {
     Instance type;
     Launch launch;
-    /// Where it sums over its rows, it has few enough blocks for the optimizer kernel to add up their results.
+    /// The grid where it sums over its rows. It is small, since the update kernel must add up a partial sum from each
+    /// block.
     int summing_blocks = 0;
     bool sums = false;
     std::optional<Place> member_gradient = {};
     /// Where the warps of a loss leave their parts of it.
     std::optional<Place> loss_parts = {};
-    /// The products that take it into their own kernel: that before it in forward, and that after it in backward.
+    /// Set where an OverlappedProduct runs the chain: first for the product before it in forward, and then for the
+    /// product after it in backward.
     std::array<std::optional<RingShape>, 2> overlapped = {};
   };
 
@@ -102,7 +104,7 @@ class LayeredWriter {
     return writer_.model().layers[plan_.stages[product].layer].has(LAMINA_TRAIT_PER_MEMBER);
   }
 
-  /// The rows that one matrix of a product takes, or those of any other stage.
+  /// The rows that a stage works on. For a product with a matrix for each member, those of one member.
   TaskRows rows_of(int index) const {
     return {plan_.rows, false, plan_.is_product(index) && is_per_member(index) ? 1 : plan_.stages[index].members};
   }
@@ -141,7 +143,8 @@ class LayeredWriter {
     return {plan_.trials, rows_of(index).most(), is_backward ? inputs : outputs, is_backward ? outputs : inputs};
   }
 
-  /// Only where the product's result would be rounded anyway, and the chain reads little else.
+  /// A chain overlaps with its product only if the product's result is stored in bf16 anyway, and the chain reads
+  /// little else.
   std::optional<RingShape> overlapped_shape(int index, bool is_backward) const {
     const Stage& stage = plan_.stages[index];
     const int product = is_backward ? stage.reader() : stage.producer;
@@ -225,8 +228,8 @@ class LayeredWriter {
                    "run"));
   }
 
-  /// Whether the chain beside a product of our own runs on its sums. Its backward then has neither its input nor a
-  /// way to sum the bias's gradient.
+  /// Whether the chain can run as the epilogue of one of Lamina's own GEMMs. In backward, an epilogue can neither read
+  /// the chain's input nor sum the bias's gradient.
   bool takes_chain(int index) const {
     const Stage& stage = plan_.stages[index];
     if (stage.kind != Kind::chain || !is_plain_pointwise(writer_.model(), stage)) return false;
@@ -238,7 +241,7 @@ class LayeredWriter {
     return is_backward ? plan_.stages[product].producer : plan_.stages[product].reader();
   }
 
-  /// What a product of our own does with its sums.
+  /// The epilogue of one of Lamina's own GEMMs, which either stores the result or runs the chain on it.
   Instance epilogue(int index, bool is_backward) {
     const int chain = taker_of(index, is_backward);
     const int result = is_backward ? plan_.stages[index].input_gradient : plan_.stages[index].output;
@@ -346,7 +349,8 @@ class LayeredWriter {
   }
 
   /// A small model with members and embeddings trains in less time than one kernel of all its updates takes to compile.
-  /// Two compile side by side, and the matrices' runs beside the other.
+  /// So the update is split in two kernels, which compile in parallel. The one for the matrices also runs beside the
+  /// other.
   bool splits_update() const {
     const auto is_shared = [&](const FusedUpdate& update) { return !is_per_member(update.stage); };
     return plan_.stages.back().members > 1 && !embeddings_.empty() && !tasks_.empty() && !needs_all_gradients() &&
@@ -354,7 +358,8 @@ class LayeredWriter {
   }
 
   void finish_step() {
-    // A long update gains by starting beside the last product. Only our own let it start once all before have ended.
+    // A long update gains by starting while the last product still runs. That is safe only after one of Lamina's own
+    // products, which let the next kernel start only once all earlier kernels have ended.
     const Launch& last = program_.launches.back();
     const bool may_overlap = last.kind == Launch::Kind::kernel && last.maps_gradient && writer_.state_outgrows_cache();
     const bool is_split = splits_update();
@@ -377,7 +382,7 @@ class LayeredWriter {
   ProgramWriter writer_;
   std::vector<ChainKernel> chains_;
   std::map<int, EmbeddingWriter> embeddings_;
-  /// A product stage, and the launches up to the last that its update must wait for.
+  /// A product stage whose gradient the update computes, and the number of launches that must end before it can.
   struct FusedUpdate {
     int stage;
     std::size_t launches;

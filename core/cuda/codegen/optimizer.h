@@ -15,10 +15,10 @@ std::string optimizer_source(const Job& job, bool training);
 /// The whole source of the kernel `step_rules`, which does not depend on the model.
 std::string step_rules_source(const Job& job);
 
-/// As `StepRuleTables::settings` holds them.
+/// The job's numbers in the layout of `StepRuleTables::settings`.
 std::vector<double> step_rule_settings(const Job& job);
 
-/// No StepRule of the job takes more.
+/// An upper bound on the size of the job's StepRule.
 std::int64_t step_rule_bytes(const Job& job);
 
 }  // namespace lamina

@@ -10,7 +10,8 @@
 namespace lamina {
 namespace {
 
-/// Without the compiler's and the SDK's, which a source may define for the host's sake.
+/// The macros that a source defines. A source may repeat the compiler's or the SDK's own macros for the host's sake, so
+/// names with their prefixes are left out.
 std::set<std::string> own_macros(std::string_view source) {
   std::set<std::string> names;
   std::istringstream lines{std::string(source)};

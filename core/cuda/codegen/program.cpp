@@ -13,14 +13,14 @@
 namespace lamina {
 namespace {
 
-// Weights times rows that one block gets through in the time of two kernel launches.
+// The most weights times rows that one block can process in the time of two kernel launches.
 constexpr std::int64_t one_block_work_bf16 = 1 << 17;
 constexpr std::int64_t one_block_work = 1 << 16;
 // Every tile reads all the weights, which takes longer than separate products would beyond this many bytes.
 constexpr std::int64_t max_tiled_bytes = 5 << 18;
 // Where the tiles leave most of the GPU idle, products that spread over all of it win sooner.
 constexpr std::int64_t max_bytes_for_few_tiles = 320 << 10;
-// Final metrics may read more, since that still costs less than loading cuBLAS.
+// Inference in fp32 or fp64 has a higher limit, since reading the weights still costs less than loading cuBLASLt.
 constexpr std::int64_t max_tiled_inference_bytes = 8 << 20;
 constexpr int min_shared_rows = 2048;
 constexpr int max_tiled_rows = 8192;
@@ -52,7 +52,8 @@ std::int64_t tiled_limit(const Job& job, const GpuTraits& gpu, bool training, st
   return few_tiles ? max_bytes_for_few_tiles : max_tiled_bytes;
 }
 
-/// Tiles that come in several waves, with more weights than a block can keep, are slower than warpgroups' products.
+/// Whether the tiles take several waves and read weights that do not fit shared memory. The layered path's sm_90 GEMMs
+/// are then faster.
 bool rereads_weights(const Program& tiled, const Job& job, const GpuTraits& gpu) {
   if (!tiled.plan.training || !tiled.plan.bf16_products || !gpu.has_warpgroups() || job.trials.size() == 1)
     return false;

@@ -51,10 +51,10 @@ struct Launch {
     copy_backward,
   };
   Kind kind = Kind::kernel;
-  /// For all but kernels, and for a kernel that takes the ProductMaps of a product stage.
+  /// The stage that the launch works on, or -1. A generated kernel names one only if it takes that stage's ProductMaps.
   int stage = -1;
   bool maps_gradient = false;
-  /// It takes the rows of so many members as one batch.
+  /// The kernel treats the rows of this many members as one batch.
   int members = 1;
   /// What an arena_sum adds up: the place in bytes, and the values.
   std::int64_t offset = 0;

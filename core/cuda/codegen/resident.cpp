@@ -22,9 +22,10 @@ struct BlockForm {
   int threads = 256;
   /// Two blocks share a multiprocessor.
   bool pairs = false;
-  /// Warpgroups multiply.
+  /// The products use sm_90's warpgroup instructions, which read their operands as strips.
   bool strips = false;
-  /// The matrices must train wholly in shared memory, which keeps a large sweep's other state within the cache.
+  /// The form fits only if both halves of every matrix stay in shared memory. That keeps a large sweep's other state
+  /// within the cache.
   bool keeps_weights = false;
 };
 

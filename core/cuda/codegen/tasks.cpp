@@ -11,7 +11,7 @@
 namespace lamina {
 namespace {
 
-// Fewer leave device memory idle, and more spill registers.
+// With fewer blocks the memory bandwidth goes unused, and with more the registers spill.
 constexpr int blocks_per_multiprocessor = 3;
 
 std::int64_t blocks_of(const std::vector<Task>& tasks) {
@@ -58,7 +58,8 @@ std::pair<Task, Instance> summed_gradient(ProgramWriter& writer, int tensor, int
   const Place partials = writer.reserve(writer.plan().real, blocks, stride);
   const Instance sink{"BlockPartial", {partials}};
   if (const TensorPlace& place = writer.layout().places[tensor]; place.columns == width) {
-    // Blocks take turns among the members, so a round of them leaves one part of the whole tensor.
+    // Block i works for member i % members, so that many consecutive blocks together write one partial sum of the
+    // tensor.
     Place rounds = partials;
     rounds.stride *= place.members;
     return {summed_gradient_from(writer, tensor, rounds, blocks / place.members), sink};

@@ -12,7 +12,7 @@ inline constexpr int task_threads = 256;
 
 /// The rows that a task works on. It is the TaskRows of kernels/context.cuh.
 struct TaskRows {
-  /// There are at most so many rows of the batch, or exactly as many, and each stands for `repeats` rows.
+  /// The batch has at most `batch` rows, or exactly that many if `exact`. Each is repeated `repeats` times.
   int batch = 0;
   bool exact = false;
   int repeats = 1;
@@ -26,7 +26,7 @@ struct Task {
   Instance type;
   std::int64_t blocks = 1;
   int shared_bytes = 0;
-  /// Tasks start in this order.
+  /// Tasks start in ascending order of this number. It has nothing to do with MPI's ranks.
   int rank = -1;
   /// It only reads a gradient that is already in the array of gradients.
   bool is_stored = false;
@@ -42,7 +42,7 @@ struct GradientOperands {
   Place x;
   Place dy;
   TaskRows rows;
-  /// They are complete before the last launch, so the task does not wait for it.
+  /// `x` and `dy` are complete before the preceding kernel starts, so the task need not wait for that kernel.
   bool early = false;
 };
 

@@ -9,7 +9,8 @@ using Kind = Stage::Kind;
 
 // Rows of a matrix in shared memory are this much longer than their values, so that they start in different banks.
 constexpr int row_gap_bytes = 16;
-// With more for gradients and slopes, a thread spills the values that it has just asked for, and so waits for them.
+// The registers that gradients and slopes may occupy. With more, a thread spills values that it is still loading, and
+// so stalls.
 constexpr int max_lasting_registers = 140;
 
 /// In values, from one strip of eight columns to the next. The spare row starts each in other banks.

@@ -32,7 +32,7 @@ class TileMemory {
   /// The buffer has this place outside the block, and takes no shared memory.
   void place_outside(int buffer, const std::optional<Place>& place);
 
-  /// The tile's buffers go after all else. Only then do they have places.
+  /// The tile's buffers come last in shared memory. `buffer` and `scratch` are valid only after `place_buffers`.
   int buffer_bytes() const;
   void place_buffers();
   std::optional<Place> buffer(int index) const;
@@ -47,7 +47,7 @@ class TileMemory {
 
   /// Whether warpgroups sum a product stage's weight gradient as its transpose, which then takes fewer registers.
   bool transposes_gradient(int stage) const;
-  /// With strips, what each thread keeps of the weight gradients.
+  /// With strips, the registers that each thread needs for the weight gradients.
   std::int64_t gradient_registers() const;
 
  private:
@@ -65,7 +65,8 @@ class TileMemory {
   bool strips_;
   int used_ = 0;
   std::map<int, Place> copies_;
-  /// Buffers that stay in registers, and slopes that lie where their gradient will.
+  /// `unstored_` has the buffers that stay in registers. `aliases_` maps a slope to the gradient whose memory it
+  /// shares.
   std::set<int> unstored_;
   std::map<int, int> aliases_;
   std::map<int, std::optional<Place>> outside_;

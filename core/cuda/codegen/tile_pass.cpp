@@ -42,13 +42,14 @@ class PassWriter {
  private:
   void add(const std::string& statement) { code_ += statement.empty() ? "" : "\n  " + statement; }
 
-  /// The barrier after which the last loss asks for its Truth, or -1 where it does so only when it runs.
+  /// The number of the barrier after which the last loss prefetches its targets, or -1 if it loads them only when it
+  /// runs.
   int fetching_barrier() const {
     const Head& head = writer_.model().heads[plan_.stages.back().head];
     if (!plan_.training || (hooks_.is_fed && !plan_.bf16_products)) return -1;
     if (head.target.classes == 0 && plan_.rows * head.loss.input_width > max_early_targets * memory_.threads())
       return -1;
-    // A sample that no feed has fetched takes a product's time to arrive.
+    // Without a feed, the sample's index must be loaded first, which takes about as long as one product.
     return hooks_.is_fed ? 0 : 1;
   }
 
@@ -74,7 +75,7 @@ class PassWriter {
   void add_barrier(bool own_rows, int left = -1) {
     if (!memory_.is_held(left)) add(barrier(own_rows && barriers_ > 0));
     if (barriers_ == fetching_barrier_) add("loss_site.fetch();");
-    // The next tile's rows are asked for after the first barrier, so that nobody waits at it for the asking.
+    // The next tile's loads are issued after the first barrier, so that issuing them delays no thread at that barrier.
     if (barriers_++ == 0 && hooks_.is_fed) add("feed.fetch_ahead(c);");
   }
 
@@ -85,7 +86,7 @@ class PassWriter {
                    is_early ? "loss_site" : print(Instance{"SiteOf", {chains_[index]}}) + "(c)"));
   }
 
-  /// Only warpgroups take code to run `meanwhile`.
+  /// `meanwhile` is code to run while the product is in flight. Only warpgroup products support it.
   std::string product(int index, bool is_backward, const std::string& meanwhile = {}) {
     const Stage& stage = plan_.stages[index];
     const int tensor = writer_.model().layers[stage.layer].tensors[0];

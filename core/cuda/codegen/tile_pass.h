@@ -22,7 +22,7 @@ struct TileHooks {
 
 /// A block's pass over one tile of rows, forward and backward.
 struct TilePass {
-  /// They follow the gather, and have the Context `c`.
+  /// The statements that follow the gather. They may use the Context `c`.
   std::string statements;
   Instance loss_chain;
 };

@@ -80,7 +80,8 @@ class TiledWriter {
     program_.pass_rows = rows;
   }
 
-  /// Whichever of the two the kernel before does not write comes first, while that still runs.
+  /// Loads the rows and the weights. The kernel before writes only one of the two, so the other is loaded first, while
+  /// that kernel still runs.
   std::string fetch_rows_and_tensors() const {
     const Stage& first = plan_.stages.front();
     if (!embedded_) {
@@ -100,7 +101,8 @@ class TiledWriter {
 
   int weight_of(const Stage& stage) const { return writer_.model().layers[stage.layer].tensors[0]; }
 
-  /// Every vector, and the matrices from the last one back, since all but the first are read twice.
+  /// Keeps every vector in shared memory, and as many matrices as fit. It starts from the last, since all but the first
+  /// are read in backward too.
   bool keep_what_fits() {
     for (int i = 0; i < std::ssize(program_.layout.places); ++i) {
       if (is_vector(i)) memory_.keep(i);
@@ -183,8 +185,7 @@ std::optional<Program> tiled_program(const Job& job, const GpuTraits& gpu, bool 
   const bool is_bf16 = job.precision == Precision::bf16;
   const int least = is_bf16 ? 16 : 2;
   const int most = is_bf16 ? 64 : 16;
-  // A step is soonest done with a block on every multiprocessor. More blocks than that only read the weights more
-  // often.
+  // A step is fastest with one block on every multiprocessor. More blocks than that only read the weights more often.
   int tile_rows = training ? least : most;
   while (tile_rows < most && ceil_div(rows, tile_rows) * std::ssize(job.trials) > gpu.multiprocessors &&
          tile_rows < rows)

@@ -28,7 +28,7 @@ template <class Place, int Sum> struct OneForAll : PerColumn<Place, Sum> {
   }
 };
 
-/// The bits of a double that every column has.
+/// An operand that is the same constant in every column. `Bits` is that double's bit pattern.
 template <Index Bits> struct Literal : PerColumn<None, -1> {
   template <class Site> LAMINA_INLINE static auto get(const Site&) {
     return typename Site::Values(__longlong_as_double(Bits));
@@ -120,8 +120,8 @@ template <class Layer, class... Operands> struct RowFormula {
   }
 };
 
-/// All that a loss reads of a row's sample. Fetching uses none of it, and so does not wait for memory. `Head` is
-/// generated, and says where the loss's targets and predictions lie.
+/// All that a loss reads of a row's sample: its targets and weights. `fetch` only issues the loads, so it does not wait
+/// for memory. `Head` is generated, and says where the loss's targets and predictions lie.
 template <class Head, class Values> struct Truth {
   int marked;
   int label;
@@ -286,7 +286,7 @@ template <class Spec> struct Chain : Spec {
     finish(site, input_gradient(site, gradient));
   }
 
-  /// With its bias.
+  /// The chain's input with the bias added.
   template <class Site> LAMINA_INLINE static auto input(const Site& site) {
     return with_bias(site, site.template get<typename Spec::Input>());
   }
@@ -329,7 +329,7 @@ template <class Place> struct BlockPartial {
   }
 };
 
-/// Likewise for a block that adds up its own tiles.
+/// The sink of a block that adds up the gradient over all its own tiles.
 template <class Place> struct RunningSum {
   LAMINA_INLINE static void take(const Context& c, int column, Real total) { Place::row(c, 0)[column] += total; }
 };

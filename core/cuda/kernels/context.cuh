@@ -45,7 +45,8 @@ struct Context {
 
   LAMINA_INLINE Index order_index() const { return slot * run.orders + (run.orders > 1 ? trial : 0); }
 
-  /// A row's sample. A row past the batch's end gives the complement of a real one, so it computes on sane values.
+  /// The index of a row's sample. A row past the batch's end gives the bitwise complement of a real index, so that it
+  /// can be recognised and still computes on valid values.
   LAMINA_INLINE int marked_sample(int row) const {
     row += first_row;
     if constexpr (job::training) return __ldg(run.order + order_index() * job::order_stride + row);
@@ -157,7 +158,8 @@ LAMINA_INLINE void stage_window(const Context& c, Bf16* target, int first_row, i
   }
 }
 
-// Code for windows costs time even where it is skipped, because its loads share the counters of the others.
+// The code for windows of a series is left out where possible. It costs time even when it is skipped, because its loads
+// share the hardware's scoreboard counters with the other loads.
 #ifdef LAMINA_PLAIN_SAMPLES
 inline constexpr bool may_have_windows = false;
 #else

@@ -80,7 +80,8 @@ template <int Width> struct FragmentSite {
         for (int k = 0; k < 2; ++k) result.values[i + k] = Random::normal_of<Real>(bits, first % 4 + k);
       }
     } else {
-      // WeightStates threads hold the same four runs of eight columns. Each draws one run, and they trade its words.
+      // Four neighbouring threads hold the same four runs of eight columns. Each draws the bits of one run, and they
+      // exchange its words.
       const int lane = threadIdx.x % 4;
       const RandomBits drawn = random.bits(first_row + fragment_row(2 * lane), column / 8 + lane / 2);
       RandomBits traded;

@@ -17,7 +17,7 @@ struct FusedProduct {
     Context c(run);
     const int row = blockIdx.x / across * Height;
     const int column = blockIdx.x % across * Width;
-    // No product follows the update of its own weights at once, so they may be read before the last kernel ends.
+    // The kernel just before a product never updates its weights, so they may be read while that kernel still runs.
     for (int part = 0; part < Stages - 1; ++part) stage_right(c, part, column);
     await_previous_kernel();
     for (int part = 0; part < Stages - 1; ++part) stage_left(c, part, row);

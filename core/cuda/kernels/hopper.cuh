@@ -14,7 +14,8 @@ LAMINA_INLINE unsigned in_block(unsigned address, unsigned rank) {
   return address;
 }
 
-/// Ends a round when all its arrivals, and the bytes that they announced, have come.
+/// An mbarrier. A round, which PTX calls a phase, ends when all its arrivals and the bytes that they announced have
+/// come.
 struct Barrier {
   static constexpr int bytes = 8;
   unsigned address;

@@ -119,7 +119,7 @@ LAMINA_INLINE void end_copy_group() {
 #endif
 }
 
-/// Waits for this thread's copies, but for its latest `Pending` groups.
+/// Waits for all of this thread's copies except its latest `Pending` groups.
 template <int Pending> LAMINA_INLINE void await_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
@@ -128,8 +128,9 @@ template <int Pending> LAMINA_INLINE void await_copies() {
 
 LAMINA_INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 
-/// From sm_90 a kernel may start while the one before it still runs. It must call this before it touches what that one
-/// reads or writes. The next kernel may start only after this call, so the one before last has always ended.
+/// From sm_90 a kernel may start while the one before it still runs (programmatic dependent launch). It must call this
+/// before it touches what that one reads or writes. The next kernel may start only after this call, so the one before
+/// last has always ended.
 LAMINA_INLINE void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   if constexpr (job::overlaps_launches) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// bf16 tensor-core products on fragments of 16 by 16, from sm_80.
+// bf16 tensor-core products on fragments of 16 by 16, from sm_80. The terms of a product are its inner dimension, K.
 
 #include "cuda/kernels/memory.cuh"
 

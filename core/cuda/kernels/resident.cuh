@@ -174,7 +174,7 @@ template <class X, class Dy, int Outputs, int Inputs, class Gradient, class Bias
   }
 };
 
-/// The same without tensor cores, summed in shared memory.
+/// As FragmentGradient, but without tensor cores, and summed in shared memory.
 template <class X, class Dy, int Outputs, int Inputs, class Gradient, class Bias> struct PlainGradient {
   bool started = false;
 

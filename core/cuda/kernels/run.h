@@ -90,7 +90,7 @@ struct StepRuleTables {
   int trials;
 };
 
-/// A CUtensorMap of a bf16 matrix for each trial, which is copied in squares of this side.
+/// A CUtensorMap of a bf16 matrix for each trial, which is copied in squares of `square_side`.
 struct alignas(64) MatrixMap {
   Array<Index, 16> opaque;
 };

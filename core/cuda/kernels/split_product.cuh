@@ -52,7 +52,7 @@ template <int Columns, int Terms, bool ByTerms, int Splits, int Stages> struct S
   LAMINA_INLINE static Barrier received() { return Ring::spare_barrier(1); }
 
   LAMINA_INLINE static void copy(const Ring& ring, int first_term, int row, int column) {
-    // No product follows the update of its own weights at once, so they may be read before the last kernel ends.
+    // The kernel just before a product never updates its weights, so they may be read while that kernel still runs.
     for (int turn = 0; turn < turns; ++turn) {
       const int term = first_term + turn * square_side;
       turn < Stages ? ring.copy_weights(turn, term, column) : ring.prefetch_weights(term, column);

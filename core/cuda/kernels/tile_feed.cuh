@@ -18,7 +18,8 @@ template <class Program> class TileFeed {
   int tile = blockIdx.x;
   Array<int, fits_registers ? count : 1> samples;
   Array<uint4, fits_registers ? count : 1> bytes;
-  /// Of the thread's row of the loss: in the next tile and the one after, and in this one.
+  /// The sample of the row that this thread takes in the loss: first for the next two tiles, and then for the current
+  /// one.
   Array<int, 2> loss_samples{};
   int delivered_loss_sample = 0;
 
@@ -39,7 +40,8 @@ template <class Program> class TileFeed {
     if (tile >= Program::tiles) tile = blockIdx.x, order += c.run.orders * job::order_stride;
   }
 
-  /// Loads share a few counters, so a first use after newer loads would wait for those too. This is that use.
+  /// Loads share a few scoreboard counters, so the first use of a value also waits for loads that were issued after it.
+  /// This uses the samples before any newer load is issued.
   LAMINA_INLINE void settle() {
     delivered_loss_sample = loss_samples[0];
     loss_samples[0] = loss_samples[1];

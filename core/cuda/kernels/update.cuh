@@ -33,7 +33,7 @@ struct Tensor {
     if constexpr (Rounded && !Split) store<4>(c.of_trial<Bf16>(c.run.tensors.rounded) + Offset + index, weights);
   }
 
-  /// Likewise the transposed copy, of which a task that owns a whole square can write longer runs.
+  /// The address of a weight in the transposed bf16 copy. A task that owns a whole square uses it to write longer runs.
   LAMINA_INLINE static Bf16* transposed_at(const Context& c, Index row, Index column) {
     return c.of_trial<Bf16>(c.run.tensors.transposed) + Offset + column * Rows + row;
   }

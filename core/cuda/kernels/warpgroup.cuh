@@ -1,12 +1,13 @@
 #pragma once
 
-// The products of sm_90, which a warpgroup of four warps starts on operands in shared memory and later waits for.
+// The products of sm_90 (WGMMA), which a warpgroup of four warps starts on operands in shared memory and later waits
+// for.
 
 #include "cuda/kernels/mma.cuh"
 
 namespace lamina {
 
-/// The same in all of a warp's threads, in a way that the compiler can see.
+/// The shuffle shows the compiler that the result is the same in all of a warp's threads.
 LAMINA_INLINE int own_warpgroup() { return __shfl_sync(~0U, threadIdx.x / 128, 0); }
 
 /// Where a product finds an operand. It has a row for each result, or for each term where it is `ByTerms`.
@@ -84,7 +85,8 @@ template <int Pending> LAMINA_INLINE void await_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// The compiler takes a product for finished at once. This keeps it from moving reads and writes of the sums past here.
+/// The compiler does not know that a product is asynchronous. This keeps it from moving reads and writes of the sums
+/// past this point.
 template <int Count> LAMINA_INLINE void pin(Array<float, Count>& sums) {
 #pragma unroll
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i])::"memory");

@@ -11,7 +11,7 @@ namespace lamina {
 /// `X` and `Dy` are the layer's input and its output's gradient. `Bias` may be None. `Side` is 32 or 64.
 /// `Batch` is a TaskRows. An `Early` task needs nothing of the kernel before, and runs beside it.
 template <class Weight, class Bias, class X, class Dy, int Side, class Batch, bool Early> struct ProductGradient {
-  /// Any bias is fetched like this one.
+  /// A stand-in that gives the type of a fetched bias, even where `Bias` is None.
   using Vector = Tensor<0, 1, 4, false, false, false, false>;
   static constexpr int across = ceil_div(Weight::stride, Side);
   static constexpr int blocks = Weight::members * across * ceil_div(Weight::rows, Side);
