@@ -2,7 +2,7 @@
 
 using lamina::View;
 
-/// Rows take turns among the `members`, each of which has a row of the bias.
+/// Row i belongs to member i % members, and each member has its own row of the bias.
 template <class S> struct AddBias {
   View<S> output;
   View<S> bias;

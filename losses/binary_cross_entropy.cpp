@@ -19,7 +19,8 @@ struct BinaryCrossEntropy {
 
   template <class T> T predict(T logit) const { return lamina::sigmoid(logit); }
 
-  /// With one output for two classes, a row of the first class has no 1.
+  /// The weight of the row's class. Where one output stands for two classes, the target of the first class is 0, so its
+  /// weight has to be the starting value.
   template <class T> static T label_weight(T target, T weight, T first_weight) {
     return first_weight + lamina::row_sum(target * (weight - first_weight));
   }

@@ -1,6 +1,6 @@
 #include <lamina/optimizer.h>
 
-/// What the two have in common. The rate and the scale correct the bias of moments that start at 0.
+/// The step that Adam and AdamW share. `rate` and `scale` correct the bias of moments that start at 0.
 template <class T> auto adam_step(double lr, lamina::Pair betas, double eps, double step) {
   const T rate = lr / (1 - lamina::pow(betas[0], step)), scale = 1 / lamina::sqrt(1 - lamina::pow(betas[1], step));
   const T first_gain = 1 - betas[0], second_gain = 1 - betas[1], least = lamina::above_zero<T>(eps);

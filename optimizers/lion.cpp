@@ -11,7 +11,8 @@ struct Lion {
     return [=](T& weight, T gradient, bool decays, T& mean) {
       const T direction = mean + (gradient - mean) * first_gain;
       weight -= (decays ? decay : 0) * weight;
-      // A direction of 0 or NaN is its own sign, so an unused weight stays and divergence shows.
+      // A direction of 0 or NaN is used as it is, so a weight without a gradient does not move, and divergence is
+      // noticed.
       weight -= rate * (direction > 0 ? 1 : direction < 0 ? -1 : direction);
       mean += (gradient - mean) * second_gain;
     };

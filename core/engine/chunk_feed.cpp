@@ -9,7 +9,7 @@
 namespace lamina {
 namespace {
 
-/// What a thread reads at a time: little, so that all threads work on the chunk that is needed first.
+/// A thread reads only this much at a time, so that all threads work on the chunk that is needed first.
 constexpr std::int64_t task_bytes = 1 << 20;
 constexpr int host_slots = 2;
 

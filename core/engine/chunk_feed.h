@@ -10,7 +10,7 @@
 
 namespace lamina {
 
-/// Threads that read the chunks after the one in use, from one epoch on into the next.
+/// Reads the chunks after the one in use on background threads, and goes on past the end of an epoch.
 class ChunkFeed {
  public:
   /// Each of `slots` has room for `order.most_rows()`. They and the store must outlive the feed.
@@ -38,7 +38,7 @@ class ChunkFeed {
   std::vector<Slot> slots_;
   std::mutex mutex_;
   std::condition_variable work_came_, work_ended_;
-  /// Empty while the threads are to rest.
+  /// The chunk that the caller holds. While there is none, the threads start no new reads.
   std::optional<std::int64_t> in_use_;
   /// The first row that no thread has started on.
   std::int64_t next_chunk_ = 0;
@@ -52,17 +52,17 @@ class ChunkFeed {
 class HostChunks {
  public:
   HostChunks(std::shared_ptr<const Samples> samples, std::int64_t batch_size, bool shuffle);
-  /// In their own order.
+  /// Gives the samples unshuffled.
   explicit HostChunks(std::shared_ptr<const Samples> samples) : HostChunks(std::move(samples), 1, false) {}
 
   static std::int64_t bytes_needed(const Samples& samples, std::int64_t batch_size);
 
   const Samples& whole() const { return *samples_; }
   const ChunkOrder& order() const { return order_; }
-  /// Valid until the next call.
+  /// The result is valid until the next call.
   const Samples& take(std::int64_t chunk);
 
-  /// Each chunk of the next epoch.
+  /// Visits each chunk of the next epoch.
   void for_each(const std::function<void(const Samples&)>& visit);
 
  private:

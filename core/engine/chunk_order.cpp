@@ -10,11 +10,11 @@
 namespace lamina {
 namespace {
 
-/// So many that a batch of sorted data looks like one drawn from all of it.
+/// A chunk is drawn from this many blocks, so that even a batch of sorted data looks like a random sample of it.
 constexpr std::int64_t blocks_in_chunk = 1024;
-/// A chunk grows to hold one batch, while that is small beside the program itself.
+/// A batch that is larger than a chunk is still allowed up to this size, since so little memory does not matter.
 constexpr std::int64_t small_batch_bytes = 16 << 20;
-/// Keeps the order of the blocks apart from that within a chunk, where a trial has the data's seed.
+/// A trial may have the same seed as the data. This keeps the order of the blocks independent of the trial's shuffle.
 constexpr Seed block_seed = 0x9E3779B97F4A7C15;
 
 }  // namespace

@@ -5,13 +5,13 @@
 
 namespace lamina {
 
-/// Steps that take their batches from the same samples in memory: one chunk, or all where nothing is streamed.
-/// Those samples are shuffled and cut into batches as if they were an epoch, whose number is the chunk's.
+/// Consecutive steps that take their batches from the same samples in memory: one chunk, or all the samples if they are
+/// not streamed. A chunk is shuffled and cut into batches as if it were an epoch with the chunk's number.
 struct Stretch {
   std::int64_t chunk;
   std::int64_t steps;
   Batches batches;
-  /// What `batches` calls the first of these steps.
+  /// The number of the first of these steps, as `batches` counts them.
   std::int64_t order_step;
 };
 
@@ -28,14 +28,14 @@ class ChunkOrder {
   std::int64_t rows(std::int64_t chunk) const;
   std::int64_t most_rows() const;
 
-  /// As many as it can of the `steps` steps from `step` on.
+  /// The longest stretch that starts at `step`, stays within one chunk and has at most `steps` steps.
   Stretch stretch(std::int64_t step, std::int64_t steps) const;
 
-  /// The samples that are these rows of a chunk.
+  /// The stored samples that make up these rows of a chunk.
   std::vector<RowRange> samples_of(std::int64_t chunk, RowRange rows) const;
 
  private:
-  /// Within an epoch, of its `index`-th chunk.
+  /// The first step of an epoch's `index`-th chunk, counted from the start of the epoch.
   std::int64_t first_step(std::int64_t index) const { return index * batches_.per_epoch / per_epoch_; }
 
   const SampleStore* store_;

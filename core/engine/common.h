@@ -29,7 +29,7 @@ struct Batches {
 /// Whether all trials take the same batches.
 bool shares_batches(const Job& job);
 bool clips(const Job& job);
-/// Whether no weight can be updated before a whole gradient is stored, as its norm or its orthogonal form needs.
+/// Whether the whole gradient must be stored before any weight is updated, as clipping and orthogonalization need.
 bool needs_whole_gradients(const Job& job);
 
 /// Rows for each pass of inference: enough to fill the device, within `budget` values of activations.
@@ -45,7 +45,7 @@ bool needs_fit(const Model& model);
 /// `twin` may be the fitted weights of another trial of the job, whose bins then need not be found again.
 void fit_statistics(const Model& model, const Samples& train, Weights& weights, const Weights& twin = {});
 
-/// Between unpadded tensors and a trial's flat array.
+/// These convert between unpadded tensors and a trial's flat array.
 template <class S> std::vector<S> pack(const TensorLayout& layout, const Weights& weights);
 template <class S> Weights unpack(const TensorLayout& layout, std::span<const S> flat);
 

@@ -85,7 +85,7 @@ template <class S> struct Ascend {
 /// Trains the last RBM of a stack on the hidden probabilities of those before it.
 ///
 /// `Backend` has `allocate<T>(count)` for zeroed memory that it owns, `upload`, `download`, `product<S>` and
-/// `for_each(rows, width, work)`, all in one order.
+/// `for_each(rows, width, work)`. They must take effect in the order of the calls.
 template <class S, class Backend> class ContrastiveDivergence {
  public:
   ContrastiveDivergence(Backend& backend, std::span<Rbm> stack, const RbmTraining& training, const Samples& samples)
@@ -157,7 +157,7 @@ template <class S, class Backend> class ContrastiveDivergence {
     into.assign(values.begin(), values.end());
   }
 
-  /// Over an epoch's samples, or those of one of its chunks.
+  /// Trains once on each of these samples, which are a whole epoch or one chunk of streamed data.
   void run_pass(const Samples& samples, Index pass) {
     const Shuffle order(InlinePhilox{}, training_.seed, pass, static_cast<unsigned>(samples.count));
     const Index width = layers_.front().visible;

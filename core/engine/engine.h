@@ -22,7 +22,8 @@ inline Slot state_slot(int index) { return static_cast<Slot>(static_cast<int>(Sl
 
 /// The slots that the steps change.
 std::vector<Slot> training_slots(const Trial& trial);
-/// The one that is validated, and kept as the best. An average has the present values of all that does not train.
+/// The slot that is validated and kept as the best. In `Slot::average`, tensors that do not train have their current
+/// values.
 inline Slot evaluated_slot(const Job& job) { return job.averages() ? Slot::average : Slot::weights; }
 
 /// A job in training on one device. It starts with each trial's seeded weights and fitted statistics.
@@ -52,7 +53,7 @@ class Engine {
   virtual void rewind() = 0;
 };
 
-/// What a model makes of some rows.
+/// A model's outputs and losses for some rows.
 struct Predictions {
   /// [trial][row][output], after the loss's link: probabilities, or values on the scale of the samples' targets.
   std::vector<double> outputs;
@@ -75,7 +76,7 @@ struct Explanation {
   std::string reason;
   /// A line for each group of layers that runs as one, with why it ends there.
   std::vector<std::string> stages;
-  /// Of device memory, data included.
+  /// The device memory that the job needs, including its data.
   std::int64_t bytes = 0;
 };
 

@@ -8,7 +8,7 @@
 
 namespace lamina {
 
-/// How a back end's buffers (null for -1), tensors and their gradients look to a plugin.
+/// Gives a plugin's view of a back end's buffer, tensor or gradient by its index. The view of buffer -1 is null.
 struct GeneralViews {
   std::function<LaminaView(int)> buffer;
   std::function<LaminaView(int)> tensor;

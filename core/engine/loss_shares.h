@@ -29,7 +29,7 @@ struct LossSum {
   double mean() const;
 };
 
-/// The same at once.
+/// The `LossSum::mean` of samples that are all at hand.
 double mean_loss(const Model& model, const Samples& samples, std::span<const double> row_losses);
 
 }  // namespace lamina

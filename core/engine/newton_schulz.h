@@ -10,14 +10,15 @@
 
 namespace lamina {
 
-/// With it, a product gives `product_factor * a b + factor * matrix`. The matrix lies like the result.
+/// With an addend, a product gives `product_factor * a b + factor * matrix`. `matrix` has the layout of the result.
 struct Addend {
   double product_factor;
   double factor;
   LaminaView matrix;
 };
 
-/// The matrix and room for another like it, and room for two squares of its shorter side.
+/// `x` holds the matrix, and `next` is scratch space of the same shape. `gram` and `polynomial` are scratch space for
+/// square matrices whose side is the shorter side of `x`.
 struct NewtonSchulzViews {
   LaminaView x;
   LaminaView next;

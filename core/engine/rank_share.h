@@ -13,7 +13,7 @@ namespace lamina {
 struct RankShare {
   RankShare(const Job& job, int batch_rows);
 
-  /// Completes a sum in the host's memory.
+  /// Replaces values in the host's memory by their sums over the ranks.
   template <class S> void sum(std::span<S> values) const;
 
   Ranks* ranks;
@@ -28,7 +28,7 @@ struct RankShare {
 /// The most rows that any rank takes of a batch of up to `batch_rows`.
 int most_rank_rows(const Job& job, int batch_rows);
 
-/// The stretch of a trial's flat gradients that holds all those of trained tensors.
+/// The smallest contiguous range of a trial's flat gradients that covers every trained tensor.
 struct TrainedStretch {
   explicit TrainedStretch(const TensorLayout& layout);
 

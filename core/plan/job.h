@@ -26,21 +26,22 @@ struct Trial {
   std::optional<double> ema = {};
 };
 
-/// Trials whose models have one `structure_key`, and whose optimizers have another, trained on the same rows. A single
-/// run is a job of one trial.
+/// Trials that train together on the same rows. Their models must have equal `structure_key`s, and so must their
+/// optimizers. A single run is a job of one trial.
 struct Job {
   std::vector<Trial> trials;
   Precision precision = Precision::fp32;
   std::int64_t batch_size = 1;
   bool shuffle = true;
   bool fusion = true;
-  /// The processes that share each training batch, or null. All make the same calls of their engines, for one trial.
+  /// The processes that share each training batch, or null. A job with ranks has one trial, and every rank must make
+  /// the same calls to its engine.
   Ranks* ranks = nullptr;
 
   const Model& model() const { return *trials.front().model; }
   const Optimizer& optimizer() const { return *trials.front().optimizer; }
   bool averages() const { return trials.front().ema.has_value(); }
-  /// The values that are kept for each weight beside it: the optimizer's, and the moving average.
+  /// How many further values are kept for each weight: the optimizer's state, and the moving average.
   int weight_states() const { return static_cast<int>(optimizer().state_names.size()) + (averages() ? 1 : 0); }
 };
 

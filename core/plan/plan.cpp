@@ -20,11 +20,11 @@ constexpr std::int64_t tensor_alignment = 64;
 // A product's result stays fp32 up to this many values. It then fits a GPU's cache, and rounding would save no time.
 constexpr std::int64_t max_unrounded_result = 1 << 21;
 
-/// Who reads an output besides the next layer: nobody, formulas as an operand, or the layers of another branch.
+/// What reads a layer's output: only the next layer, also a formula as its operand, or also a layer of another branch.
 enum class Use { next_layer, operand, branch };
 
-/// The layers that run, as `layer_at` counts them. Each loss follows the layer that it scores, to join that one's
-/// chain.
+/// The layers that run, as indices for `layer_at`. Each loss comes straight after the layer that it scores, so that it
+/// can join that layer's chain.
 std::vector<int> running_order(const Model& model) {
   const int count = static_cast<int>(model.layers.size());
   std::vector<int> order;
@@ -37,7 +37,7 @@ std::vector<int> running_order(const Model& model) {
   return order;
 }
 
-/// For the model's input, and then for each layer's output.
+/// The result starts with the use of the model's input, so layer i has entry i + 1.
 std::vector<Use> uses_of_outputs(const Model& model, const std::vector<int>& order) {
   std::vector<Use> uses(1 + model.layers.size() + model.heads.size());
   const auto note = [&](int source, Use use) { uses[source + 1] = std::max(uses[source + 1], use); };
@@ -102,8 +102,8 @@ class Planner {
     if (takes_statistics(layer) && (!chain.links.empty() || is_per_member(chain.bias)))
       return "batch statistics need all the rows";
     if (chain.links.empty() || !takes_statistics(layer_at(model_, chain.links.front().layer))) return nullptr;
-    // A GPU saves a kernel by running such a chain again in backward. A CPU is faster with the later layers' slope
-    // stored.
+    // A GPU saves a kernel launch by keeping the later layers in this chain and recomputing them in backward. A CPU is
+    // faster if they form a chain of their own, which can store its slope.
     if (!request_.storage.has_bf16) return "batch statistics have a backward pass of their own";
     const bool takes_columns = layer.plugin.abi->kind == LAMINA_KIND_POINTWISE &&
                                std::ranges::none_of(layer.tensors, [&](int tensor) { return is_per_member(tensor); }) &&
@@ -148,7 +148,8 @@ class Planner {
     if (const char* boundary = boundary_before(layer, kind, forks)) {
       end_stage(boundary);
       latest_ = stage_after(layer.source);
-      // A product rounds its input and runs that stage's backward on its own sums, so it gets a stage to itself.
+      // A product has its input rounded to bf16, and fuses the backward pass of the chain before it. Neither may affect
+      // another branch, so it gets an empty chain of its own.
       if (kind == Kind::product && uses_[layer.source + 1] == Use::branch)
         add_stage({.width = layer.input_width, .members = layer.members});
       add_stage({.kind = kind, .repeats = layer.repeats_rows()});
@@ -172,7 +173,8 @@ class Planner {
     add_stage({.bias = bias, .width = producer.width, .members = producer.members});
   }
 
-  /// Each layer puts its embeddings before all that the earlier ones gave, of which it can only embed the copies.
+  /// A layer's output is its own embeddings followed by the other columns, so the earlier layers' embeddings move to
+  /// the right. It can only embed columns that those layers passed through unchanged.
   void add_embedding(Stage& stage, int index) const {
     const Layer& layer = model_.layers[index];
     const Embedding& embedding = layer.embedding.value();
@@ -252,7 +254,7 @@ class Planner {
            std::ranges::any_of(stage.embedded, layer_trains, &EmbeddedColumns::layer);
   }
 
-  /// Whether an operand or a run of the stage comes from one that runs backward.
+  /// Whether one of the stage's operands, or some columns that it copies, come from a stage that runs backward.
   bool passes_gradient_aside(const Stage& stage) const {
     const auto runs_backward = [&](int layer) {
       return stage_after(layer) >= 0 && plan_.stages[stage_after(layer)].runs_backward;

@@ -22,7 +22,8 @@ inline std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return 
 struct Storage {
   /// Widths are `padded` with zeros, and buffers have room for as many rows.
   bool pads = false;
-  /// Without it, a bf16 job keeps everything in fp32 and rounds only on the way into a product.
+  /// Without it, a bf16 job keeps everything in fp32 and rounds only on the way into a product. Only the GPU sets it,
+  /// so the planner also uses it to choose between what is faster on a GPU and on a CPU.
   bool has_bf16 = false;
 
   int room_for(int count) const { return pads ? padded(count) : count; }
@@ -78,10 +79,10 @@ struct Buffer {
 
 /// A pointwise or row layer, or the loss, inside a chain.
 struct Link {
-  /// As `layer_at` takes it.
+  /// An index for `layer_at`.
   int layer = 0;
-  /// For each operand that is another layer's output or a statistic of this batch: its buffer, and that of this link's
-  /// gradient for it. Else -1.
+  /// For each operand, the buffer that holds it and the buffer for this link's gradient of it, or -1. Only a layer's
+  /// output, the model's input and a statistic of this batch have a buffer.
   std::vector<int> operand_buffers;
   std::vector<int> operand_gradients;
 };
@@ -113,7 +114,7 @@ inline int statistic_row(const Operand& operand) {
   return operand.kind == Operand::Kind::batch_mean ? mean_row : variance_row;
 }
 
-/// What runs as one. Buffers are indices into `Plan::buffers`, or -1 where there is none.
+/// A group of layers that runs as one fused unit. Buffers are indices into `Plan::buffers`, or -1 where there is none.
 struct Stage {
   enum class Kind {
     /// The matrix product of an affine layer. The chain that always follows adds its bias.
@@ -128,7 +129,7 @@ struct Stage {
     copy,
   };
   Kind kind = Kind::chain;
-  /// Product, general and copy. Of embeddings, the last.
+  /// The layer of a product, general or copy stage, or the last layer of a stage of embeddings.
   int layer = -1;
   int workspace = -1;
   /// Chain: the tensor that it adds first, or -1.
@@ -139,8 +140,8 @@ struct Stage {
   /// Chain of pointwise formulas without operands: forward stores its derivative, and backward only multiplies.
   /// Other chains run their forward again in backward. Embeddings store the derivative of their last formula.
   int slope = -1;
-  /// Chain: how the input reaches its first link, which alone may ask for any of these. It may be cut into parts, come
-  /// with its statistics over the batch, or be repeated for the members.
+  /// Chain: the input may be cut into parts, come with a buffer of its statistics over the batch, or be repeated for
+  /// the members. Only the first link can ask for these.
   int parts = 1;
   int statistics = -1;
   bool repeats = false;
@@ -149,7 +150,7 @@ struct Stage {
   std::vector<int> copied = {};
   std::vector<Copy> copies = {};
 
-  /// The width of its output, and the rows of that for each row of the batch.
+  /// The width of its output, and the number of output rows for each row of the batch.
   int width = 0;
   int members = 1;
 
@@ -200,7 +201,8 @@ struct PlanRequest {
   /// All trials take the same rows.
   bool shared_input = true;
   Storage storage = {};
-  /// Chains store their slope even where it outgrows a GPU's cache, as pays when they run inside the products.
+  /// Chains store their slope even where it outgrows a GPU's cache. That pays when they run as the epilogues of
+  /// products.
   bool large_slopes = false;
 };
 

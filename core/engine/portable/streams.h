@@ -1,7 +1,7 @@
 #pragma once
 
-// What a seed decides: noise, starting weights and the order of the rows. `Generator` is Philox4x32-10: the SDK's on
-// the CPU and cuRAND's on the GPU, which give the same bits.
+// What a seed decides: noise, starting weights and the order of the rows. Each use has Philox streams of its own.
+// `Generator` is Philox4x32-10: the SDK's on the CPU and cuRAND's on the GPU, which give the same bits.
 
 #include <lamina/random.h>
 
@@ -22,7 +22,8 @@ template <class Generator> LAMINA_INLINE RandomBits start_bits(Seed seed, int te
   return Generator{}(random.counter(static_cast<unsigned>(element >> 34), static_cast<unsigned>(element / 4)), seed);
 }
 
-/// Rounded to float, so that every precision and every device's logarithm start from the same weights.
+/// The value is rounded to float, so that training starts from the same weights in every precision and on every device,
+/// although devices differ in the last bits of a logarithm.
 LAMINA_INLINE double start_value(const RandomBits& bits, Index element, bool is_normal, double offset, double scale) {
   const int place = static_cast<int>(element % 4);
   const double draw = is_normal ? Random::normal_of<double>(bits, place) : (Random::word(bits, place) + 0.5) * 0x1p-32;

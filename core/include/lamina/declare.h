@@ -52,7 +52,7 @@ inline LaminaOperand operand(int kind, const char* name = "", double value = 0, 
 
 /// A parameter has a type of its own, so that the compiler can refuse it in a loss.
 struct Parameter : LaminaOperand {};
-/// So has a loss's next output, so that the compiler can count them.
+/// A loss's next output also has a type of its own, so that the compiler can count them.
 struct NextOutput : LaminaOperand {};
 
 template <class... Each> struct Operands : Array<LaminaOperand, sizeof...(Each)> {
@@ -101,8 +101,8 @@ inline detail::NextOutput next_output(const char* name, Units units) {
 /// Pointwise, with LAMINA_LAYERS: the input of the child layers, whose output is the formula's x.
 inline LaminaOperand block_input() { return detail::operand(LAMINA_OPERAND_BLOCK_INPUT); }
 
-/// Pointwise: the output of the second layer in `from`, where x is that of the first. The formula takes any further
-/// ones in turn.
+/// Pointwise: the output of the second layer in `from`, where x is that of the first. If `from` names more layers, the
+/// formula is applied again to its own result and each of them.
 inline LaminaOperand second_input() { return detail::operand(LAMINA_OPERAND_SECOND_INPUT); }
 
 /// Pointwise: the model's own input columns, from `first_column` on.
@@ -157,8 +157,9 @@ inline LaminaOperand batch_variance(const char* name, double momentum) {
 /// Pointwise: child layers, which run before the formula.
 #define LAMINA_LAYERS(name, help) int name = ::lamina::detail::handle_option(#name, LAMINA_OPTION_LAYERS, help)
 
-/// Pointwise: a number of members. Lamina repeats each row so often before the formula, and later layers may give each
-/// member parameters of its own. The loss is the mean of the members' losses, and a prediction the mean of theirs.
+/// Pointwise: a number of members. Lamina repeats each row that many times before the formula, and later layers may
+/// give each member parameters of its own. The loss is the mean of the members' losses, and a prediction the mean of
+/// theirs.
 #define LAMINA_MEMBERS(name, default_value, help) \
   int name = ::lamina::detail::members_option(#name, default_value, help)
 

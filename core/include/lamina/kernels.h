@@ -57,7 +57,7 @@ inline constexpr int for_each_block = 256;
 inline constexpr int sum_rows_columns = 8;
 inline constexpr int sum_rows_lanes = 64;
 
-/// The list travels as a kernel's argument, so a long one takes several launches.
+/// The list of columns is passed as a kernel's argument, so a long one takes several launches.
 template <class S> struct CopyColumns {
   static constexpr int capacity = 128;
   View<const S> from;

@@ -37,7 +37,7 @@ template <class T> struct NumberBase {
     return false;
   }
 
-  /// The types that hold whole rows have their own.
+  /// The types that hold whole rows hide these with methods of their own.
   template <class Never = void> LAMINA_INLINE T row_sum() const {
     detail::refuse_row_operation<Never>();
     return static_cast<const T&>(*this);
@@ -134,8 +134,9 @@ struct Pow {
   LAMINA_INLINE static float value(float base, float exponent) { return ::powf(base, exponent); }
   LAMINA_INLINE static double value(double base, double exponent) { return ::pow(base, exponent); }
 
-  /// x^0 is flat in x, and 0^p is flat in p, although the usual formulas multiply 0 by infinity there. A negative
-  /// base has no slope by the exponent, and gets that of its size, so that a constant exponent meets no NaN.
+  /// x^0 is flat in x, and 0^p is flat in p, although the usual formulas multiply 0 by infinity there. For a negative
+  /// base the derivative by the exponent does not exist. The logarithm of |base| is used, so that a constant exponent
+  /// gives no NaN.
   template <class S> LAMINA_INLINE static Array<S, 2> partials(S y, S base, S exponent) {
     return {exponent == 0 ? S(0) : exponent * value(base, exponent - 1),
             base == 0 && exponent >= 0 ? S(0) : y * scalar::log(base < 0 ? -base : base)};

@@ -161,7 +161,7 @@ template <class Plugin> struct OptimizerKind {
                                std::conditional_t<(I >= 0), float&, void>...>;
   }
 
-  /// Where it is not, one assertion says why, and nothing more is instantiated.
+  /// If the plugin is not well formed, one assertion says why, and nothing more is instantiated.
   static constexpr bool is_well_formed() {
     constexpr bool has_rate = requires(Plugin plugin) { plugin.lr = 0.0; };
     constexpr bool has_update = requires(const Plugin plugin) { plugin.template update<float>(1.0); };

@@ -63,7 +63,7 @@ struct Random {
     return scalar::sqrt(-2 * scalar::log(radius)) * (place % 2 == 0 ? scalar::cos(angle) : scalar::sin(angle));
   }
 
-  /// Indexing would move the words out of a GPU's registers.
+  /// This is `words[i]`. An index that is not a constant would move the array out of a GPU's registers.
   LAMINA_INLINE static unsigned word(const RandomBits& words, int i) {
     return i < 2 ? (i == 0 ? words[0] : words[1]) : (i == 2 ? words[2] : words[3]);
   }

@@ -103,7 +103,7 @@ inline int members_option(const char* name, int default_value, const char* help)
       visit_option(name, LAMINA_OPTION_MEMBERS, {static_cast<double>(default_value)}, help, range).at(0));
 }
 
-/// A plugin's defaults are not checked, since a throw would hide the plugin.
+/// It does not throw while the options are only being listed, since the plugin would then fail to load.
 inline bool require(bool holds, const char* message) {
   if (!holds && option_cursor().next_value != nullptr) throw std::invalid_argument(message);
   return holds;

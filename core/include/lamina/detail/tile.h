@@ -10,7 +10,7 @@ namespace lamina::detail {
 /// Some whole rows on the CPU. Each operation is one loop over them, into memory that the next tile uses again.
 template <class S> class Tile : public NumberBase<Tile<S>> {
  public:
-  /// Starts this thread's next tile, which ends all earlier Tile values.
+  /// Starts this thread's next tile. All earlier Tile values become invalid.
   static void begin(Index rows, int width) {
     Scratch& scratch = this_thread();
     scratch.rows = rows;
