@@ -1,7 +1,5 @@
 #include "cuda/device_model.h"
 
-#include <algorithm>
-
 #include "cuda/codegen/formula_tables.h"
 #include "engine/common.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cuda/codegen/program.h"
 #include "cuda/device_work.h"
 #include "cuda/scaled_windows.h"
 

@@ -17,7 +17,6 @@ namespace {
 struct CublasLt {
   SharedLibrary library{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), LAMINA_CUDA_FOLDER};
   LAMINA_IMPORT(library, cublasLtCreate);
-  LAMINA_IMPORT(library, cublasLtDestroy);
   LAMINA_IMPORT(library, cublasLtGetStatusString);
   LAMINA_IMPORT(library, cublasLtMatmul);
   LAMINA_IMPORT(library, cublasLtMatmulAlgoGetHeuristic);

@@ -2,8 +2,6 @@
 
 #include <lamina/abi.h>
 
-#include <memory>
-
 #include "cuda/runtime.h"
 #include "engine/newton_schulz.h"
 #include "plan/plan.h"

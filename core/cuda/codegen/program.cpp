@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <bit>
 
 #include "cuda/codegen/paths.h"

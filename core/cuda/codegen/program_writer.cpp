@@ -7,7 +7,6 @@
 
 #include "cuda/codegen/optimizer.h"
 #include "cuda/codegen/plugin_source.h"
-#include "engine/common.h"
 
 namespace lamina {
 

@@ -6,7 +6,6 @@
 #include "cuda/codegen/paths.h"
 #include "cuda/codegen/tasks.h"
 #include "cuda/codegen/tile_pass.h"
-#include "engine/common.h"
 
 namespace lamina {
 namespace {
