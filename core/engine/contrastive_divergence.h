@@ -125,7 +125,7 @@ template <class S, class Backend> class ContrastiveDivergence {
 
  private:
   /// The host gathers this many numbers at a time, so that the device rarely waits for it.
-  static constexpr Index chunk_numbers = 1 << 22;
+  static constexpr Index upload_numbers = 1 << 22;
 
   struct Layer {
     int visible, hidden;
@@ -161,17 +161,18 @@ template <class S, class Backend> class ContrastiveDivergence {
   void run_pass(const Samples& samples, Index pass) {
     const Shuffle order(InlinePhilox{}, training_.seed, pass, static_cast<unsigned>(samples.count));
     const Index width = layers_.front().visible;
-    const Index chunk = std::min(samples_.count, std::max<Index>(1, chunk_numbers / width / batch_) * batch_);
-    std::vector<S> gathered(chunk * width);
-    if (chunk_ == nullptr) chunk_ = zeros(chunk * width);
-    for (Index first = 0; first < samples.count; first += chunk) {
-      const Index count = std::min(chunk, samples.count - first);
+    const Index upload_rows = std::min(samples_.count, std::max<Index>(1, upload_numbers / width / batch_) * batch_);
+    std::vector<S> gathered(upload_rows * width);
+    if (uploaded_ == nullptr) uploaded_ = zeros(upload_rows * width);
+    for (Index first = 0; first < samples.count; first += upload_rows) {
+      const Index count = std::min(upload_rows, samples.count - first);
       parallel_for(ceil_div(count, batch_), [&](Index batch) {
         for (Index i = batch * batch_; i < std::min(count, (batch + 1) * batch_); ++i)
           read_inputs(samples, order(static_cast<unsigned>(first + i)), gathered.data() + i * width);
       });
-      backend_.upload(chunk_, gathered.data(), count * width);
-      for (Index i = 0; i < count; i += batch_) step(chunk_ + i * width, static_cast<int>(std::min(batch_, count - i)));
+      backend_.upload(uploaded_, gathered.data(), count * width);
+      for (Index i = 0; i < count; i += batch_)
+        step(uploaded_ + i * width, static_cast<int>(std::min(batch_, count - i)));
     }
   }
 
@@ -219,7 +220,7 @@ template <class S, class Backend> class ContrastiveDivergence {
   Index batch_;
   Index step_ = 0;
   std::vector<Layer> layers_;
-  S *chunk_ = nullptr, *hidden_, *states_;
+  S *uploaded_ = nullptr, *hidden_, *states_;
   double* squared_error_;
   Parameter weights_, hidden_bias_, visible_bias_;
 };

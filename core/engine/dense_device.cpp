@@ -11,6 +11,7 @@
 namespace lamina {
 namespace {
 
+/// A predictor makes about this many cells dense at a time.
 constexpr std::int64_t dense_cells = 1 << 22;
 
 void require_narrow(int inputs, const std::string& device) {
@@ -31,6 +32,7 @@ class DensePredictor : public Predictor {
   Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) override {
     if (sparse_inputs_of(samples) == nullptr) return predictor_->predict(samples, first, count);
     require_narrow(samples.store->form.inputs, device_);
+    // A model with a list of losses never gets sparse inputs, so each row has one loss.
     Predictions all{std::vector<double>(trials_ * count * outputs_),
                     std::vector<double>(samples.has_targets() ? trials_ * count : 0)};
     const std::int64_t step = std::max<std::int64_t>(dense_cells / samples.store->form.inputs, 1);

@@ -65,7 +65,7 @@ class Planner {
 
   Plan make() {
     int previous = input_layer;
-    for (const int index : order_) group(index, std::exchange(previous, index));
+    for (const int index : order_) add_layer(index, std::exchange(previous, index));
     place_values();
     if (plan_.training) place_gradients();
     for (int i = 0; i < std::ssize(plan_.stages); ++i) place_operands(i);
@@ -76,7 +76,7 @@ class Planner {
   bool latest_is(Kind kind) const { return latest_ >= 0 && plan_.stages[latest_].kind == kind; }
 
   /// The stage that ends with a layer whose output is read again, or -1 for the model's input.
-  int stage_after(int layer) const { return ending_stages_[layer + 1]; }
+  int stage_ending_with(int layer) const { return ending_stages_[layer + 1]; }
 
   void end_stage(const std::string& why) {
     if (latest_ >= 0 && !plan_.stages[latest_].has_loss()) plan_.stages[latest_].boundary = why;
@@ -92,6 +92,10 @@ class Planner {
     return plan_.training && !layer.frozen && layer.takes_statistics();
   }
 
+  bool starts_with_statistics(const Stage& stage) const {
+    return !stage.links.empty() && takes_statistics(layer_at(model_, stage.links.front().layer));
+  }
+
   bool is_per_member(int tensor) const { return tensor >= 0 && model_.tensors[tensor].per_member; }
 
   /// Why a formula cannot join the open chain, or null.
@@ -101,7 +105,7 @@ class Planner {
     if (layer.parts() > 1 && !chain.links.empty()) return "the next layer takes its input in parts";
     if (takes_statistics(layer) && (!chain.links.empty() || is_per_member(chain.bias)))
       return "batch statistics need all the rows";
-    if (chain.links.empty() || !takes_statistics(layer_at(model_, chain.links.front().layer))) return nullptr;
+    if (!starts_with_statistics(chain)) return nullptr;
     // A GPU saves a kernel launch by keeping the later layers in this chain and recomputing them in backward. A CPU is
     // faster if they form a chain of their own, which can store its slope.
     if (!request_.storage.has_bf16) return "batch statistics have a backward pass of their own";
@@ -134,12 +138,12 @@ class Planner {
     return fusion_ && layer.has(LAMINA_TRAIT_AFFINE) ? Kind::product : Kind::general;
   }
 
-  void group(int index, int previous) {
+  void add_layer(int index, int previous) {
     const Layer& layer = layer_at(model_, index);
     const Kind kind = kind_of(layer);
     const bool forks = uses_[previous + 1] != Use::next_layer || layer.source != previous;
-    const bool is_idle = layer.embedding && layer.embedding->is_idle();
-    if (is_idle && !forks) return;
+    const bool embeds_nothing = layer.embedding && layer.embedding->is_idle();
+    if (embeds_nothing && !forks) return;
     // Only a chain can add up the gradients that come back to a fork, or round what a general layer or a copy gave.
     const bool must_round =
         kind == Kind::product && stores_bf16() && (latest_is(Kind::general) || latest_is(Kind::copy));
@@ -147,7 +151,7 @@ class Planner {
     ending_stages_[previous + 1] = latest_;
     if (const char* boundary = boundary_before(layer, kind, forks)) {
       end_stage(boundary);
-      latest_ = stage_after(layer.source);
+      latest_ = stage_ending_with(layer.source);
       // A product has its input rounded to bf16, and fuses the backward pass of the chain before it. Neither may affect
       // another branch, so it gets an empty chain of its own.
       if (kind == Kind::product && uses_[layer.source + 1] == Use::branch)
@@ -159,7 +163,7 @@ class Planner {
     stage.members = layer.members;
     if (kind == Kind::embedding) add_embedding(stage, index);
     if (kind != Kind::chain) stage.layer = index;
-    if (kind == Kind::chain && !is_idle) {
+    if (kind == Kind::chain && !embeds_nothing) {
       const std::vector<int> none(layer.operands.size(), -1);
       stage.links.push_back({index, none, none});
       stage.parts = std::max(stage.parts, layer.parts());
@@ -218,7 +222,9 @@ class Planner {
     return allocate(element, width, rows * storage.room_for(width), members);
   }
 
-  int like_output(const Stage& stage, Element element) { return add_buffer(element, stage.width, stage.members); }
+  int add_buffer_like_output(const Stage& stage, Element element) {
+    return add_buffer(element, stage.width, stage.members);
+  }
 
   void place_values() {
     std::vector<Stage>& stages = plan_.stages;
@@ -229,8 +235,8 @@ class Planner {
       stage.input = stage.producer < 0 ? input : stages[stage.producer].output;
       if (stage.has_loss()) continue;
       const bool may_round = stage.kind == Kind::product && !stages[stage.reader()].has_loss();
-      stage.output = like_output(stage, may_round ? product_result(stage) : element_for(stage.reader()));
-      if (!stage.links.empty() && takes_statistics(layer_at(model_, stage.links.front().layer)))
+      stage.output = add_buffer_like_output(stage, may_round ? product_result(stage) : element_for(stage.reader()));
+      if (starts_with_statistics(stage))
         stage.statistics = allocate(plan_.real, stage.width, std::int64_t{4} * request_.storage.room_for(stage.width));
       if (stage.kind != Kind::general) continue;
       const Layer& layer = model_.layers[stage.layer];
@@ -255,9 +261,9 @@ class Planner {
   }
 
   /// Whether one of the stage's operands, or some columns that it copies, come from a stage that runs backward.
-  bool passes_gradient_aside(const Stage& stage) const {
+  bool has_side_gradient(const Stage& stage) const {
     const auto runs_backward = [&](int layer) {
-      return stage_after(layer) >= 0 && plan_.stages[stage_after(layer)].runs_backward;
+      return stage_ending_with(layer) >= 0 && plan_.stages[stage_ending_with(layer)].runs_backward;
     };
     if (stage.kind == Kind::copy)
       return std::ranges::any_of(model_.layers[stage.layer].runs, runs_backward, &ColumnRun::source);
@@ -283,31 +289,31 @@ class Planner {
     for (Stage& stage : plan_.stages) {
       Stage* producer = stage.producer < 0 ? nullptr : &plan_.stages[stage.producer];
       const bool passes_gradient = producer != nullptr && producer->runs_backward && stage.kind != Kind::copy;
-      stage.runs_backward = passes_gradient || passes_gradient_aside(stage) || trains(stage);
+      stage.runs_backward = passes_gradient || has_side_gradient(stage) || trains(stage);
       if (passes_gradient) {
         const Element element = producer->kind == Kind::product ? rounded()
                                 : stage.kind == Kind::product   ? product_result(*producer)
                                                                 : plan_.real;
-        stage.input_gradient = like_output(*producer, element);
+        stage.input_gradient = add_buffer_like_output(*producer, element);
         producer->output_gradients.push_back(stage.input_gradient);
-        if (stores_slope(stage)) stage.slope = like_output(stage, rounded());
+        if (stores_slope(stage)) stage.slope = add_buffer_like_output(stage, rounded());
       }
       const auto has_slope = [&](const EmbeddedColumns& columns) {
         return model_.layers[columns.layer].embedding.value().form != Embedding::Form::categories;
       };
       if (stage.runs_backward && std::ranges::any_of(stage.embedded, has_slope))
-        stage.slope = like_output(stage, rounded());
+        stage.slope = add_buffer_like_output(stage, rounded());
     }
   }
 
   /// Lets a stage read a layer's output besides its input. Returns that buffer, and one for its gradient or -1.
   std::pair<int, int> read_output(int reader, int layer) {
-    const int source = stage_after(layer);
+    const int source = stage_ending_with(layer);
     if (source < 0) return {plan_.stages.front().input, -1};
     Stage& fork = plan_.stages[source];
     if (std::ranges::count(fork.readers, reader) == 0) fork.readers.push_back(reader);
     if (!fork.runs_backward) return {fork.output, -1};
-    fork.output_gradients.push_back(like_output(fork, plan_.real));
+    fork.output_gradients.push_back(add_buffer_like_output(fork, plan_.real));
     return {fork.output, fork.output_gradients.back()};
   }
 
