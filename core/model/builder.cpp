@@ -105,7 +105,7 @@ class Builder {
   void find_outputs(std::span<const WantedOutput> wanted) {
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       Layer& loss = model_.heads[i].loss;
-      loss.source = wanted[i].layer.is_null() ? latest_ : names_.find(loss, "output", wanted[i].layer, {});
+      loss.source = wanted[i].layer.is_null() ? latest_ : names_.find(loss, "output", wanted[i].layer, {}).output;
       if (loss.source == input_layer) refuse(loss, "Its output is the model's input, which no layer has changed.");
     }
     branches_ |= model_.has_listed_losses();
@@ -193,7 +193,7 @@ class Builder {
     if (as_list(from).empty()) refuse(layer, "`from` is an empty list.");
     branches_ = true;
     std::vector<int> sources;
-    for (const Value& name : as_list(from)) sources.push_back(names_.find(layer, "from", name, scope));
+    for (const Value& name : as_list(from)) sources.push_back(names_.find(layer, "from", name, scope).output);
     return sources;
   }
 
@@ -204,10 +204,10 @@ class Builder {
     if (structure_of(layer) == Structure::repeat || option_of_type(layer.plugin, LAMINA_OPTION_LAYERS) != nullptr)
       refuse(layer, "A list of layers cannot take `share`. Give it to each of them, as in `share: block.layers.0`.");
     if (structure_of(layer) != Structure::none) refuse(layer, "It has no parameters, so it cannot take `share`.");
-    const int owner = names_.find(layer, "share", share, scope);
+    const auto [name, owner] = names_.find(layer, "share", share, scope);
     if (owner == input_layer) refuse(layer, "`share` names the model's input, which has no parameters.");
-    if (std::ranges::count(repeats_, reference_text(share)) > 0)
-      refuse(layer, fmt::format("`share` names a Repeat. Name one of its layers, such as {}.0.0.", share.text()));
+    if (std::ranges::count(repeats_, name) > 0)
+      refuse(layer, fmt::format("`share` names a Repeat. Name one of its layers, such as {}.0.0.", name));
     layer.frozen = layer.frozen || model_.layers[owner].frozen;
     return owner;
   }
@@ -238,7 +238,7 @@ class Builder {
 
   /// Tensors are named as in a Sequential of Sequentials: `block.2.0.weight` is of the first layer of the third copy.
   void add_copies(Layer& repeat, const Scope& scope, const std::string& position) {
-    if (const Value* name = repeat.options.find("name")) repeats_.push_back(name->text());
+    repeats_.push_back(repeat.name);
     std::vector<Value> copies;
     for (std::int64_t copy = 0; copy < repeat.options.at("times").integer(); ++copy) {
       if (names_.count() > most_repeated_layers)
@@ -336,6 +336,7 @@ class Builder {
   /// The model's input, and then each layer's output.
   std::vector<Columns> outputs_;
   std::vector<Value> unmatched_freeze_;
+  /// The path of each Repeat so far.
   std::vector<std::string> repeats_;
   /// The layer whose output the next one takes, unless that has `from`.
   int latest_ = input_layer;

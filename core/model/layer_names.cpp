@@ -65,10 +65,12 @@ void LayerNames::begin(Layer& layer, const Scope& scope, std::size_t position) {
 
 void LayerNames::finish(const std::string& name, const Scope& scope, std::size_t position, int output) {
   const std::string number = std::to_string(position);
-  for (const std::string& path : {name, scope.names + number, scope.positions + number}) finished_[path] = output;
+  for (const std::string& path : {name, scope.names + number, scope.positions + number})
+    finished_[path] = {name, output};
 }
 
-int LayerNames::find(const Layer& reader, const char* key, const Value& reference, const Scope& scope) const {
+LayerNames::Entry LayerNames::find(const Layer& reader, const char* key, const Value& reference,
+                                   const Scope& scope) const {
   const std::string name = reference_text(reference);
   // Every list has a position 0, so a number that is not in the reader's own list would find one by accident.
   for (const Scope* list = &scope; list != nullptr; list = is_number(name) ? nullptr : list->outer) {
@@ -79,9 +81,9 @@ int LayerNames::find(const Layer& reader, const char* key, const Value& referenc
                                    reader.label()));
     }
   }
-  if (name == input_name) return input_layer;
+  if (name == input_name) return {input_name, input_layer};
   std::vector<std::string> known{input_name};
-  for (const auto& [path, output] : finished_) {
+  for (const auto& [path, entry] : finished_) {
     if (begun_.contains(path) && !is_number(path)) known.push_back(path);
   }
   const bool comes_later = lists_name(config_, name) || begun_.contains(scope.names + name);

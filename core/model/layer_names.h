@@ -27,6 +27,13 @@ std::vector<std::string> layer_names(const Model& model);
 /// The names of the layers that a model has so far, by which later layers refer to them.
 class LayerNames {
  public:
+  /// An entry of a list of layers. A Repeat is one entry, and its output is that of its last layer.
+  struct Entry {
+    std::string name;
+    /// An index into `Model::layers`, or `input_layer`.
+    int output = input_layer;
+  };
+
   /// `layers` is the config's whole list.
   explicit LayerNames(const Value& layers) : config_(layers) {}
 
@@ -35,9 +42,9 @@ class LayerNames {
   /// From now on its name and its position stand for `output`, an index into `Model::layers`.
   void finish(const std::string& name, const Scope& scope, std::size_t position, int output);
 
-  /// The layer that `reference`, the value of `key` in `reader`, stands for; or `input_layer`. A name is looked for
-  /// in the reader's own list, and then in each list around that.
-  int find(const Layer& reader, const char* key, const Value& reference, const Scope& scope) const;
+  /// The entry that `reference` names, or the model's input. `reference` is the value of `key` in `reader`. A name is
+  /// looked for in the reader's own list, and then in each list around that.
+  Entry find(const Layer& reader, const char* key, const Value& reference, const Scope& scope) const;
 
   std::vector<std::string> all() const { return {begun_.begin(), begun_.end()}; }
   std::size_t count() const { return begun_.size(); }
@@ -45,7 +52,7 @@ class LayerNames {
  private:
   const Value& config_;
   std::set<std::string> begun_;
-  std::map<std::string, int> finished_;
+  std::map<std::string, Entry> finished_;
 };
 
 }  // namespace lamina
