@@ -40,13 +40,18 @@ int place_in(const std::vector<Layer>& layers, const Value& reference, int end) 
   return -1;
 }
 
-/// For each layer of a list, the width that it takes where it leaves its own out, or 0. That of an output goes to the
-/// last layer before it that has a width. Among several outputs, the way there follows `from`.
-std::vector<int> open_widths(const std::vector<Layer>& layers, std::span<const WantedOutput> wanted) {
+/// The place in this list of a loss's `output`, which is the last layer by default, or -1.
+int place_of_output(const std::vector<Layer>& layers, const Value& output) {
   const int count = static_cast<int>(layers.size());
-  std::vector<int> widths(count);
+  return output.is_null() ? count - 1 : place_in(layers, output, count);
+}
+
+/// For each layer of a list, the width that it gets if its config gives none, or 0. The width that is wanted of an
+/// output goes to the last layer before it that has a width option. With several outputs, that search follows `from`.
+std::vector<int> open_widths(const std::vector<Layer>& layers, std::span<const WantedOutput> wanted) {
+  std::vector<int> widths(layers.size());
   for (auto [output, width] : wanted) {
-    int at = output.is_null() ? count - 1 : place_in(layers, output, count);
+    int at = place_of_output(layers, output);
     while (at >= 0 && option_of_type(layers[at].plugin, LAMINA_OPTION_WIDTH) == nullptr) {
       if (width > 0) width *= parts_of(layers[at]);
       const std::vector<Value> from = as_list(wiring_key(layers[at], "from"));
@@ -69,6 +74,34 @@ void require_listed(const Layer& loss, const Value& output, const std::vector<La
                                                 loss.label(), name, suggestion(name, names)));
 }
 
+/// The layer's width option if the config leaves that out, and otherwise null.
+const char* open_width_option(const Layer& layer) {
+  const char* option = option_of_type(layer.plugin, LAMINA_OPTION_WIDTH);
+  return option != nullptr && layer.options.at(option).is_null() ? option : nullptr;
+}
+
+/// "loss.0 (MSE) and loss.1 (MAE)" for the first two losses that score the same layer of this list. Otherwise empty.
+std::string losses_on_one_layer(const std::vector<Layer>& layers, std::span<const WantedOutput> wanted,
+                                const Model& model) {
+  for (std::size_t second = 1; second < wanted.size(); ++second) {
+    const int place = place_of_output(layers, wanted[second].layer);
+    for (std::size_t first = 0; place >= 0 && first < second; ++first) {
+      if (place_of_output(layers, wanted[first].layer) == place)
+        return model.heads[first].loss.label() + " and " + model.heads[second].loss.label();
+    }
+  }
+  return {};
+}
+
+/// For a layer that gets no width from a loss. If two `losses` score one layer, one of them was probably meant for it.
+void blame_repeated_output(const Layer& layer, const std::string& losses) {
+  const char* option = open_width_option(layer);
+  if (losses.empty() || option == nullptr || !wiring_key(layer, "share").is_null()) return;
+  refuse(layer, fmt::format("No loss gives it a width, and {} score the same layer. Change the `output` of one, or "
+                            "give this layer `{}`.",
+                            losses, option));
+}
+
 class Builder {
  public:
   Builder(const Registry& registry, const Value& layers, const Value& freeze, const InputFinder& find_inputs,
@@ -85,13 +118,15 @@ class Builder {
     std::vector<Layer> layers;
     for (const Value& item : layer_list(list)) layers.push_back(resolve_entry(registry_, item));
     const std::vector<int> widths = open_widths(layers, wanted);
-    // A misspelt output would otherwise show as the width that it leaves open.
+    // A misspelt or repeated `output` would otherwise be reported as the missing width of the layer that was meant.
     for (std::size_t i = 0; scope.outer == nullptr && i < wanted.size(); ++i)
       require_listed(model_.heads[i].loss, wanted[i].layer, layers);
+    const std::string repeated = losses_on_one_layer(layers, wanted, model_);
     Value resolved = Value::list();
     for (std::size_t i = 0; i < layers.size(); ++i) {
       Layer& layer = layers[i];
       names_.begin(layer, scope, i);
+      if (widths[i] == 0) blame_repeated_output(layer, repeated);
       const std::string position = scope.positions + std::to_string(i);
       const bool named_in_freeze = take_freeze(layer.name, position);
       layer.frozen = scope.frozen || named_in_freeze;
@@ -223,8 +258,8 @@ class Builder {
   }
 
   void fill_width(Layer& layer, int wanted_width, std::optional<int> owner) const {
-    const char* option = option_of_type(layer.plugin, LAMINA_OPTION_WIDTH);
-    if (option == nullptr || !layer.options.at(option).is_null()) return;
+    const char* option = open_width_option(layer);
+    if (option == nullptr) return;
     if (owner && wanted_width == 0) {
       const Layer& first = model_.layers[*owner];
       const bool goes_back = width_of(latest_) != first.input_width && width_of(latest_) == first.output_width;
