@@ -72,6 +72,11 @@ std::vector<Value>& Value::items() {
 
 void Value::push_back(Value item) { items().push_back(std::move(item)); }
 
+std::vector<Value> Value::as_list() const {
+  if (is_null()) return {};
+  return is_list() ? items_ : std::vector<Value>(1, *this);
+}
+
 const std::vector<Value::Entry>& Value::entries() const {
   expect(is_map(), "a map of keys and values");
   return entries_;

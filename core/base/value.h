@@ -49,6 +49,8 @@ class Value {
   const std::vector<Value>& items() const;
   std::vector<Value>& items();
   void push_back(Value item);
+  /// For a setting that takes one item or several: a list's items, a lone value as a list of one, or nothing for null.
+  std::vector<Value> as_list() const;
 
   /// A map's entries, in the order in which they were written.
   const std::vector<Entry>& entries() const;

@@ -2,11 +2,16 @@
 
 // Each check returns if the plugin passes. Otherwise it throws, with a message that names the fault.
 
+#include <cstdint>
 #include <stdexcept>
 
 #include "engine/engine.h"
 
 namespace lamina::conformance {
+
+/// A gradient check tries only some values of a large tensor, this far apart and wrapping around. It is a prime, so
+/// that they fall in different rows and columns.
+inline constexpr std::int64_t probe_stride = 1'000'003;
 
 /// Thrown by a check that cannot run here.
 class Skipped : public std::runtime_error {

@@ -91,7 +91,7 @@ class GradientCheck {
       const Matrix& gradient = results.gradients[argument];
       const std::int64_t size = std::ssize(gradient.values);
       for (std::int64_t probe = 0; probe < std::min(size, max_probes); ++probe) {
-        const std::int64_t i = size <= max_probes ? probe : (size - 1 + probe * 1'000'003) % size;
+        const std::int64_t i = size <= max_probes ? probe : (size - 1 + probe * probe_stride) % size;
         if (!subject_.is_differentiable(argument, i % gradient.columns) || (argument == 0 && is_at_kink(i))) continue;
         compare(argument, {&gradient, i}, advice);
       }

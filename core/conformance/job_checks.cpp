@@ -221,7 +221,7 @@ void check_model_gradients(const Plugin& plugin, const Registry& registry) {
   for (std::size_t tensor = 0; tensor < bench.job.model().tensors.size(); ++tensor) {
     const TensorInfo& info = bench.job.model().tensors[tensor];
     for (std::int64_t probe = 0; info.trains() && probe < std::min(info.size(), max_probes); ++probe) {
-      const std::int64_t i = (info.size() - 1 + probe * 1'000'003) % info.size();
+      const std::int64_t i = (info.size() - 1 + probe * probe_stride) % info.size();
       const double gradient = first.gradient(tensor, i);
       // The small step gets past a kink that lies near, and the large one past rounding.
       const auto agrees = [&](double step) {

@@ -18,11 +18,6 @@ constexpr std::size_t most_repeated_layers = 10'000;
 
 using Columns = std::vector<LaminaColumn>;
 
-std::vector<Value> as_list(const Value& value) {
-  if (value.is_null()) return {};
-  return value.is_list() ? value.items() : std::vector{value};
-}
-
 /// The factor by which a layer narrows the rows.
 int parts_of(Layer probe) {
   if (probe.plugin.abi->kind != LAMINA_KIND_POINTWISE) return 1;
@@ -54,7 +49,7 @@ std::vector<int> open_widths(const std::vector<Layer>& layers, std::span<const W
     int at = place_of_output(layers, output);
     while (at >= 0 && option_of_type(layers[at].plugin, LAMINA_OPTION_WIDTH) == nullptr) {
       if (width > 0) width *= parts_of(layers[at]);
-      const std::vector<Value> from = as_list(wiring_key(layers[at], "from"));
+      const std::vector<Value> from = wiring_key(layers[at], "from").as_list();
       at = from.empty() || wanted.size() == 1 ? at - 1 : place_in(layers, from.front(), at);
     }
     if (at >= 0 && widths[at] == 0) widths[at] = width;
@@ -111,7 +106,7 @@ class Builder {
         model_(model),
         names_(layers),
         outputs_{model_columns(model.data)},
-        unmatched_freeze_(as_list(freeze)) {}
+        unmatched_freeze_(freeze.as_list()) {}
 
   /// Returns the list in full form.
   Value add_layers(const Value& list, const Scope& scope, std::span<const WantedOutput> wanted) {
@@ -225,10 +220,10 @@ class Builder {
   std::vector<int> find_sources(const Layer& layer, const Scope& scope) {
     const Value from = wiring_key(layer, "from");
     if (from.is_null()) return {latest_};
-    if (as_list(from).empty()) refuse(layer, "`from` is an empty list.");
+    if (from.as_list().empty()) refuse(layer, "`from` is an empty list.");
     branches_ = true;
     std::vector<int> sources;
-    for (const Value& name : as_list(from)) sources.push_back(names_.find(layer, "from", name, scope).output);
+    for (const Value& name : from.as_list()) sources.push_back(names_.find(layer, "from", name, scope).output);
     return sources;
   }
 
@@ -329,7 +324,7 @@ class Builder {
   void add_columns(Layer& layer) {
     if (!wiring_key(layer, "from").is_null()) refuse(layer, "It reads the data itself, so it takes no `from`.");
     if (!find_inputs_) refuse(layer, "It needs a plain table, and not a time series or sound.");
-    const std::vector<Value> names = as_list(layer.options.at("names"));
+    const std::vector<Value> names = layer.options.at("names").as_list();
     if (names.empty()) refuse(layer, "`names` is an empty list.");
     for (const int input : find_inputs_(names)) {
       if (layer.runs.empty() || layer.runs.back().first + layer.runs.back().count != input)

@@ -143,18 +143,15 @@ void attach(Head& head, Model& model) {
 }  // namespace
 
 std::span<const OptionSpec> listed_loss_specs() {
-  const auto key = [](const char* name, const char* holds, const char* help) {
-    return OptionSpec{.name = name, .type = OptionType::any, .help = help, .holds = holds};
-  };
   static const std::vector<OptionSpec> specs = {
-      key("output", "column", "The layer that it scores. By default the last"),
-      key("target", "columns", "Its columns of data.target. By default all of them"),
+      wiring_option("output", "column", "The layer that it scores. By default the last"),
+      wiring_option("target", "columns", "Its columns of data.target. By default all of them"),
       {"weight", OptionType::real, 1.0, "Its factor in the sum of the losses", 0},
       {.name = "task",
        .type = OptionType::choice,
        .help = "By default it follows from the loss and the values",
        .choices = {"classification", "regression"}},
-      key("normalize_target", "normalizer", "Scales its targets, in place of data.normalize_target"),
+      wiring_option("normalize_target", "normalizer", "Scales its targets, in place of data.normalize_target"),
   };
   return specs;
 }

@@ -9,7 +9,6 @@
 namespace lamina {
 namespace {
 
-constexpr std::int64_t max_width = 1 << 24;
 constexpr double max_tensor_size = 0x1p36;
 
 std::vector<double> numbers_of_option(const Plugin& plugin, const Value& options, int index) {
@@ -196,22 +195,24 @@ const char* option_of_type(const Plugin& plugin, int type) {
   return nullptr;
 }
 
+OptionSpec wiring_option(const char* name, const char* holds, const char* help) {
+  return {.name = name, .type = OptionType::any, .help = help, .holds = holds};
+}
+
 ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> further) {
   ComponentSpec spec = plugin.spec;
   for (const OptionSpec& option : further) {
     if (!plugin.has_option(option.name)) spec.options.push_back(option);
   }
   if (plugin.is_loss()) return spec;
-  const auto key = [](const char* name, const char* holds, const char* help) {
-    return OptionSpec{.name = name, .type = OptionType::any, .help = help, .holds = holds};
-  };
-  spec.options.insert(spec.options.begin(),
-                      key("name", "column", "Addresses the layer and names its tensors. By default its position"));
+  spec.options.insert(
+      spec.options.begin(),
+      wiring_option("name", "column", "Addresses the layer and names its tensors. By default its position"));
   if (!plugin.has_option("from"))
     spec.options.push_back(
-        key("from", "names", "The earlier layers that it reads, or input. By default the one before"));
+        wiring_option("from", "names", "The earlier layers that it reads, or input. By default the one before"));
   if (!plugin.has_option("share"))
-    spec.options.push_back(key("share", "column", "The earlier layer whose parameters it uses"));
+    spec.options.push_back(wiring_option("share", "column", "The earlier layer whose parameters it uses"));
   return spec;
 }
 
@@ -299,8 +300,8 @@ Distribution chosen_start(const Layer& layer, Distribution start, int initialize
 }
 
 void check_width(std::int64_t width) {
-  if (width < 1 || width > max_width)
-    throw InputError(fmt::format("It would have {} outputs, but must have from 1 to {}.", width, max_width));
+  if (width < 1 || width > max_layer_width)
+    throw InputError(fmt::format("It would have {} outputs, but must have from 1 to {}.", width, max_layer_width));
 }
 
 bool takes_second_input(const Layer& layer) {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "model/instance.h"
 #include "model/layer_names.h"
 
@@ -18,7 +16,7 @@ namespace {
 std::vector<Value> listed_groups(const Plugin& plugin, const Value& options) {
   const Value* groups = options.find("groups");
   if (groups == nullptr || plugin.has_option("groups")) return {};
-  return groups->is_list() ? groups->items() : std::vector{*groups};
+  return groups->as_list();
 }
 
 Optimizer::Group make_group(const Plugin& plugin, const Value& options, double lr_scale) {
@@ -31,7 +29,7 @@ Optimizer::Group make_group(const Plugin& plugin, const Value& options, double l
 
 void assign_group(const Value& names, int group, const Model& model, std::vector<int>& tensor_groups) {
   if (names.is_list() && names.items().empty()) throw InputError(names.location, "This group names no layer.");
-  for (const Value& name : names.is_list() ? names.items() : std::vector{names}) {
+  for (const Value& name : names.as_list()) {
     const std::string text = reference_text(name);
     const std::vector<int> layers = layers_named(model, text);
     if (layers.empty())

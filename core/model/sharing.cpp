@@ -1,8 +1,9 @@
 #include "model/sharing.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "model/instance.h"
+#include "model/safetensors.h"
 
 namespace lamina {
 namespace {
@@ -18,7 +19,7 @@ std::string shapes_text(const Layer& layer, const Model& model) {
   std::vector<std::string> parts;
   for (const int index : parameters_of(layer, model)) {
     const TensorInfo& tensor = model.tensors[index];
-    parts.push_back(fmt::format("{} [{}]", tensor.name.substr(layer.name.size() + 1), fmt::join(tensor.shape, ", ")));
+    parts.push_back(fmt::format("{} {}", tensor.name.substr(layer.name.size() + 1), shape_text(tensor.shape)));
   }
   return join(parts);
 }

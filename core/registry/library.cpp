@@ -17,8 +17,6 @@
 namespace lamina {
 namespace {
 
-constexpr int max_width = 1 << 24;
-
 std::vector<std::string> split_words(std::string words) {
   std::replace(words.begin(), words.end(), ',', ' ');
   std::istringstream stream(words);
@@ -67,7 +65,7 @@ OptionSpec to_spec(const LaminaOption& option, const Location& library) {
     case LAMINA_OPTION_WIDTH:
       spec.type = OptionType::integer;
       spec.min = 1;
-      spec.max = max_width;
+      spec.max = max_layer_width;
       break;
     case LAMINA_OPTION_LAYERS:
       spec.type = OptionType::any;

@@ -11,6 +11,9 @@ struct LaminaPlugin;
 
 namespace lamina {
 
+/// The most outputs that a layer may have.
+inline constexpr int max_layer_width = 1 << 24;
+
 /// One type of layer, loss or optimizer. Its library stays loaded until the process ends.
 struct Plugin {
   ComponentSpec spec;
