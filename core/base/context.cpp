@@ -13,7 +13,7 @@
 namespace lamina {
 namespace {
 
-thread_local ThreadContext own;
+thread_local ThreadContext of_this_thread;
 
 int default_thread_count(int processes_on_cores) {
   if (const char* variable = std::getenv("LAMINA_THREADS")) {
@@ -66,16 +66,16 @@ void Context::share_machine(int processes_on_cores, int processes_in_memory) {
 }
 
 ThreadContext& thread_context() {
-  if (own.context == nullptr) {
+  if (of_this_thread.context == nullptr) {
     thread_local Context silent;
-    own.context = &silent;
+    of_this_thread.context = &silent;
   }
-  return own;
+  return of_this_thread;
 }
 
-ContextScope::ContextScope(const ThreadContext& entered) : left_(std::exchange(own, entered)) {}
+ContextScope::ContextScope(const ThreadContext& entered) : previous_(std::exchange(of_this_thread, entered)) {}
 
-ContextScope::~ContextScope() { own = left_; }
+ContextScope::~ContextScope() { of_this_thread = previous_; }
 
 void stop_if_cancelled() {
   if (current_context().is_cancelled()) throw Cancelled("");

@@ -35,7 +35,7 @@ class Observer {
   /// A context never makes two of these calls at once.
   virtual void on_message(Severity /*severity*/, const std::string& /*text*/) {}
 
-  /// Asked some ten times a second by the thread that started the work. Only after a yes is a report made.
+  /// The thread that started the work asks this about ten times a second, and calls `on_progress` only if it is true.
   virtual bool wants_progress() { return false; }
   virtual void on_progress(const Progress& /*progress*/) {}
 
@@ -55,7 +55,7 @@ class Cancelled : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// All that one user of the core has to itself: threads, messages, progress, cancellation and plugin folders.
+/// The state that each user of the core has for itself: threads, messages, progress, cancellation and plugin folders.
 /// `parallel_for`, `notice` and `warn` act on the context that a `ContextScope` has given to the calling thread.
 class Context {
  public:
@@ -72,7 +72,7 @@ class Context {
   int thread_count();
   ThreadPool& pool();
 
-  /// Leaves this context its part of a machine whose cores and memory several processes share. Call it before any work.
+  /// Limits this context to its share of the cores and memory that so many processes use. Call it before any work.
   void share_machine(int processes_on_cores, int processes_in_memory);
   int processes_in_memory() const { return processes_in_memory_; }
 
@@ -95,7 +95,7 @@ class Context {
   std::unique_ptr<ThreadPool> pool_;
 };
 
-/// What a thread works under.
+/// A thread's context, and which of its messages a `Silence` is dropping.
 struct ThreadContext {
   Context* context = nullptr;
   bool drops_notices = false;
@@ -117,7 +117,7 @@ class ContextScope {
   ContextScope& operator=(const ContextScope&) = delete;
 
  private:
-  ThreadContext left_;
+  ThreadContext previous_;
 };
 
 /// Wraps the body of a new thread, so that it works in the context of the thread that starts it.
@@ -128,7 +128,7 @@ template <class Body> auto in_this_context(Body body) {
   };
 }
 
-/// Throws `Cancelled` if the current context is. For places where stopping loses nothing that could be saved.
+/// Throws `Cancelled` if the current context has been cancelled. Call it only where there is no work to save first.
 void stop_if_cancelled();
 
 }  // namespace lamina

@@ -24,7 +24,7 @@ struct Descriptor {
   int number;
 };
 
-/// What a new file may allow, before the umask.
+/// The permissions of a new file, before the umask.
 inline constexpr mode_t file_mode = 0666;
 
 [[noreturn]] inline void fail_to_write(const std::filesystem::path& path, int error = errno) {

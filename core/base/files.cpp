@@ -48,7 +48,7 @@ void write_file(const fs::path& path, std::string_view content) {
 
 void AppendFile::append(std::string_view bytes) {
   file_.append(bytes);
-  if (!std::exchange(has_its_place_, true)) file_.commit();
+  if (!std::exchange(is_committed_, true)) file_.commit();
 }
 
 }  // namespace lamina

@@ -18,7 +18,8 @@ std::string read_rest(int descriptor, const std::filesystem::path& path, const L
 /// A `NewFile` whose content comes all at once.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
-/// A log: a `NewFile` that takes its place with the first `append`, and grows from there by whole appends.
+/// A log file. The first `append` replaces any older file, as `NewFile::commit` does. An append that fails leaves no
+/// part of itself behind.
 class AppendFile {
  public:
   explicit AppendFile(std::filesystem::path path) : file_(std::move(path)) {}
@@ -28,7 +29,7 @@ class AppendFile {
 
  private:
   NewFile file_;
-  bool has_its_place_ = false;
+  bool is_committed_ = false;
 };
 
 }  // namespace lamina

@@ -33,7 +33,8 @@ bool is_row_of_numbers(const Value& value) {
   return value.is_list() && std::ranges::all_of(value.items(), &Value::is_number);
 }
 
-/// An `indent` below 0 keeps it on one line. So does each row of a matrix, which would otherwise be mostly blanks.
+/// With an `indent` below 0 the value takes one line. A row of a matrix always does, or the text would be mostly
+/// blanks.
 void append_json(std::string& text, const Value& value, int indent, int depth) {
   if (value.kind() == Value::Kind::packed) return append_json(text, value.unpacked(), -1, depth);
   if (!value.is_list() && !value.is_map()) {

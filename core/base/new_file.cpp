@@ -26,7 +26,7 @@ void sync_folder_of(const fs::path& path) {
   if (folder.number >= 0) fsync(folder.number);
 }
 
-/// Also where the last link points to a file that is not there yet.
+/// Unlike `fs::canonical`, this also works where the last link points to a file that does not exist yet.
 fs::path with_links_followed(fs::path path) {
   constexpr int most_links = 40;
   std::error_code no_link;
@@ -76,7 +76,7 @@ NewFile::~NewFile() {
 
 /// `create(name)` returns false, with errno at EEXIST, where the name is taken.
 template <class Create> void NewFile::claim_name(const Create& create) {
-  // It leaves room for the suffix within the 255 bytes of a name.
+  // This length leaves room for the suffix within the 255 bytes of a name.
   constexpr std::size_t longest = 200;
   const std::string stem = target_.filename().string().substr(0, longest);
   for (int number = 0; partial_.empty();) {
@@ -97,7 +97,7 @@ void NewFile::open_beside_target() {
     flock(descriptor_, LOCK_EX);
     return;
   }
-  // NFS and some others have no files without names. What a kill leaves there is removed by the next writer.
+  // NFS and some others lack O_TMPFILE. There a killed process leaves a partial file, which the next writer removes.
   claim_name([&](const fs::path& name) {
     // Another writer may take the file for abandoned in the moment before it is locked.
     do {
@@ -133,7 +133,7 @@ void NewFile::sync() {
 void NewFile::commit() {
   if (is_in_place()) return;
   sync();
-  // A link cannot replace a file, so content without a name takes one for the moment of the rename.
+  // `linkat` cannot replace a file, so an unnamed file first gets a temporary name, and is then renamed.
   claim_name([&](const fs::path& name) {
     return linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
   });

@@ -11,8 +11,8 @@
 namespace lamina {
 
 /// Content that takes a file's place in one step, at `commit`. Until then the older file stays as it was, and the
-/// content has no name, so neither an error nor a kill leaves anything behind. Of several writers the last one wins
-/// whole. The file keeps its mode, and a symbolic link keeps pointing to it.
+/// content has no name, so neither an error nor a kill leaves anything behind. If several write at once, the last to
+/// commit wins. The file keeps its mode, and a symbolic link keeps pointing to it.
 ///
 /// A device or a pipe, such as /dev/stdout, is written in place. A failure is a RunError.
 class NewFile {
@@ -23,7 +23,7 @@ class NewFile {
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
 
-  /// It may go on after `commit`. A failure then takes back what it had written of `bytes`.
+  /// This may also be called after `commit`. If it fails, the file is cut back to its size before the call.
   void append(std::string_view bytes);
   /// For a header that is completed last. A file that is written in place does not allow it.
   void write_at(std::int64_t offset, std::string_view bytes);
@@ -40,7 +40,7 @@ class NewFile {
   std::filesystem::path path_;
   /// The file to replace, with links followed.
   std::filesystem::path target_;
-  /// The content's own name, while it has one.
+  /// The temporary name of the new content. It is empty while the content has none, and after `commit`.
   std::filesystem::path partial_;
   int descriptor_ = -1;
   std::int64_t size_ = 0;
@@ -51,7 +51,7 @@ class ProtectedFiles {
  public:
   struct File {
     std::filesystem::path path;
-    /// Completes "It is", as "the model file itself" does.
+    /// Follows "It is" in the error message, as in "the model file itself".
     std::string role;
   };
 
@@ -60,7 +60,7 @@ class ProtectedFiles {
   ProtectedFiles(const ProtectedFiles&) = delete;
   ProtectedFiles& operator=(const ProtectedFiles&) = delete;
 
-  /// Throws an InputError if any that lives on this thread holds the file.
+  /// Throws an InputError if the file is protected on this thread.
   static void require_absent(const std::filesystem::path& path);
 
  private:
@@ -68,8 +68,8 @@ class ProtectedFiles {
   const ProtectedFiles* outer_;
 };
 
-/// For a file that the user names, before the work begins. A folder that is not there, a file that is read-only and
-/// one that is protected are wrong arguments, and not failures to write.
+/// Checks an output file that the user names, before the work begins. It throws an InputError if the folder is missing,
+/// or if the file is read-only or protected.
 void check_output(const std::filesystem::path& file);
 
 }  // namespace lamina

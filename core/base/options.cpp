@@ -11,6 +11,7 @@
 namespace lamina {
 namespace {
 
+/// In lower case, and without `_` and `-`.
 std::string folded(std::string_view name) {
   std::string result;
   for (const unsigned char letter : name) {
@@ -46,6 +47,7 @@ std::string colon_hint(const std::string& word) {
   return colon < word.size() - 1 && word[colon + 1] != ' ' ? " Put a space after each colon." : "";
 }
 
+/// The value, with this location for its errors.
 Value placed(Value value, const Location& place) {
   value.location = place;
   return value;

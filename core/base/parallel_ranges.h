@@ -7,7 +7,7 @@
 
 namespace lamina {
 
-/// At a few nanoseconds each, so many items are worth handing to another thread.
+/// When an item takes a few nanoseconds, this many make a task that is worth handing to another thread.
 inline constexpr std::int64_t items_in_task = 4096;
 
 inline std::int64_t range_count(std::int64_t count, std::int64_t step) { return (count + step - 1) / step; }

@@ -36,7 +36,7 @@ SampleBlock::SampleBlock(const SampleForm& form, std::int64_t rows) : samples{ro
 std::vector<RowRange> spread_ranges(std::int64_t total, std::int64_t count) {
   std::vector<RowRange> ranges(count);
   for (std::int64_t i = 0; i < count; ++i) {
-    // Not at equal steps, which could meet only one of several series that take turns.
+    // A hash picks the row within its stretch. Equal steps could land on only one of several interleaved series.
     const std::int64_t first = i * total / count, room = (i + 1) * total / count - first;
     ranges[i] = {first + static_cast<std::int64_t>((i * 0x9E3779B97F4A7C15U >> 32) % room), 1};
   }

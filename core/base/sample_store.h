@@ -72,9 +72,9 @@ class SampleStore {
   mutable Traffic traffic;
 };
 
-/// `count` of `total` rows, evenly spread.
+/// `count` of `total` rows, evenly spread, each as a range of one row.
 std::vector<RowRange> spread_ranges(std::int64_t total, std::int64_t count);
-/// The same as single rows, and all of them where there are no more than `most`.
+/// The indices of `most` such rows, or of all rows if there are no more than that.
 std::vector<std::int64_t> spread_picks(std::int64_t total, std::int64_t most);
 
 }  // namespace lamina

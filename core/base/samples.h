@@ -50,7 +50,8 @@ struct Samples {
   std::vector<std::int32_t> labels = {};
   /// Empty where every sample weighs 1.
   std::vector<double> weights = {};
-  /// `SparseInputs` in place of `inputs`; or else the samples are streamed, have only `count`, and suit no Predictor.
+  /// Null for dense samples in memory. A `SparseInputs` takes the place of `inputs`. Any other store means that the
+  /// samples are streamed: they then have only `count`, and a Predictor cannot take them.
   std::shared_ptr<const SampleStore> store = {};
   /// Null where all samples' targets are on one scale.
   std::shared_ptr<const OutputScaling> output_scaling = {};
@@ -79,7 +80,7 @@ struct TargetShape {
   std::vector<std::int64_t> class_counts = {};
   /// With a list of losses: where they begin among the samples' dense targets, of which a label takes one.
   int first = 0;
-  /// And the outputs that predict them. It is 0 where an earlier loss has the same targets, and predicts them.
+  /// With a list of losses: the number of outputs that predict them, or 0 where an earlier loss already does.
   int outputs = 0;
 };
 

@@ -8,7 +8,7 @@
 
 namespace lamina {
 
-/// The `store` of samples in memory that have this in place of `inputs`. Their targets and weights are their own.
+/// The inputs of sparse samples in memory, held as their `store`. Their targets and weights stay in the `Samples`.
 struct SparseInputs : SampleStore {
   /// A value for each input.
   std::shared_ptr<const std::vector<double>> usual;
@@ -40,13 +40,15 @@ inline const SparseInputs* sparse_inputs_of(const Samples& samples) {
   return dynamic_cast<const SparseInputs*>(samples.store.get());
 }
 
-/// The `all` of streamed samples, or null.
+/// The sparse samples in memory that streamed samples are read from, or null if they are read from disk.
 inline const Samples* held_sparsely(const Samples& streamed) {
   const auto* held = dynamic_cast<const SparseSamples*>(streamed.store.get());
   return held != nullptr ? held->all.get() : nullptr;
 }
 
-/// These take samples with `SparseInputs`. The first two give a copy of some, which is sparse or dense.
+// These three take samples whose store is a `SparseInputs`.
+
+/// Copies of the chosen rows, with sparse or with dense inputs.
 Samples sparse_copy(const Samples& sparse, std::span<const RowRange> ranges);
 Samples dense_copy(const Samples& sparse, RowRange range);
 /// Writes what the samples have of targets, labels and weights.

@@ -30,7 +30,7 @@ class Value {
   /// The same value as one line of JSON, which takes far less memory than a long list's nodes do. It can be written
   /// as JSON, and nothing else can read it before it is unpacked.
   Value packed() const;
-  /// A copy, where it is not packed.
+  /// The tree that a packed value stands for. Any other value is copied.
   Value unpacked() const;
 
   Kind kind() const { return kind_; }

@@ -34,9 +34,10 @@ void check_tiny_gradients(const Plugin& plugin, const Registry& registry);
 /// Whether the formula uses `straight_through`, so that its gradient is not that of its value.
 bool has_surrogates(const Plugin& plugin);
 
-// These put it in a small model.
-/// For a plugin to which Lamina adds a part of the gradient: that of an embedding's tensors, or the way through
-/// parts, statistics or members.
+// These train a small model that holds the plugin.
+
+/// Applies where Lamina computes part of the gradient itself: for an embedding's tensors, and for a formula that takes
+/// parts, batch statistics or members.
 void check_model_gradients(const Plugin& plugin, const Registry& registry);
 void check_fusion(const Plugin& plugin, const Registry& registry);
 void check_gpu_compilation(const Plugin& plugin, const Registry& registry);

@@ -25,7 +25,8 @@ struct Bench {
   bool is_of_optimizer;
 };
 
-/// The back ends compile fused and unfused code apart, and each precision apart. These two cover both of each.
+/// The back ends compile separate code with and without fusion, and for each precision. Checking `exact_unfused` and
+/// `single_fused` covers both settings of each.
 struct Variant {
   Precision precision;
   bool fusion;
@@ -64,7 +65,7 @@ bool only_has_momentum(const LaminaPlugin& abi) {
                              [](const LaminaOption* option) { return std::string_view(option->name) == "momentum"; });
 }
 
-/// The plugin with its defaults, which shows what it asks of a model.
+/// The plugin as a lone layer with its default options, which shows what it asks of a model.
 Layer alone(const Plugin& plugin) { return make_subjects(plugin, {{1, 12}}).front().layer(); }
 
 /// Lists of layers to try in turn. The first also sends a gradient through the plugin, but a plugin may have to come
@@ -213,9 +214,9 @@ class FirstStep {
 void check_model_gradients(const Plugin& plugin, const Registry& registry) {
   constexpr std::int64_t max_probes = 12;
   const Layer layer = alone(plugin);
-  const bool is_helped =
+  const bool core_adds_gradient =
       layer.embedding || layer.parts() > 1 || layer.takes_statistics() || layer.members > 1 || layer.repeats_rows();
-  if (!is_helped || has_surrogates(plugin)) return;
+  if (!core_adds_gradient || has_surrogates(plugin)) return;
   const Bench bench = make_bench(plugin, registry);
   FirstStep first(bench);
   for (std::size_t tensor = 0; tensor < bench.job.model().tensors.size(); ++tensor) {

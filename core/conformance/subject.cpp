@@ -14,7 +14,7 @@ namespace {
 
 constexpr int categories = 5;
 constexpr int fitted_rows = 64;
-/// For a layer that reads the model's input from some column on.
+/// Extra model inputs, so that a layer which reads the model's input from some column on finds enough of them.
 constexpr int spare_model_inputs = 1024;
 /// The search for a width that a plugin accepts ends here.
 constexpr int widest_tried = 4096;
@@ -255,7 +255,7 @@ Inputs make_inputs(const Subject& subject, std::uint64_t seed) {
       layer.has(LAMINA_TRAIT_NORMAL_NOISE) ? drawn(rows * width, draw_normal) : drawn(rows * width, draw_uniform)};
   if (layer.plugin.is_loss())
     inputs.given = {"the target", width, random_targets(layer.plugin, {rows, width}, generator)};
-  // Their authors never see the output's gradient, so messages may as well show the plain slope.
+  // These formulas never see the output's gradient. With a gradient of 1, messages show their plain derivative.
   if (layer.plugin.is_loss() || subject.abi().kind == LAMINA_KIND_POINTWISE || subject.is_activation)
     std::ranges::fill(inputs.output_gradient.values, 1);
   return inputs;

@@ -11,7 +11,7 @@
 namespace lamina {
 namespace {
 
-/// As `decode_row` does, for one task with so many outputs.
+/// The graph's form of `decode_row`, for one task whose outputs are `width` columns.
 int decode(Graph& graph, int outputs, int width, std::span<const Units> units, const Preprocessing& preprocessing) {
   if (preprocessing.task == Task::classification) {
     if (width == 1) outputs = graph.side_by_side({graph.op("Sub", {graph.vector({1}), outputs}), outputs});

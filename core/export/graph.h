@@ -77,7 +77,7 @@ class Graph : public GraphBuilder {
   const std::vector<Constant>& constants() const { return constants_; }
   const std::vector<Node>& nodes() const { return nodes_; }
 
-  /// By value, whether an output depends on it.
+  /// For each value's number, whether an output depends on that value.
   std::vector<bool> needed() const;
 
  private:

@@ -1,4 +1,4 @@
-// As libonnx itself is built.
+// ONNX's headers need the definitions that libonnx itself was built with.
 #define ONNX_NAMESPACE onnx
 #define ONNX_ML 1
 

@@ -16,6 +16,7 @@ namespace {
 
 using Type = Graph::Type;
 
+/// `first`, `first + 1` and so on.
 std::vector<double> counting(int first, std::size_t count) {
   std::vector<double> numbers(count);
   std::iota(numbers.begin(), numbers.end(), first);

@@ -15,7 +15,7 @@ using series::SmootherGains;
 // the level, the slope and the errors, and then the season's pattern, which turns so that the next row's comes first.
 enum StateRow { level_row, slope_row, error_row, pattern_row };
 
-/// For each smoother, one of two things by its bank.
+/// A value for each smoother: the first for the bank that smooths values, and the second for that of logarithms.
 std::vector<double> by_bank(double of_values, double of_logarithms) {
   std::vector<double> each(SmootherGains::count, of_values);
   each.resize(smoother_count, of_logarithms);
@@ -40,7 +40,7 @@ template <class Get> Tensor matrix(Tensor like, int rows, int columns, const Get
   return like.constant(cells).reshaped(rows, columns);
 }
 
-/// `first` is [lags, 2], and the result [1, 2].
+/// The starting slope of the values and of their logarithms, as [1, 2]. `first` holds the first rows, as [lags, 2].
 Tensor first_rise(Tensor first, int lags, int season) {
   const auto weight = [&](int, int i) {
     const double sign = (i >= lags - season ? 1 : 0) - (i < season ? 1 : 0);
@@ -67,7 +67,8 @@ Tensor first_state(Tensor first, Tensor rise, int lags, int season) {
   return joined({level, slope, level * 0, pattern}, 0);
 }
 
-/// `row` has the value and its logarithm, the rise of each, the gain of a plain mean, and 1.
+/// One step of all smoothers. `row` holds six numbers: the value, its logarithm, the rise of each of those two, the
+/// gain of a plain mean, and the constant 1.
 Tensor next_state(Tensor state, Tensor row, int season) {
   const SmootherGains& gains = series::smoother_gains();
   const Tensor carried = state.rows_at({slope_row}) * of_gains(row, gains.damping);
@@ -109,7 +110,7 @@ Tensor delayed(Tensor matrix, int rows, int columns) {
 }
 
 Tensor trace_smoothing(Tensor past, const Window& window, std::span<const double> preferences) {
-  // It is never added, since ONNX Runtime drops the addition of a number that is 0 in float32.
+  // This is used as a lower bound and never added, since ONNX Runtime drops the addition of what is 0 in float32.
   constexpr double tiny = 1e-300;
   const int lags = window.lags, season = window.season;
   const Tensor index = row_numbers(past);

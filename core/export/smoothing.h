@@ -10,7 +10,7 @@ namespace lamina {
 /// Each row's place from 0, for a float64 matrix of one column.
 Tensor row_numbers(Tensor column);
 
-/// The row so many before each, with zeros before the first.
+/// The matrix shifted down by `rows`, with zeros shifted in.
 Tensor delayed(Tensor matrix, int rows, int columns);
 
 /// `series::Smoothing` over a whole past, which is [rows, 1], and its forecast, which is [horizon, 1].

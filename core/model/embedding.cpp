@@ -28,7 +28,7 @@ bool is_edge(const Operand& operand) {
   return operand.kind == Operand::Kind::bin_start || operand.kind == Operand::Kind::bin_end;
 }
 
-/// Its errors have no place yet.
+/// Its errors have no location. `set_up_embedding` adds that of the layer.
 class EmbeddingSetup {
  public:
   EmbeddingSetup(Layer& layer, Model& model, const LaminaEmbedding& declared)

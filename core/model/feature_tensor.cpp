@@ -17,15 +17,15 @@ bool fits_row(const Feature& feature) {
          feature.scaler.curve != Scaler::Curve::logarithm;
 }
 
-/// Whether nothing else in the preprocessing counts on its list of features.
-bool may_be_parted(const Preprocessing& preprocessing) {
+/// The rest must load by itself, so nothing else in it may refer to the features that are taken out.
+bool may_be_split(const Preprocessing& preprocessing) {
   return preprocessing.kind == plain_table_kind() && !preprocessing.statistics;
 }
 
 }  // namespace
 
-PartedFeatures::PartedFeatures(const Preprocessing& whole) : rest(whole) {
-  if (!may_be_parted(whole) || std::ssize(whole.features) <= least_rows) return;
+SplitFeatures::SplitFeatures(const Preprocessing& whole) : rest(whole) {
+  if (!may_be_split(whole) || std::ssize(whole.features) <= least_rows) return;
   // The first stays, so that the rest is valid by itself.
   const auto first = std::find_if_not(whole.features.rbegin(), whole.features.rend() - 1, fits_row).base();
   if (whole.features.end() - first < least_rows) return;
@@ -38,7 +38,7 @@ PartedFeatures::PartedFeatures(const Preprocessing& whole) : rest(whole) {
   }
 }
 
-void PartedFeatures::add_to(TensorWriter& writer, const std::string& prefix) const {
+void SplitFeatures::add_to(TensorWriter& writer, const std::string& prefix) const {
   if (!rows.empty()) writer.add(prefix + feature_tensor_name, {std::ssize(rows) / fields, fields}, rows, true);
 }
 
@@ -46,7 +46,7 @@ Preprocessing with_feature_tensor(Preprocessing rest, const TensorFile& file, co
   const TensorFile::Tensor* tensor = file.find(prefix + feature_tensor_name);
   if (tensor == nullptr) return rest;
   const auto require = [&](bool holds) { require_valid(holds, file.metadata(), "the tensor of features"); };
-  require(may_be_parted(rest) && tensor->shape.size() == 2 && tensor->shape[1] == fields);
+  require(may_be_split(rest) && tensor->shape.size() == 2 && tensor->shape[1] == fields);
   std::vector<bool> is_used(rest.columns.size());
   for (const Feature& feature : rest.features) is_used[feature.column] = true;
   for (const int used : rest.target_columns) is_used[used] = true;

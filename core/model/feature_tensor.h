@@ -1,6 +1,7 @@
 #pragma once
 
-// As JSON, a million features would take gigabytes on their way to a model file, and be past the limit of its header.
+// A very long list of features is stored in a model file as a tensor. As JSON, a million features would take gigabytes
+// of memory to write, and would exceed the size limit of the file's header.
 
 #include "model/safetensors.h"
 #include "prepare/preprocessing.h"
@@ -11,8 +12,8 @@ namespace lamina {
 inline constexpr const char* feature_tensor_name = "preprocessing.features";
 
 /// The preprocessing without those features, and their rows. There are none where the list is short.
-struct PartedFeatures {
-  explicit PartedFeatures(const Preprocessing& whole);
+struct SplitFeatures {
+  explicit SplitFeatures(const Preprocessing& whole);
 
   /// This must outlive the writer.
   void add_to(TensorWriter& writer, const std::string& prefix) const;

@@ -133,7 +133,7 @@ void check_operands_agree(const Layer& layer, const Model& model) {
   }
 }
 
-/// The other end of a general layer's LaminaSetup.
+/// The functions that a general layer calls through its LaminaSetup.
 struct SetupCalls {
   Layer& layer;
   Model& model;
@@ -234,7 +234,7 @@ Layer resolve_layer(const Plugin& plugin, const Value& component, std::span<cons
     value = resolve_component(value, initializer_specs(), "initializer");
     value.location = place;
   }
-  // A chain's full form has neither key, so that release 1.0.0 reads it.
+  // Keys that are not set are left out, so that release 1.0.0 can still read a model without branches or sharing.
   for (const char* key : {"from", "share"}) {
     if (!plugin.has_option(key) && wiring_key(layer, key).is_null()) layer.options.erase(key);
   }
@@ -282,7 +282,7 @@ int add_tensor(Layer& layer, Model& model, TensorInfo tensor) {
   }
   const std::string prefix = layer.name + ".";
   tensor.name = prefix + tensor.name;
-  // Only the layer's own tensors and those of its children begin so, and they are the latest.
+  // Only the layer's own tensors and those of its children have this prefix, and they were added last.
   for (auto other = model.tensors.rbegin(); other != model.tensors.rend() && other->name.starts_with(prefix); ++other) {
     if (other->name == tensor.name) throw InputError(fmt::format("It has two tensors called '{}'.", tensor.name));
   }

@@ -211,7 +211,8 @@ using InputFinder = std::function<std::vector<int>(std::span<const Value> names)
 Model build_model(const Registry& registry, const Value& layers, const Value& loss, const DataShape& data,
                   const Value& freeze = {}, const InputFinder& find_inputs = {});
 
-/// The layers up to `last`, with their tensors, which are the first of the model's. `loss` must have no link.
+/// The layers up to `last`, with their tensors, which are the first of the model's. `loss` must predict its input
+/// unchanged, as MSE does.
 Model cut_model(const Model& model, int last, const Plugin& loss);
 
 /// Equal for models that differ only in per-trial options, which may then train as trials of one job.

@@ -115,17 +115,17 @@ bool ModelFile::is_weighted() const {
 
 std::string serialize(const ModelFile& content) {
   const std::int64_t members = std::ssize(content.members);
-  const bool has_later_windows = std::ranges::any_of(content.members, [](const TrainedModel& member) {
+  const bool has_version_2_window = std::ranges::any_of(content.members, [](const TrainedModel& member) {
     const Window* window = series::window_of(member.preprocessing);
     return window != nullptr && !window->suits_first_release();
   });
-  std::vector<PartedFeatures> parted;
-  for (const TrainedModel& member : content.members) parted.emplace_back(member.preprocessing);
+  std::vector<SplitFeatures> split;
+  for (const TrainedModel& member : content.members) split.emplace_back(member.preprocessing);
   TensorWriter writer;
   writer.set_metadata("format", format_name);
   const bool is_version_2 =
-      content.is_weighted() || has_later_windows ||
-      std::ranges::any_of(parted, [](const PartedFeatures& each) { return !each.rows.empty(); }) ||
+      content.is_weighted() || has_version_2_window ||
+      std::ranges::any_of(split, [](const SplitFeatures& each) { return !each.rows.empty(); }) ||
       std::ranges::any_of(content.members, &Preprocessing::needs_version_2, &TrainedModel::preprocessing);
   writer.set_metadata("format_version", std::to_string(is_version_2 ? format_version : 1));
   writer.set_metadata("precision", content.fp64 ? "fp64" : "fp32");
@@ -138,8 +138,8 @@ std::string serialize(const ModelFile& content) {
     if (content.is_weighted()) writer.set_metadata(prefix + "ensemble_weight", to_json(ensemble_weight));
     writer.set_metadata(prefix + "layers", to_json(model->layers_config));
     writer.set_metadata(prefix + "loss", to_json(model->loss_config));
-    writer.set_metadata(prefix + "preprocessing", stored_preprocessing_of(content, m, parted[m].rest));
-    parted[m].add_to(writer, prefix);
+    writer.set_metadata(prefix + "preprocessing", stored_preprocessing_of(content, m, split[m].rest));
+    split[m].add_to(writer, prefix);
     if (!forecast_errors.is_null()) writer.set_metadata(prefix + "forecast_errors", to_json(forecast_errors));
     for (std::size_t t = 0; t < weights.size(); ++t) {
       writer.add(prefix + model->tensors[t].name, model->tensors[t].shape, weights[t], content.fp64);

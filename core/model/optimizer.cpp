@@ -12,7 +12,7 @@ namespace {
   throw InputError(options.location, fmt::format("In the optimizer ({}): {}", options.at("type").text(), cause));
 }
 
-/// They are empty where the config has none, or where the plugin has an option of that name.
+/// The entries of `groups`. There are none if the key is left out, or if the plugin has an option of that name.
 std::vector<Value> listed_groups(const Plugin& plugin, const Value& options) {
   const Value* groups = options.find("groups");
   if (groups == nullptr || plugin.has_option("groups")) return {};
@@ -49,7 +49,7 @@ void assign_group(const Value& names, int group, const Model& model, std::vector
   }
 }
 
-/// The matrices of affine layers from which every way to a loss leads through another.
+/// The weights of the hidden affine layers: those that reach a loss only through another affine layer.
 std::vector<int> hidden_matrices(const Model& model) {
   std::vector<bool> is_output(model.layers.size() + 1);
   for (const Head& head : model.heads) is_output[head.loss.source + 1] = true;
@@ -127,7 +127,7 @@ Value resolve_optimizer(const Registry& registry, const Value& component) {
   const ComponentSpec spec = optimizer_spec(plugin);
   Value options = resolve_component(component, {&spec, 1}, "optimizer");
   options.location = component.location;
-  // Without groups, the full form is that of release 1.0.0.
+  // An unset `groups` is left out, so that the full form stays as release 1.0.0 wrote it.
   if (!plugin.has_option("groups") && options.at("groups").is_null()) options.erase("groups");
   std::vector<Value> groups = listed_groups(plugin, options);
   for (Value& group : groups) {
@@ -136,6 +136,7 @@ Value resolve_optimizer(const Registry& registry, const Value& component) {
       throw InputError(decay.location, fmt::format("{} has no weight decay.", plugin.spec.type));
   }
   if (!groups.empty()) options.set("groups", Value::list(std::move(groups)));
+  // The plugin may refuse its options when it is created.
   make_group(plugin, options, 1);
   return options;
 }

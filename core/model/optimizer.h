@@ -31,7 +31,7 @@ struct Optimizer {
   Plugin plugin;
   /// The full form of its component.
   Value options;
-  /// Its own, before the schedule.
+  /// The rates that its options give, before the schedule changes them.
   Rates rates;
   bool has_momentum = false;
   /// It keeps a value under each of these names for each weight.
@@ -56,7 +56,7 @@ Value resolve_optimizer(const Registry& registry, const Value& component);
 
 Optimizer build_optimizer(const Registry& registry, const Value& component, const Model& model);
 
-/// Whether a weight of 0 stays 0 while its gradient is, as the padding of a GPU's tensors must.
+/// Whether a weight of 0 stays 0 while its gradient is 0, as the padding of a GPU's tensors must.
 bool keeps_zeros(const Optimizer& optimizer, bool fp64);
 
 /// Equal for optimizers that differ only in what may differ between the trials of one job.

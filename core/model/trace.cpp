@@ -70,7 +70,7 @@ class Tracer {
     return reshaped(node("Expand", {reshaped(x, {-1, 1, width}), integers({1, members, 1})}), {-1, width});
   }
 
-  /// A loss with several outputs gives one for all targets and then the next, but each target's belong together.
+  /// A loss with several outputs for each target orders its columns by output. Predictions are ordered by target.
   int predictions(const Layer& loss) {
     const int y = output_of(loss.source);
     if (loss.parts() == 1) return trace(loss, {y});

@@ -22,8 +22,8 @@ class GraphBuilder {
                    const std::vector<std::pair<std::string, std::int64_t>>& attributes) = 0;
 };
 
-/// Adds the model's inference, the loss's link included, from `input` [rows, inputs], and returns its predictions.
-/// A layer without a rule for export is named in an InputError.
+/// Adds the model's inference, including the loss's `predict`, from `input` [rows, inputs], and returns its
+/// predictions. A layer without a rule for export is named in an InputError.
 int trace_model(const Model& model, const Weights& weights, GraphBuilder& builder, int input);
 
 }  // namespace lamina

@@ -82,7 +82,7 @@ OptionSpec to_spec(const LaminaOption& option, const Location& library) {
   return spec;
 }
 
-/// A GPU is given only the numbers of an optimizer, and no pair of a layer.
+/// The GPU back end passes an optimizer only a fixed set of numbers, so no lists, and it passes a layer no pairs.
 void check_option_type(const Plugin& plugin, const LaminaOption& option, const Location& place) {
   const std::string_view name = option.name;
   const bool is_pair = option.type == LAMINA_OPTION_PAIR;

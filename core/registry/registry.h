@@ -42,7 +42,7 @@ std::vector<std::filesystem::path> built_in_plugin_folders();
 
 class Registry {
  public:
-  /// Loads the built-in folders, the folders in LAMINA_PLUGIN_PATH, and then `libraries`.
+  /// Loads the built-in folders, the folders in LAMINA_PLUGIN_PATH, those of the `Context`, and then `libraries`.
   explicit Registry(std::span<const std::filesystem::path> libraries = {},
                     const std::vector<std::filesystem::path>& built_in = built_in_plugin_folders());
 

@@ -68,7 +68,7 @@ def call(work: Callable[[Handle], T], resources: Resources, verbose: bool | None
     """Returns `work(context)`.
 
     Python handles a signal only between its own instructions, so the work runs on another thread while this one waits
-    for its events. Each call has a context of its own, and so no thread is left for a fork to lose.
+    for its events. Each call has a context of its own, so no pool threads outlive it and a later fork is safe.
     """
     # Each event is a function to run on this thread. None ends them.
     events: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
@@ -106,7 +106,6 @@ def call(work: Callable[[Handle], T], resources: Resources, verbose: bool | None
     worker = threading.Thread(target=run, name="lamina")
     try:
         worker.start()
-        # The timeout lets Python see a signal that the system gave to another thread.
         while (event := _next_event(events)) is not None:
             event()
     except BaseException as interruption:
@@ -126,6 +125,7 @@ def call(work: Callable[[Handle], T], resources: Resources, verbose: bool | None
 
 
 def _next_event(events: "queue.SimpleQueue[Callable[[], None] | None]") -> Callable[[], None] | None:
+    # The timeout lets Python see a signal that the system gave to another thread.
     try:
         return events.get(timeout=0.1)
     except queue.Empty:

@@ -14,7 +14,7 @@ from ._errors import InputError
 _INTEGER_FORMATS = {"i1": "c", "u1": "C", "i2": "s", "u2": "S", "i4": "i", "u4": "I", "i8": "l", "u8": "L"}
 _TIME_UNITS = {"s": "s", "ms": "m", "us": "u", "ns": "n"}
 
-# The first that fits counts, since a boolean is an integer and so is NumPy's duration.
+# The first match wins. Numbers come late, since booleans and NumPy's durations are subclasses of integers.
 _KINDS: list[tuple[str, tuple[type, ...]]] = [
     ("text", (str,)),
     ("booleans", (bool, np.bool_)),

@@ -103,7 +103,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         settings = self._settings(targets.shape[1], sample_weight is not None)
         model = train_on_tables(self.config, tables, settings, self._resources(), self.verbose)
         self._adopt(model, targets)
-        # Where the cells that the fast call takes lie in an array's row. A frame's rows do not take that way.
+        # For `_predict_usual_row`: the columns of an array that the model reads. Frames never use that path.
         is_named = hasattr(self, "feature_names_in_")
         self._input_places = None if is_named else np.array([int(name[1:]) for name in model.inputs])
         self.model_ = model

@@ -58,6 +58,5 @@ def from_data(classes: Sequence[str], data: Any, target: str) -> tuple[NDArray[A
     found = [labels[place] for place in places_among(classes, labels) if place is not None]
     if len(found) < len(classes):
         return from_text(classes), None
-    return np.array(found, dtype=object if isinstance(found[0], str) else None), column.dtype if is_pandas(
-        data
-    ) else None
+    pandas_dtype = column.dtype if is_pandas(data) else None
+    return np.array(found, dtype=object if isinstance(found[0], str) else None), pandas_dtype

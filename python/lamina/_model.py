@@ -214,9 +214,9 @@ class Model:
         return self.classes[[places[text] for text in texts]]
 
     def _predict_usual_row(self, row: NDArray[Any]) -> NDArray[np.float64] | None:
-        """The outputs for a number in each of `inputs`, by the fast call.
+        """The outputs for a number in each of `inputs`, by `lamina_predict_row`, which is faster than a table.
 
-        That call gives no warnings, so a row that may deserve one, being outside the training range, gets None.
+        That call gives no warnings, so this returns None for a row outside the training range, which may deserve one.
         """
         if not (self._takes_only_numbers and ((row >= self._lows) & (row <= self._highs)).all()):
             return None

@@ -18,7 +18,7 @@ def _in_notebook() -> bool:
 
 
 class Progress:
-    """With `verbose` None it shows only where it can be taken away again. With True a log gets a line now and then."""
+    """With `verbose` None, progress shows only where it can be erased. With True, a log also gets occasional lines."""
 
     def __init__(self, verbose: bool | None) -> None:
         self._in_notebook = _in_notebook()
