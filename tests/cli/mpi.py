@@ -98,7 +98,7 @@ def wait_for_an_epoch(job, folder):
 
 
 def hard_run(runner, rows=77):
-    """All that looks across a batch's rows. Neither 2 nor 3 divides the batch."""
+    """A config with every feature that combines a batch's rows, and a batch that 2 or 3 ranks cannot split evenly."""
     config, columns = samples.classification(runner, rows=rows)
     samples.write_csv(config["data"]["train"], columns | {"w": np.random.default_rng(1).uniform(0, 3, rows)})
     validation = shutil.copy(config["data"]["train"], runner.folder / "validation.csv")
@@ -110,10 +110,14 @@ def hard_run(runner, rows=77):
     return config
 
 
-def assert_same_run(found, expected, tolerance=1e-9):
+def assert_same_weights(found, expected, tolerance):
     assert found.weights.keys() == expected.weights.keys()
     for name, values in expected.weights.items():
         np.testing.assert_allclose(found.weights[name], values, rtol=0, atol=tolerance, err_msg=name)
+
+
+def assert_same_run(found, expected, tolerance=1e-9):
+    assert_same_weights(found, expected, tolerance)
     for part in ("train", "validation"):
         losses = [[epoch[part]["loss"] for epoch in run.epochs] for run in (found, expected)]
         np.testing.assert_allclose(*losses, rtol=0, atol=tolerance)
@@ -127,5 +131,4 @@ def assert_same_sweep(found, expected):
             is_metric = key.startswith(("train.", "validation.", "test.")) and cell
             assert float(row[key]) == pytest.approx(float(cell), abs=1e-9) if is_metric else row[key] == cell, key
     assert found.summary["sweep"]["members"] == expected.summary["sweep"]["members"]
-    for name, values in expected.weights.items():
-        np.testing.assert_allclose(found.weights[name], values, rtol=0, atol=1e-9, err_msg=name)
+    assert_same_weights(found, expected, 1e-9)

@@ -5,7 +5,6 @@
 #include <random>
 
 #include "base/sample_store.h"
-#include "cpu/cpu_device.h"
 #include "cuda/cuda_device.h"
 #include "engine/common.h"
 
@@ -75,16 +74,6 @@ std::ostream& operator<<(std::ostream& stream, const Case& c) {
   return stream << c.layers << " " << c.loss << " inputs " << c.inputs << " classes " << c.classes << " targets "
                 << c.targets << " rows " << c.rows << " batch " << c.batch << " trials " << c.trials << " precision "
                 << static_cast<int>(c.precision) << " rule " << static_cast<int>(c.rule) << " fusion " << c.fusion;
-}
-
-const Registry& registry() {
-  static const Registry built_in;
-  return built_in;
-}
-
-Device& cpu() {
-  static const auto device = open_cpu();
-  return *device;
 }
 
 Device* gpu() {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "../built_ins.h"
 #include "engine/engine.h"
 
 namespace lamina::test {
@@ -51,8 +52,6 @@ std::ostream& operator<<(std::ostream& stream, const Case& c);
 /// A value head with two losses on one trunk, and a class head with weights on a deeper one.
 Case with_three_losses(Case c);
 
-const Registry& registry();
-Device& cpu();
 /// Null where there is no GPU.
 Device* gpu();
 

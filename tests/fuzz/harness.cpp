@@ -8,8 +8,6 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "cpu/cpu_device.h"
-
 extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t max_size);
 
 namespace lamina::fuzz {
@@ -45,16 +43,6 @@ struct Scratch {
 };
 
 }  // namespace
-
-const Registry& registry() {
-  static const Registry built_in;
-  return built_in;
-}
-
-Device& cpu() {
-  static const auto device = open_cpu();
-  return *device;
-}
 
 std::string sample(const std::string& name) { return LAMINA_FUZZ_SAMPLES "/" + name; }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "../built_ins.h"
 #include "engine/engine.h"
 
 namespace lamina::fuzz {
@@ -29,8 +30,8 @@ std::pair<std::string, std::string> split_cache(std::string_view bytes);
 /// With a last line that fits.
 std::string join_cache(const std::string& matrices, const std::string& description);
 
-const Registry& registry();
-Device& cpu();
+using test::cpu;
+using test::registry;
 
 /// The path of a file in `samples`.
 std::string sample(const std::string& name);

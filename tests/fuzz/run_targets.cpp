@@ -93,7 +93,7 @@ void predict(const TrainedModel& member, bool fp64) {
   try {
     write_as_csv(series::forecast_table(file, {{&preprocessing, decoded}}, model->outputs_per_target, 3, fp64));
   } catch (const RunError& error) {
-    // A sound file may hold weights whose forecast overflows.
+    // Even a valid model file may hold weights whose forecast overflows.
     if (!std::string_view(error.what()).starts_with("The forecast grows without bound")) throw;
   }
 }
@@ -142,8 +142,8 @@ void resume_sweep(const Checkpoint& checkpoint) {
   if (!members.empty()) model_file_of(cpu(), members);
 }
 
-/// A checksum that fits, or no change would get past it.
-std::string signed_anew(std::string bytes) {
+/// Corrects the checksum, which would otherwise make the reader refuse every mutated file.
+std::string with_valid_checksum(std::string bytes) {
   constexpr std::string_view key = R"("checksum":")";
   constexpr std::size_t digits = 16;
   const std::size_t at = bytes.find(key);
@@ -184,7 +184,7 @@ void try_model(std::string_view bytes) {
 }
 
 void try_checkpoint(std::string_view bytes) {
-  const Checkpoint checkpoint(put("checkpoint.safetensors", signed_anew(std::string(bytes))));
+  const Checkpoint checkpoint(put("checkpoint.safetensors", with_valid_checksum(std::string(bytes))));
   checkpoint.about().find("search") != nullptr ? resume_sweep(checkpoint) : resume_single(checkpoint);
 }
 

@@ -25,10 +25,10 @@ from modules import (
 )
 from objectives import (
     GAUSSIAN,
-    LATER_LOSSES,
     LOSS_VARIANTS,
     LOSSES,
     MSE,
+    OTHER_LOSSES,
     loss,
 )
 from several_losses import several_losses
@@ -37,7 +37,7 @@ from torch import nn
 from torch.nn import functional
 from training import tensors, train
 
-from optimizers import DEEP_OPTIMIZERS, LATER_OPTIMIZERS, OPTIMIZERS
+from optimizers import DEEP_OPTIMIZERS, OPTIMIZERS, OTHER_OPTIMIZERS
 
 HERE = Path(__file__).parent
 
@@ -256,12 +256,12 @@ def cases():
     yield from parts_and_members()
     options = {"embedding_dim": 2, "terms": 3, "ramps": 0.5, "waves": 0.25, "negative_slope": 1}
     yield train("MixedEmbedding", [{"type": "MixedEmbedding"} | options], [mixed()])
-    for name, objective in LATER_LOSSES.items():
+    for name, objective in OTHER_LOSSES.items():
         yield plain(name, objective, data={"weight": "weight"}, predicts=True)
     copies = nn.Sequential(*(nn.Sequential(nn.Linear(inputs, 4), nn.Tanh()) for inputs in (3, 4, 4)))
     yield train("Repeat", [{"type": "Repeat", "times": 3, "layers": [HIDDEN, "Tanh"]}], [copies])
     yield from graphs()
-    for optimizer in LATER_OPTIMIZERS:
+    for optimizer in OTHER_OPTIMIZERS:
         yield plain(optimizer, LOSSES["CrossEntropy"], optimizer=optimizer)
     yield plain("GaussianNLL", GAUSSIAN, data={"weight": "weight"}, predicts=True)
     yield tabm("TabM-GaussianNLL", GAUSSIAN, optimizer="AdamW-decay-clipped")

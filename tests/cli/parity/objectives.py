@@ -127,7 +127,8 @@ def mean_and_deviation(output):
 
 
 GAUSSIAN = loss("GaussianNLL", VALUES, 4, gaussian, mean_and_deviation)
-LATER_LOSSES = {
+# Unlike LOSSES, these are tried with only one optimizer.
+OTHER_LOSSES = {
     "Focal": loss("Focal", "label", 3, focal(2, torch.ones(3)), softmax),
     "Focal-class_weights": loss(
         {"type": "Focal", "gamma": 0.5, "class_weights": THREE.tolist()}, "label", 3, focal(0.5, THREE), softmax, THREE

@@ -15,7 +15,8 @@ OPTIMIZERS = {
     "AdamW-decay-clipped": ({"type": "AdamW", "lr": 0.02, "weight_decay": 0.3}, 0.4),
 }
 
-LATER_OPTIMIZERS = {
+# Those above are tried with every loss, and these with only one.
+OTHER_OPTIMIZERS = {
     "Lion": ({"type": "Lion"}, None),
     "Lion-decay-clipped": ({"type": "Lion", "lr": 0.01, "betas": [0.8, 0.9], "weight_decay": 0.3}, 0.4),
     "RMSprop": ({"type": "RMSprop"}, None),
@@ -38,7 +39,7 @@ DEEP_OPTIMIZERS = {
     "AdamW-groups": ({"type": "AdamW", "lr": 0.02, "weight_decay": 0.1, "groups": GROUPS}, None),
     "SGD-groups-clipped": ({"type": "SGD", "lr": 0.05, "momentum": 0.9, "weight_decay": 0.1, "groups": GROUPS}, 0.4),
 }
-ALL_OPTIMIZERS = OPTIMIZERS | LATER_OPTIMIZERS | DEEP_OPTIMIZERS
+ALL_OPTIMIZERS = OPTIMIZERS | OTHER_OPTIMIZERS | DEEP_OPTIMIZERS
 
 
 class Lion(torch.optim.Optimizer):
