@@ -11,16 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option, fashion_mnist_flags
+
 FLOORS = {"mlp": 0.97, "mse": 0.96, "binary": 0.96, "fashion_mnist": 0.892}
-
-
-def fashion_settings(folder: Path) -> list[str]:
-    return [
-        f"--set=data.{part}.{role}={json.dumps(str(folder / f'{prefix}-{content}-ubyte.gz'))}"
-        for part, prefix in (("train", "train"), ("test", "t10k"))
-        for role, content in (("inputs", "images-idx3"), ("targets", "labels-idx1"))
-    ]
 
 
 def train(options: argparse.Namespace, name: str, seed: int) -> tuple[float, float]:
@@ -28,7 +21,7 @@ def train(options: argparse.Namespace, name: str, seed: int) -> tuple[float, flo
     command = [options.runner, "--config", ROOT / "configs" / f"{name}.yaml", "--device", options.device]
     command += ["--set", f"seed={seed}", "--json", "--quiet"]
     if name == "fashion_mnist" and options.fashion:
-        command += fashion_settings(options.fashion)
+        command += fashion_mnist_flags(options.fashion)
     with tempfile.TemporaryDirectory() as folder:
         summary = json.loads(subprocess.run([*command, "--out", folder], check=True, stdout=subprocess.PIPE).stdout)
     return summary["test"]["accuracy"], summary["seconds"]
@@ -41,7 +34,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1, help="runs at one time")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--fashion", type=Path, metavar="FOLDER", help="the folder of Fashion-MNIST's four IDX files")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
 
     failures = 0

@@ -17,9 +17,9 @@ from threading import Lock
 from typing import Any
 
 import make_data
+from common import ROOT, as_flags, fashion_mnist_flags, plugin_build_command
 from workloads import CATEGORY_WIDTH, CONFIGURED, PLUGIN_ACTIVATION, WORKLOADS, Workload
 
-ROOT = Path(__file__).resolve().parents[1]
 TRAINING_SECONDS = 0.5
 WARM_PROCESSES = 3
 # Many workers share the GPU, and each compiles on one core.
@@ -63,8 +63,7 @@ class Bench:
     def plugin(self) -> Path:
         library: Path = self.options.plugin or self.scratch / "swish.so"
         if not self.options.plugin:
-            flags = ["-std=c++20", "-O3", "-shared", "-fPIC", f"-I{ROOT / 'core/include'}"]
-            self.once("plugin", lambda: self.run(["g++", *flags, ROOT / "examples/swish.cpp", "-o", library]))
+            self.once("plugin", lambda: self.run(plugin_build_command(ROOT / "examples/swish.cpp", library)))
         return library
 
 
@@ -77,10 +76,6 @@ class Case(ABC):
 
     @abstractmethod
     def measure(self) -> Result: ...
-
-
-def as_flags(settings: dict[str, object]) -> list[str]:
-    return [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
 
 
 def embeddings_of(w: Workload) -> list[object]:
@@ -239,12 +234,8 @@ class Process(Case):
 
 class LaminaProcess(Process):
     def accuracy(self) -> float:
-        files: dict[str, object] = {
-            f"data.{part}.{key}": str(self.options.fashion_mnist / f"{prefix}-{name}-ubyte.gz")
-            for part, prefix in (("train", "train"), ("test", "t10k"))
-            for key, name in (("inputs", "images-idx3"), ("targets", "labels-idx1"))
-        }
-        command = [self.options.runner, "--config", ROOT / "configs/fashion_mnist.yaml", *as_flags(files)]
+        files = fashion_mnist_flags(self.options.fashion_mnist)
+        command = [self.options.runner, "--config", ROOT / "configs/fashion_mnist.yaml", *files]
         command += ["--out", self.bench.folder() / "run", "--device", self.options.device, "--json", "--quiet"]
         # The driver and NVRTC keep a cache of their own, which must be cold too.
         output = self.bench.run(command, LAMINA_CACHE=self.cache / "lamina", CUDA_CACHE_PATH=self.cache / "cuda")

@@ -6,15 +6,13 @@ The time for pandas is of the call alone. The exit code is 1 if a goal is missed
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import Cost, add_runner_option, run_measured
+
 COLUMNS = 50
 
 # Both run as processes of their own, since a child's peak memory starts at its parent's.
@@ -35,25 +33,8 @@ print(time.perf_counter() - wall, time.process_time() - cpu)
 """
 
 
-@dataclass
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-    def __str__(self) -> str:
-        return f"{self.seconds:6.2f} s, {self.cpu_seconds:6.2f} s of CPU, {self.megabytes:5.0f} MB at the peak"
-
-
-def measure(command: list[str | Path]) -> tuple[Cost, str]:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{command[0]} failed.")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6), output
+def describe(cost: Cost) -> str:
+    return f"{cost.seconds:6.2f} s, {cost.cpu_seconds:6.2f} s of CPU, {cost.peak_bytes / 1e6:5.0f} MB at the peak"
 
 
 def compare(rows: int, options: argparse.Namespace) -> tuple[Cost, Cost]:
@@ -61,10 +42,11 @@ def compare(rows: int, options: argparse.Namespace) -> tuple[Cost, Cost]:
         table, config = Path(scratch, "table.csv"), Path(scratch, "config.yaml")
         subprocess.run([sys.executable, "-c", WRITE, table, str(rows), str(COLUMNS), options.style], check=True)
         config.write_text("data: {train: table.csv, target: x0}\n")
-        lamina, _ = measure([options.runner, "check", "--config", config, "--device", "cpu", "--quiet"])
-        pandas, output = measure([sys.executable, "-c", READ, table])
+        lamina, _ = run_measured("Lamina", [options.runner, "check", "--config", config, "--device", "cpu", "--quiet"])
+        pandas, output = run_measured("pandas", [sys.executable, "-c", READ, table])
         pandas.seconds, pandas.cpu_seconds = map(float, output.split())
-        print(f"{rows:,} rows by {COLUMNS}, {table.stat().st_size / 1e6:.0f} MB\n  Lamina {lamina}\n  pandas {pandas}")
+        print(f"{rows:,} rows by {COLUMNS}, {table.stat().st_size / 1e6:.0f} MB")
+        print(f"  Lamina {describe(lamina)}\n  pandas {describe(pandas)}")
     return lamina, pandas
 
 
@@ -72,16 +54,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--style", default="%.6f", help="how each number is written")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
 
     tenth, _ = compare(options.rows // 10, options)
     full, pandas = compare(options.rows, options)
     ratios = [
         ("time, over that of pandas", full.seconds / pandas.seconds, 1),
-        ("peak memory, over the float32 matrix", full.megabytes / (options.rows * COLUMNS * 4 / 1e6), 3),
+        ("peak memory, over the float32 matrix", full.peak_bytes / (options.rows * COLUMNS * 4), 3),
         ("CPU time, over that at a tenth", full.cpu_seconds / tenth.cpu_seconds, 13),
-        ("peak memory, over that at a tenth", full.megabytes / tenth.megabytes, 13),
+        ("peak memory, over that at a tenth", full.peak_bytes / tenth.peak_bytes, 13),
     ]
     for name, ratio, goal in ratios:
         print(f"{name}: {ratio:.2f} (at most {goal}: {'met' if ratio <= goal else 'MISSED'})")

@@ -18,8 +18,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from common import add_runner_option
 
-ROOT = Path(__file__).resolve().parents[1]
 Rows = dict[str, list[dict[str, str]]]
 
 
@@ -41,7 +41,7 @@ def forecast(series: Rows, horizon: int, options: argparse.Namespace) -> tuple[R
         Path(folder, "config.yaml").write_text(json.dumps({"data": data}))
 
         def run(words: str) -> str:
-            command = [options.runner.resolve(), *words.split(), "--quiet", "--device", options.device]
+            command = [options.runner, *words.split(), "--quiet", "--device", options.device]
             return subprocess.check_output(command, cwd=folder, text=True)
 
         start = time.perf_counter()
@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
     with (options.folder / "series.tsv").open() as file:

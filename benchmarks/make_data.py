@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from common import ROOT
 
-FOLDER = Path(__file__).resolve().parents[1] / "configs" / "bench" / "data"
+FOLDER = ROOT / "configs/bench/data"
 
 
 class Shape(NamedTuple):

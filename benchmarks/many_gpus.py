@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import make_data
+from common import ROOT, add_runner_option
 from report import figure, table
 from workloads import STANDARD
 
-ROOT = Path(__file__).resolve().parents[1]
 NAMES = ("tabular", "speech", "wide", "narrow")
 GRADIENT_BYTES = 4
 
@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--measure", action="store_true", help="time each GPU's part, instead of dividing the step")
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     results = json.loads((ROOT / "benchmarks" / "results.json").read_text())["results"]
     shares = measure_shares(options) if options.measure else {}

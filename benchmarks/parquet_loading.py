@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import add_runner_option
 
 WRITE = """
 import sys, numpy, pyarrow, pyarrow.parquet
@@ -52,7 +52,7 @@ def time_pyarrow(table: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "table.parquet")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import make_data
+from common import ROOT, add_runner_option, plugin_build_command
 
-ROOT = Path(__file__).resolve().parents[1]
 LIMIT = 1.10
 
 
@@ -48,16 +48,7 @@ def bench(options: argparse.Namespace, library: Path, workload: str, keys: tuple
 
 def ratios_of(pair: Pair, options: argparse.Namespace, folder: Path) -> list[float]:
     library = folder / f"{Path(pair.source).stem}.so"
-    flags = [
-        "-std=c++20",
-        "-O3",
-        "-fno-math-errno",
-        "-fno-trapping-math",
-        "-shared",
-        "-fPIC",
-        f"-I{ROOT / 'core/include'}",
-    ]
-    subprocess.run(["g++", *flags, ROOT / pair.source, "-o", library], check=True)
+    subprocess.run(plugin_build_command(ROOT / pair.source, library), check=True)
     subprocess.run([options.runner, "plugins", "check", library, "--device", options.device], check=True)
     ratios = []
     for workload in pair.workloads:
@@ -75,7 +66,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--rounds", type=int, default=3, help="the median of so many pairs counts")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     for name in ("tabular", "periodic"):
         make_data.write(name)

@@ -8,7 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option
+
 SEEDS = 5
 CONFIG = {
     "data": {"train": str(ROOT / "configs/data/digits.csv"), "target": "label", "test": 0.2, "normalize": "MinMax"},
@@ -32,7 +33,7 @@ def accuracy(options: argparse.Namespace, changes: dict[str, object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     for optimizer in OPTIMIZERS:
         for label, pretrain in (("random start", None), ("pre-trained", PRETRAIN)):

@@ -17,7 +17,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option, markdown_table, replace_section, svg
+
 REFERENCE = "CatBoost"
 Score = dict[str, Any]
 
@@ -40,7 +41,7 @@ def measure(about: dict[str, str], effort: str, options: argparse.Namespace) -> 
         caches = {"LAMINA_CACHE": f"{scratch}/kernels", "CUDA_CACHE_PATH": f"{scratch}/driver"}
 
         def runner(*words: str) -> Any:
-            command = [options.runner.resolve(), *words, "--json", "--quiet"]
+            command = [options.runner, *words, "--json", "--quiet"]
             return json.loads(subprocess.check_output(command, cwd=scratch, env=os.environ | caches))
 
         start = time.perf_counter()
@@ -67,13 +68,12 @@ def label_of(method: str) -> str:
     return f"Lamina, {method}" if method.islower() else method
 
 
-def markdown_table(ratios: dict[str, dict[str, float]]) -> str:
+def ratio_table(ratios: dict[str, dict[str, float]]) -> str:
     methods = [method for method in ratios if method != REFERENCE]
     rows = [[name, *(f"{ratios[method][name]:.2f}" for method in methods)] for name in sorted(ratios[REFERENCE])]
     rows.append(["**Geometric mean**", *(f"**{statistics.geometric_mean(ratios[m].values()):.3f}**" for m in methods)])
     rows.append(["Wins", *(str(sum(ratio < 1 for ratio in ratios[method].values())) for method in methods)])
-    lines = ["| " + " | ".join(row) + " |" for row in [["Table", *map(label_of, methods)], *rows]]
-    return "\n".join([lines[0], "|---" * (len(methods) + 1) + "|", *lines[1:]])
+    return markdown_table(["Table", *map(label_of, methods)], rows)
 
 
 def chart(ratios: dict[str, dict[str, float]]) -> str:
@@ -102,20 +102,13 @@ def chart(ratios: dict[str, dict[str, float]]) -> str:
         shapes.append(
             f'<text x="744" y="{y + 5}" font-size="16" font-weight="bold" text-anchor="end">{mean:.2f}</text>'
         )
-    frame = (
-        f'width="760" height="{bottom + 22}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328"'
-    )
-    background = '<rect width="100%" height="100%" rx="6" fill="#fff"/>'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', background, *shapes, "</svg>", ""])
+    return svg(bottom + 22, shapes)
 
 
 def write_docs(scores: list[Score]) -> None:
     ratios = ratios_of(scores)
     (ROOT / "docs/quality.svg").write_text(chart(ratios))
-    file = ROOT / "docs/defaults.md"
-    before, begin, rest = file.read_text().partition("<!-- begin quality -->\n")
-    _, end, after = rest.partition("<!-- end quality -->")
-    file.write_text(f"{before}{begin}\n{markdown_table(ratios)}\n\n{end}{after}")
+    replace_section(ROOT / "docs/defaults.md", "quality", ratio_table(ratios) + "\n")
 
 
 def main() -> None:
@@ -126,7 +119,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the split")
     parser.add_argument("--jobs", type=int, default=1, help="tables at a time; above 1 the seconds mean little")
     parser.add_argument("--scores", type=Path, default=ROOT / "benchmarks/quality.jsonl")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build/runner/runner")
+    add_runner_option(parser)
     options = parser.parse_args()
 
     known = [json.loads(line) for line in options.scores.read_text().splitlines()]

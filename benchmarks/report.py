@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cases import Result
+from common import markdown_table, replace_section, svg
 from workloads import ON_CPU, PLAIN_FORMS, STANDARD, TABLE_VARIATIONS, TABLES, VARIATIONS
 
 Results = dict[str, Result]
@@ -49,8 +50,7 @@ def facts(results: Results, pattern: str, key: str) -> str:
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], note: str) -> str:
     """Leaves out the rows without a figure, and is empty if that is all of them."""
     rows = [row for row in rows if any(row[1:])]
-    lines = ["| " + " | ".join(row) + " |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:], "", note, ""]) if rows else ""
+    return f"{markdown_table(header, rows)}\n\n{note}\n" if rows else ""
 
 
 def setting(results: Results, part: str) -> str:
@@ -186,9 +186,7 @@ def chart(results: Results) -> str:
         return ""
     if quoted:
         text(16, y + 8, "* Quoted, for version 2.0 on the same kind of card.", 'font-size="11"')
-    frame = f'width="760" height="{y + 20}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328"'
-    background = '<rect width="100%" height="100%" rx="6" fill="#fff"/>'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', background, *shapes, "</svg>", ""])
+    return svg(y + 20, shapes)
 
 
 def write(results: Results, docs: Path) -> None:
@@ -202,15 +200,9 @@ def write(results: Results, docs: Path) -> None:
         "rows": rows_table(results),
         "cpu": cpu_table(results),
     }
-    file = docs / "performance.md"
-    page = file.read_text()
     for part, text in tables.items():
-        begin, end = f"<!-- begin {part} -->\n", f"<!-- end {part} -->"
-        if begin not in page or end not in page:
-            sys.exit(f"{file} lacks the markers of the '{part}' table.")
         if text:
-            page = page[: page.index(begin)] + f"{begin}\n{text}\n" + page[page.index(end) :]
-    file.write_text(page)
+            replace_section(docs / "performance.md", part, text)
     if picture := chart(results):
         (docs / "speed.svg").write_text(picture)
     for name, result in results.items():

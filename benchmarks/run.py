@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import report
-from cases import ROOT, Bench, Case, JaxProcess, LaminaProcess, LaminaSteps, PeerSteps, Result, RowKernels
+from cases import Bench, Case, JaxProcess, LaminaProcess, LaminaSteps, PeerSteps, Result, RowKernels
+from common import ROOT, absolute, add_runner_option
 from workloads import ON_CPU, PLAIN_FORMS, STANDARD, TABLE_VARIATIONS, TABLES, VARIATIONS, WORKLOADS
 
 PARTS = ("steps", "cliff", "tables", "table-cliff", "rows", "process", "cpu", "cpu-tables")
@@ -96,10 +97,6 @@ def measure(options: argparse.Namespace, scratch: Path) -> bool:
     return all_worked
 
 
-def absolute(text: str) -> Path:
-    return Path(text).resolve()
-
-
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
@@ -109,7 +106,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", nargs="+", choices=WORKLOADS, metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)}")
     add("--results", type=Path, default=ROOT / "benchmarks/results.json")
     add("--docs", type=Path, default=ROOT / "docs", help="the folder of performance.md and speed.svg")
-    add("--runner", type=absolute, default=ROOT / "build/runner/runner")
+    add_runner_option(parser)
     add("--fashion-mnist", type=absolute, default="/usr/share/datasets/fashion-mnist", help="the IDX files' folder")
     add("--plugin", type=absolute, help="examples/swish.cpp as a library; by default g++ builds it")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for both sides on the CPU")

@@ -16,7 +16,8 @@ import wave
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option
+
 FACTOR = 10
 # Sorting and caches cost a little more for each item of a larger job, and timings are noisy.
 MOST_GROWTH = 1.5 * FACTOR
@@ -147,16 +148,17 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"Any of {', '.join(JOBS)}. By default all")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build/runner/runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"There is no job {min(unknown)}.")
-    runner = options.runner.resolve()
     print("| Job | Sizes | Seconds | Growth | Peak MB | Growth |\n|---|---|---|---|---|---|")
     growths = []
     for name in options.jobs or JOBS:
         job, size = JOBS[name]
-        (time, memory), (later_time, later_memory) = (measure(runner, job, size * factor) for factor in (1, FACTOR))
+        (time, memory), (later_time, later_memory) = (
+            measure(options.runner, job, size * factor) for factor in (1, FACTOR)
+        )
         growths += [later_time / time, later_memory / memory]
         print(
             f"| {name} | {size:,}, {FACTOR * size:,} | {time:.2f}, {later_time:.2f} | {growths[-2]:.1f} "

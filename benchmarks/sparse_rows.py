@@ -6,7 +6,8 @@ import functools
 import random
 from pathlib import Path
 
-from scaling import PREDICT, ROOT, SMALL, TRAIN, Commands, measure
+from common import add_runner_option
+from scaling import PREDICT, SMALL, TRAIN, Commands, measure
 
 ROWS = 20_000
 VALUES = 71
@@ -26,12 +27,12 @@ def job(model: str, features: int) -> Commands:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", nargs="*", type=int, default=[47_236], help="The highest index")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build/runner/runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     print("| Features | Model | Seconds | Peak MB |\n|---|---|---|---|")
     for features in options.features:
         for name, model in MODELS.items():
-            seconds, megabytes = measure(options.runner.resolve(), functools.partial(job, model), features)
+            seconds, megabytes = measure(options.runner, functools.partial(job, model), features)
             print(f"| {features:,} | {name} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
 
 

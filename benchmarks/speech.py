@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import ROOT, add_runner_option
 from numpy.typing import NDArray
 from scipy.io import wavfile
 
 Json = dict[str, Any]
 Clips = dict[str, NDArray[np.float32]]
 
-ROOT = Path(__file__).resolve().parents[1]
 PARTS = ("speech", "speech_classic", "pretraining")
 RATE = 8000
 SAVED_CLIPS = 12
@@ -153,7 +153,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--corpus", type=Path, default=ROOT / "configs" / "corpus")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--out", type=Path, default=ROOT / "runs" / "speech", help="gets the summaries and reports")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change every run's config")

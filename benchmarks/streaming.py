@@ -17,7 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option, run_measured
+
 SPEED_GOAL = 0.85
 ALLOWANCE_MB = 200
 COLUMNS = 64
@@ -25,7 +26,7 @@ BINS = 257
 SHARDS = 50
 
 
-def apart(work: Callable[..., None], *arguments: Any) -> None:
+def in_own_process(work: Callable[..., None], *arguments: Any) -> None:
     """A child's peak memory starts at its parent's, so NumPy stays out of this process."""
     process = multiprocessing.Process(target=work, args=arguments)
     process.start()
@@ -41,7 +42,7 @@ def write_speech(folder: Path) -> None:
 
 
 def speed(options: argparse.Namespace, folder: Path) -> bool:
-    apart(write_speech, folder)
+    in_own_process(write_speech, folder)
     files = f"{{inputs: {folder}/speech_inputs.npy, targets: {folder}/speech_targets.npy}}"
     command = [options.runner, "bench", "--config", ROOT / "configs/bench/speech.yaml", "--json", "--quiet"]
     command += ["--device", options.device, "--set", f"data.train={files}"]
@@ -113,12 +114,9 @@ def memory(options: argparse.Namespace, scratch: Path) -> bool:
     def measure(name: str, folder: Path, *arguments: str | Path) -> None:
         command = [options.runner, *arguments, "--device", "cpu", "--quiet"]
         environment = os.environ | {"LAMINA_CACHE": str(folder / "cache")}
-        with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit(f"{name} failed.")
-        peaks.append(usage.ru_maxrss * 1024 / 1e6)
-        print(f"{name:18} {peaks[-1]:5.0f} MB at the peak, {usage.ru_utime + usage.ru_stime:6.1f} s of CPU", flush=True)
+        cost, _ = run_measured(name, command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+        peaks.append(cost.peak_bytes / 1e6)
+        print(f"{name:18} {peaks[-1]:5.0f} MB at the peak, {cost.cpu_seconds:6.1f} s of CPU", flush=True)
 
     sources: dict[str, Any] = {
         "npy": "table.npy",
@@ -131,7 +129,7 @@ def memory(options: argparse.Namespace, scratch: Path) -> bool:
     for kind in options.only or sources:
         with tempfile.TemporaryDirectory(dir=scratch) as name:
             folder = Path(name)
-            apart(write_pfiles if kind == "pfile" else write_table, folder, kind, 10 * options.budget * 10**6)
+            in_own_process(write_pfiles if kind == "pfile" else write_table, folder, kind, 10 * options.budget * 10**6)
             data = {"train": sources[kind], "test": 0.1, "memory": f"{options.budget}MB"}
             config = {
                 "data": data if kind == "pfile" else data | {"target": -1},
@@ -158,7 +156,7 @@ def main() -> int:
     parser.add_argument("--budget", type=int, default=100, help="for memory, in MB")
     parser.add_argument("--only", nargs="+", choices=["npy", "narrow", "shards", "csv", "pfile"], help="for memory")
     parser.add_argument("--scratch", type=Path, help="where the data is written")
-    parser.add_argument("--runner", type=lambda path: Path(path).resolve(), default=ROOT / "build/runner/runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
         return 0 if (speed if options.what == "speed" else memory)(options, Path(folder)) else 1

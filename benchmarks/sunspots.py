@@ -14,7 +14,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option
+
 SEEDS = 10
 YEARS = {"train": range(1730, 1880), "validation": range(1880, 1960), "test": range(1960, 1980)}
 CEILINGS = {"validation": 0.14, "test": 0.21}
@@ -43,7 +44,7 @@ def show(label: str, part: str, rmses: list[float]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         runs = [train(options, Path(scratch) / str(seed), f"seed={seed}") for seed in range(1, SEEDS + 1)]

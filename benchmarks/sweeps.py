@@ -13,13 +13,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, absolute, add_runner_option, run_measured
+
 Config = dict[str, Any]
 Function = Callable[[Sequence[float]], float]
 
@@ -53,14 +53,8 @@ def sweep(options: argparse.Namespace, config: Config | Path, seed: int = 0, col
         command = [options.runner, "--config", file, "--out", Path(scratch, "run"), "--device", options.device]
         command += ["--json", "--quiet", *(f"--set={setting}" for setting in settings)]
         environment = os.environ | ({"LAMINA_CACHE": scratch} if cold else {})
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
-            output = process.stdout.read() if process.stdout else b""
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status != 0:
-        sys.exit("The sweep failed.")
-    return Run(json.loads(output), seconds, usage.ru_maxrss / 1024)
+        cost, output = run_measured("The sweep", command, env=environment)
+    return Run(json.loads(output), cost.seconds, cost.peak_bytes / 2**20)
 
 
 def layers(width: int, depth: int) -> list[Any]:
@@ -123,13 +117,14 @@ def memory(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def branin(point: Sequence[float]) -> float:
-    """Above its least value, as is the next."""
+    """The Branin function on the unit square, less its minimum."""
     x, y = 15 * point[0] - 5, 15 * point[1]
     valley = y - 5.1 / (4 * math.pi**2) * x**2 + 5 / math.pi * x - 6
     return valley**2 + 10 * (1 - 1 / (8 * math.pi)) * (math.cos(x) + 1)
 
 
 def hartmann(point: Sequence[float]) -> float:
+    """The six-dimensional Hartmann function, less its minimum."""
     wells = (
         (1.0, (10, 3, 17, 3.5, 1.7, 8), (0.1312, 0.1696, 0.5569, 0.0124, 0.8283, 0.5886)),
         (1.2, (0.05, 10, 17, 0.1, 8, 14), (0.2329, 0.4135, 0.8307, 0.3736, 0.1004, 0.9991)),
@@ -182,14 +177,14 @@ PARTS = {part.__name__: part for part in (speed, cold, ensemble, halving, memory
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=lambda name: Path(name).resolve(), metavar="FOLDER")
+    parser.add_argument("folder", type=absolute, metavar="FOLDER")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--seeds", type=int, default=5, help="of `ensemble` and `halving`")
     parser.add_argument("--trials", type=int, default=256, help="of `halving`")
     parser.add_argument("--round-size", type=int, default=16, help="of `tpe`")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="passed to every run")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
 
     all_met = True

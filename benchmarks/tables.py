@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import ROOT, add_runner_option
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", type=int, help="instead of each table's own 5 or 20")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="passed to every run")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build" / "runner" / "runner")
+    add_runner_option(parser)
     options = parser.parse_args()
 
     all_met = True

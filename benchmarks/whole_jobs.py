@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from common import add_runner_option
 
-ROOT = Path(__file__).resolve().parents[1]
 COLUMNS = 28
 SMALL_ROWS = 5000
 
@@ -34,7 +34,7 @@ def run_cold(options: argparse.Namespace, scratch: Path, *words: object) -> tupl
     """The seconds and the output of one process, for which neither Lamina nor the driver has compiled anything."""
     caches = tempfile.mkdtemp(dir=scratch)
     environment = os.environ | {"LAMINA_CACHE": f"{caches}/kernels", "CUDA_CACHE_PATH": f"{caches}/driver"}
-    command = [str(word) for word in (options.runner.resolve(), *words, "--device", options.device, "--quiet")]
+    command = [str(word) for word in (options.runner, *words, "--device", options.device, "--quiet")]
     start = time.perf_counter()
     output = subprocess.check_output(command, cwd=scratch, env=environment, text=True)
     return time.perf_counter() - start, output
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--runner", type=Path, default=ROOT / "build/runner/runner")
+    add_runner_option(parser)
     options = parser.parse_args()
     repeats = range(options.repeats)
 

@@ -109,7 +109,7 @@ CATEGORICAL = Workload("categorical", (256, 256), "ReLU", "AdamW", 256, dropout=
 PERIODIC = replace(CATEGORICAL, data="periodic", hidden=(256,) * 3, embedding="periodic", embedding_dim=8, code=32)
 PIECEWISE = replace(CATEGORICAL, data="piecewise", embedding="piecewise")
 
-# The models that win on tables. These too have their files in configs/bench/.
+# The kinds of model that are most accurate on real tables. These too have their files in configs/bench/.
 TABLES = {
     "categorical": CATEGORICAL,
     "periodic": PERIODIC,
