@@ -52,8 +52,9 @@ class Cost:
 
 def run_measured(name: str, command: Sequence[str | Path], **options: Any) -> tuple[Cost, str]:
     """What a process costs, and its standard output. `options` go to Popen. If it fails, the script exits."""
+    options.setdefault("stdout", subprocess.PIPE)
     start = time.perf_counter()
-    with subprocess.Popen(command, text=True, **({"stdout": subprocess.PIPE} | options)) as process:
+    with subprocess.Popen(command, text=True, **options) as process:
         output = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
