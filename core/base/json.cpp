@@ -33,8 +33,7 @@ bool is_row_of_numbers(const Value& value) {
   return value.is_list() && std::ranges::all_of(value.items(), &Value::is_number);
 }
 
-/// With an `indent` below 0 the value takes one line. A row of a matrix always does, or the text would be mostly
-/// blanks.
+/// With an `indent` below 0 the value takes one line. A row of a matrix always does, or the text is mostly blanks.
 void append_json(std::string& text, const Value& value, int indent, int depth) {
   if (value.kind() == Value::Kind::packed) return append_json(text, value.unpacked(), -1, depth);
   if (!value.is_list() && !value.is_map()) {

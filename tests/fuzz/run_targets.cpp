@@ -8,7 +8,6 @@
 #include "audio/sound_kind.h"
 #include "base/checksum.h"
 #include "config/config.h"
-#include "config/key_path.h"
 #include "config/yaml.h"
 #include "data/load.h"
 #include "export/export.h"
