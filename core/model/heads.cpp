@@ -140,6 +140,17 @@ void attach(Head& head, Model& model) {
     head.absorbed = std::exchange(loss.source, last.source);
 }
 
+void refuse_shared_output(const Model& model, std::size_t index) {
+  const Head& head = model.heads[index];
+  for (const Head& earlier : std::span(model.heads).first(index)) {
+    if (earlier.loss.source != head.loss.source || earlier.target.first == head.target.first) continue;
+    refuse(head.loss,
+           fmt::format("It scores {}, as {} does, but for other targets, which would get the same "
+                       "predictions. Give each loss an `output` of its own, or give one loss all the targets.",
+                       model.layers[head.loss.source].label(), earlier.loss.label()));
+  }
+}
+
 }  // namespace
 
 std::span<const OptionSpec> listed_loss_specs() {
@@ -218,6 +229,7 @@ void attach_heads(Model& model, std::span<const WantedOutput> wanted) {
   for (std::size_t i = 0; i < model.heads.size(); ++i) {
     check_output_width(model, model.heads[i], wanted[i].width);
     attach(model.heads[i], model);
+    refuse_shared_output(model, i);
     model.loss_config.push_back(model.heads[i].loss.options);
   }
   if (!model.has_listed_losses()) model.loss_config = model.heads.front().loss.options;
