@@ -129,6 +129,7 @@ class Builder {
       names_.finish(layer.name, scope, i, latest_);
       resolved.push_back(layer.options);
     }
+    if (scope.outer == nullptr) model_.names_by_path = names_.names_by_path();
     return resolved;
   }
 

@@ -38,11 +38,13 @@ std::string reference_text(const Value& reference) {
 }
 
 std::vector<int> layers_named(const Model& model, const std::string& reference) {
-  // A layer that has a name may still be asked for by its position.
+  // A layer that has a name may still be asked for by its position, and so may each block around it.
   std::string name = reference;
-  const std::vector<Value>& listed = model.layers_config.items();
-  for (std::size_t i = 0; i < listed.size(); ++i) {
-    if (std::to_string(i) == reference && listed[i].find("name") != nullptr) name = listed[i].at("name").text();
+  for (std::size_t end = reference.size(); end > 0 && end != std::string::npos; end = reference.rfind('.', end - 1)) {
+    const auto entry = model.names_by_path.find(reference.substr(0, end));
+    if (entry == model.names_by_path.end()) continue;
+    name = entry->second + reference.substr(end);
+    break;
   }
   std::vector<int> found;
   for (int i = 0; i < std::ssize(model.layers); ++i) {
@@ -67,6 +69,14 @@ void LayerNames::finish(const std::string& name, const Scope& scope, std::size_t
   const std::string number = std::to_string(position);
   for (const std::string& path : {name, scope.names + number, scope.positions + number})
     finished_[path] = {name, output};
+}
+
+std::map<std::string, std::string> LayerNames::names_by_path() const {
+  std::map<std::string, std::string> names;
+  for (const auto& [path, entry] : finished_) {
+    if (path != entry.name) names[path] = entry.name;
+  }
+  return names;
 }
 
 LayerNames::Entry LayerNames::find(const Layer& reader, const char* key, const Value& reference,

@@ -46,6 +46,8 @@ class LayerNames {
   /// looked for in the reader's own list, and then in each list around that.
   Entry find(const Layer& reader, const char* key, const Value& reference, const Scope& scope) const;
 
+  /// As in Model.
+  std::map<std::string, std::string> names_by_path() const;
   std::vector<std::string> all() const { return {begun_.begin(), begun_.end()}; }
   std::size_t count() const { return begun_.size(); }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -168,6 +169,8 @@ struct Model {
   std::vector<Layer> layers;
   std::vector<Head> heads;
   std::vector<TensorInfo> tensors;
+  /// The name that each path with positions stands for, where the two differ: "1.layers.0" for "block.layers.0".
+  std::map<std::string, std::string> names_by_path;
 
   /// The `model` and `loss` sections with every default and width filled in. They build the same model again.
   Value layers_config;
