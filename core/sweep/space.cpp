@@ -30,6 +30,11 @@ void refuse_fixed_key(const Value::Entry& entry) {
   if (std::ranges::any_of(fixed_keys, is_hit)) {
     throw InputError(entry.key_location, fmt::format("'{}' is the same for a whole sweep.", entry.key));
   }
+  if (is_hit("calibrate")) {
+    throw InputError(entry.key_location,
+                     "'calibrate' cannot be swept. A sweep calibrates its best trials after it has ranked them, so set "
+                     "it once for all.");
+  }
   if (std::ranges::any_of(keys_of_rows, is_hit)) {
     throw InputError(entry.key_location,
                      fmt::format("'{}' cannot be swept: it changes the test rows or the validation rows, so the "
