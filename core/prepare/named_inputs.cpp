@@ -4,23 +4,20 @@
 
 #include <algorithm>
 
-#include "base/options.h"
 #include "prepare/target_statistics.h"
+#include "table/table.h"
 #include "table/text.h"
 
 namespace lamina {
 namespace {
 
-int column_named(const std::vector<std::string>& columns, const Value& name) {
-  const auto count = std::ssize(columns);
-  if (name.kind() == Value::Kind::integer) {
-    if (name.integer() >= -count && name.integer() < count) return static_cast<int>((name.integer() + count) % count);
-    throw InputError(name.location, fmt::format("There is no column {}: the data has {}.", name.integer(), count));
-  }
-  const auto found = std::ranges::find(columns, name.text());
-  if (found != columns.end()) return static_cast<int>(found - columns.begin());
-  throw InputError(name.location, fmt::format("The data has no column {}.{}", tables::in_quotes(name.text()),
-                                              suggestion(name.text(), columns)));
+/// The columns' names, without rows.
+tables::Table header_of(const Preprocessing& preprocessing) {
+  tables::Table table;
+  table.file = "the data";
+  table.has_header = true;
+  for (const std::string& name : preprocessing.columns) table.columns.push_back({name});
+  return table;
 }
 
 }  // namespace
@@ -30,10 +27,11 @@ std::vector<int> inputs_of_columns(const Preprocessing& preprocessing, std::span
   std::vector<int> feature_of(preprocessing.columns.size(), -1);
   for (int i = 0; i < std::ssize(features); ++i) feature_of[features[i].column] = i;
   const std::vector<int> starts = input_starts(features);
+  const tables::Table header = header_of(preprocessing);
   std::vector<int> inputs;
   std::vector<bool> is_chosen(features.size());
   for (const Value& name : names) {
-    const int column = column_named(preprocessing.columns, name);
+    const int column = tables::require_column(header, name);
     const std::string label = tables::in_quotes(preprocessing.columns[column]);
     const int feature = feature_of[column];
     if (feature < 0) {
