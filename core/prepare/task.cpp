@@ -107,7 +107,8 @@ void warn_of_lost_labels(const Table& table, int index, const Column& labels, co
 
 void find_classes(Table& table, Schema& schema, const CellRules& rules, const TargetNeeds& needs, bool guessed) {
   const int column = schema.unfitted.target_columns.front();
-  if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers) {
+  if (schema.uses[column].type == ColumnType::number && table.columns[column].numbers &&
+      !table.columns[column].holds_days) {
     table.columns[column] = interpret(table, column, ColumnType::number, rules);
   }
   Column labels = interpret_labels(table, column, rules);

@@ -76,7 +76,7 @@ std::vector<TimeField> column_fields(const Table& table, std::span<const int> co
     const auto* named = std::ranges::min_element(names, {}, [&](const auto& unit) { return name.find(unit.first); });
     TimeField field = name.find(named->first) != std::string::npos ? named->second : next;
     if (field == month && field != named->second && greatest && columns.size() == 2)
-      field = *greatest > 12 ? week : *greatest == 4 ? quarter : month;
+      field = *greatest > 53 ? day : *greatest > 12 ? week : *greatest == 4 ? quarter : month;
     if (field == day && std::ranges::count(fields, week) > 0) field = day_of_week;
     const bool is_date = next == year && field == year && greatest.value_or(1e4) >= 1e4;
     next = is_date ? hour : field == year ? month : field < day_of_week ? day : field < hour ? hour : minute;
@@ -172,12 +172,20 @@ class TimeReader {
                        in_quotes(text));
   }
 
+  const char* advice() const {
+    using enum TimeField;
+    if (fields_.empty()) return known_forms;
+    const auto has = [&](TimeField field) { return std::ranges::count(fields_, field) > 0; };
+    if (has(year) && has(day) && !has(month) && !has(none))
+      return "A day needs its month, since a day of the year is not read. Use [year, month, day], or a column of "
+             "dates.";
+    return "List the columns of data.time from the largest unit to the smallest, such as [year, month, day] or [date, "
+           "hour].";
+  }
+
   Reading checked(Reading reading) const {
     if (reading.works()) return reading;
-    throw InputError(fmt::format("{}, which is not a time. {}", cell(reading.failures.front()),
-                                 fields_.empty() ? known_forms
-                                                 : "List the columns of data.time from the largest unit to the "
-                                                   "smallest, such as [year, month, day] or [date, hour]."));
+    throw InputError(fmt::format("{}, which is not a time. {}", cell(reading.failures.front()), advice()));
   }
 
   /// Whole numbers are dates only where a counter would hardly look so: all are valid, and in recent centuries.

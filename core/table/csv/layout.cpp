@@ -82,7 +82,7 @@ CsvLayout find_layout(const std::string& file, std::string_view text, const Read
   std::optional<char> delimiter = options.delimiter;
   // Excel's own way to name the delimiter.
   if (text.starts_with("sep=") && text.size() > 4 && trim(first_line(text)).size() <= 5) {
-    delimiter = delimiter.value_or(text[4]);
+    if (!delimiter && text[4] != '\n' && text[4] != '\r') delimiter = text[4];
     skip_line();
   }
   CsvLayout layout;
