@@ -7,9 +7,12 @@
 #include <bit>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include "table/cells.h"
+#include "table/text.h"
+#include "table/time_text.h"
 
 namespace lamina::series {
 namespace {
@@ -81,6 +84,39 @@ std::optional<Cadence> working_week(std::span<const Interval> intervals) {
   return cadence;
 }
 
+/// The step of dates in days. A difference of two dates is only good to about a microsecond, which would add up over a
+/// long forecast. So this takes the mean of the intervals near the median, and rounds it where only noise is lost.
+double exact_step(std::span<const Interval> intervals, double median) {
+  constexpr double microsecond = 1e-6 / seconds_in_day;
+  double farthest = 0x1p14;
+  for (const Interval& interval : intervals)
+    farthest = std::max({farthest, std::abs(interval.from), std::abs(interval.to)});
+  const double noise = 2 * std::numeric_limits<double>::epsilon() * farthest;
+  // The errors of consecutive intervals cancel, so each unbroken run of them adds the noise only once.
+  double excess = 0, count = 0, runs = 0, end = NAN;
+  for (const Interval& interval : intervals) {
+    const double deviation = interval.to - interval.from - median;
+    if (std::abs(deviation) > microsecond + 2 * noise) continue;
+    excess += deviation;
+    ++count;
+    runs += interval.from == end ? 0 : 1;
+    end = interval.to;
+  }
+  const double mean = median + excess / count;
+  const int resolved = tables::microseconds_resolved(farthest);
+  for (const double in_day : {seconds_in_day * 1e5, seconds_in_day * 1e6}) {
+    const double rounded = std::round(mean * in_day) / in_day;
+    const bool can_be_written = std::fmod(std::round(rounded / microsecond), resolved) == 0;
+    if (rounded > 0 && can_be_written && std::abs(rounded - mean) <= noise * runs / count) return rounded;
+  }
+  // The times of any other step are rounded when they are written, which must be a small part of a step.
+  if (mean >= 10 * resolved * microsecond) return mean;
+  throw InputError(
+      fmt::format("The times are about {:.3g} microseconds apart, but these dates are held only in steps of {}. "
+                  "Give data.time as plain numbers, such as the seconds since the first row.",
+                  mean / microsecond, tables::counted(resolved, "microsecond")));
+}
+
 }  // namespace
 
 Cadence find_cadence(std::span<const Interval> intervals, const Window& window) {
@@ -94,8 +130,7 @@ Cadence find_cadence(std::span<const Interval> intervals, const Window& window) 
   } else if (step > 0.9 && step < 6) {
     if (const std::optional<Cadence> week = working_week(intervals)) return *week;
   }
-  // A difference of two dates is only good to about a microsecond, which would add up over a long forecast.
-  return {Unit::plain, std::max(1.0, std::round(step * seconds_in_day * 1e5)) / (seconds_in_day * 1e5)};
+  return {Unit::plain, exact_step(intervals, step)};
 }
 
 double step_length(const Cadence& cadence) {
@@ -133,26 +168,26 @@ double time_after(double time, int steps, const Cadence& cadence, int after_mont
     const int weeks = passed / in_week;
     int day = 0;
     while (working_days_before(day + 1, cadence) <= passed % in_week) ++day;
-    return first_monday + 7 * (whole_weeks(time) + weeks) + day + time - std::floor(time);
+    return first_monday + 7 * (whole_weeks(time) + weeks) + day + (time - std::floor(time));
   }
   const chrono::year_month_day date = date_of(time);
   const chrono::year_month month = date.year() / date.month() + chrono::months(std::lround(steps * cadence.step));
   const chrono::day day = std::min(ends_month(date) ? chrono::day(after_month_end) : date.day(), last_day(month));
-  return static_cast<double>(chrono::sys_days(month / day).time_since_epoch().count()) + time - std::floor(time);
+  return static_cast<double>(chrono::sys_days(month / day).time_since_epoch().count()) + (time - std::floor(time));
 }
 
 std::string time_text(double time, bool has_dates, bool with_clock) {
   // The last digits of a fraction are rounding noise, but those of a whole number, such as a timestamp, are not.
   if (!has_dates) return time == std::floor(time) ? fmt::format("{}", time) : fmt::format("{:.14g}", time);
-  constexpr std::int64_t day_length = 86'400'000;
-  const double day = std::floor(time + 0.5 / day_length);
-  const std::int64_t clock = std::max<std::int64_t>(0, std::llround((time - day) * day_length));
+  const auto [day, clock] = tables::day_and_clock(time);
   const chrono::year_month_day date = date_of(day);
   std::string text = fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
                                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
   if (clock == 0 && !with_clock) return text;
-  text += fmt::format(" {:02}:{:02}:{:02}", clock / 3'600'000, clock / 60'000 % 60, clock / 1000 % 60);
-  return clock % 1000 == 0 ? text : text + fmt::format(".{:03}", clock % 1000);
+  const std::int64_t seconds = clock / 1'000'000, fraction = clock % 1'000'000;
+  text += fmt::format(" {:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  if (fraction == 0) return text;
+  return text + (fraction % 1000 == 0 ? fmt::format(".{:03}", fraction / 1000) : fmt::format(".{:06}", fraction));
 }
 
 std::string cadence_text(const Window& window) {

@@ -284,10 +284,9 @@ std::string cased_like(std::string_view lower, std::string_view example) {
 /// A time, taken apart for writing.
 struct Clock {
   explicit Clock(double days) {
-    // A double holds a date to about a microsecond, so its last digit is noise.
-    const chrono::sys_time<chrono::microseconds> time(chrono::microseconds(10 * std::llround(days * 8.64e9)));
-    midnight = chrono::floor<chrono::days>(time);
-    microseconds = (time - midnight).count();
+    const DayAndClock time = day_and_clock(days);
+    midnight = chrono::sys_days(chrono::days(std::llround(time.day)));
+    microseconds = time.microseconds;
   }
 
   /// The ISO week belongs to the year of its Thursday.
@@ -358,6 +357,16 @@ std::string write_token(const Token& token, const Clock& clock, const Fields& ex
 
 }  // namespace
 
+int microseconds_resolved(double days) { return std::abs(days) < 0x1p15 ? 1 : std::abs(days) < 0x1p18 ? 10 : 1000; }
+
+DayAndClock day_and_clock(double days) {
+  constexpr double microseconds_in_day = seconds_in_day * 1e6;
+  const double midnight = std::floor(days);
+  const int unit = microseconds_resolved(days);
+  const std::int64_t clock = unit * std::llround((days - midnight) * microseconds_in_day / unit);
+  return static_cast<double>(clock) < microseconds_in_day ? DayAndClock{midnight, clock} : DayAndClock{midnight + 1, 0};
+}
+
 std::optional<Moment> parse_time(std::string_view text, const TimeStyle& style) {
   return Fields(trim(text), style).moment();
 }
@@ -370,7 +379,7 @@ std::optional<std::string> write_time(double days, std::string_view example, Tim
   for (const Token& token : fields.tokens()) text += write_token(token, clock, fields, style);
   style.last_year = std::max(100, clock.year_number(false) + 1);
   const std::optional<Moment> again = parse_time(text, style);
-  if (!again || std::abs(again->start - days) * seconds_in_day > 1e-4) return std::nullopt;
+  if (!again || day_and_clock(again->start) != day_and_clock(days)) return std::nullopt;
   return text;
 }
 

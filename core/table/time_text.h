@@ -3,6 +3,7 @@
 // The times of a series as people write them. A cell is taken apart into fields and the text between them, so that a
 // later time can be written the same way. `parse_date` knows fewer forms, since it must tell dates from other text.
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -72,6 +73,19 @@ struct WrittenTimes {
   std::vector<double> offsets;
   TimeStyle style;
 };
+
+/// The power of ten of microseconds that a double surely holds of this date. It is 1 from 1881 to 2058.
+int microseconds_resolved(double days);
+
+struct DayAndClock {
+  double day = 0;
+  std::int64_t microseconds = 0;
+
+  bool operator==(const DayAndClock&) const = default;
+};
+
+/// Whole days since 1970 and the time of day, rounded to `microseconds_resolved`.
+DayAndClock day_and_clock(double days);
 
 std::optional<Moment> parse_time(std::string_view text, const TimeStyle& style);
 
