@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdlib>
 #include <map>
 #include <mutex>
+
+#include "ranks/launch.h"
 
 namespace lamina {
 namespace {
@@ -45,10 +46,7 @@ bool has_memory_pools() {
 
 }  // namespace
 
-bool is_portable_asked() {
-  const char* setting = std::getenv("LAMINA_PORTABLE");
-  return setting != nullptr && std::string_view(setting) == "1";
-}
+bool is_portable_asked() { return switch_named("LAMINA_PORTABLE").value_or(false); }
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;

@@ -11,6 +11,7 @@
 #include "base/context.h"
 #include "base/error.h"
 #include "base/installation.h"
+#include "base/options.h"
 #include "base/shared_library.h"
 #include "ranks/wire.h"
 
@@ -68,10 +69,13 @@ void find_neighbours(Ranks& ranks) {
 
 std::optional<bool> switch_named(const char* variable) {
   const char* setting = std::getenv(variable);
-  if (setting == nullptr) return std::nullopt;
+  if (setting == nullptr || *setting == '\0') return std::nullopt;
   const std::string_view text = setting;
-  if (text != "0" && text != "1") throw InputError(fmt::format("{} is '{}', but must be 0 or 1.", variable, text));
-  return text == "1";
+  if (text == "1") return true;
+  // Lamina 1.0 took these words for off in LAMINA_PORTABLE.
+  const auto is_given = [&](const char* word) { return same_name(text, word); };
+  if (text == "0" || is_given("false") || is_given("no") || is_given("off")) return false;
+  throw InputError(fmt::format("{} is '{}', but must be 0 or 1.", variable, text));
 }
 
 void require_joined_launch() {

@@ -9,7 +9,7 @@ namespace lamina {
 /// alone. Call it before any threads are at work, since ranks divide the cores and the memory that they share.
 Ranks* join_ranks();
 
-/// The value of an environment variable that must be 0 or 1, or nothing where it is not set.
+/// The value of an environment variable that must be 0 or 1, or nothing where it is empty or not set.
 std::optional<bool> switch_named(const char* variable);
 
 /// For work that uses all ranks: throws if a launcher started several that `join_ranks` had no means to join.
