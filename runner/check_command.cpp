@@ -55,7 +55,7 @@ struct GpuPreview {
     return Value::map({{"precision", precision},
                        {"path", plan->path},
                        {"reason", plan->reason},
-                       {"stages", Value::list({plan->stages.begin(), plan->stages.end()})},
+                       {"stages", value_list(plan->stages)},
                        {"bytes", plan->bytes}});
   }
 
@@ -82,7 +82,7 @@ int check(const Arguments& arguments) {
                            {"parameters", recipe.model().parameter_count()},
                            {"path", plan.path},
                            {"reason", plan.reason},
-                           {"stages", Value::list({plan.stages.begin(), plan.stages.end()})},
+                           {"stages", value_list(plan.stages)},
                            {"bytes", plan.bytes},
                            {"free_bytes", device.free_bytes()},
                            {"gpu_preview", preview.record()},

@@ -21,7 +21,7 @@ Value port_records(const std::vector<Graph::Port>& ports) {
   for (const Graph::Port& port : ports) {
     records.push_back(Value::map({{"name", port.name},
                                   {"type", type_text(port.type)},
-                                  {"columns", Value::list({port.columns.begin(), port.columns.end()})}}));
+                                  {"columns", value_list(port.columns)}}));
   }
   return records;
 }

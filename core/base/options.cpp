@@ -145,6 +145,19 @@ const Value& type_of(const Value& given, std::string_view role) {
 
 }  // namespace
 
+OptionSpec any_option(const char* name, const char* holds, const char* help, Value default_value) {
+  return {
+      .name = name, .type = OptionType::any, .default_value = std::move(default_value), .help = help, .holds = holds};
+}
+
+OptionSpec choice_option(const char* name, std::vector<std::string> choices, const char* help, Value default_value) {
+  return {.name = name,
+          .type = OptionType::choice,
+          .default_value = std::move(default_value),
+          .help = help,
+          .choices = std::move(choices)};
+}
+
 Value resolve_options(const Value& given, std::span<const OptionSpec> specs, std::string_view owner) {
   if (given.is_null()) return resolve_options(placed(Value::map(), given.location), specs, owner);
   if (!given.is_map()) {

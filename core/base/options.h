@@ -39,6 +39,11 @@ struct OptionSpec {
   std::string holds = {};
 };
 
+/// An option of type `any`.
+OptionSpec any_option(const char* name, const char* holds, const char* help, Value default_value = {});
+OptionSpec choice_option(const char* name, std::vector<std::string> choices, const char* help,
+                         Value default_value = {});
+
 /// Anything written as `{type: T, option: value}`: a layer, a loss, an optimizer, a schedule, an initializer.
 struct ComponentSpec {
   std::string type;
@@ -62,6 +67,11 @@ std::string range_text(const OptionSpec& spec);
 
 /// Whether two type names match without regard to case, `_` or `-`.
 bool same_name(std::string_view a, std::string_view b);
+
+/// Whether a dotted key is `path` itself, or names something inside it.
+inline bool lies_within(std::string_view key, std::string_view path) {
+  return key.starts_with(path) && (key.size() == path.size() || key[path.size()] == '.');
+}
 
 /// " Did you mean 'x'?" for the nearest of `names`, or nothing where none is near.
 std::string suggestion(std::string_view wrong, std::span<const std::string> names);

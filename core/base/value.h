@@ -86,6 +86,9 @@ struct Value::Entry {
   Location key_location = {};
 };
 
+/// A list of numbers or of texts.
+template <class Items> Value value_list(const Items& items) { return Value::list({items.begin(), items.end()}); }
+
 /// One line of JSON, or indented by `indent` spaces. Numbers read back exactly; NaN and infinities become null.
 std::string to_json(const Value& value, int indent = -1);
 

@@ -24,8 +24,7 @@ std::string_view first_part(const Value& node, std::string_view rest) {
   std::string_view part = rest.substr(0, rest.find('.'));
   if (!node.is_map()) return part;
   for (const Value::Entry& entry : node.entries()) {
-    const bool matches = rest == entry.key || rest.starts_with(entry.key + ".");
-    if (matches && entry.key.size() > part.size()) part = rest.substr(0, entry.key.size());
+    if (lies_within(rest, entry.key) && entry.key.size() > part.size()) part = rest.substr(0, entry.key.size());
   }
   return part;
 }
@@ -49,11 +48,13 @@ Value& child_of(Value& node, std::string_view part, std::string_view parent, con
   if (node.is_list()) return item_of(node, part, parent, where);
   const std::span<const OptionSpec> automatic = automatic_model_specs();
   if (node.is_null() && parent == "model" && std::ranges::find(automatic, part, &OptionSpec::name) == automatic.end()) {
+    std::vector<std::string> keys;
+    for (const OptionSpec& spec : automatic) keys.push_back(spec.name);
     throw InputError(
         where, fmt::format("The config has no 'model', so there is no layer '{}' to change. List the layers "
                            "under 'model': a run's config.yaml has the automatic ones to start from. The automatic "
-                           "model has the keys width, depth, dropout, members, activation and embedding.",
-                           part));
+                           "model has the keys {}.",
+                           part, join(keys)));
   }
   if (node.is_null() && is_position(part)) {
     throw InputError(where, fmt::format("The config has no '{}', so there is no item {} to change.", parent, part));

@@ -33,7 +33,7 @@ Value names_schema(const std::vector<std::string>& names) {
       pattern += "[_-]*";
     }
   }
-  return any_of({Value::map({{"enum", Value::list({names.begin(), names.end()})}}),
+  return any_of({Value::map({{"enum", value_list(names)}}),
                  Value::map({{"type", "string"}, {"pattern", "^(" + join(patterns, "|") + ")$"}})});
 }
 

@@ -9,8 +9,9 @@ constexpr double unbounded = std::numeric_limits<double>::infinity();
 /// Keeps a product of two counts, such as epochs and steps, far inside 64 bits.
 constexpr double max_count = 1e9;
 
-OptionSpec section(const char* name, const char* holds, const char* help, bool required = false) {
-  return {.name = name, .type = OptionType::any, .help = help, .required = required, .holds = holds};
+OptionSpec required(OptionSpec spec) {
+  spec.required = true;
+  return spec;
 }
 
 OptionSpec count(const char* name, Value preset, const char* help) {
@@ -31,10 +32,6 @@ OptionSpec below_one(const char* name, Value preset, const char* help) {
   return {name, OptionType::real, std::move(preset), help, 0, 1, false, true};
 }
 
-OptionSpec choice(const char* name, std::vector<std::string> words, const char* help) {
-  return {.name = name, .type = OptionType::choice, .default_value = words.front(), .help = help, .choices = words};
-}
-
 /// Any schedule may begin with a warm-up and a momentum ramp.
 ComponentSpec schedule(const char* type, const char* help, std::vector<OptionSpec> options) {
   options.push_back(
@@ -51,24 +48,24 @@ std::span<const OptionSpec> config_specs() {
   static const std::vector<OptionSpec> specs = {
       {"version", OptionType::integer, 1, "The version of the config format", 1},
       {"seed", OptionType::integer, 0, "Decides the starting weights, the batch order and all noise", 0},
-      section("plugins", "paths", "Plugin libraries to load"),
-      section("data", "data", "The files, the target and the splits", true),
+      any_option("plugins", "paths", "Plugin libraries to load"),
+      required(any_option("data", "data", "The files, the target and the splits")),
       {.name = "effort",
        .type = OptionType::choice,
        .help = "How much work goes into an automatic model: a plain one, the usual one (the default), or a search",
        .choices = {"quick", "normal", "best"}},
-      section("model", "model", "The layers, in order; or changes to the automatic model. Automatic if left out"),
-      section("loss", "loss", "The loss, or a list of losses to add up. Automatic if left out"),
-      section("optimizer", "optimizer", "The optimizer. Automatic if left out"),
-      section("schedule", "schedule",
-              "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),
-      section("pretrain", "pretrain", "Layer-wise pre-training of sigmoid layers as restricted Boltzmann machines"),
-      section("train", "train", "Epochs, batches, stopping and precision"),
+      any_option("model", "model", "The layers, in order; or changes to the automatic model. Automatic if left out"),
+      any_option("loss", "loss", "The loss, or a list of losses to add up. Automatic if left out"),
+      any_option("optimizer", "optimizer", "The optimizer. Automatic if left out"),
+      any_option("schedule", "schedule",
+                 "The learning-rate schedule. Constant if an optimizer is given, otherwise automatic"),
+      any_option("pretrain", "pretrain", "Layer-wise pre-training of sigmoid layers as restricted Boltzmann machines"),
+      any_option("train", "train", "Epochs, batches, stopping and precision"),
       {"calibrate", OptionType::boolean, {}, "Fit the probabilities to the validation rows. An automatic model does"},
-      section("threshold", "threshold",
-              "The probability from which the positive class is predicted; or f1, balanced_accuracy or accuracy, to "
-              "tune it"),
-      section("sweep", "sweep", "A search over other keys. Without it, one model is trained"),
+      any_option("threshold", "threshold",
+                 "The probability from which the positive class is predicted; or f1, balanced_accuracy or accuracy, to "
+                 "tune it"),
+      any_option("sweep", "sweep", "A search over other keys. Without it, one model is trained"),
   };
   return specs;
 }
@@ -79,8 +76,8 @@ std::span<const OptionSpec> automatic_model_specs() {
       {"depth", OptionType::integer, {}, "The hidden layers", 0, 1000},
       below_one("dropout", {}, "The dropout after each hidden layer"),
       count("members", {}, "Networks that share their hidden weights, and whose predictions are averaged"),
-      section("activation", "layer", "The layer after each hidden Linear"),
-      section("embedding", "", "Options for the numbers' MixedEmbedding; or another layer in its place; or false"),
+      any_option("activation", "layer", "The layer after each hidden Linear"),
+      any_option("embedding", "", "Options for the numbers' MixedEmbedding; or another layer in its place; or false"),
   };
   return specs;
 }
@@ -98,9 +95,10 @@ std::span<const OptionSpec> train_specs() {
       count("patience", {}, "Epochs without a better one before stopping"),
       {"refit", OptionType::boolean, {}, "Then train again with the validation rows too, for as long as was best"},
       count("validate_every", 1, "Epochs between two validations. The last epoch is always validated"),
-      choice("precision", {"auto", "fp64", "fp32", "bf16"}, "auto is bf16 on a GPU that has it, otherwise fp32"),
+      choice_option("precision", {"auto", "fp64", "fp32", "bf16"}, "auto is bf16 on a GPU that has it, otherwise fp32",
+                    "auto"),
       {"init_from", OptionType::text, {}, "A safetensors file or a run folder with starting weights"},
-      section("freeze", "names", "Layers that are not updated"),
+      any_option("freeze", "names", "Layers that are not updated"),
       positive("clip_norm", {}, "Clip the gradient's global norm to this"),
       below_one("ema", {}, "Validate and save a moving average of the weights, which keeps this share in each step"),
       flag("fusion", true, "False runs each plugin's kernels on their own"),
@@ -118,7 +116,8 @@ std::span<const OptionSpec> pretrain_specs() {
       below_one("momentum", 0.0, "The share of the last step that carries over"),
       from_zero("weight_decay", 0.0, "Weight decay. It skips the biases"),
       count("layers", {}, "How many layers to pre-train. By default all that can be"),
-      choice("visible", {"gaussian", "bernoulli"}, "The inputs: standardised numbers, or probabilities from 0 to 1"),
+      choice_option("visible", {"gaussian", "bernoulli"},
+                    "The inputs: standardised numbers, or probabilities from 0 to 1", "gaussian"),
   };
   return specs;
 }
@@ -130,12 +129,13 @@ std::span<const OptionSpec> sweep_specs() {
        .help = "By default grid where the space has only choices and 'trials' is left out, otherwise random",
        .choices = {"grid", "random", "tpe"}},
       count("trials", {}, "The points to try; 64 if left out. Not for a grid"),
-      section("space", "space", "Each dotted key to vary, with a list of choices or a range"),
-      section("portfolio", "portfolio", "A list of settings to try, each of which gives values to several dotted keys"),
+      any_option("space", "space", "Each dotted key to vary, with a list of choices or a range"),
+      any_option("portfolio", "portfolio",
+                 "A list of settings to try, each of which gives values to several dotted keys"),
       count("seeds", 1, "Repeats of each trial, with seeds counted up from the top-level one"),
       count("folds", 1, "Above 1, cross-validation"),
       {"metric", OptionType::text, {}, "Ranks the trials. By default validation.rmse or validation.log_loss"},
-      choice("prune", {"none", "halving"}, "halving stops the worse trials early"),
+      choice_option("prune", {"none", "halving"}, "halving stops the worse trials early", "none"),
       {.name = "ensemble",
        .type = OptionType::any,
        .default_value = 1,

@@ -80,7 +80,7 @@ class Writer {
     tensor.mutable_shape()->add_dim()->set_dim_value(std::ssize(port.columns));
     onnx::StringStringEntryProto& entry = *model_.add_metadata_props();
     entry.set_key(port.name);
-    entry.set_value(to_json(Value::list({port.columns.begin(), port.columns.end()})));
+    entry.set_value(to_json(value_list(port.columns)));
   }
 
   void add_constant(const Graph::Constant& constant, onnx::TensorProto& tensor) const {

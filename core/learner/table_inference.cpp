@@ -128,7 +128,7 @@ Value evaluate_table(LoadedModel& model, const TableRequest& request, const Colu
   } while (file.next_piece());
   if (file.is_streamed()) result = of_pieces.metrics();
   const std::vector<std::string>& classes = model.preprocessing().classes;
-  if (!classes.empty()) result.set("classes", Value::list({classes.begin(), classes.end()}));
+  if (!classes.empty()) result.set("classes", value_list(classes));
   add_decision(result, model.preprocessing());
   result.set("rows", rows);
   result.set("rows_without_target", rows_left_out);

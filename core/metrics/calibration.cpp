@@ -123,7 +123,7 @@ void Calibration::apply(std::span<double> probabilities) const {
 
 void Calibration::store(Value& into) const {
   if (temperature != 1) into.set("temperature", temperature);
-  if (!factors.empty()) into.set("class_factors", Value::list({factors.begin(), factors.end()}));
+  if (!factors.empty()) into.set("class_factors", value_list(factors));
 }
 
 Calibration Calibration::from_value(const Value& stored, std::size_t classes) {

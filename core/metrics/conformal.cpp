@@ -67,7 +67,7 @@ Value ConformalBand::stored() const {
   return Value::map({{"rows", rows_},
                      {"log_size", scale_.logarithm},
                      {"steps", std::move(steps)},
-                     {"ratios", Value::list({ratios_.begin(), ratios_.end()})},
+                     {"ratios", value_list(ratios_)},
                      {"never_negative", is_never_negative_}});
 }
 

@@ -155,14 +155,14 @@ void refuse_shared_output(const Model& model, std::size_t index) {
 
 std::span<const OptionSpec> listed_loss_specs() {
   static const std::vector<OptionSpec> specs = {
-      wiring_option("output", "column", "The layer that it scores. By default the last"),
-      wiring_option("target", "columns", "Its columns of data.target. By default all of them"),
+      any_option("output", "column", "The layer that it scores. By default the last"),
+      any_option("target", "columns", "Its columns of data.target. By default all of them"),
       {"weight", OptionType::real, 1.0, "Its factor in the sum of the losses", 0},
       {.name = "task",
        .type = OptionType::choice,
        .help = "By default it follows from the loss and the values",
        .choices = {"classification", "regression"}},
-      wiring_option("normalize_target", "normalizer", "Scales its targets, in place of data.normalize_target"),
+      any_option("normalize_target", "normalizer", "Scales its targets, in place of data.normalize_target"),
   };
   return specs;
 }

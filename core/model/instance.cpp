@@ -195,10 +195,6 @@ const char* option_of_type(const Plugin& plugin, int type) {
   return nullptr;
 }
 
-OptionSpec wiring_option(const char* name, const char* holds, const char* help) {
-  return {.name = name, .type = OptionType::any, .help = help, .holds = holds};
-}
-
 ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> further) {
   ComponentSpec spec = plugin.spec;
   for (const OptionSpec& option : further) {
@@ -207,12 +203,12 @@ ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> f
   if (plugin.is_loss()) return spec;
   spec.options.insert(
       spec.options.begin(),
-      wiring_option("name", "column", "Addresses the layer and names its tensors. By default its position"));
+      any_option("name", "column", "Addresses the layer and names its tensors. By default its position"));
   if (!plugin.has_option("from"))
     spec.options.push_back(
-        wiring_option("from", "names", "The earlier layers that it reads, or input. By default the one before"));
+        any_option("from", "names", "The earlier layers that it reads, or input. By default the one before"));
   if (!plugin.has_option("share"))
-    spec.options.push_back(wiring_option("share", "column", "The earlier layer whose parameters it uses"));
+    spec.options.push_back(any_option("share", "column", "The earlier layer whose parameters it uses"));
   return spec;
 }
 

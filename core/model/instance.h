@@ -12,9 +12,6 @@
 
 namespace lamina {
 
-/// Declares a key that the core reads for itself, such as `from`. `holds` is as in `OptionSpec`.
-OptionSpec wiring_option(const char* name, const char* holds, const char* help);
-
 /// The plugin's options, and the keys that the core adds: `further`, and for a layer `name`, `from` and `share`. A key
 /// is not added where the plugin has an option of that name.
 ComponentSpec component_spec(const Plugin& plugin, std::span<const OptionSpec> further = {});

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/options.h"
+
 namespace lamina {
 namespace {
 
@@ -48,7 +50,7 @@ std::vector<int> layers_named(const Model& model, const std::string& reference) 
   }
   std::vector<int> found;
   for (int i = 0; i < std::ssize(model.layers); ++i) {
-    if (model.layers[i].name == name || model.layers[i].name.starts_with(name + ".")) found.push_back(i);
+    if (lies_within(model.layers[i].name, name)) found.push_back(i);
   }
   return found;
 }

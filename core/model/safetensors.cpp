@@ -88,7 +88,7 @@ std::string TensorWriter::bytes(bool with_checksum) const {
     const std::int64_t begin = end;
     end += static_cast<std::int64_t>(tensor.values.size_bytes()) / (tensor.as_double ? 1 : 2);
     header.push_back({tensor.name, Value::map({{"dtype", tensor.as_double ? "F64" : "F32"},
-                                               {"shape", Value::list({tensor.shape.begin(), tensor.shape.end()})},
+                                               {"shape", value_list(tensor.shape)},
                                                {"data_offsets", Value::list({begin, end})}})});
   }
   std::string json = to_json(Value::map(std::move(header)));

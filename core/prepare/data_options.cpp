@@ -6,46 +6,37 @@
 namespace lamina {
 namespace {
 
-OptionSpec holding(const char* holds, const char* name, const char* help, Value default_value = {}) {
-  return {
-      .name = name, .type = OptionType::any, .default_value = std::move(default_value), .help = help, .holds = holds};
-}
-
-OptionSpec one_of(const char* name, std::vector<std::string> choices, const char* help, Value default_value = {}) {
-  return {.name = name,
-          .type = OptionType::choice,
-          .default_value = std::move(default_value),
-          .help = help,
-          .choices = std::move(choices)};
-}
-
 std::vector<OptionSpec> make_specs() {
   std::vector<OptionSpec> specs = {
-      holding("files", "train",
-              "The file or the shards to train on; or {inputs, targets}; or sound, {noisy, clean} or {clean, noise}"),
-      holding("columns", "target", "The column or columns to predict"),
-      holding("files", "validation", "A fraction of the train file's rows, a file, a pair, or times {from, to}", 0.1),
-      holding("files", "test", "As validation; none by default"),
+      any_option(
+          "train", "files",
+          "The file or the shards to train on; or {inputs, targets}; or sound, {noisy, clean} or {clean, noise}"),
+      any_option("target", "columns", "The column or columns to predict"),
+      any_option("validation", "files", "A fraction of the train file's rows, a file, a pair, or times {from, to}",
+                 0.1),
+      any_option("test", "files", "As validation; none by default"),
       {"split_seed", OptionType::integer, {}, "Decides splits and folds; the top-level seed by default"},
-      one_of("task", {"classification", "regression", "reconstruction"},
-             "By default it follows from the target and the loss"),
-      holding("label", "positive",
-              "The class that f1, precision, recall and pr_auc are about; the second of two by default"),
-      holding("columns", "features", "The input columns; by default all that are of use"),
-      holding("columns", "ignore", "Columns to leave out"),
-      holding("columns", "categorical", "Columns that are categories, whatever they look like"),
-      holding("columns", "group", "Rows that share this column's value stay together in a split, or form one series"),
-      holding("columns", "time", "The latest rows by this column are held out. A series may have it in several"),
-      holding("window", "window", "Forecasts a time series: {horizon, lags, season}"),
-      holding("columns", "future", "For a series, the inputs that are known ahead"),
-      holding("columns", "static", "For a series, the inputs that never change within it"),
-      holding("audio", "audio", "How sound becomes spectra, and how speech and noise are mixed"),
-      holding("column", "weight", "Each row's weight in the loss"),
-      holding("values", "missing", "Further spellings of a missing value"),
-      holding("mapping", "label_map", "Class labels to read as others: {written: meant}"),
-      holding("normalizer", "normalize",
-              "How numbers are scaled; Standard, Robust for an automatic model, or division by 255 for 8-bit images"),
-      holding("normalizer", "normalize_target", "How a regression's targets are scaled; Standard by default"),
+      choice_option("task", {"classification", "regression", "reconstruction"},
+                    "By default it follows from the target and the loss"),
+      any_option("positive", "label",
+                 "The class that f1, precision, recall and pr_auc are about; the second of two by default"),
+      any_option("features", "columns", "The input columns; by default all that are of use"),
+      any_option("ignore", "columns", "Columns to leave out"),
+      any_option("categorical", "columns", "Columns that are categories, whatever they look like"),
+      any_option("group", "columns",
+                 "Rows that share this column's value stay together in a split, or form one series"),
+      any_option("time", "columns", "The latest rows by this column are held out. A series may have it in several"),
+      any_option("window", "window", "Forecasts a time series: {horizon, lags, season}"),
+      any_option("future", "columns", "For a series, the inputs that are known ahead"),
+      any_option("static", "columns", "For a series, the inputs that never change within it"),
+      any_option("audio", "audio", "How sound becomes spectra, and how speech and noise are mixed"),
+      any_option("weight", "column", "Each row's weight in the loss"),
+      any_option("missing", "values", "Further spellings of a missing value"),
+      any_option("label_map", "mapping", "Class labels to read as others: {written: meant}"),
+      any_option(
+          "normalize", "normalizer",
+          "How numbers are scaled; Standard, Robust for an automatic model, or division by 255 for 8-bit images"),
+      any_option("normalize_target", "normalizer", "How a regression's targets are scaled; Standard by default"),
       {"max_categories",
        OptionType::integer,
        {},
@@ -56,19 +47,19 @@ std::vector<OptionSpec> make_specs() {
        OptionType::boolean,
        {},
        "Adds each category's count and mean target, in columns of over 20 categories"},
-      holding("size", "memory", "The memory for the data, such as 2GB. Data that needs more is streamed"),
+      any_option("memory", "size", "The memory for the data, such as 2GB. Data that needs more is streamed"),
       {"chunk_rows",
        OptionType::integer,
        {},
        "Streams the data, shuffled in chunks of so many rows; 0 never streams",
        0},
-      one_of("format", {"auto", "csv", "libsvm", "idx", "npy"}, "The format of the files", "auto"),
+      choice_option("format", {"auto", "csv", "libsvm", "idx", "npy"}, "The format of the files", "auto"),
       {"encoding", OptionType::text, {}, "The encoding of text files, by a name that iconv knows"},
       {"delimiter", OptionType::text, {}, "One character, or tab, or space for runs of spaces"},
-      one_of("decimal", {".", ","}, "The decimal mark"),
+      choice_option("decimal", {".", ","}, "The decimal mark"),
       {"header", OptionType::boolean, {}, "Whether the table starts with the names of its columns"},
       {"skip_rows", OptionType::integer, {}, "The lines above the table", 0},
-      one_of("date_order", {"dmy", "mdy"}, "Whether 01/02/2024 has its day or its month first"),
+      choice_option("date_order", {"dmy", "mdy"}, "Whether 01/02/2024 has its day or its month first"),
   };
   specs.front().required = true;
   return specs;

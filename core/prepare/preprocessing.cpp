@@ -17,8 +17,6 @@ constexpr std::array type_names = {"number", "boolean", "date", "category"};
 constexpr std::array curve_names = {"none", "smooth_clip", "logarithm"};
 constexpr std::array task_names = {"classification", "multi-label classification", "regression", "several tasks"};
 
-template <class T> Value list_of(const std::vector<T>& items) { return Value::list({items.begin(), items.end()}); }
-
 /// Reads the list at `key`, which may be absent.
 template <class Read> auto read_list(const Value& stored, const char* key, Read read) {
   std::vector<std::decay_t<std::invoke_result_t<Read, const Value&>>> items;
@@ -39,8 +37,8 @@ void store(Value& into, const Scaler& scaler) {
     into.set("offset", scaler.offset);
     into.set("divisor", scaler.divisor);
   } else {
-    into.set("knots", list_of(scaler.knots));
-    into.set("levels", list_of(scaler.levels));
+    into.set("knots", value_list(scaler.knots));
+    into.set("levels", value_list(scaler.levels));
   }
   if (scaler.curve != Scaler::Curve::none) into.set("curve", curve_names.at(static_cast<int>(scaler.curve)));
   if (scaler.curve != Scaler::Curve::logarithm) return;
@@ -70,15 +68,16 @@ Value stored_feature(const Feature& feature) {
   Value stored = Value::map(
       {{"column", feature.column}, {"type", type_name(feature.type)}, {"flags_missing", feature.flags_missing}});
   if (feature.type == ColumnType::category) {
-    stored.set("categories", list_of(feature.categories));
+    stored.set("categories", value_list(feature.categories));
     stored.set("as_index", feature.as_index);
     if (!feature.rare || !feature.rare->empty())
-      stored.set("rare", feature.rare ? list_of(std::vector<std::int64_t>(feature.rare->begin(), feature.rare->end()))
-                                      : Value());
+      stored.set("rare", feature.rare
+                             ? value_list(std::vector<std::int64_t>(feature.rare->begin(), feature.rare->end()))
+                             : Value());
   } else {
     stored.set("fill", feature.fill);
     store(stored, feature.scaler);
-    if (!feature.periods.empty()) stored.set("periods", list_of(feature.periods));
+    if (!feature.periods.empty()) stored.set("periods", value_list(feature.periods));
     if (std::isfinite(feature.low)) stored.set("low", feature.low);
     if (std::isfinite(feature.high)) stored.set("high", feature.high);
   }
@@ -196,16 +195,16 @@ Value to_value(const Preprocessing& preprocessing) {
     store(targets.items().back(), target.scaler);
   }
   Value stored = Value::map({{"source", "table"},
-                             {"columns", list_of(preprocessing.columns)},
+                             {"columns", value_list(preprocessing.columns)},
                              {"has_header", preprocessing.has_header},
-                             {"target_columns", list_of(preprocessing.target_columns)},
+                             {"target_columns", value_list(preprocessing.target_columns)},
                              {"weight_column", preprocessing.weight_column < 0 ? Value() : preprocessing.weight_column},
                              {"reading", preprocessing.reading},
                              {"features", Value()},
-                             {"constant_columns", list_of(preprocessing.constant_columns)},
+                             {"constant_columns", value_list(preprocessing.constant_columns)},
                              {"task", task_name(preprocessing.task)},
-                             {"classes", list_of(preprocessing.classes)},
-                             {"class_counts", list_of(preprocessing.class_counts)},
+                             {"classes", value_list(preprocessing.classes)},
+                             {"class_counts", value_list(preprocessing.class_counts)},
                              {"targets", std::move(targets)}});
   stored.set("features", std::move(features));
   if (preprocessing.statistics) stored.set("statistics", to_value(*preprocessing.statistics));

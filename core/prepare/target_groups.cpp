@@ -64,8 +64,6 @@ class GroupScorer : public Scorer {
   bool is_baseline_ = false;
 };
 
-template <class Items> Value as_list(const Items& items) { return Value::list({items.begin(), items.end()}); }
-
 TargetGroup read_group(const Value& stored, int first) {
   TargetGroup group{task_named(stored.at("task")), first, static_cast<int>(stored.at("targets").integer())};
   for (const Value& name : stored.at("classes").items()) group.classes.push_back(name.text());
@@ -148,15 +146,15 @@ void store_groups(const Preprocessing& whole, Value& stored) {
     for (const Units each : group.units) units.push_back(static_cast<int>(each));
     groups.push_back(Value::map({{"task", task_name(group.task)},
                                  {"targets", group.count},
-                                 {"classes", as_list(group.classes)},
-                                 {"class_counts", as_list(group.class_counts)},
-                                 {"outputs", as_list(group.per_target)},
+                                 {"classes", value_list(group.classes)},
+                                 {"class_counts", value_list(group.class_counts)},
+                                 {"outputs", value_list(group.per_target)},
                                  {"units", std::move(units)},
                                  {"has_one_output", group.has_one_output}}));
     if (group.positive) groups.items().back().set("positive", static_cast<int>(*group.positive));
   }
   stored.set("groups", std::move(groups));
-  stored.set("loss_groups", as_list(whole.loss_groups));
+  stored.set("loss_groups", value_list(whole.loss_groups));
 }
 
 void read_groups(const Value& stored, Preprocessing& whole) {

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/options.h"
 #include "config/yaml.h"
 #include "report/leaderboard.h"
 #include "report/summary.h"
@@ -96,9 +97,7 @@ void warn_of_other_rows(const Value& differences, const std::string& part, bool 
     const bool is_of_train_file =
         key == "data.train" || key == "data.split_seed" || key == "data.group" || key == "data.time";
     if ((part == "test" && moves_only_validation) || (has_own_file && is_of_train_file)) continue;
-    const auto is_under = [&](const Value::Entry& entry) {
-      return entry.key == key || entry.key.starts_with(key + ".");
-    };
+    const auto is_under = [&](const Value::Entry& entry) { return lies_within(entry.key, key); };
     if (std::ranges::any_of(differences.entries(), is_under)) causes.push_back(key);
   }
   if (causes.empty()) return;

@@ -164,8 +164,7 @@ ErrorProfile::ErrorProfile(const Forecaster& model, std::span<const std::string>
 Value ErrorProfile::stored() const {
   Value all = Value::list();
   for (const auto& [widths, quantiles] : columns_) {
-    all.push_back(Value::map({{"widths", Value::list({widths.begin(), widths.end()})},
-                              {"quantiles", Value::list({quantiles.begin(), quantiles.end()})}}));
+    all.push_back(Value::map({{"widths", value_list(widths)}, {"quantiles", value_list(quantiles)}}));
   }
   return all;
 }

@@ -14,11 +14,9 @@ constexpr std::array unit_names = {"plain", "months", "weekdays"};
 constexpr std::array scale_names = {"global", "series", "window"};
 constexpr std::array form_names = {"day_first", "month_first", "year_first", "weeks", "quarters"};
 
-template <class T> Value list_of(const std::vector<T>& items) { return Value::list({items.begin(), items.end()}); }
-
 Value table_of(const std::vector<std::vector<double>>& rows) {
   Value table = Value::list();
-  for (const std::vector<double>& row : rows) table.push_back(list_of(row));
+  for (const std::vector<double>& row : rows) table.push_back(value_list(row));
   return table;
 }
 
@@ -118,11 +116,11 @@ Value to_value(const Window& window) {
   if (window.is_first_version) return stored;
   stored.set("season", window.season);
   stored.set("scale", scale_name(window.scale));
-  stored.set("time_columns", list_of(window.time_columns));
-  stored.set("group_columns", list_of(window.group_columns));
-  stored.set("future_columns", list_of(window.future_columns));
-  stored.set("static_columns", list_of(window.static_columns));
-  stored.set("cycles", list_of(window.cycles));
+  stored.set("time_columns", value_list(window.time_columns));
+  stored.set("group_columns", value_list(window.group_columns));
+  stored.set("future_columns", value_list(window.future_columns));
+  stored.set("static_columns", value_list(window.static_columns));
+  stored.set("cycles", value_list(window.cycles));
   stored.set("date_form", form_names[static_cast<int>(window.date_form)]);
   stored.set("working_days", window.cadence.working_days);
   stored.set("holidays", window.cadence.holidays);

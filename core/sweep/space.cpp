@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "base/options.h"
 #include "config/config.h"
 #include "config/key_path.h"
 
@@ -19,11 +20,7 @@ constexpr std::array keys_of_rows = {"data.train",      "data.test",           "
                                      "data.split_seed", "data.group",          "data.time",       "data.task",
                                      "data.audio",      "data.window.horizon", "data.window.gaps"};
 
-bool is_within(std::string_view key, std::string_view path) {
-  return key.starts_with(path) && (key.size() == path.size() || key[path.size()] == '.');
-}
-
-bool overlap(std::string_view a, std::string_view b) { return is_within(a, b) || is_within(b, a); }
+bool overlap(std::string_view a, std::string_view b) { return lies_within(a, b) || lies_within(b, a); }
 
 void refuse_fixed_key(const Value::Entry& entry) {
   const auto is_hit = [&](const char* path) { return overlap(entry.key, path); };

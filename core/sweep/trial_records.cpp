@@ -105,7 +105,7 @@ std::vector<Standing> TrialRecords::ranking(std::int64_t count) const {
   return standings;
 }
 
-Value TrialRecords::errors() const { return Value::list({errors_.begin(), errors_.end()}); }
+Value TrialRecords::errors() const { return value_list(errors_); }
 
 std::int64_t TrialRecords::table_size(std::int64_t trials) const {
   return std::ssize(table_) / settings_.trials * trials;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "base/options.h"
 #include "base/version.h"
 #include "config/config.h"
 #include "config/key_path.h"
@@ -27,7 +28,7 @@ constexpr std::array decision_keys = {"calibrate", "threshold", "data.positive"}
 constexpr std::array rounding_keys = {"train.precision", "train.fusion"};
 
 bool is_among(const std::string& path, std::span<const char* const> keys) {
-  return std::ranges::any_of(keys, [&](const std::string& key) { return path == key || path.starts_with(key + "."); });
+  return std::ranges::any_of(keys, [&](const char* key) { return lies_within(path, key); });
 }
 
 std::string describe(const Difference& change) {

@@ -73,8 +73,8 @@ Value to_value(const StoredColumn& column) {
                              {"failure", column.failure},
                              {"rarely_repeats", column.rarely_repeats}});
   if (const auto& dictionary = column.dictionary) {
-    stored.set("words", Value::list({dictionary->words.begin(), dictionary->words.end()}));
-    stored.set("first_rows", Value::list({dictionary->first_rows.begin(), dictionary->first_rows.end()}));
+    stored.set("words", value_list(dictionary->words));
+    stored.set("first_rows", value_list(dictionary->first_rows));
   }
   return stored;
 }
@@ -211,7 +211,7 @@ bool write_cache(const std::string& cache, Conversion& conversion, const Value& 
                                   {"has_header", converted->has_header},
                                   {"is_array", converted->is_array},
                                   {"day_first", converted->day_first ? Value(*converted->day_first) : Value()},
-                                  {"rows", Value::list({converted->rows.begin(), converted->rows.end()})},
+                                  {"rows", value_list(converted->rows)},
                                   {"widths", Value::list({converted->widths[0], converted->widths[1]})}});
   description.set("columns", std::move(columns));
   const std::string json = to_json(description);
