@@ -13,7 +13,6 @@
 namespace lamina::api {
 namespace {
 
-constexpr const char* out_of_memory = "There is not enough memory.";
 /// No struct of the API will come near this, so a larger size means that the caller did not set it.
 constexpr std::size_t most_struct_bytes = 4096;
 
@@ -39,10 +38,8 @@ LaminaCode code_of_current_exception() noexcept {
     return fail(LAMINA_CANCELLED, *stop.what() != '\0' ? stop.what() : "Interrupted.");
   } catch (const InputError& error) {
     return fail(LAMINA_WRONG_INPUT, error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(LAMINA_FAILED, out_of_memory);
   } catch (const std::exception& error) {
-    return fail(LAMINA_FAILED, error.what());
+    return fail(LAMINA_FAILED, message_of(error));
   } catch (...) {
     return fail(LAMINA_FAILED, "A callback threw an exception.");
   }

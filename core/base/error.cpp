@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include <new>
+
 namespace lamina {
 
 std::string Location::str() const {
@@ -11,5 +13,9 @@ std::string Location::str() const {
 
 InputError::InputError(const Location& where, const std::string& cause)
     : std::runtime_error(where.file.empty() ? cause : where.str() + ": " + cause) {}
+
+const char* message_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? out_of_memory : error.what();
+}
 
 }  // namespace lamina

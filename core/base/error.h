@@ -28,4 +28,9 @@ class RunError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr const char* out_of_memory = "There is not enough memory.";
+
+/// What to tell the user of an exception. It allocates nothing, and the text lasts as long as `error`.
+const char* message_of(const std::exception& error);
+
 }  // namespace lamina

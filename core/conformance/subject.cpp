@@ -8,6 +8,7 @@
 #include "engine/common.h"
 #include "model/embedding.h"
 #include "model/instance.h"
+#include "table/text.h"
 
 namespace lamina::conformance {
 namespace {
@@ -183,9 +184,7 @@ bool Subject::is_differentiable(std::size_t argument, std::int64_t column) const
 }
 
 std::string Subject::describe() const {
-  const auto counted = [](int count, const char* noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-  };
+  using tables::counted;
   return fmt::format("{}{} of {}{}{}", is_activation ? "`activate`, for " : "", counted(shape.rows, "row"),
                      counted(shape.width, "column"), variation.empty() ? "" : ", with ", variation);
 }

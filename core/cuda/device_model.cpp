@@ -7,7 +7,7 @@ namespace lamina {
 
 DeviceModel::DeviceModel(const Job& job, const Program* training, cudaStream_t stream)
     : trials_(static_cast<int>(job.trials.size())),
-      real_(job.precision == Precision::fp64 ? Element::f64 : Element::f32),
+      real_(real_of(job)),
       layout_(lay_out_tensors(job.model(), gpu_storage)),
       stream_(stream),
       weights_(like_weights()) {

@@ -32,6 +32,14 @@ struct Extent {
       rows = *high + segment.width - *low;
     }
   }
+
+  /// Where each of these samples starts, counted from `first_number`.
+  template <class Offset>
+  std::vector<Offset> starts_of(const Segment& segment, std::int64_t first, std::int64_t count) const {
+    std::vector<Offset> starts(count);
+    for (std::int64_t i = 0; i < count; ++i) starts[i] = segment.starts[first + i] - first_number;
+    return starts;
+  }
 };
 
 struct HostNumbers {
@@ -90,8 +98,7 @@ DeviceSegment DeviceSamples::upload(const Segment& segment, Element element) {
   }
   DeviceSegment result{keep<char>(std::move(values)), nullptr, segment.width, extent.stride};
   if (!segment.starts.empty()) {
-    std::vector<Index> starts(count_);
-    for (std::int64_t i = 0; i < count_; ++i) starts[i] = segment.starts[first_ + i] - extent.first_number;
+    const std::vector<Index> starts = extent.starts_of<Index>(segment, first_, count_);
     result.starts = keep<Index>(DeviceMemory::of<Index>(starts, stream_));
   }
   return result;
@@ -100,8 +107,7 @@ DeviceSegment DeviceSamples::upload(const Segment& segment, Element element) {
 DeviceSegment DeviceSamples::upload_scaled(const Segment& segment, Element element) {
   const Extent extent(segment, first_, count_);
   const std::size_t columns = segment.factors.size() / segment.starts.size();
-  std::vector<std::int64_t> starts(count_);
-  for (std::int64_t i = 0; i < count_; ++i) starts[i] = segment.starts[first_ + i] - extent.first_number;
+  const std::vector<std::int64_t> starts = extent.starts_of<std::int64_t>(segment, first_, count_);
   const auto copy = [&](const std::vector<double>& values, std::size_t first, std::size_t count) {
     return DeviceMemory::of<double>(std::span(values).subspan(first, count), stream_);
   };

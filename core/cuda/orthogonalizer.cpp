@@ -5,7 +5,6 @@
 namespace lamina {
 namespace {
 
-Element real_of(const Job& job) { return job.precision == Precision::fp64 ? Element::f64 : Element::f32; }
 Element operands_of(const Job& job) { return job.precision == Precision::bf16 ? Element::bf16 : real_of(job); }
 
 }  // namespace

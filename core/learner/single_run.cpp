@@ -26,9 +26,6 @@
 namespace lamina {
 namespace {
 
-/// The time between two looks at cancellation, progress and the checkpoint timer.
-constexpr double slice_seconds = 0.1;
-
 Progress progress_of(const Recipe& recipe, const TrialProgress& trial) {
   const auto all_steps = static_cast<double>(recipe.epochs * recipe.steps_per_epoch);
   std::string text = fmt::format("epoch {}/{}", trial.epochs(), recipe.epochs);
@@ -205,10 +202,10 @@ class SingleRun : public Run {
       notice("The run has stopped early. To train on, raise train.patience.");
     if (progress().status != TrialStatus::running) return;
     notice(lamina::describe(data_));
-    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{} epoch{}{}.",
+    notice(fmt::format("Training {} parameters on {} rows, in batches of {}, for {}{}{}.",
                        count_text(recipe_->model().parameter_count()), count_text(data_.train.count()),
                        count_text(recipe_->job.batch_size), recipe_->patience > 0 ? "up to " : "",
-                       count_text(recipe_->epochs), recipe_->epochs == 1 ? "" : "s", ranks_text(setup_.group.size())));
+                       counted_text(recipe_->epochs, "epoch"), ranks_text(setup_.group.size())));
   }
 
   Setup& setup_;

@@ -57,7 +57,7 @@ class Planner {
  public:
   Planner(const Job& job, const PlanRequest& request) : model_(job.model()), fusion_(job.fusion), request_(request) {
     plan_.training = request.training;
-    plan_.real = job.precision == Precision::fp64 ? Element::f64 : Element::f32;
+    plan_.real = real_of(job);
     plan_.bf16_products = job.precision == Precision::bf16;
     plan_.trials = request.trials;
     plan_.rows = request.rows;

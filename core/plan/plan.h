@@ -13,6 +13,9 @@ enum class Element { f64, f32, bf16 };
 
 int size_of(Element element);
 
+/// What a job keeps its weights and sums in. With bf16 that is still f32, since only the products are rounded.
+inline Element real_of(const Job& job) { return job.precision == Precision::fp64 ? Element::f64 : Element::f32; }
+
 inline std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }

@@ -10,6 +10,7 @@
 #include "base/large_vector.h"
 #include "base/log.h"
 #include "prepare/column_types.h"
+#include "table/cells.h"
 
 namespace lamina::tables {
 namespace {
@@ -24,8 +25,6 @@ std::vector<double> present_values(const Column& column, std::span<const std::in
   values.resize(next - values.data());
   return values;
 }
-
-constexpr double days_in_year = 365.2425;
 
 /// The training rows' cells in one column.
 struct Cells {

@@ -131,7 +131,7 @@ const char* task_name(Task task) { return task_names[static_cast<int>(task)]; }
 Task task_named(const Value& name) { return read_name<Task>(name, task_names); }
 
 int TargetGroup::decoded_width() const {
-  return static_cast<int>(classes.empty() ? count * std::max<std::size_t>(per_target.size(), 1) : classes.size());
+  return static_cast<int>(classes.empty() ? count * outputs_for_each(per_target) : classes.size());
 }
 
 int Feature::width() const {

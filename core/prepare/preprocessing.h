@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -95,6 +96,11 @@ enum class Task { classification, multi_label, regression, several };
 const char* task_name(Task task);
 /// Refuses a stored name that is none of those.
 Task task_named(const Value& name);
+
+/// How many outputs a model has for each target. `per_target` names them, and is empty if there is only one.
+inline std::size_t outputs_for_each(std::span<const std::string> per_target) {
+  return per_target.empty() ? 1 : per_target.size();
+}
 
 /// The targets that one loss of a list takes. prepare/target_groups.h explains how they are encoded.
 struct TargetGroup {

@@ -27,7 +27,7 @@ void decode_targets(const Outputs& row, Task task, std::span<const Target> targe
   } else {
     std::size_t at = 0;
     for (const Target& target : targets) {
-      for (std::size_t i = 0; i < std::max<std::size_t>(row.per_target.size(), 1); ++i, ++at)
+      for (std::size_t i = 0; i < outputs_for_each(row.per_target); ++i, ++at)
         decoded[at] = row.units.empty() ? target.scaler.invert(outputs[at])
                                         : in_units(target.scaler, row.units[i]).invert(outputs[at]);
     }

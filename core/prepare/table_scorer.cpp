@@ -31,7 +31,7 @@ class TableScorer : public Scorer {
   void add(std::span<const double> decoded, const Part& part) override {
     if (!preprocessing_.classes.empty() && part.count() > 0) counts_[0].classes->add(part.samples->labels, decoded);
     const std::size_t targets = preprocessing_.targets.size();
-    const std::size_t each = std::max<std::size_t>(per_target_.size(), 1);
+    const std::size_t each = outputs_for_each(per_target_);
     for (std::size_t target = 0; target < targets; ++target) {
       Counts& counts = counts_[target];
       const std::vector<double> truth = column_of(part.truth, target, targets);

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <map>
 #include <memory>
-#include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -86,11 +85,6 @@ class Wire {
   std::string_view unread_;
   std::string written_;
 };
-
-/// What to tell the user of an exception, here or on another rank.
-inline std::string message_of(const std::exception& error) {
-  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "There is not enough memory." : error.what();
-}
 
 template <class T> std::string packed(const T& value) {
   Wire wire;

@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "table/text.h"
+
 namespace lamina {
 namespace {
 
@@ -48,7 +50,7 @@ std::string count_text(std::int64_t count) {
 }
 
 std::string counted_text(std::int64_t count, const char* noun) {
-  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
+  return count_text(count) + " " + tables::noun_for(count, noun);
 }
 
 std::string number_text(const Value& number) {

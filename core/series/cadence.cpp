@@ -18,6 +18,7 @@ namespace lamina::series {
 namespace {
 
 namespace chrono = std::chrono;
+using tables::days_in_year;
 using tables::seconds_in_day;
 using Unit = Cadence::Unit;
 

@@ -9,8 +9,6 @@ namespace lamina::series {
 
 // A date is a number of days since 1970.
 
-inline constexpr double days_in_year = 365.2425;
-
 /// Two neighbouring times of one series, on the file's own clock.
 struct Interval {
   double from;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "table/cells.h"
+
 namespace lamina::series {
 namespace {
 

@@ -19,11 +19,6 @@
 
 namespace lamina::series {
 
-/// How many outputs a model has for each target. `per_target` names them, and is empty if there is only one.
-inline std::size_t outputs_for_each(std::span<const std::string> per_target) {
-  return per_target.empty() ? 1 : per_target.size();
-}
-
 enum class InputRole { scaled_target, lagged, future, fixed };
 
 InputRole role_of(const Preprocessing& preprocessing, const Feature& feature);

@@ -12,9 +12,6 @@
 namespace lamina {
 namespace {
 
-/// The time between two reports of a group's progress, and two looks at whether to stop.
-constexpr double slice_seconds = 0.1;
-
 GroupUpdate progress_of(const Group& group, const Trainer& trainer) {
   const Recipe& recipe = group.front()->recipe;
   const auto all_steps = static_cast<double>(recipe.epochs * recipe.steps_per_epoch);

@@ -35,6 +35,7 @@ inline constexpr std::array<std::string_view, 12> month_names = {"january",   "f
                                                                  "september", "october",  "november", "december"};
 
 inline constexpr double seconds_in_day = 86'400;
+inline constexpr double days_in_year = 365.2425;
 
 /// Days since 1970-01-01 UTC. `day_first` decides 01/02/2024, and no other form.
 std::optional<double> parse_date(std::string_view cell, bool day_first);

@@ -171,8 +171,10 @@ std::string some_of(std::span<const std::string> words, std::size_t most) {
   return words.size() > most ? fmt::format("{} and {} more", result, words.size() - most) : result;
 }
 
+std::string noun_for(std::int64_t count, std::string_view noun) { return std::string(noun) + (count == 1 ? "" : "s"); }
+
 std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}", count, noun_for(count, noun));
 }
 
 }  // namespace lamina::tables

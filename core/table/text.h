@@ -49,6 +49,9 @@ std::string in_quotes(std::string_view text);
 /// "'a', 'b' and 3 more".
 std::string some_of(std::span<const std::string> words, std::size_t most);
 
+/// "row" for a count of 1, and otherwise "rows".
+std::string noun_for(std::int64_t count, std::string_view noun);
+
 /// "1 row", "2 rows".
 std::string counted(std::int64_t count, std::string_view noun);
 

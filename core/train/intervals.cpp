@@ -22,7 +22,7 @@ constexpr std::int64_t most_fitted_numbers = 1 << 16;
 constexpr std::int64_t least_rows = 400;
 constexpr std::int64_t most_fitted_rows = 4000;
 
-std::size_t outputs_of_target(const Model& model) { return std::max<std::size_t>(model.outputs_per_target.size(), 1); }
+std::size_t outputs_of_target(const Model& model) { return outputs_for_each(model.outputs_per_target); }
 std::size_t targets_of(const Model& model) { return model.output_width() / outputs_of_target(model); }
 
 }  // namespace

@@ -20,6 +20,9 @@ struct StepTiming {
   double microseconds_per_step() const { return 1e6 * seconds / static_cast<double>(steps); }
 };
 
+/// How long a run or a sweep trains between two looks at cancellation, progress and the checkpoint timer.
+inline constexpr double slice_seconds = 0.1;
+
 /// Takes the trials of one job through their epochs, with schedules, validation and early stopping.
 /// No result depends on how the work is split between calls of `advance`, or between one trainer and its successor.
 /// Where the job has ranks, each has a trainer, and all call `advance` and `explain_divergence` alike.
