@@ -8,7 +8,7 @@
 #include "base/context.h"
 #include "cpu/cpu_row.h"
 #include "model/model_file.h"
-#include "prepare/row_encoder.h"
+#include "prepare/raw_row_encoder.h"
 
 namespace lamina {
 

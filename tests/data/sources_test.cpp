@@ -10,7 +10,7 @@
 #include "learner/training.h"
 #include "prepare/part_store.h"
 #include "prepare/prediction.h"
-#include "prepare/row_encoder.h"
+#include "prepare/raw_row_encoder.h"
 #include "scratch.h"
 #include "table/cells.h"
 #include "table/memory/memory.h"

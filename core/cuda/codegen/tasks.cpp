@@ -70,7 +70,7 @@ std::pair<Task, Instance> summed_gradient(ProgramWriter& writer, int tensor, int
 Task stored_gradient(const ProgramWriter& writer, int tensor) {
   return {.type = {"StoredGradient", {writer.tensor(tensor)}},
           .blocks = ceil_div(writer.layout().places[tensor].size, 4 * task_threads),
-          .rank = tensor,
+          .order = tensor,
           .is_stored = true};
 }
 
@@ -87,7 +87,7 @@ Task product_gradient(const ProgramWriter& writer, const Layer& layer, const Gra
   return {.type = {"ProductGradient", {writer.tensor(layer.tensors[0]), bias, x, dy, side, rows.type(), early}},
           .blocks = place.members * ceil_div(place.stride, side) * ceil_div(place.member_size() / place.stride, side),
           .shared_bytes = on_tensor_cores ? std::max(stage_bytes, result_bytes) : result_bytes,
-          .rank = early ? -1 : layer.tensors[0]};
+          .order = early ? -1 : layer.tensors[0]};
 }
 
 std::pair<Task, Place> loss_total(ProgramWriter& writer, std::int64_t warps) {
@@ -102,7 +102,7 @@ void write_update(ProgramWriter& writer, const std::vector<Task>& tasks) {
 void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& loss) {
   // Sums take the longest for their size, so they start first. The rest go in the order in which they lie in memory.
   tasks.push_back(loss);
-  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.rank < b.rank; });
+  std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) { return a.order < b.order; });
   std::vector<Task> stored;
   for (int i = 0; i < std::ssize(writer.layout().places); ++i) {
     if (writer.layout().places[i].trains) stored.push_back(stored_gradient(writer, i));
@@ -119,10 +119,10 @@ void write_step_end(ProgramWriter& writer, std::vector<Task> tasks, const Task& 
   }
   if (!needs_whole_gradients(writer.job())) return write_update(writer, tasks);
 
-  // A shared tensor counts once in the norm. The rank of a stored gradient's task is its tensor.
+  // A shared tensor counts once in the norm. The `order` of a stored gradient's task is its tensor.
   const bool has_norm = clips(writer.job());
   std::erase_if(tasks, [&](const Task& task) {
-    return task.is_stored && (!has_norm || writer.layout().places[task.rank].owner >= 0);
+    return task.is_stored && (!has_norm || writer.layout().places[task.order].owner >= 0);
   });
   std::optional<Place> squares, norm;
   if (!tasks.empty()) squares = keep_gradients(writer, tasks);

@@ -26,8 +26,8 @@ struct Task {
   Instance type;
   std::int64_t blocks = 1;
   int shared_bytes = 0;
-  /// Tasks start in ascending order of this number. It has nothing to do with MPI's ranks.
-  int rank = -1;
+  /// Tasks start in ascending order of this number.
+  int order = -1;
   /// It only reads a gradient that is already in the array of gradients.
   bool is_stored = false;
 };

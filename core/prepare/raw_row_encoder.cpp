@@ -1,4 +1,4 @@
-#include "prepare/row_encoder.h"
+#include "prepare/raw_row_encoder.h"
 
 #include <fmt/core.h>
 
