@@ -111,9 +111,9 @@ double exact_step(std::span<const Interval> intervals, double median) {
     if (rounded > 0 && can_be_written && std::abs(rounded - mean) <= noise * runs / count) return rounded;
   }
   // The times of any other step are rounded when they are written, which must be a small part of a step.
-  if (mean >= 10 * resolved * microsecond) return mean;
+  if (mean >= (resolved == 1 ? 10 : 1e6) * microsecond) return mean;
   throw InputError(
-      fmt::format("The times are about {:.3g} microseconds apart, but these dates are held only in steps of {}. "
+      fmt::format("The times are about {:.4g} microseconds apart, but these dates are held only in steps of {}. "
                   "Give data.time as plain numbers, such as the seconds since the first row.",
                   mean / microsecond, tables::counted(resolved, "microsecond")));
 }

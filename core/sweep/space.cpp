@@ -29,8 +29,8 @@ void refuse_fixed_key(const Value::Entry& entry) {
   }
   if (is_hit("calibrate")) {
     throw InputError(entry.key_location,
-                     "'calibrate' cannot be swept. A sweep calibrates its best trials after it has ranked them, so set "
-                     "it once for all.");
+                     "'calibrate' cannot be swept. Unless there is a threshold, trials are ranked before they are "
+                     "calibrated, so set it once for all.");
   }
   if (std::ranges::any_of(keys_of_rows, is_hit)) {
     throw InputError(entry.key_location,
