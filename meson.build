@@ -1,9 +1,9 @@
 project(
   'lamina', 'cpp',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'unity=on', 'unity_size=12'],
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'unity=on', 'unity_size=100'],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -14,6 +14,8 @@ endif
 if cpp.get_id() == 'gcc'
   # GCC takes the sources that a unity build includes for headers, which must not use their anonymous namespaces.
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
+  # GCC spends a tenth of its time collecting garbage, unless it may first use this many kilobytes.
+  add_project_arguments('--param=ggc-min-heapsize=1000000', language: 'cpp')
 endif
 fmt = dependency('fmt')
 if fmt.version().version_compare('>=11')

@@ -32,7 +32,12 @@ configure_file(input: 'plugin_templates.h.in', output: 'plugin_templates.h', con
 })
 
 commands = declare_dependency(
-  link_with: static_library('lamina_commands', runner_sources, dependencies: [core, dependency('CLI11')]),
+  link_with: static_library(
+    'lamina_commands', runner_sources,
+    dependencies: [core, dependency('CLI11')],
+    gnu_symbol_visibility: 'inlineshidden',
+    override_options: cold_options,
+  ),
   include_directories: include_directories('.'),
   dependencies: core,
 )

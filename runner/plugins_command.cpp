@@ -63,7 +63,8 @@ void list_plugins(const Registry& registry, bool as_json) {
     rows.push_back({plugin.spec.type, plugin.kind,
                     plugin.spec.help + (plugin.built_in ? "" : " [" + plugin.library.string() + "]")});
   }
-  as_json ? print_json(Value::map({{"plugins", records}})) : print(table_text(rows));
+  if (as_json) return print_json(Value::map({{"plugins", records}}));
+  print(table_text(rows));
 }
 
 void show_plugin(const Plugin& plugin) {

@@ -1,9 +1,18 @@
-core_dependencies += declare_dependency(
-    link_with
-    : static_library('lamina_cpu',
-                     files('batch.cpp', 'chain.cpp', 'cpu_device.cpp', 'cpu_engine.cpp', 'cpu_rbm.cpp', 'cpu_row.cpp',
-                           'embedding.cpp', 'gemm.cpp', 'noise.cpp', 'orthogonalize.cpp', 'product.cpp', 'slices.cpp',
-                           'sparse_product.cpp', 'statistics.cpp', 'update.cpp', ),
-                     include_directories
-                     : core_includes, dependencies
-                     : [ fmt, sdk ], ), )
+core_sources += files(
+  'batch.cpp',
+  'chain.cpp',
+  'cpu_device.cpp',
+  'cpu_engine.cpp',
+  'cpu_rbm.cpp',
+  'cpu_row.cpp',
+  'embedding.cpp',
+  'gemm.cpp',
+  'noise.cpp',
+  'orthogonalize.cpp',
+  'product.cpp',
+  'slices.cpp',
+  'sparse_product.cpp',
+  'statistics.cpp',
+  'update.cpp',
+)
+folder_arguments += plugin_flags

@@ -90,7 +90,7 @@ embedded_headers = custom_target(
   command: [find_program('embed.py'), '@OUTPUT@', meson.current_source_dir() / '..', '@INPUT@'],
 )
 
-cuda_sources = files(
+core_sources += files(
   'codegen/chain.cpp',
   'codegen/embedding.cpp',
   'codegen/formula_tables.cpp',
@@ -127,11 +127,6 @@ cuda_sources = files(
   'step_rules.cpp',
   'validation.cpp',
 )
-core_dependencies += declare_dependency(
-  link_with: static_library(
-    'lamina_cuda', cuda_sources, device_code, embedded_headers,
-    cpp_args: '-DLAMINA_CUDA_FOLDER="@0@"'.format(cuda_folder),
-    include_directories: core_includes,
-    dependencies: [fmt, cuda_runtime],
-  ),
-)
+core_sources += [device_code, embedded_headers]
+folder_arguments += ['-isystem', toolkit / 'include', '-DLAMINA_CUDA_FOLDER="@0@"'.format(cuda_folder)]
+core_dependencies += cuda_runtime.partial_dependency(link_args: true, links: true)
