@@ -47,7 +47,8 @@ void TableOutput::add(std::span<const OutputColumn> columns) {
   if (path_ && !file_) file_.emplace(*path_);
   if (parquet_) {
     std::vector<tables::ColumnCells> cells;
-    for (const OutputColumn& column : columns) cells.push_back({column.name, column.texts, column.numbers});
+    for (const OutputColumn& column : columns)
+      cells.push_back({column.name, column.texts, column.numbers, column.arrow_format});
     return parquet_->add(cells);
   }
   if (!std::exchange(has_header_, true)) write_header(csv_, columns);

@@ -60,7 +60,7 @@ OutputColumn kept_column(const Table& table, const std::string& name) {
   const int index = require_column(table, by_position ? Value(*as_position(name)) : Value(name));
   require_usable(table, index);
   const Column& column = table.columns[index];
-  OutputColumn kept{column.name};
+  OutputColumn kept{.name = column.name, .arrow_format = column.arrow_format};
   for (std::int64_t row = 0; row < table.rows; ++row) {
     if (column.words) {
       kept.texts.push_back(column.words->distinct[column.words->codes[row]]);

@@ -34,6 +34,8 @@ struct OutputColumn {
   std::string name;
   std::vector<std::string> texts = {};
   std::vector<double> numbers = {};
+  /// As in `Column`.
+  std::string arrow_format = {};
 };
 
 /// A raw file that is read once, and then encoded for each member of an ensemble. A large one comes in pieces, and

@@ -6,6 +6,7 @@
 
 #include "table/cells.h"
 #include "table/text.h"
+#include "table/time_text.h"
 
 namespace lamina::tables {
 namespace {
@@ -124,10 +125,8 @@ std::optional<double> parse_date(std::string_view cell, bool day_first) {
 std::string date_text(double days) {
   // The calendar's years end at 32,767. A number that is far from any date is written as it is.
   if (!(std::abs(days) < 1e7)) return number_text(days);
-  constexpr std::int64_t microseconds_in_day = 86'400'000'000;
-  std::int64_t time = std::llround((days - std::floor(days)) * microseconds_in_day);
-  const auto day = std::chrono::days(std::llround(std::floor(days)) + time / microseconds_in_day);
-  time %= microseconds_in_day;
+  const auto [whole_days, time] = day_and_clock(days);
+  const auto day = std::chrono::days(std::llround(whole_days));
   const std::chrono::year_month_day date{std::chrono::sys_days(day)};
   std::string text = fmt::format("{:04}-{:02}-{:02}", int{date.year()}, unsigned{date.month()}, unsigned{date.day()});
   if (time == 0) return text;

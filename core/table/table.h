@@ -109,6 +109,9 @@ struct Column {
   std::string unusable = {};
   /// Some of the numbers were written with leading zeros, as codes are.
   bool has_padded_numbers = false;
+  /// Where an Arrow column of integers, booleans or dates was read as text: its type, as a format string of Arrow's C
+  /// interface. A copy of the column in a Parquet file gets that type back.
+  std::string arrow_format = {};
   /// Set for a sparse column, whose `numbers` is then a single 0. Row i of the column is row offset + i here.
   std::shared_ptr<const Nonzeros> nonzeros = {};
 

@@ -160,6 +160,28 @@ def test_predictions_are_written_as_parquet_in_pieces(runner):
 
 
 @needs_arrow
+def test_kept_columns_keep_their_types_in_parquet(runner):
+    run = runner.train(config_of(saved(runner, ARROW_WRITERS["pandas parquet"], make_frame()), target="town"))
+    noon = datetime.datetime(2024, 1, 1, 12, 0, 1, 250001)
+    kept = {
+        "id": pa.array([2**63 + 1, None, 10**15], pa.uint64()),
+        "small": pa.array([-3, 0, 100000], pa.int32()),
+        "flag": pa.array([True, False, None]),
+        "day": pa.array([datetime.date(1969, 12, 31), None, datetime.date(2024, 2, 29)]),
+        "time": pa.array([noon, datetime.datetime(2024, 1, 1), datetime.datetime(9999, 12, 31, 23, 59, 59)]),
+        "zoned": pa.array([noon, None, noon], pa.timestamp("ns", "Europe/Oslo")),
+        "code": pa.array(["007", None, "8"]),
+    }
+    table = pa.Table.from_pandas(make_frame().head(3))
+    for name, column in kept.items():
+        table = table.append_column(name, column)
+    pq.write_table(table, runner.folder / "new.parquet")
+    keep = [f"--keep={name}" for name in kept]
+    runner("predict", "--model", run.folder, "--input=new.parquet", *keep, "--output=out.parquet")
+    assert pq.read_table(runner.folder / "out.parquet").select(list(kept)) == pa.table(kept)
+
+
+@needs_arrow
 def test_arrow_types_mean_what_their_text_does(runner):
     noon = datetime.datetime(2024, 1, 1, 12, tzinfo=datetime.timezone(datetime.timedelta(hours=2)))
     columns = {

@@ -7,6 +7,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 
@@ -173,7 +174,19 @@ class IpcStream : public BatchFile {
   std::shared_ptr<arrow::RecordBatchReader> batches_;
 };
 
+std::shared_ptr<arrow::Array> parsed(std::span<const std::string> texts, const std::string& format) {
+  ArrowSchema schema{};
+  schema.format = format.c_str();
+  schema.release = [](ArrowSchema* released) { released->release = nullptr; };
+  const std::shared_ptr<arrow::DataType> type = checked(arrow::ImportType(&schema));
+  const std::unique_ptr<arrow::ArrayBuilder> values = checked(arrow::MakeBuilder(type));
+  for (const std::string& text : texts)
+    check(text.empty() ? values->AppendNull() : values->AppendScalar(*checked(arrow::Scalar::Parse(type, text))));
+  return checked(values->Finish());
+}
+
 std::shared_ptr<arrow::Array> array_of(const ColumnCells& column) {
+  if (!column.arrow_format.empty()) return parsed(column.texts, column.arrow_format);
   if (column.numbers.empty()) {
     arrow::StringBuilder texts;
     for (const std::string& text : column.texts) check(text.empty() ? texts.AppendNull() : texts.Append(text));
@@ -223,8 +236,10 @@ class Writer : public ParquetWriter {
     const auto batch = arrow::RecordBatch::Make(arrow::schema(fields), arrays.front()->length(), arrays);
     if (!file_) {
       const auto properties = parquet::WriterProperties::Builder().compression(arrow::Compression::SNAPPY)->build();
-      file_ = checked(
-          parquet::arrow::FileWriter::Open(*batch->schema(), arrow::default_memory_pool(), pending_, properties));
+      // Parquet's own types have no time zones.
+      const auto with_schema = parquet::ArrowWriterProperties::Builder().store_schema()->build();
+      file_ = checked(parquet::arrow::FileWriter::Open(*batch->schema(), arrow::default_memory_pool(), pending_,
+                                                       properties, with_schema));
     }
     if (!batch->schema()->Equals(*file_->schema())) throw std::runtime_error("A column has changed its type");
     check(file_->NewBufferedRowGroup());

@@ -38,6 +38,8 @@ struct ColumnCells {
   std::string_view name;
   std::span<const std::string> texts;
   std::span<const double> numbers;
+  /// If it is not empty, the texts are parsed as values of this Arrow type.
+  std::string arrow_format;
 };
 
 class ParquetWriter {

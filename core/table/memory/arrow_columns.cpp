@@ -188,6 +188,13 @@ std::string unusable_type(const ArrowSchema& schema) {
   return "values of the Arrow type " + in_quotes(format);
 }
 
+/// Whether Arrow reads the text of such a cell as the same value.
+bool returns_from_text(std::string_view format) {
+  bool is_integer = false;
+  with_integer_type(format, [&](auto) { is_integer = true; });
+  return is_integer || format == "b" || format.starts_with("td") || format.starts_with("ts");
+}
+
 bool may_have_nulls(const ArrowArray& array) {
   return array.null_count != 0 && array.n_buffers > 0 && array.buffers[0] != nullptr;
 }
@@ -240,6 +247,8 @@ void read_arrow_column(Table& table, int column, const ArrowSchema& schema, std:
     return;
   }
   cells.is_categorical = schema.dictionary != nullptr;
+  const std::string_view value_format = (schema.dictionary != nullptr ? *schema.dictionary : schema).format;
+  if (as_text && returns_from_text(value_format)) cells.arrow_format = value_format;
   ColumnBuilder builder(as_text ? Holds::words : decoder->holds);
   for (const ArrowSlice& slice : slices) {
     for (std::int64_t i = slice.first; i < slice.first + slice.count; ++i)
