@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "audio/sound_kind.h"
 #include "base/version.h"
 #include "prepare/large_part.h"
 #include "prepare/scoring.h"
@@ -12,6 +13,25 @@
 
 namespace lamina {
 namespace {
+
+/// Names the input SNR at which cleaning loses the most, if that is enough to hear.
+std::string harm_to_sound(const Value& metrics, const Value& unprocessed) {
+  const Value* levels = metrics.find("by_snr");
+  std::string warning;
+  double worst_loss_db = 1;
+  for (std::size_t i = 0; levels != nullptr && i < levels->items().size(); ++i) {
+    const Value &after = levels->items()[i], &before = unprocessed.at("by_snr").items()[i];
+    const double from = before.at("segmental_snr").number(), to = after.at("segmental_snr").number();
+    if (!(from - to > worst_loss_db)) continue;
+    worst_loss_db = from - to;
+    warning = fmt::format(
+        "The model makes some speech worse: at an input SNR of {} dB, the segmental SNR falls from {:.1f} to {:.1f} "
+        "dB. "
+        "A model that learns gains, as that of configs/speech_small.yaml does, usually does better.",
+        after.at("snr").number(), from, to);
+  }
+  return warning;
+}
 
 void add_closed_loop(Results& results, Evaluator& evaluator, const Model& model, const Dataset& data) {
   const series::Forecaster forecaster = forecaster_of(evaluator, data.preprocessing);
@@ -68,8 +88,10 @@ Results summarise(Device& device, const Recipe& recipe, const Dataset& data, con
 }
 
 std::string baseline_warning(const Value& summary, const Preprocessing& preprocessing) {
-  if (series::window_of(preprocessing) == nullptr) return "";
   const std::string part = headline_part(summary);
+  if (audio::settings_of(preprocessing) != nullptr)
+    return harm_to_sound(summary.at(part), summary.at("baseline").at(part));
+  if (series::window_of(preprocessing) == nullptr) return "";
   return series::lost_to_baseline(summary.at(part), summary.at("baseline").at(part), "the " + part + " rows");
 }
 

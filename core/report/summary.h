@@ -34,7 +34,8 @@ struct Results {
 Results summarise(Device& device, const Recipe& recipe, const Dataset& data, const TrialProgress& progress,
                   const Weights& weights);
 
-/// For a series, a sentence on a baseline that beats the model. Otherwise it is empty.
+/// A sentence on a baseline that beats a model of a series, or on sound that a model makes worse. Otherwise it is
+/// empty.
 std::string baseline_warning(const Value& summary, const Preprocessing& preprocessing);
 
 /// "Trained 50 epochs in 0.4 s. ..."

@@ -90,6 +90,24 @@ def mixing(runner, pairs):
     return {"clean": pairs["clean"], "noise": write(runner.folder / "noise" / "hiss.wav", hiss(9, 3000)).parent}
 
 
+def test_a_model_that_harms_the_speech_gets_a_warning(runner, mixing):
+    untrained = runner.train(config_of(mixing, ["Linear"], audio={"snr": [0, 20]}))
+    before, after = (
+        {level["snr"]: level["segmental_snr"] for level in scores["validation"]["by_snr"]}
+        for scores in (untrained.summary["baseline"], untrained.summary)
+    )
+    assert (
+        f"input SNR of 20 dB, the segmental SNR falls from {before[20]:.1f} to {after[20]:.1f} dB" in untrained.stderr
+    )
+    harmless = config_of(
+        mixing,
+        [{"type": "Linear", "units": 4}, "ReLU", "Linear", "Sigmoid"],
+        0.02,
+        audio={"snr": [-5], "target": "gain"},
+    )
+    assert "makes some speech worse" not in runner.train(harmless, "train.epochs=10").stderr
+
+
 def enhance(runner, run, source, target, *flags, device="cpu"):
     runner("predict", "--model", run.folder, "--input", source, "--output", target, "--device", device, *flags)
     return runner.folder / target
