@@ -6,10 +6,12 @@
 
 #include "base/files.h"
 #include "base/installation.h"
+#include "base/log.h"
 #include "base/options.h"
 #include "commands.h"
 #include "output.h"
 #include "plugin_templates.h"
+#include "registry/registry.h"
 #include "report/text.h"
 
 namespace lamina {
@@ -81,6 +83,10 @@ int plugins_new(const Arguments& arguments) {
   const fs::path library = folder / (name + ".so");
   write_file(source, replaced(std::string(start.source), start.type, type));
   write_file(folder / "Makefile", makefile());
+  if (const Registry registry;
+      std::ranges::any_of(registry.plugins(), [&](const Plugin& known) { return known.spec.type == type; }))
+    notice(fmt::format(
+        "There is a plugin named {} already. Yours takes the place of a built-in one where it is loaded.", type));
   if (arguments.has("--json")) {
     print_json(Value::map({{"name", type},
                            {"kind", std::string(start.kind)},

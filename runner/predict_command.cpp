@@ -40,7 +40,8 @@ void enhance(LoadedModel& model, const Arguments& arguments) {
   const std::string output = arguments.text("--output");
   if (output == "-" && arguments.has("--json")) throw InputError("--json cannot share standard output with the sound.");
   const std::int64_t files = enhance_sound(model, arguments.text("--input"), output);
-  notice(fmt::format("Enhanced {}, and wrote {}.", counted_text(files, "file"), output));
+  notice(fmt::format("Enhanced {}, and wrote {}.", counted_text(files, "file"),
+                     output == "-" ? "it to standard output" : output));
   if (arguments.has("--json")) print_json(Value::map({{"files", files}, {"output", output}}));
 }
 

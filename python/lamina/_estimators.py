@@ -237,6 +237,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return probabilities / probabilities.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     def _checked_targets(self, y: Any) -> NDArray[Any]:
+        if is_instance(y, "pandas", "Series") and y.hasnans:
+            raise InputError(f"y: {y.isna().sum()} of the labels are NaN or missing. Drop those rows.")
         # scikit-learn would make floats of the nullable integers and booleans of pandas.
         y = y.to_numpy() if is_instance(y, "pandas", "Series") else y
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)

@@ -344,3 +344,8 @@ def test_the_tutorial_quotes_the_examples():
     quotes = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs" / "plugin-tutorial.md").read_text(), re.DOTALL)
     assert len(quotes) >= 4
     assert [quote for quote in quotes if quote not in examples] == []
+
+
+def test_a_new_project_says_if_its_name_is_taken(runner):
+    assert "a plugin named Lion already" in runner("plugins", "new", "lion", "--kind", "optimizer").stderr
+    assert runner("plugins", "new", "tiger", "--kind", "optimizer").stderr == ""

@@ -127,3 +127,9 @@ def test_over_a_million_training_rows_are_scored_in_pieces_to_the_same_figures(k
     assert summary["train"][metric] == pytest.approx(summary["validation"][metric], abs=1e-5)
     assert summary["train"]["loss"] == pytest.approx(summary["validation"]["loss"])
     assert summary["baseline"]["train"] == pytest.approx(summary["baseline"]["validation"], abs=1e-9)
+
+
+def test_missing_labels_are_named():
+    labels = pd.Series(["a", None, "b", None] * 10)
+    with pytest.raises(lamina.InputError, match="y: 20 of the labels are NaN or missing"):
+        make(lamina.Classifier).fit(np.ones((40, 2)), labels)
