@@ -98,3 +98,29 @@ def test_a_model_that_cannot_fit_is_refused_up_front(runner, device):
     needed, free = map(int, re.findall(r"(\d+) bytes", message))
     assert needed > 4e12 > free
     assert not (runner.folder / "runs").exists()
+
+
+SLICED_MODELS = {
+    "noise and embeddings": ["Embedding", "PeriodicEmbedding", {"type": "Linear", "units": 24}, "PReLU", "Dropout"],
+    "batch statistics": [{"type": "Linear", "units": 48}, "BatchNorm", "GELU", {"type": "Linear", "units": 8}],
+    "members": [{"type": "Members", "count": 3}, "MemberScale", {"type": "Linear", "units": 48}, "GaussianNoise"],
+}
+
+
+@pytest.mark.parametrize("fusion", [True, False])
+@pytest.mark.parametrize("name", SLICED_MODELS)
+def test_threads_that_slice_a_batch_train_as_one_thread_does(runner, name, fusion):
+    random = np.random.default_rng(0)
+    columns = {f"x{i}": random.normal(size=900) for i in range(8)}
+    columns |= {"kind": random.choice(list("abc"), 900), "w": random.uniform(1, 2, 900), "y": columns["x0"] ** 2}
+    config = {
+        "data": {"train": samples.write_csv(runner.folder / "t.csv", columns), "target": "y", "weight": "w"},
+        "model": [*SLICED_MODELS[name], "Linear"],
+        "loss": "MSE",
+        "optimizer": {"type": "SGD", "lr": 0.01, "momentum": 0.9},
+        "train": {"epochs": 3, "batch_size": 401, "precision": "fp64", "fusion": fusion, "clip_norm": 1},
+    }
+    one, three = (runner.train(config, env={"LAMINA_THREADS": threads}) for threads in "13")
+    for tensor, values in one.weights.items():
+        np.testing.assert_allclose(three.weights[tensor], values, atol=1e-12, err_msg=tensor)
+    assert [epoch["train"]["loss"] for epoch in three.epochs] == pytest.approx([e["train"]["loss"] for e in one.epochs])
