@@ -1,6 +1,7 @@
 """Every release's files must still open, and its commands, keys and defaults must still exist."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -11,10 +12,11 @@ from scipy.io import wavfile
 from support import Run, read_csv
 
 RELEASES = sorted(path.parent.name for path in released.STORE.glob("*/interface.json"))
-each_case = pytest.mark.parametrize("case", released.CONFIGS)
+CASES = [(name, config.stem) for name in RELEASES for config in sorted(released.STORE.glob(f"{name}*/*.yaml"))]
+each_case = pytest.mark.parametrize(("release", "case"), CASES, indirect=["release"])
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture
 def release(request, runner):
     """Fills the test's folder with a copy of the release's, and gives its interface.
 
@@ -77,12 +79,20 @@ def test_a_stopped_run_resumes_to_the_same_end(runner, device, release, case):
 
 
 @each_case
-@pytest.mark.parametrize("config", ["{}.yaml", "{}/finished/config.yaml"], ids=["given", "pinned"])
-def test_a_config_repeats_its_run(runner, release, case, config):
-    assert_ends_as(runner.train(config.format(case)), Run(runner.folder / case / "finished"))
+def test_a_config_repeats_its_run(runner, release, case):
+    for config in [f"{case}/finished/config.yaml"] + [f"{case}.yaml"] * (case not in released.AUTOMATIC):
+        assert_ends_as(runner.train(config), Run(runner.folder / case / "finished"))
 
 
+@pytest.mark.parametrize("file", sorted(released.STORE.glob("*/*.pickle")), ids=lambda file: file.parent.name)
+def test_a_pickled_estimator_predicts_what_it_did(file):
+    estimator, stored = pickle.loads(file.read_bytes())
+    np.testing.assert_allclose(estimator.predict_proba(released.new_rows(file.parent)), stored, atol=1e-5)
+
+
+@pytest.mark.parametrize("release", RELEASES, indirect=True)
 def test_flags_keys_and_defaults_remain(runner, release):
+    assert set(release.pop("python", [])) - released.python_names() == set()
     assert set(release.pop("flags")) - released.flags(runner) == set()
     assert set(release.pop("settings")) - released.settings(runner.json("schema")) == set()
     for command, keys in release.items():
