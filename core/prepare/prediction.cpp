@@ -188,7 +188,8 @@ InputFile::InputFile(InputRequest request, const Preprocessing& preprocessing)
                      fmt::format("The input could take {}, so it must be streamed, but it cannot be: {}",
                                  size_text(bytes), footprint.obstacle));
   }
-  if (is_streamed_) limit_ = {piece_rows, batch_bytes};
+  // Where the budget allows, larger pieces give more threads work, and a GPU fewer round trips.
+  if (is_streamed_) limit_ = {piece_rows, std::clamp<std::size_t>(budget / 32, batch_bytes, 4 * batch_bytes)};
   reader_ = std::move(open_files({request_.files}, options.memory).front()).open(options);
   read_batch();
   // A sparse table is small, but what the model makes of it may not be.
