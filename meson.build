@@ -14,8 +14,6 @@ endif
 if cpp.get_id() == 'gcc'
   # GCC takes the sources that a unity build includes for headers, which must not use their anonymous namespaces.
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
-  # GCC spends a tenth of its time collecting garbage, unless it may first use this many kilobytes.
-  add_project_arguments('--param=ggc-min-heapsize=1000000', language: 'cpp')
 endif
 fmt = dependency('fmt')
 if fmt.version().version_compare('>=11')
