@@ -22,7 +22,7 @@ template <class S> LaminaView tensor_view(S* flat, const TensorPlace& place) {
 
 template <class S> void gather(const CpuBatch<S>& batch) {
   const int input = batch.plan.stages.front().input;
-  const std::int64_t rows = batch.rows(), parts = row_parts(rows, rows * batch.model().input_width());
+  const std::int64_t rows = batch.rows(), parts = batch.row_parts(batch.model().input_width());
   const auto gather_part = [&](std::int64_t part) {
     for (auto row = rows * part / parts; row < rows * (part + 1) / parts; ++row)
       read_inputs(batch.samples, batch.indices[row], batch.at(input, row));

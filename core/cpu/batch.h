@@ -17,12 +17,6 @@ namespace lamina {
 /// Fewer values than this are not worth a thread of their own.
 inline constexpr std::int64_t min_thread_values = 4096;
 
-/// The threads that share the rows of a stage with so many values.
-inline std::int64_t row_parts(std::int64_t rows, std::int64_t values) {
-  const std::int64_t most = std::min(values / min_thread_values, rows);
-  return most > 1 ? std::min<std::int64_t>(most, free_threads()) : 1;
-}
-
 /// One trial's batch on the CPU: what it reads, and where its results go.
 template <class S> struct CpuBatch {
   const Plan& plan;
@@ -37,6 +31,9 @@ template <class S> struct CpuBatch {
   S* gradients;
   /// [row][head], as `Predictions::losses`.
   S* losses;
+  /// The threads that the rows are split for. Training counts even those that are busy with other trials, so that a
+  /// trial's sums do not depend on what runs beside it.
+  int threads = 1;
   /// In training, for each head: one over the sum of the rows' shares.
   const double* loss_scales = nullptr;
   /// Where ranks share the batch, `indices` has only this rank's rows.
@@ -49,6 +46,11 @@ template <class S> struct CpuBatch {
   const Model& model() const { return *trial.model; }
   int rows() const { return static_cast<int>(indices.size()); }
   int first_batch_row() const { return (share != nullptr ? share->first : 0) + first_slice_row; }
+
+  /// The parts that the rows are split into, for a stage with so many values in each.
+  std::int64_t row_parts(std::int64_t row_values) const {
+    return std::clamp<std::int64_t>(rows() * row_values / min_thread_values, 1, std::clamp(rows(), 1, threads));
+  }
 
   /// The start of a row of the batch, or null for buffer -1. CPU buffers have no padding.
   S* at(int buffer, std::int64_t row = 0) const {

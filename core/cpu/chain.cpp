@@ -377,7 +377,7 @@ template <class S> void run_in_parts(const CpuBatch<S>& batch, const Stage& stag
   }
   // A loss has few columns, and much to do for each.
   const int cost = stage.has_loss() ? 8 : 1;
-  const std::int64_t parts = row_parts(batch.rows(), std::int64_t{batch.rows()} * stage.members * stage.width * cost);
+  const std::int64_t parts = batch.row_parts(std::int64_t{stage.members} * stage.width * cost);
   if (parts == 1) return run_rows(batch, stage, backward, 0, batch.rows(), batch.gradients, 0);
 
   std::vector<std::vector<S>> sums(parts);

@@ -46,8 +46,8 @@ void infer(const Job& job, int trial, const TensorLayout& layout, S* weights, co
     const std::int64_t rows = std::min<std::int64_t>(plan.rows, count - done);
     std::iota(work.indices.begin(), work.indices.end(), first + done);
     const CpuBatch<S> batch{
-        plan,    layout,  job.trials[trial], samples, std::span(work.indices).first(rows), 0, work.arena.data(),
-        weights, nullptr, work.losses.data()};
+        plan,    layout,  job.trials[trial],  samples,       std::span(work.indices).first(rows), 0, work.arena.data(),
+        weights, nullptr, work.losses.data(), free_threads()};
     run_batch(batch);
     if (outputs != nullptr) std::copy_n(batch.at(plan.stages.back().output), rows * width, outputs + done * width);
     if (losses != nullptr) std::copy_n(work.losses.data(), rows * heads, losses + done * heads);
@@ -210,7 +210,7 @@ template <class S> class CpuEngine : public Engine {
       const RankShare share(job_, static_cast<int>(indices.size()));
       const std::span own = indices.subspan(share.first, share.rows);
       sliced.run({plan_, layout_, trial, samples, own, step, work.arena.data(), weights, gradients.data(),
-                    work.losses.data(), work.scales.data(), &share, watch ? &watch : nullptr});
+                  work.losses.data(), thread_count(), work.scales.data(), &share, watch ? &watch : nullptr});
       share.sum(std::span(gradients).subspan(trained_.offset, trained_.size));
       for (std::size_t head = 0; head < heads.size(); ++head) {
         double total = 0;

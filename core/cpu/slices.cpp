@@ -10,13 +10,15 @@ namespace {
 
 // Each slice reads all the weights and writes a whole gradient, which pays only if it has rows enough for its weights.
 constexpr std::int64_t max_weights_for_each_row = 2200;
+constexpr std::int64_t min_slice_rows = 32;
 // In multiply-adds: the least that is worth a thread.
 constexpr std::int64_t min_slice_work = 1 << 15;
 
-int slice_count(const Plan& plan, const TensorLayout& layout, int rows) {
-  const std::int64_t slice_rows = std::int64_t{rows} / free_threads() * plan.stages.back().members;
-  const bool pays = layout.size <= slice_rows * max_weights_for_each_row && slice_rows * layout.size >= min_slice_work;
-  return pays ? free_threads() : 1;
+template <class S> int slice_count(const CpuBatch<S>& batch) {
+  const std::int64_t rows = std::int64_t{batch.rows()} / batch.threads * batch.plan.stages.back().members;
+  const std::int64_t weights = batch.layout.size;
+  const bool pays = rows >= min_slice_rows && weights <= rows * max_weights_for_each_row;
+  return pays && rows * weights >= min_slice_work ? batch.threads : 1;
 }
 
 /// Such a pass runs on the whole batch, between the passes that are sliced.
@@ -34,6 +36,7 @@ template <class S> LAMINA_VECTORISED void add_values(const S* __restrict values,
 template <class S>
 CpuBatch<S> SlicedBatches<S>::slice_of(const CpuBatch<S>& batch, std::int64_t index, std::int64_t slices) {
   CpuBatch<S> slice = batch;
+  slice.threads = 1;
   slice.first_slice_row = static_cast<int>(batch.rows() * index / slices);
   slice.indices = batch.indices.first(batch.rows() * (index + 1) / slices).subspan(slice.first_slice_row);
   slice.losses += slice.first_slice_row * batch.model().heads.size();
@@ -42,7 +45,7 @@ CpuBatch<S> SlicedBatches<S>::slice_of(const CpuBatch<S>& batch, std::int64_t in
 }
 
 template <class S> void SlicedBatches<S>::run(const CpuBatch<S>& batch) {
-  const int slices = batch.watch != nullptr ? 1 : slice_count(batch.plan, batch.layout, batch.rows());
+  const int slices = batch.watch != nullptr ? 1 : slice_count(batch);
   if (slices == 1) return run_batch(batch);
   if (gradients_.empty()) gradients_.assign(slices - 1, AlignedVector<S>(batch.layout.size));
   const int passes = pass_count(batch.plan);

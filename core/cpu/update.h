@@ -18,12 +18,14 @@ template <class S> struct UpdateArrays {
   S* average;
 };
 
-/// Has each thread call `work(first, last)` for its stretch of a trial's flat arrays. The stretches are the same in every
-/// call, so that they tend to stay in one core's cache.
+/// Has each thread call `work(first, last)` for its stretch of a trial's flat arrays. The stretches are the same in
+/// every call, so that they tend to stay in one core's cache.
 template <class Work> void share_weights(const TensorLayout& layout, const Work& work) {
   constexpr std::int64_t min_thread_weights = 1 << 13;
   const std::int64_t threads = std::min<std::int64_t>(ceil_div(layout.size, min_thread_weights), free_threads());
-  const auto edge = [&](std::int64_t thread) { return std::min(round_up(layout.size * thread / threads, 64), layout.size); };
+  const auto edge = [&](std::int64_t thread) {
+    return std::min(round_up(layout.size * thread / threads, 64), layout.size);
+  };
   parallel_for(threads, [&](std::int64_t thread) { work(edge(thread), edge(thread + 1)); });
 }
 

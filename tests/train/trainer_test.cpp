@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "base/context.h"
 #include "base/files.h"
 #include "config/config.h"
 #include "config/yaml.h"
@@ -99,6 +100,9 @@ class TrainerTest : public testing::Test {
     EXPECT_TRUE(trainer.result(trial) == alone.result(0));
   }
 
+  // On several threads a lone trial takes them all, and must still round as it does among other trials.
+  Context context_{nullptr, 2};
+  ContextScope scope_{context_};
   const fs::path build_ = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   Registry registry_{{}, {build_ / "layers", build_ / "losses", build_ / "optimizers"}};
   std::unique_ptr<Device> cpu_ = open_cpu();
