@@ -4,12 +4,12 @@
 
 #include "base/machine.h"
 #include "base/parallel.h"
-#include "cuda/codegen/optimizer.h"
 #include "cuda/cuda_engine.h"
 #include "cuda/cuda_rbm.h"
 #include "cuda/gpu_rules.h"
 #include "cuda/plugin_survey.h"
 #include "cuda/runtime.h"
+#include "cuda/step_rules.h"
 #include "engine/common.h"
 
 namespace lamina {
@@ -142,7 +142,7 @@ std::optional<Explanation> preview_on_gpu(const Job& job, const Samples& train, 
 
 void check_device_code(const Job& job) {
   const GpuTraits gpu;
-  std::vector<Compilation> compilations{{step_rules_source(job), job.precision, gpu.architecture}};
+  std::vector<Compilation> compilations{StepRules::compilation_for(job, gpu)};
   for (const bool training : {true, false}) {
     const Program program = make_program(job, gpu, training, job.batch_size);
     const PluginSurvey survey(job, program, gpu.architecture);

@@ -16,13 +16,16 @@ StepRules::StepRules(const Job& job, const GpuTraits& gpu, int slots, cudaStream
       rules_(step_rule_bytes(job) * slots * trials_, stream) {
   int device = 0;
   check(cudaGetDevice(&device), "be selected");
-  // bf16's quicker arithmetic is not wanted here.
-  const Compilation compilation{step_rules_source(job),
-                                job.precision == Precision::fp64 ? job.precision : Precision::fp32, gpu.architecture};
+  const Compilation compilation = compilation_for(job, gpu);
   kernel_ = std::async(std::launch::async, in_this_context([device, compilation] {
                          check(cudaSetDevice(device), "be selected");
                          return load_kernel(compilation, "step_rules");
                        }));
+}
+
+Compilation StepRules::compilation_for(const Job& job, const GpuTraits& gpu) {
+  // bf16's quicker arithmetic is not wanted here.
+  return {step_rules_source(job), job.precision == Precision::fp64 ? job.precision : Precision::fp32, gpu.architecture};
 }
 
 std::int64_t StepRules::bytes_per_slot(const Job& job) {

@@ -14,6 +14,7 @@ class StepRules {
   /// The table has room for `slots` steps.
   StepRules(const Job& job, const GpuTraits& gpu, int slots, cudaStream_t stream);
 
+  static Compilation compilation_for(const Job& job, const GpuTraits& gpu);
   static std::int64_t bytes_per_slot(const Job& job);
 
   /// `rates` is [step][trial].
