@@ -19,9 +19,8 @@ const char* type_text(Graph::Type type) {
 Value port_records(const std::vector<Graph::Port>& ports) {
   Value records = Value::list();
   for (const Graph::Port& port : ports) {
-    records.push_back(Value::map({{"name", port.name},
-                                  {"type", type_text(port.type)},
-                                  {"columns", value_list(port.columns)}}));
+    records.push_back(
+        Value::map({{"name", port.name}, {"type", type_text(port.type)}, {"columns", value_list(port.columns)}}));
   }
   return records;
 }
