@@ -5,6 +5,7 @@
 #include "cpu/gemm.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "cpu/scratch.h"
@@ -97,13 +98,10 @@ template <class S, int Bytes> struct Kernel {
     for (int term = 0; term < terms; ++term) copy(b.from(term, 0).data, columns, panel + term * width);
   }
 
-  /// Past its last row, a tile repeats that one.
+  /// Writes a whole tile. Past the last row of A, it repeats that one.
   template <int Rows, int Vectors>
   static void tile(Strided<S> a, const S* panel, Strided<S> c, int rows, int terms, bool accumulates) {
-    const auto own = [rows](int row) { return std::min(row, rows - 1); };
-    const auto result = [&](int i) {
-      return reinterpret_cast<Vector*>(c.from(own(i / Vectors), 0).data) + i % Vectors;
-    };
+    const auto result = [&](int i) { return reinterpret_cast<Vector*>(c.from(i / Vectors, 0).data) + i % Vectors; };
     Vector sums[Rows * Vectors];
 #pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i) sums[i] = accumulates ? *result(i) : Vector{};
@@ -111,7 +109,7 @@ template <class S, int Bytes> struct Kernel {
     for (int i = 0; !accumulates && i < Rows * Vectors; ++i) __builtin_prefetch(result(i), 1, 2);
     const S* lines[Rows];
 #pragma GCC unroll 8
-    for (int row = 0; row < Rows; ++row) lines[row] = a.from(own(row), 0).data;
+    for (int row = 0; row < Rows; ++row) lines[row] = a.from(std::min(row, rows - 1), 0).data;
     const auto* b = reinterpret_cast<const Vector*>(panel);
 #pragma GCC unroll 2
     for (int64_t at = 0, end = terms * a.column_stride; at != end; at += a.column_stride, b += Vectors) {
@@ -120,6 +118,20 @@ template <class S, int Bytes> struct Kernel {
     }
 #pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i) *result(i) = sums[i];
+  }
+
+  /// Whole tiles would overrun the last rows or columns, so those go by way of a copy.
+  template <int Rows, int Vectors>
+  static void edge_tiles(Strided<S> a, const S* panel, Strided<S> c, int rows, int columns, int terms,
+                         bool accumulates) {
+    constexpr int width = Vectors * lanes;
+    alignas(64) S edge[Rows * width] = {};
+    for (int row = 0; row < rows; row += Rows) {
+      const int count = std::min(Rows, rows - row);
+      for (int i = 0; accumulates && i < count; ++i) copy(c.from(row + i, 0).data, columns, edge + i * width);
+      tile<Rows, Vectors>(a.from(row, 0), panel, {edge, width, 1}, count, terms, accumulates);
+      for (int i = 0; i < count; ++i) copy(edge + i * width, columns, c.from(row + i, 0).data);
+    }
   }
 
   template <int Vectors>
@@ -131,17 +143,18 @@ template <class S, int Bytes> struct Kernel {
     }
     constexpr int tile_rows = Vectors == most_vectors ? 6 : 8, width = Vectors * lanes;
     pack<Vectors>(b, terms, columns, panel);
-    // Whole vectors would overrun the last columns, so those go by way of a copy.
-    alignas(64) S edge[tile_rows * width] = {};
-    const bool is_edge = columns < width;
-    for (int row = 0; row < rows; row += tile_rows) {
-      const int count = std::min(tile_rows, rows - row);
-      for (int i = 0; is_edge && accumulates && i < count; ++i)
-        copy(c.from(row + i, 0).data, columns, edge + i * width);
-      tile<tile_rows, Vectors>(a.from(row, 0), panel, is_edge ? Strided<S>{edge, width, 1} : c.from(row, 0), count,
-                               terms, accumulates);
-      for (int i = 0; is_edge && i < count; ++i) copy(edge + i * width, columns, c.from(row + i, 0).data);
+    int row = 0;
+    if (columns == width) {
+      // Short tiles take the last 4 or 8 rows, where tall ones would leave some over.
+      constexpr std::array short_rows_by_remainder{0, 0, 8, 0, 4, 0};
+      const int short_rows = tile_rows == 6 && rows > 2 ? short_rows_by_remainder[rows % 6] : 0;
+      for (; row + tile_rows <= rows - short_rows; row += tile_rows)
+        tile<tile_rows, Vectors>(a.from(row, 0), panel, c.from(row, 0), tile_rows, terms, accumulates);
+      for (; short_rows > 0 && row < rows; row += 4)
+        tile<4, Vectors>(a.from(row, 0), panel, c.from(row, 0), 4, terms, accumulates);
     }
+    if (row < rows)
+      edge_tiles<tile_rows, Vectors>(a.from(row, 0), panel, c.from(row, 0), rows - row, columns, terms, accumulates);
   }
 
   static void product(const LaminaProduct& p, bool accumulates) {

@@ -18,7 +18,7 @@ TEST(Random, PhiloxGivesThePublishedBits) {
 }
 
 TEST(Random, NoiseIsAFunctionOfTheElementWithTheRightMoments) {
-  const Random random{3, 11, noise_stream(2)};
+  const Random random{0xF123456789ABCDEF, 11, noise_stream(2)};
   constexpr int rows = 500;
   constexpr int width = 203;
   std::vector<double> values(std::size_t{rows} * width);
