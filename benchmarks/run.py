@@ -68,8 +68,15 @@ def record(file: Path, key: str, result: Result) -> None:
     draft.replace(file)
 
 
-def measure(options: argparse.Namespace, scratch: Path) -> bool:
-    """Whether every case gave a result."""
+def median_of(results: list[Result]) -> Result:
+    """The result with the middle time for a step. Those that time something else give their latest."""
+    if not all("us_per_step" in result for result in results):
+        return results[-1]
+    return sorted(results, key=lambda result: result["us_per_step"])[len(results) // 2]
+
+
+def measure(options: argparse.Namespace, scratch: Path, rounds: dict[str, list[Result]]) -> bool:
+    """Adds a result to each case's in `rounds`, and returns whether every case gave one."""
     start = time.perf_counter()
 
     def say(text: str) -> None:
@@ -93,7 +100,8 @@ def measure(options: argparse.Namespace, scratch: Path) -> bool:
             result = {"error": f"{type(error).__name__}: {error}"}
         all_worked &= "error" not in result
         say(f"{key:42} {json.dumps(result)}")
-        record(options.results, key, result | ({"max_rows": options.max_rows} if options.max_rows else {}))
+        rounds.setdefault(key, []).append(result | ({"max_rows": options.max_rows} if options.max_rows else {}))
+        record(options.results, key, median_of(rounds[key]))
     return all_worked
 
 
@@ -110,6 +118,7 @@ def parse_options() -> argparse.Namespace:
     add("--fashion-mnist", type=absolute, default="/usr/share/datasets/fashion-mnist", help="the IDX files' folder")
     add("--plugin", type=absolute, help="examples/swish.cpp as a library; by default g++ builds it")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for both sides on the CPU")
+    add("--rounds", type=int, default=1, help="time all cases so many times, and keep each one's median step")
     add("--jobs", type=int, help="cases that prepare at a time; by default all")
     add("--timeout", type=float, default=600, help="seconds that a case may take to prepare, or to run")
     add("--device", choices=("cuda", "cpu"), default="cuda", help="cpu tries the GPU's parts without one")
@@ -121,8 +130,10 @@ def main() -> int:
     options = parse_options()
     all_worked = True
     if options.action != "report":
-        with tempfile.TemporaryDirectory() as scratch:
-            all_worked = measure(options, Path(scratch))
+        rounds: dict[str, list[Result]] = {}
+        for _ in range(options.rounds):
+            with tempfile.TemporaryDirectory() as scratch:
+                all_worked &= measure(options, Path(scratch), rounds)
     if options.action != "measure":
         results = load(options.results)
         if not results:
