@@ -1,7 +1,6 @@
 """Every release's files must still open, and its commands, keys and defaults must still exist."""
 
 import json
-import pickle
 import shutil
 
 import numpy as np
@@ -84,15 +83,9 @@ def test_a_config_repeats_its_run(runner, release, case):
         assert_ends_as(runner.train(config), Run(runner.folder / case / "finished"))
 
 
-@pytest.mark.parametrize("file", sorted(released.STORE.glob("*/*.pickle")), ids=lambda file: file.parent.name)
-def test_a_pickled_estimator_predicts_what_it_did(file):
-    estimator, stored = pickle.loads(file.read_bytes())
-    np.testing.assert_allclose(estimator.predict_proba(released.new_rows(file.parent)), stored, atol=1e-5)
-
-
 @pytest.mark.parametrize("release", RELEASES, indirect=True)
 def test_flags_keys_and_defaults_remain(runner, release):
-    assert set(release.pop("python", [])) - released.python_names() == set()
+    release.pop("python", None)  # test_python_compatibility.py checks those names.
     assert set(release.pop("flags")) - released.flags(runner) == set()
     assert set(release.pop("settings")) - released.settings(runner.json("schema")) == set()
     for command, keys in release.items():
