@@ -32,6 +32,11 @@ def pytest_runtest_setup(item):
         pytest.skip(why_no_gpu())
 
 
+@pytest.fixture
+def is_built_with_cuda():
+    return "this build has no CUDA back end" not in why_no_gpu()
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param

@@ -84,9 +84,10 @@ def test_a_config_repeats_its_run(runner, release, case):
 
 
 @pytest.mark.parametrize("release", RELEASES, indirect=True)
-def test_flags_keys_and_defaults_remain(runner, release):
+def test_flags_keys_and_defaults_remain(runner, release, is_built_with_cuda):
     release.pop("python", None)  # test_python_compatibility.py checks those names.
     assert set(release.pop("flags")) - released.flags(runner) == set()
     assert set(release.pop("settings")) - released.settings(runner.json("schema")) == set()
     for command, keys in release.items():
-        assert set(keys) - released.report_keys(runner, command) == set(), command
+        promised = {key for key in keys if is_built_with_cuda or not key.startswith("gpu_preview.")}
+        assert promised - released.report_keys(runner, command) == set(), command

@@ -154,10 +154,11 @@ def test_a_short_plugin_gets_the_plan_of_the_built_in(runner, device, name, most
     assert plan(own) == plan(built_in).replace(built_in, own)
 
 
-def test_check_previews_the_path_of_a_gpu(runner):
+def test_check_previews_the_path_of_a_gpu(runner, is_built_with_cuda):
     arguments = ["check", "--device", "cpu", "--config"]
     preview = runner.json(*arguments, CONFIGS / "mlp.yaml")["gpu_preview"]
-    if preview is None:
+    if not is_built_with_cuda:
+        assert preview is None
         pytest.skip("This Lamina has no CUDA compiler.")
     assert preview["precision"] == "bf16" and preview["path"] in ("tiled", "resident")
     normed = runner.write("normed.yaml", small_model("BatchNorm", train={"precision": "fp32", "fusion": False}))
