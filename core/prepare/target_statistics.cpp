@@ -1,6 +1,6 @@
 #include "prepare/target_statistics.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <charconv>

@@ -1,4 +1,4 @@
-core_dependencies += [dependency('expat'), dependency('libzip'), dependency('libutf8proc')]
+core_dependencies += [dependency('expat'), dependency('iconv'), dependency('libzip'), dependency('libutf8proc')]
 
 core_sources += files(
   'cells.cpp',
