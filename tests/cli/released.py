@@ -221,7 +221,7 @@ def report_keys(runner, command):
 def flags(runner):
     commands = {"", "schema"} | {re.match(r"plugins (new|check)|\w+", line)[0] for line in REPORTS}
     helps = {command: runner(*command.split(), "--help").stdout for command in commands}
-    option = re.compile(r"^ +(?:-h, ?)?(--[a-z-]+)", re.MULTILINE)
+    option = re.compile(r"^ +(?:-h, *)?(--[a-z-]+)", re.MULTILINE)
     return {f"{command} {flag}".strip() for command, text in helps.items() for flag in option.findall(text)}
 
 
