@@ -1,5 +1,6 @@
 core_sources += files(
   'checksum.cpp',
+  'child_process.cpp',
   'context.cpp',
   'ensemble_mean.cpp',
   'error.cpp',

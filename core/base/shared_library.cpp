@@ -1,6 +1,7 @@
 #include "base/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "base/error.h"
 
@@ -12,6 +13,9 @@ SharedLibrary::SharedLibrary(const std::string& name, const std::string& folder)
   if (handle_ == nullptr) {
     throw RunError("Cannot load " + name + " (" + dlerror() + "). Install it, or add its folder to LD_LIBRARY_PATH.");
   }
+  link_map* loaded = nullptr;
+  dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
+  file_ = std::filesystem::absolute(loaded->l_name);
 }
 
 void* SharedLibrary::symbol(const char* name) const {

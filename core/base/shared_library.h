@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 namespace lamina {
@@ -11,10 +12,13 @@ class SharedLibrary {
   SharedLibrary(const std::string& name, const std::string& folder);
 
   void* symbol(const char* name) const;
+  /// The absolute path at which it was found.
+  const std::filesystem::path& file() const { return file_; }
 
  private:
   std::string name_;
   void* handle_;
+  std::filesystem::path file_;
 };
 
 }  // namespace lamina

@@ -1,47 +1,41 @@
 #include "cuda/compiler.h"
 
 #include <cuda_runtime_api.h>
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <condition_variable>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
 #include <optional>
-#include <semaphore>
 #include <sstream>
 
 #include "base/checksum.h"
+#include "base/child_process.h"
 #include "base/files.h"
+#include "base/installation.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/parallel.h"
 #include "base/shared_library.h"
 #include "cuda/gpu_rules.h"
+#include "cuda/nvrtc_worker.h"
 
 namespace lamina {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// This process only asks NVRTC about itself. The compiling is done by nvrtc_worker.
 struct Nvrtc {
   SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDART_VERSION / 1000), LAMINA_CUDA_FOLDER};
-  LAMINA_IMPORT(library, nvrtcCreateProgram);
-  LAMINA_IMPORT(library, nvrtcDestroyProgram);
-  LAMINA_IMPORT(library, nvrtcAddNameExpression);
-  LAMINA_IMPORT(library, nvrtcCompileProgram);
-  LAMINA_IMPORT(library, nvrtcGetProgramLogSize);
-  LAMINA_IMPORT(library, nvrtcGetProgramLog);
-  LAMINA_IMPORT(library, nvrtcGetCUBINSize);
-  LAMINA_IMPORT(library, nvrtcGetCUBIN);
-  LAMINA_IMPORT(library, nvrtcGetLoweredName);
   LAMINA_IMPORT(library, nvrtcGetErrorString);
   LAMINA_IMPORT(library, nvrtcVersion);
   LAMINA_IMPORT(library, nvrtcGetNumSupportedArchs);
   LAMINA_IMPORT(library, nvrtcGetSupportedArchs);
-  // NVRTC opens this by name, which finds it outside the loader's path only if it is open already.
   SharedLibrary builtins{"libnvrtc-builtins.so." + version(), LAMINA_CUDA_FOLDER};
 
   std::pair<int, int> release() const {
@@ -54,10 +48,8 @@ struct Nvrtc {
 
   /// Its version leaves out the patch level, which the size of its file tells apart.
   std::string identity() const {
-    Dl_info loaded{};
     std::error_code unknown;
-    dladdr(reinterpret_cast<void*>(nvrtcVersion), &loaded);
-    return fmt::format("{}-{}", version(), fs::file_size(loaded.dli_fname, unknown));
+    return fmt::format("{}-{}", version(), fs::file_size(library.file(), unknown));
   }
 
   int target_for(int architecture) const {
@@ -114,56 +106,70 @@ const Nvrtc& loaded_nvrtc() {
   return nvrtc;
 }
 
-Cubin run_nvrtc(Compilation compilation) {
+/// Each compilation takes some hundred MB, so one waits while as many run as its context has threads.
+class Turn {
+ public:
+  Turn() {
+    std::unique_lock lock(mutex);
+    has_ended.wait(lock, [most = thread_count()] { return running < most; });
+    ++running;
+  }
+  ~Turn() {
+    const std::lock_guard lock(mutex);
+    --running;
+    has_ended.notify_all();
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  static inline std::mutex mutex;
+  static inline std::condition_variable has_ended;
+  static inline int running = 0;
+};
+
+std::vector<std::string> worker_command(Compilation compilation) {
+  const fs::path worker = find_module("nvrtc_worker", "core/cuda");
+  if (worker.empty()) {
+    throw RunError(
+        fmt::format("Cannot compile for the GPU, since the installation in {} lacks lib/lamina/nvrtc_worker.",
+                    installation_root().string()));
+  }
   const Nvrtc& nvrtc = loaded_nvrtc();
   compilation.architecture = nvrtc.target_for(compilation.architecture);
-  // Each compilation takes some hundred MB, so no more run at once than there are cores.
-  static std::counting_semaphore<> cores(thread_count());
-  cores.acquire();
-  const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> turn(
-      &cores, [](std::counting_semaphore<>* taken) { taken->release(); });
-  std::vector<const char*> names;
-  std::vector<const char*> texts;
-  for (const EmbeddedHeader& header : embedded_headers()) {
-    names.push_back(header.name);
-    texts.push_back(header.text);
-  }
-  nvrtcProgram program = nullptr;
-  nvrtc.check(nvrtc.nvrtcCreateProgram(&program, compilation.source.c_str(), "generated.cu",
-                                       static_cast<int>(names.size()), texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
-  if (!compilation.kernel.empty()) nvrtc.check(nvrtc.nvrtcAddNameExpression(program, compilation.kernel.c_str()));
-
-  std::vector<std::string> options = options_for(compilation);
+  std::vector<std::string> command{worker, nvrtc.library.file(), nvrtc.builtins.file(), compilation.kernel};
+  std::ranges::move(options_for(compilation), std::back_inserter(command));
   // From this release on, NVRTC has a cache too, which would only repeat ours.
-  if (nvrtc.release() >= std::pair(12, 9)) options.emplace_back("--no-cache");
-  std::vector<const char*> arguments;
-  arguments.reserve(options.size());
-  for (const std::string& option : options) arguments.push_back(option.c_str());
-  std::size_t size = 0;
-  if (nvrtc.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data()) != NVRTC_SUCCESS) {
-    nvrtc.check(nvrtc.nvrtcGetProgramLogSize(program, &size));
-    std::string log(size, '\0');
-    nvrtc.check(nvrtc.nvrtcGetProgramLog(program, log.data()));
-    log.pop_back();
-    throw InputError("The model's code does not compile for the GPU, where a plugin has no standard library:" +
-                     errors_in(log));
-  }
-  Cubin cubin;
-  nvrtc.check(nvrtc.nvrtcGetCUBINSize(program, &size));
-  cubin.image.resize(size);
-  nvrtc.check(nvrtc.nvrtcGetCUBIN(program, cubin.image.data()));
-  if (!compilation.kernel.empty()) {
-    const char* lowered = nullptr;
-    nvrtc.check(nvrtc.nvrtcGetLoweredName(program, compilation.kernel.c_str(), &lowered));
-    cubin.kernel = lowered;
-  }
-  return cubin;
+  if (nvrtc.release() >= std::pair(12, 9)) command.emplace_back("--no-cache");
+  return command;
+}
+
+/// The worker and the cache both keep a cubin as the kernel's name, a line break and the image.
+Cubin unpacked_cubin(std::string_view bytes) {
+  const std::size_t name_end = bytes.find('\n');
+  return {std::string(bytes.substr(name_end + 1)), std::string(bytes.substr(0, name_end))};
+}
+
+Cubin run_nvrtc(const Compilation& compilation) {
+  // A zero byte in a plugin's source ends it, as it would for any C string.
+  std::string input = compilation.source.substr(0, compilation.source.find('\0')) + '\0';
+  for (const EmbeddedHeader& header : embedded_headers()) input += std::string(header.name) + '\0' + header.text + '\0';
+  const Turn turn;
+  const std::string output = output_of_program(worker_command(compilation), input);
+  WorkerReply reply;
+  if (output.size() >= sizeof reply) std::memcpy(&reply, output.data(), sizeof reply);
+  if (output.size() != sizeof reply + reply.bytes)
+    throw RunError("NVRTC ended before it had compiled a kernel. The machine may have run out of memory.");
+  const std::string text = output.substr(sizeof reply);
+  if (reply.outcome == WorkerReply::Outcome::compiled) return unpacked_cubin(text);
+  if (reply.outcome == WorkerReply::Outcome::failed) throw RunError(fmt::format("NVRTC failed: {}.", text));
+  throw InputError("The model's code does not compile for the GPU, where a plugin has no standard library:" +
+                   errors_in(text));
 }
 
 std::string checksum_line(std::string_view content) { return fmt::format("{:016x}\n", checksum(content)); }
 
-/// A cached file is its checksum, the kernel's name and the image. One that is damaged is simply compiled again.
+/// A cached file starts with its checksum. One that is damaged is simply compiled again.
 std::optional<Cubin> read_cached(const fs::path& file) {
   std::ostringstream content;
   content << std::ifstream(file, std::ios::binary).rdbuf();
@@ -171,8 +177,7 @@ std::optional<Cubin> read_cached(const fs::path& file) {
   const std::size_t start = checksum_line({}).size();
   if (bytes.size() < start || !bytes.starts_with(checksum_line(std::string_view(bytes).substr(start))))
     return std::nullopt;
-  const std::size_t name_end = bytes.find('\n', start);
-  return Cubin{bytes.substr(name_end + 1), bytes.substr(start, name_end - start)};
+  return unpacked_cubin(std::string_view(bytes).substr(start));
 }
 
 void write_cached(const fs::path& file, const Compilation& compilation, const Cubin& cubin) {

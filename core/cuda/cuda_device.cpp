@@ -4,6 +4,7 @@
 
 #include "base/machine.h"
 #include "base/parallel.h"
+#include "cuda/compile_ahead.h"
 #include "cuda/cuda_engine.h"
 #include "cuda/cuda_rbm.h"
 #include "cuda/gpu_rules.h"
@@ -48,6 +49,11 @@ class CudaDevice : public Device {
   Explanation explain(const Job& job, const Samples& train, const Samples* validation) const override {
     check_job(job);
     return explain_on(gpu_.traits, job, train, validation);
+  }
+
+  void compile_kernels(const Job& job, std::int64_t validation_rows) const override {
+    check_job(job);
+    CompileAhead(gpu_).start_table(job, validation_rows);
   }
 
   std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,

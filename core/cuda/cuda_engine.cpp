@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 
-#include "base/context.h"
+#include "cuda/compile_ahead.h"
 #include "cuda/device_chunks.h"
 #include "cuda/device_model.h"
 #include "cuda/device_samples.h"
@@ -20,8 +19,6 @@ constexpr std::int64_t max_order_entries = 1 << 24;
 // The resident path reads this far ahead in the order.
 constexpr int spare_slots = 2;
 constexpr std::int64_t max_trial_steps = 1 << 17;
-// One size for all passes, so that a row's prediction does not depend on how many rows came with it.
-constexpr int prediction_rows = 4096;
 
 int orders_of(const Job& job) { return shares_batches(job) ? 1 : static_cast<int>(job.trials.size()); }
 
@@ -45,29 +42,10 @@ std::vector<double> shares_of(const Model& model, const Samples& samples) {
   return shares;
 }
 
-/// With a cold cache, compiling takes longer than training a table does. So the kernels that validate the trials, and
-/// those that later score them together and alone, compile beside those that train them.
-std::vector<std::future<void>> compile_ahead(const Gpu& gpu, const Job& job, const Program& validation) {
-  std::vector<std::future<void>> compiling;
-  const auto start = [&](Program program, Precision precision) {
-    compiling.push_back(std::async(std::launch::async, in_this_context([gpu, precision, own = std::move(program)] {
-                                     gpu.select();
-                                     load_kernels(own, precision, gpu.traits);
-                                   })));
-  };
-  start(validation, job.precision);
-  Job scored = job;
-  if (job.precision == Precision::bf16) scored.precision = Precision::fp32;
-  start(make_program(scored, gpu.traits, false, prediction_rows), scored.precision);
-  scored.trials.resize(1);
-  if (job.trials.size() > 1) start(make_program(scored, gpu.traits, false, prediction_rows), scored.precision);
-  return compiling;
-}
-
 class CudaEngine : public Engine {
  public:
   CudaEngine(const Gpu& gpu, Job job, JobPrograms programs, const Samples& train,
-             std::shared_ptr<const Samples> validation, std::vector<std::future<void>> compiling)
+             std::shared_ptr<const Samples> validation, CompileAhead compiling)
       : compiling_(std::move(compiling)),
         gpu_(gpu),
         job_(std::move(job)),
@@ -76,6 +54,9 @@ class CudaEngine : public Engine {
         slots_(programs.slots),
         rules_(job_, gpu.traits, slots_, stream_),
         model_(job_, &programs.training, stream_),
+        // The samples are uploaded before the executor waits for its kernels.
+        samples_(train.store ? nullptr
+                             : std::make_unique<DeviceSamples>(train, 0, train.count, programs.training.plan, stream_)),
         executor_(job_, gpu.traits, std::move(programs.training), stream_) {
     const Program& program = executor_.program();
     const std::int64_t real = size_of(program.plan.real);
@@ -85,7 +66,6 @@ class CudaEngine : public Engine {
     if (train.store) {
       chunks_.emplace(train, chunk_order_, job_.model(), program.plan, stream_);
     } else {
-      samples_.emplace(train, 0, train.count, program.plan, stream_);
       shares_ = DeviceMemory::of<double>(shares_of(job_.model(), train), stream_);
     }
     cursor_ = {sizeof(Cursor), stream_};
@@ -246,9 +226,7 @@ class CudaEngine : public Engine {
     }
   }
 
-  /// These results are never read. If a compilation fails, the code that needs the kernel compiles it again and reports
-  /// the error.
-  std::vector<std::future<void>> compiling_;
+  CompileAhead compiling_;
   Gpu gpu_;
   Job job_;
   Batches batches_;
@@ -261,7 +239,7 @@ class CudaEngine : public Engine {
   std::optional<DeviceModel> averaged_;
   bool is_average_stale_ = true;
   /// One of these two holds the training rows.
-  std::optional<DeviceSamples> samples_;
+  std::unique_ptr<DeviceSamples> samples_;
   std::optional<DeviceChunks> chunks_;
   Executor executor_;
   DeviceMemory state_, gradients_, best_;
@@ -281,8 +259,7 @@ class CudaPredictor : public Predictor {
 
   Predictions predict(const Samples& samples, std::int64_t first, std::int64_t count) override {
     gpu_.select();
-    if (!executor_)
-      executor_.emplace(job_, gpu_.traits, make_program(job_, gpu_.traits, false, prediction_rows), stream_);
+    if (!executor_) executor_.emplace(job_, gpu_.traits, prediction_program(job_, gpu_.traits), stream_);
     const Plan& plan = executor_->program().plan;
     const std::int64_t rows = model_.trials() * count;
     const std::int64_t values = rows * job_.model().output_width();
@@ -310,6 +287,12 @@ class CudaPredictor : public Predictor {
 }  // namespace
 
 void Gpu::select() const { check(cudaSetDevice(index), "be selected"); }
+
+Program prediction_program(const Job& job, const GpuTraits& gpu) {
+  // One size for all passes, so that a row's prediction does not depend on how many rows came with it.
+  constexpr int rows = 4096;
+  return make_program(job, gpu, false, rows);
+}
 
 JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& train, const Samples* validation_samples)
     : training(make_program(job, gpu, true, Batches(job, train).size)) {
@@ -339,8 +322,12 @@ JobPrograms::JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& tr
 std::unique_ptr<Engine> make_cuda_engine(const Gpu& gpu, const Job& job, JobPrograms programs, const Samples& train,
                                          std::shared_ptr<const Samples> validation) {
   gpu.select();
-  std::vector<std::future<void>> compiling;
-  if (programs.validation) compiling = compile_ahead(gpu, job, *programs.validation);
+  CompileAhead compiling(gpu);
+  compiling.start(programs.training, job.precision);
+  if (programs.validation) {
+    compiling.start(*programs.validation, job.precision);
+    compiling.start_scoring(job);
+  }
   return std::make_unique<CudaEngine>(gpu, job, std::move(programs), train, std::move(validation),
                                       std::move(compiling));
 }

@@ -18,6 +18,8 @@ struct Gpu {
 /// With LAMINA_PORTABLE=1, the traits are those of a GPU without Hopper's instructions.
 GpuTraits traits_of_gpu(int index);
 
+Program prediction_program(const Job& job, const GpuTraits& gpu);
+
 /// A job's programs, and the device memory that they and their data need.
 struct JobPrograms {
   JobPrograms(const Job& job, const GpuTraits& gpu, const Samples& train, const Samples* validation);

@@ -90,6 +90,15 @@ embedded_headers = custom_target(
   command: [find_program('embed.py'), '@OUTPUT@', meson.current_source_dir() / '..', '@INPUT@'],
 )
 
+core_modules += executable(
+  'nvrtc_worker', 'nvrtc_worker.cpp',
+  cpp_args: ['-isystem', toolkit / 'include'],
+  include_directories: core_includes,
+  dependencies: dl,
+  install: true,
+  install_dir: install_root / 'lib/lamina',
+)
+
 core_sources += files(
   'codegen/chain.cpp',
   'codegen/embedding.cpp',
@@ -109,6 +118,7 @@ core_sources += files(
   'codegen/tile_memory.cpp',
   'codegen/tile_pass.cpp',
   'codegen/tiled.cpp',
+  'compile_ahead.cpp',
   'compiler.cpp',
   'cuda_device.cpp',
   'cuda_engine.cpp',

@@ -19,7 +19,7 @@ StepRules::StepRules(const Job& job, const GpuTraits& gpu, int slots, cudaStream
   const Compilation compilation = compilation_for(job, gpu);
   kernel_ = std::async(std::launch::async, in_this_context([device, compilation] {
                          check(cudaSetDevice(device), "be selected");
-                         return load_kernel(compilation, "step_rules");
+                         return load_kernel(compilation, kernel_name);
                        }));
 }
 

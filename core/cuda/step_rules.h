@@ -11,6 +11,8 @@ namespace lamina {
 /// The table of kernels/step_rule.cuh, with the kernel that fills it. That one compiles beside the job's others.
 class StepRules {
  public:
+  static constexpr const char* kernel_name = "step_rules";
+
   /// The table has room for `slots` steps.
   StepRules(const Job& job, const GpuTraits& gpu, int slots, cudaStream_t stream);
 

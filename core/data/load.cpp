@@ -85,6 +85,23 @@ Value budget_for_gpu(const Value& data, const DataNeeds& needs, const std::funct
 
 Dataset load_data(const Value& data, const DataNeeds& needs) { return read_data(data, needs)->prepare(); }
 
+std::optional<Dataset> load_first_rows(const Value& data, DataNeeds needs) {
+  // A table of this size takes about a tenth of a second to load.
+  constexpr double least_bytes = 100e6;
+  // With this limit, the estimate does not inflate a file in order to look inside.
+  constexpr std::int64_t inspection_limit = 1 << 30;
+  DataSettings settings = settings_of(data, needs);
+  if (audio::is_audio(settings) || !settings.window.is_null() || settings.chunk_rows > 0) return std::nullopt;
+  // A stated budget has no room for this.
+  if (settings.reading.memory) return std::nullopt;
+  // The obstacles include a pipe, which must not be read twice, and a format that can only be parsed whole.
+  const tables::Footprint footprint = estimate_for(settings, needs)(inspection_limit);
+  if (footprint.rows == 0 || footprint.host_bytes < least_bytes || footprint.has_shards || !footprint.obstacle.empty())
+    return std::nullopt;
+  needs.is_preview = true;
+  return tables::load_table(std::move(settings), needs)->prepare();
+}
+
 Preprocessing preprocessing_from_value(const Value& stored) {
   const std::string& source = stored.at("source").text();
   if (source == "audio") return audio::sound_preprocessing_from_value(stored);

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "prepare/dataset.h"
 
@@ -14,6 +15,10 @@ std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs)
 
 /// Reads, splits and fits, and keeps nothing of the files.
 Dataset load_data(const Value& data, const DataNeeds& needs);
+
+/// What `load_data` would give for just the first rows, with each part's `share_read`. It gives nothing unless the data
+/// is a large plain table whose first rows can be read on their own.
+std::optional<Dataset> load_first_rows(const Value& data, DataNeeds needs);
 
 /// A value for `data.memory` that has the data streamed, where its samples would not fit a GPU. Otherwise null.
 /// `gpu_bytes` is asked only for large data, and gives 0 where there is no GPU.

@@ -69,6 +69,10 @@ class DenseDevice : public Device {
     return device_->explain(job, train, validation);
   }
 
+  void compile_kernels(const Job& job, std::int64_t validation_rows) const override {
+    device_->compile_kernels(job, validation_rows);
+  }
+
   std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,
                                       std::shared_ptr<const Samples> validation) override {
     check_width(job, *train);

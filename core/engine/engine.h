@@ -96,6 +96,10 @@ class Device {
 
   virtual Explanation explain(const Job& job, const Samples& train, const Samples* validation) const = 0;
 
+  /// Compiles what a job on a plain table would need, so that `make_engine` need not wait for it. The job may be a
+  /// guess, since only kernels with the very same source are used later.
+  virtual void compile_kernels(const Job& /*job*/, std::int64_t /*validation_rows*/) const {}
+
   /// `validation` may be null. A job that does not fit is refused with the bytes needed and free.
   virtual std::unique_ptr<Engine> make_engine(const Job& job, std::shared_ptr<const Samples> train,
                                               std::shared_ptr<const Samples> validation) = 0;

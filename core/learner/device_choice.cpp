@@ -43,24 +43,31 @@ void check_device_name(const std::string& name) { gpu_index(name); }
 DeviceChoice::DeviceChoice(DeviceRequest request) : request_(std::move(request)) {
   if (request_.name == "cpu") return;
   const auto open_gpu = [index = gpu_index(request_.name), turn = request_.local_rank] {
-    return open_cuda(index.value_or(turn % std::max(count_gpus(), 1)));
+    CudaProbe probe = open_cuda(index.value_or(turn % std::max(count_gpus(), 1)));
+    if (probe.device) probe.device = with_dense_inputs(std::move(probe.device));
+    return probe;
   };
   probe_ = std::async(std::launch::async, in_this_context(open_gpu));
   // The commonest refusal need not wait until the data is read.
   if (request_.name.starts_with("cuda") && !could_have_gpu()) get();
 }
 
+bool DeviceChoice::could_be_gpu() const { return probe_.valid() && could_have_gpu(); }
+
+// A shared future may be waited for on several threads only through a copy for each.
+Device* DeviceChoice::gpu() const { return probe_.valid() ? std::shared_future(probe_).get().device.get() : nullptr; }
+
 Device& DeviceChoice::get() {
-  if (device_) return *device_;
-  CudaProbe probe = probe_.valid() ? probe_.get() : CudaProbe();
-  const std::string why_not = without_full_stop(probe.why_not);
+  if (device_ != nullptr) return *device_;
+  const std::string why_not = probe_.valid() ? without_full_stop(probe_.get().why_not) : "";
   std::string reason = fmt::format("as {} asks", option_name("device"));
   if (request_.name == "auto") {
-    reason = probe.device ? "the first GPU" : "since no GPU can be used: " + why_not;
-  } else if (request_.name != "cpu" && !probe.device) {
+    reason = gpu() != nullptr ? "the first GPU" : "since no GPU can be used: " + why_not;
+  } else if (request_.name != "cpu" && gpu() == nullptr) {
     throw InputError(place_of(request_.name), fmt::format("No such GPU can be used: {}.", why_not));
   }
-  device_ = probe.device ? with_dense_inputs(std::move(probe.device)) : open_cpu();
+  if (gpu() == nullptr) cpu_ = open_cpu();
+  device_ = cpu_ ? cpu_.get() : gpu();
   notice(fmt::format("Device: {} ({}), {}.", device_->id(), device_->description(), reason));
   return *device_;
 }

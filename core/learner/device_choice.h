@@ -26,10 +26,17 @@ class DeviceChoice {
   /// The first call waits for the device, and says which it is and why.
   Device& get();
 
+  /// False where it is known without waiting that the device is the CPU.
+  bool could_be_gpu() const;
+  /// Waits for the GPU without a message, and gives null where there is none. Any thread may call it.
+  Device* gpu() const;
+
  private:
   DeviceRequest request_;
-  std::future<CudaProbe> probe_;
-  std::unique_ptr<Device> device_;
+  std::shared_future<CudaProbe> probe_;
+  std::unique_ptr<Device> cpu_;
+  /// Null until the first `get`.
+  Device* device_ = nullptr;
 };
 
 }  // namespace lamina

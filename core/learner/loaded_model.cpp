@@ -50,17 +50,20 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
                            std::int64_t first_row) {
   Part part = encode(preprocessing());
   if (part.count() == 0) return {std::move(part), {}, {}};
-  EnsembleMean outputs(part.count());
-  EnsembleMean losses(part.count());
-  for (std::size_t member = 0; member < file_->members.size(); ++member) {
-    const Predictions predictions =
-        predict(member, *(member == 0 ? part.samples : encode(file_->members[member].preprocessing).samples));
-    outputs.add(predictions.outputs, file_->members[member].ensemble_weight);
-    losses.add(predictions.losses, file_->members[member].ensemble_weight);
+  Predictions all = predict(0, *part.samples);
+  if (file_->members.size() > 1 || file_->members.front().ensemble_weight != 1) {
+    EnsembleMean outputs(part.count()), losses(part.count());
+    for (std::size_t i = 0; i < file_->members.size(); ++i) {
+      const TrainedModel& member = file_->members[i];
+      if (i > 0) all = predict(i, *encode(member.preprocessing).samples);
+      outputs.add(all.outputs, member.ensemble_weight);
+      losses.add(all.losses, member.ensemble_weight);
+    }
+    all = {std::move(outputs.finish()), std::move(losses.finish())};
   }
-  std::vector<double>& decoded = outputs.finish();
+  std::vector<double>& decoded = all.outputs;
   const auto broken = std::ranges::find_if_not(decoded, [](double value) { return std::isfinite(value); });
-  if (broken == decoded.end()) return {std::move(part), std::move(decoded), std::move(losses.finish())};
+  if (broken == decoded.end()) return {std::move(part), std::move(decoded), std::move(all.losses)};
   const std::int64_t sample = (broken - decoded.begin()) / (std::ssize(decoded) / part.count());
   throw RunError(fmt::format("The prediction for {} of {} is not finite. Look for a value far out of range.",
                              part.rows.empty() ? "a frame" : fmt::format("row {}", first_row + part.rows[sample] + 1),

@@ -1,10 +1,12 @@
 #include "learner/setup.h"
 
+#include "base/context.h"
 #include "base/log.h"
 #include "config/config.h"
 #include "config/yaml.h"
 #include "data/load.h"
 #include "sweep/portfolio.h"
+#include "train/job_guess.h"
 #include "train/resume.h"
 #include "train/starting_weights.h"
 
@@ -44,7 +46,7 @@ Setup::Setup(const SetupRequest& request)
   }
 }
 
-Dataset Setup::load_data(const Value& saved) {
+Dataset Setup::load_data(const Value& saved, bool compiles_ahead) {
   if (!saved.is_null() && saved.find("search") != nullptr) {
     throw InputError(saved.location, "Cannot resume as a single run, since this is a sweep.");
   }
@@ -53,7 +55,23 @@ Dataset Setup::load_data(const Value& saved) {
   const DataNeeds of_config = data_needs(registry, config);
   needs_.category_indices = of_config.category_indices;
   needs_.is_automatic_model = of_config.is_automatic_model;
-  return lamina::load_data(config.at("data"), needs_);
+  if (!compiles_ahead || !saved.is_null() || group.ranks != nullptr || !device.could_be_gpu())
+    return lamina::load_data(config.at("data"), needs_);
+  std::future<void> guessing = std::async(std::launch::async, in_this_context([this] { start_compiling(); }));
+  Dataset data = lamina::load_data(config.at("data"), needs_);
+  // A guess may fail, as on a file that is sorted by class. Any error that matters arises from the whole data too.
+  guessing.wait();
+  return data;
+}
+
+void Setup::start_compiling() {
+  const std::optional<JobGuess> guess = guess_job(registry, config, needs_, [this] {
+    return device.gpu() != nullptr ? device.gpu()->preferred_precision() : Precision::fp32;
+  });
+  if (!guess || device.gpu() == nullptr) return;
+  compiling_ = std::async(std::launch::async, in_this_context([gpu = device.gpu(), guess] {
+                            gpu->compile_kernels(guess->job, guess->validation_rows);
+                          }));
 }
 
 Recipe Setup::make_recipe(const Dataset& data) {

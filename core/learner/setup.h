@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,8 +36,9 @@ class Setup {
 
   bool is_sweep() const { return config.find("sweep") != nullptr; }
 
-  /// For a single run. `saved` is the identity of a run that is being resumed, or null.
-  Dataset load_data(const Value& saved = {});
+  /// For a single run. `saved` is the identity of a run that is being resumed, or null. With `compiles_ahead`, a
+  /// GPU's kernels compile while a large table is read.
+  Dataset load_data(const Value& saved = {}, bool compiles_ahead = false);
   /// Where the group has several ranks, the recipe trains data-parallel.
   Recipe make_recipe(const Dataset& data);
 
@@ -54,7 +56,11 @@ class Setup {
   Registry registry;
 
  private:
+  void start_compiling();
+
   DataNeeds needs_;
+  /// It is last, since it uses the device and the plugins until it ends.
+  std::future<void> compiling_;
 };
 
 }  // namespace lamina

@@ -50,7 +50,7 @@ void require_finite(const Model& model, const Weights& weights, std::int64_t ste
 
 class SingleRun : public Run {
  public:
-  SingleRun(Setup& setup, const Value& saved) : setup_(setup), data_(setup.load_data(saved)) {}
+  SingleRun(Setup& setup, const Value& saved) : setup_(setup), data_(setup.load_data(saved, true)) {}
 
   Value prepare(const Checkpoint* checkpoint) override {
     recipe_ = std::make_unique<Recipe>(setup_.make_recipe(data_));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -35,6 +36,8 @@ struct DataNeeds {
   bool is_automatic_model = false;
   /// A run that release 1.0.0 began is being resumed, so the data must be read, cut and scored as it was then.
   bool is_begun_by_1_0 = false;
+  /// Only the first rows of each file are read, for `load_first_rows`.
+  bool is_preview = false;
 };
 
 /// What a Part of a time series or of sound holds besides its samples.
@@ -54,8 +57,12 @@ struct Part {
   std::shared_ptr<const PartDetails> details = {};
   /// For a Part that is too large to score or plot whole, a sample of its rows that stands for it. Otherwise null.
   std::shared_ptr<const Part> excerpt = {};
+  /// Below 1 only where just the first rows of the file were read.
+  double share_read = 1;
 
   std::int64_t count() const { return samples ? samples->count : 0; }
+  /// The rows that it has, or would likely have if all of the file had been read.
+  std::int64_t expected_count() const { return std::llround(static_cast<double>(count()) / share_read); }
   const Part& scored() const { return excerpt ? *excerpt : *this; }
 };
 

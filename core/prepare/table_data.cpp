@@ -25,7 +25,17 @@ namespace {
 struct LabelledTable {
   Table table;
   std::unique_ptr<const SampleLayout> layout;
+  double share_read = 1;
 };
+
+/// Enough rows to show the columns' types, and most of their categories and gaps.
+constexpr BatchLimit preview_limit{20'000, 4 * batch_bytes};
+
+LabelledTable read_rows(TableFiles files, const ReadOptions& options, const DataNeeds& needs) {
+  const std::unique_ptr<TableReader> reader = std::move(files).open(options);
+  Table table = reader->read(needs.is_preview ? preview_limit : BatchLimit());
+  return {std::move(table), nullptr, needs.is_preview ? reader->share_read() : 1};
+}
 
 template <class T> const std::vector<T>& values_in(const std::vector<T>& values) { return values; }
 const std::vector<std::uint8_t>& values_in(const Bytes& bytes) { return bytes.values; }
@@ -68,7 +78,7 @@ class LoadedTable : public DataSource {
       : settings_(std::move(settings)), needs_(needs), adapter_(std::move(adapter)) {
     std::vector<TableFiles> files =
         open_files({settings_.train, settings_.validation.files, settings_.test.files}, needs.tables);
-    train_.table = std::move(files[0]).open(settings_.train_options(needs.fp64))->read();
+    train_ = read_rows(std::move(files[0]), settings_.train_options(needs.fp64), needs);
     is_chunked_ = settings_.chunk_rows > 0 ||
                   (settings_.reading.options.keeps_sparse && train_.table.columns.back().nonzeros != nullptr);
     if (adapter_) adapter_->read_keys(train_.table, settings_);
@@ -141,11 +151,11 @@ class LoadedTable : public DataSource {
       features.back().categories = train_.table.columns[column].words->distinct;
       keep_as_text(options, schema_.unfitted, column);
     }
-    const Table raw = std::move(files).open(options)->read();
-    Table table = align(raw, schema_.unfitted, features, true);
-    fingerprint_ += " " + fingerprint_of(table, schema_);
-    auto layout = lay_out(table, labelled_rows(table, schema_.unfitted));
-    return LabelledTable{std::move(table), std::move(layout)};
+    LabelledTable file = read_rows(std::move(files), options, needs_);
+    file.table = align(file.table, schema_.unfitted, features, true);
+    fingerprint_ += " " + fingerprint_of(file.table, schema_);
+    file.layout = lay_out(file.table, labelled_rows(file.table, schema_.unfitted));
+    return file;
   }
 
   std::shared_ptr<const Samples> encode_before_statistics(const Dataset& dataset, bool is_fold) const {
@@ -213,6 +223,8 @@ class LoadedTable : public DataSource {
     dataset.validation =
         encode(std::move(split.validation), validation_ && !fold ? &*validation_ : nullptr, "validation rows");
     dataset.train = encode(std::move(split.train), nullptr, training_rows_name);
+    dataset.train.share_read = train_.share_read;
+    dataset.validation.share_read = validation_ ? validation_->share_read : train_.share_read;
     if (fitted.statistics) {
       dataset.train.samples =
           std::make_shared<const Samples>(with_own_statistics(*dataset.train.samples, own_statistics));

@@ -42,7 +42,7 @@ bool wants_embedded_model(const Value& config) {
 ModelChoices::ModelChoices(const Value& config, const Dataset& data)
     : is_embedded(wants_embedded_model(config) && data.preprocessing.kind == plain_table_kind()),
       inputs(static_cast<double>(data.shape.inputs.size())) {
-  const auto rows = static_cast<double>(data.train.count());
+  const auto rows = static_cast<double>(data.train.expected_count());
   is_embedded ? suit_embedded(rows, data.shape) : suit_plain(rows);
   if (held_sparsely(*data.train.samples) != nullptr && projection_for(data.shape) < width) {
     projection = projection_for(data.shape);

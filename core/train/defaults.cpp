@@ -61,7 +61,7 @@ bool suits_calibration(const Value& config, const Dataset& data) {
 }  // namespace
 
 void choose_defaults(Value& config, const Dataset& data) {
-  const auto rows = static_cast<double>(data.train.count());
+  const auto rows = static_cast<double>(data.train.expected_count());
   const ModelChoices model(config, data);
   const bool is_automatic = is_automatic_model(config.at("model"));
   if (model.is_embedded && suits_calibration(config, data)) fill(config, "calibrate", true);

@@ -6,6 +6,7 @@ core_sources += files(
   'epoch_log.cpp',
   'evaluation.cpp',
   'intervals.cpp',
+  'job_guess.cpp',
   'loss_checks.cpp',
   'monitor.cpp',
   'pretraining.cpp',

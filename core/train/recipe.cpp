@@ -112,11 +112,11 @@ Recipe make_recipe(const Registry& registry, Value config, const Dataset& data, 
   job.trials.front().optimizer = checked_optimizer(registry, config, *model);
   job.precision = choose_precision(train.at("precision").text(), automatic);
   train.set("precision", precision_name(job.precision));
-  job.batch_size = std::min(train.at("batch_size").integer(), data.train.count());
+  job.batch_size = std::min(train.at("batch_size").integer(), data.train.expected_count());
   job.shuffle = train.at("shuffle").boolean();
   job.fusion = train.at("fusion").boolean();
 
-  const std::int64_t steps_per_epoch = (data.train.count() + job.batch_size - 1) / job.batch_size;
+  const std::int64_t steps_per_epoch = (data.train.expected_count() + job.batch_size - 1) / job.batch_size;
   const std::int64_t epochs = train.at("epochs").integer();
   warn_of_slow_average(train.at("ema"), steps_per_epoch * epochs);
   return {.config = config,

@@ -42,7 +42,8 @@ def test_it_trains_on_two_ranks(launcher, prefix):
 def test_a_new_project_builds_against_it(runner, prefix):
     assert "lamina [OPTIONS]" in run(prefix / "bin/lamina", "--help")
     run(prefix / "bin/lamina", "plugins", "new", "gate", cwd=runner.folder)
-    output = run("make", "-C", "gate", "check", cwd=runner.folder)
+    # With an empty cache, the check needs the installed compiler of kernels.
+    output = run("make", "-C", "gate", "check", f"LAMINA_CACHE={runner.folder / 'cache'}", cwd=runner.folder)
     assert "No check failed" in output
     assert str(ROOT / "core") not in output and str(BUILD) not in output
 

@@ -113,7 +113,8 @@ LAMINA_INLINE constexpr int threads_per_sum(int shares, int terms) {
 /// In fp32 or fp64, without tensor cores. A thread takes four by four weights at a time, for a few rows.
 template <class Left, class Right, int Columns, int Terms, bool ByTerms, class Result>
 LAMINA_INLINE void plain_product(Context& c) {
-  constexpr int rows = smaller(job::tile_rows, 32 / sizeof(Real));
+  // Inference takes half as many rows, since a cold run waits longer for the compiler than for the kernel.
+  constexpr int rows = smaller(job::tile_rows, (job::training ? 32 : 16) / sizeof(Real));
   constexpr int across = Columns / 4;
   constexpr int shares = job::tile_rows / rows * across;
   constexpr int sharers = threads_per_sum(shares, Terms);

@@ -1,0 +1,18 @@
+#include "train/job_guess.h"
+
+#include "base/context.h"
+#include "data/load.h"
+
+namespace lamina {
+
+std::optional<JobGuess> guess_job(const Registry& registry, const Value& config, const DataNeeds& needs,
+                                  const std::function<Precision()>& automatic_precision) {
+  // While this held the caller's threads, the reader of the whole table would have only one.
+  Context aside(nullptr, 1);
+  const ContextScope scope(aside);
+  const std::optional<Dataset> data = load_first_rows(config.at("data"), needs);
+  if (!data) return std::nullopt;
+  return JobGuess{make_recipe(registry, config, *data, automatic_precision()).job, data->validation.expected_count()};
+}
+
+}  // namespace lamina
