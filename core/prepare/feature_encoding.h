@@ -22,22 +22,24 @@ inline bool suits_float(const Feature& feature) {
   return feature.type == ColumnType::number && size <= most_spreads_from_zero * spread;
 }
 
-/// Writes the inputs for each of `values`, which it may round in place. Those of value i start at `out + i * stride`.
+/// Writes the inputs for each of `values`, which it overwrites. Those of value i start at `out + i * stride`.
 template <class T> void encode_numbers(const Feature& feature, std::span<double> values, T* out, int stride) {
   if (suits_float(feature)) {
     for (double& value : values) value = static_cast<T>(value);
   }
-  const auto write_input = [&](auto input_of) {
-    for (std::size_t i = 0; i < values.size(); ++i) out[i * stride] = static_cast<T>(input_of(values[i]));
-    ++out;
+  const auto write_input = [&](std::size_t place, auto input_of) {
+    for (std::size_t i = 0; i < values.size(); ++i) out[i * stride + place] = static_cast<T>(input_of(values[i]));
   };
-  const auto filled = [&](double value) { return std::isnan(value) ? feature.fill : value; };
-  write_input([&](double value) { return feature.scaler.apply(filled(value)); });
-  for (const double period : feature.periods) {
-    write_input([&](double value) { return std::sin(2 * std::numbers::pi * filled(value) / period); });
-    write_input([&](double value) { return std::cos(2 * std::numbers::pi * filled(value) / period); });
+  // The inputs are the scaled value, a sine and a cosine for each period, and the flag of a gap.
+  if (feature.flags_missing) write_input(1 + 2 * feature.periods.size(), [](double x) { return std::isnan(x); });
+  for (double& value : values) value = std::isnan(value) ? feature.fill : value;
+  for (std::size_t i = 0; i < feature.periods.size(); ++i) {
+    const auto angle = [&](double value) { return 2 * std::numbers::pi * value / feature.periods[i]; };
+    write_input(1 + 2 * i, [&](double value) { return std::sin(angle(value)); });
+    write_input(2 + 2 * i, [&](double value) { return std::cos(angle(value)); });
   }
-  if (feature.flags_missing) write_input([](double value) { return std::isnan(value); });
+  feature.scaler.apply(values);
+  write_input(0, [](double value) { return value; });
 }
 
 /// `place` is among the feature's categories, and is -1 for a missing or an unknown one.

@@ -37,3 +37,5 @@ core_sources += files(
   'stream/table_store.cpp',
   'stream/table_stream.cpp',
 )
+# Only then can the square roots and comparisons of the scaling be vectorised. No result changes.
+folder_arguments += ['-fno-math-errno', '-fno-trapping-math']

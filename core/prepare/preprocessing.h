@@ -38,6 +38,8 @@ struct Scaler {
 
   bool is_affine() const { return knots.empty() && curve == Curve::none; }
   double apply(double x) const { return is_affine() ? (x - offset) / divisor : apply_curve(x); }
+  /// Scales each value in place, to the same bits as the above.
+  void apply(std::span<double> values) const;
   double invert(double y) const { return is_affine() ? y * divisor + offset : invert_curve(y); }
 
  private:

@@ -28,6 +28,14 @@ double normal_quantile(double share) {
   return x;
 }
 
+inline double clipped_smoothly(double z) {
+  // The square of a still larger number could overflow, and the result no longer changes.
+  constexpr double largest = 1e9;
+  z = z < -largest ? -largest : z;
+  z = z > largest ? largest : z;
+  return z / std::sqrt(1 + z * z / (Scaler::bound * Scaler::bound));
+}
+
 Scaler fit_standard(const Summary& summary) {
   if (summary.low == summary.high) return {summary.low, 1};
   return {summary.mean, summary.squares > 0 ? std::sqrt(summary.squares / static_cast<double>(summary.count)) : 1};
@@ -124,9 +132,15 @@ double interpolate(const std::vector<double>& from, const std::vector<double>& t
 double Scaler::apply_curve(double x) const {
   if (!knots.empty()) return interpolate(knots, levels, x);
   if (curve == Curve::logarithm) return (std::log(std::max(x + shift, least)) - offset) / divisor;
-  // The square of a still larger number could overflow, and the result no longer changes.
-  const double z = std::clamp((x - offset) / divisor, -1e9, 1e9);
-  return z / std::sqrt(1 + z * z / (bound * bound));
+  return clipped_smoothly((x - offset) / divisor);
+}
+
+void Scaler::apply(std::span<double> values) const {
+  // At -O2, compilers vectorise only loops whose length is a known multiple of the vectors'.
+  const std::size_t whole = knots.empty() && curve == Curve::smooth_clip ? values.size() / 8 * 8 : 0;
+  const double shift_by = offset, divide_by = divisor;
+  for (std::size_t i = 0; i < whole; ++i) values[i] = clipped_smoothly((values[i] - shift_by) / divide_by);
+  for (double& value : values.subspan(whole)) value = apply(value);
 }
 
 double Scaler::invert_curve(double y) const {
