@@ -26,8 +26,8 @@ pid_t spawn(std::vector<std::string>& command, const Descriptor& connection) {
   for (std::size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
-    posix_spawn_file_actions_adddup2(&actions, connection.number, stream);
+  posix_spawn_file_actions_adddup2(&actions, connection.number, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
   // Ctrl-C and a scheduler signal the child too. It must finish its work, so that a run can save and stop in order.
   sigset_t all;
   sigfillset(&all);

@@ -5,7 +5,7 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <condition_variable>
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -110,22 +110,20 @@ const Nvrtc& loaded_nvrtc() {
 class Turn {
  public:
   Turn() {
-    std::unique_lock lock(mutex);
-    has_ended.wait(lock, [most = thread_count()] { return running < most; });
-    ++running;
+    for (int seen = running; seen >= thread_count() || !running.compare_exchange_weak(seen, seen + 1); seen = running) {
+      if (seen >= thread_count()) running.wait(seen);
+    }
   }
   ~Turn() {
-    const std::lock_guard lock(mutex);
     --running;
-    has_ended.notify_all();
+    running.notify_all();
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
 
  private:
-  static inline std::mutex mutex;
-  static inline std::condition_variable has_ended;
-  static inline int running = 0;
+  // Unlike a condition variable, this has no destructor that a forked child could hang in.
+  static inline std::atomic<int> running = 0;
 };
 
 std::vector<std::string> worker_command(Compilation compilation) {

@@ -4,7 +4,11 @@
 
 #include <dlfcn.h>
 #include <nvrtc.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
@@ -24,7 +28,10 @@ using Outcome = WorkerReply::Outcome;
   const WorkerReply head{outcome, text.size()};
   std::fwrite(&head, sizeof head, 1, stdout);
   std::fwrite(text.data(), 1, text.size(), stdout);
-  std::_Exit(std::fflush(stdout));
+  std::fflush(stdout);
+  // Only closing would not end the output if the caller had meanwhile forked, and so copied this descriptor.
+  shutdown(STDOUT_FILENO, SHUT_WR);
+  std::_Exit(EXIT_SUCCESS);
 }
 
 void* found(void* address) {
@@ -88,6 +95,8 @@ int main(int argc, char** argv) {
     std::fputs("Lamina runs this program to compile its kernels. It has no other use.\n", stderr);
     return EXIT_FAILURE;
   }
+  // It blocks all other signals, and would otherwise outlive a caller that was interrupted.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::ios::sync_with_stdio(false);
   // NVRTC opens its built-ins by name, which finds them outside the loader's path only if they are open already.
   const Library builtins(argv[2]);

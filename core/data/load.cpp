@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "audio/audio_source.h"
 #include "audio/sound_kind.h"
 #include "prepare/reconstruction.h"
@@ -88,16 +90,16 @@ Dataset load_data(const Value& data, const DataNeeds& needs) { return read_data(
 std::optional<Dataset> load_first_rows(const Value& data, DataNeeds needs) {
   // A table of this size takes about a tenth of a second to load.
   constexpr double least_bytes = 100e6;
-  // With this limit, the estimate does not inflate a file in order to look inside.
+  // With this limit, a file of a few megabytes is not even opened.
   constexpr std::int64_t inspection_limit = 1 << 30;
   DataSettings settings = settings_of(data, needs);
   if (audio::is_audio(settings) || !settings.window.is_null() || settings.chunk_rows > 0) return std::nullopt;
-  // A stated budget has no room for this.
+  // A stated budget has no room for a second reader.
   if (settings.reading.memory) return std::nullopt;
-  // The obstacles include a pipe, which must not be read twice, and a format that can only be parsed whole.
+  settings.test.files = {};
+  if (!std::ranges::all_of(settings.files(), tables::can_be_previewed, &Value::Entry::value)) return std::nullopt;
   const tables::Footprint footprint = estimate_for(settings, needs)(inspection_limit);
-  if (footprint.rows == 0 || footprint.host_bytes < least_bytes || footprint.has_shards || !footprint.obstacle.empty())
-    return std::nullopt;
+  if (footprint.host_bytes < least_bytes || !footprint.obstacle.empty()) return std::nullopt;
   needs.is_preview = true;
   return tables::load_table(std::move(settings), needs)->prepare();
 }

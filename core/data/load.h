@@ -16,8 +16,8 @@ std::unique_ptr<DataSource> read_data(const Value& data, const DataNeeds& needs)
 /// Reads, splits and fits, and keeps nothing of the files.
 Dataset load_data(const Value& data, const DataNeeds& needs);
 
-/// What `load_data` would give for just the first rows, with each part's `share_read`. It gives nothing unless the data
-/// is a large plain table whose first rows can be read on their own.
+/// What `load_data` would give for just the first rows, with each part's `share_read` and no test file. It gives
+/// nothing unless the data is a large plain table whose first rows can be read on their own.
 std::optional<Dataset> load_first_rows(const Value& data, DataNeeds needs);
 
 /// A value for `data.memory` that has the data streamed, where its samples would not fit a GPU. Otherwise null.

@@ -51,7 +51,10 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
   Part part = encode(preprocessing());
   if (part.count() == 0) return {std::move(part), {}, {}};
   Predictions all = predict(0, *part.samples);
-  if (file_->members.size() > 1 || file_->members.front().ensemble_weight != 1) {
+  if (file_->members.size() == 1 && file_->members.front().ensemble_weight == 1) {
+    // This is all that the mean would do, in far less time: it turns -0 into 0.
+    for (double& output : all.outputs) output += 0.0;
+  } else {
     EnsembleMean outputs(part.count()), losses(part.count());
     for (std::size_t i = 0; i < file_->members.size(); ++i) {
       const TrainedModel& member = file_->members[i];

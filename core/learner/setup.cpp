@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "config/config.h"
 #include "config/yaml.h"
 #include "data/load.h"
@@ -55,11 +56,15 @@ Dataset Setup::load_data(const Value& saved, bool compiles_ahead) {
   const DataNeeds of_config = data_needs(registry, config);
   needs_.category_indices = of_config.category_indices;
   needs_.is_automatic_model = of_config.is_automatic_model;
-  if (!compiles_ahead || !saved.is_null() || group.ranks != nullptr || !device.could_be_gpu())
+  // With fewer threads the reader needs them all, and the kernels of a wrong guess would take long to finish.
+  constexpr int least_threads = 4;
+  if (!compiles_ahead || thread_count() < least_threads || !saved.is_null() || group.ranks != nullptr ||
+      !device.could_be_gpu())
     return lamina::load_data(config.at("data"), needs_);
   std::future<void> guessing = std::async(std::launch::async, in_this_context([this] { start_compiling(); }));
   Dataset data = lamina::load_data(config.at("data"), needs_);
-  // A guess may fail, as on a file that is sorted by class. Any error that matters arises from the whole data too.
+  // Unlike `get`, this drops the guess's error. A file that is sorted by class gives one, and any error that matters
+  // arises from the whole data too.
   guessing.wait();
   return data;
 }

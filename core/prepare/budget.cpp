@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "base/silence.h"
 #include "table/array/reader.h"
+#include "table/arrow/files.h"
 #include "table/disk.h"
 #include "table/files/open.h"
 #include "table/files/shards.h"
@@ -156,6 +157,18 @@ Footprint footprint_of(const Value& files, const ReadOptions& options, std::int6
     if (const Value* named = files.find(key)) sum.add(footprint_of_shards(*named, options, limit, key == "targets"));
   }
   return sum;
+}
+
+bool can_be_previewed(const Value& files) {
+  if (files.is_map())
+    return std::ranges::all_of(files.entries(), [](const Value::Entry& part) { return can_be_previewed(part.value); });
+  if (!files.is_text() || names_shards(files) || files.text() == standard_input) return false;
+  const std::string& name = files.text();
+  if (name.starts_with(memory_prefix)) return true;
+  std::error_code absent;
+  if (!fs::is_regular_file(name, absent) || is_gzip(DiskFile(name, files.location).text(0, 2))) return false;
+  const std::optional<ArrowFormat> format = arrow_format_of(FileBytes(name, files.location));
+  return !format || format == ArrowFormat::parquet;
 }
 
 std::string size_text(double bytes) {

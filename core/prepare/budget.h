@@ -32,6 +32,10 @@ inline constexpr double usual_growth = 3;
 /// `files` is a path, shards, or a pair of either. Files far below `limit` are not opened, and count as nothing.
 Footprint footprint_of(const Value& files, const ReadOptions& options, std::int64_t limit);
 
+/// Whether looking at the first rows is harmless while another reader takes the whole. A pipe cannot be read twice, a
+/// gzipped file is inflated whole, and one batch of an Arrow file may hold all of its rows.
+bool can_be_previewed(const Value& files);
+
 /// "1.5 GB".
 std::string size_text(double bytes);
 

@@ -138,8 +138,9 @@ double Scaler::apply_curve(double x) const {
 void Scaler::apply(std::span<double> values) const {
   // At -O2, compilers vectorise only loops whose length is a known multiple of the vectors'.
   const std::size_t whole = knots.empty() && curve == Curve::smooth_clip ? values.size() / 8 * 8 : 0;
-  const double shift_by = offset, divide_by = divisor;
-  for (std::size_t i = 0; i < whole; ++i) values[i] = clipped_smoothly((values[i] - shift_by) / divide_by);
+  // The compiler knows that these copies are not among the values.
+  const double centre = offset, spread = divisor;
+  for (std::size_t i = 0; i < whole; ++i) values[i] = clipped_smoothly((values[i] - centre) / spread);
   for (double& value : values.subspan(whole)) value = apply(value);
 }
 

@@ -7,7 +7,7 @@ namespace lamina {
 
 std::optional<JobGuess> guess_job(const Registry& registry, const Value& config, const DataNeeds& needs,
                                   const std::function<Precision()>& automatic_precision) {
-  // While this held the caller's threads, the reader of the whole table would have only one.
+  // A thread pool serves one caller at a time, and the reader of the whole table needs it.
   Context aside(nullptr, 1);
   const ContextScope scope(aside);
   const std::optional<Dataset> data = load_first_rows(config.at("data"), needs);

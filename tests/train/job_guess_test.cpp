@@ -54,6 +54,13 @@ TEST_F(JobGuessTest, SizesTheModelAndTheBatchForAllRows) {
   expect_right_guess(config_of(fmt::format("data: {{train: {}, validation: {}, target: label}}", train, held_out)));
 }
 
+TEST_F(JobGuessTest, NeedsNoTestFileAndInflatesNone) {
+  const std::string train = table("train.csv", 1'500'000), packed = folder_ / "packed.csv.gz";
+  write_file(packed, "\x1f\x8b, and then what would be an error to inflate");
+  EXPECT_TRUE(guess(config_of(fmt::format("data: {{train: {}, test: {}, target: label}}", train, packed))));
+  EXPECT_FALSE(guess(config_of(fmt::format("data: {{train: {}, validation: {}, target: label}}", train, packed))));
+}
+
 TEST_F(JobGuessTest, LeavesASmallTableAndAPipeUnread) {
   const std::string pipe = folder_ / "pipe.csv";
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
