@@ -42,7 +42,7 @@ class JobGuessTest : public testing::Test {
     EXPECT_EQ(structure_key(guessed.job.model()), structure_key(job.model()));
     EXPECT_EQ(guessed.job.batch_size, job.batch_size);
     EXPECT_EQ(guessed.job.precision, job.precision);
-    EXPECT_NEAR(guessed.validation_rows, data.validation.count(), data.validation.count() / 100);
+    EXPECT_NEAR(guessed.validation_rows, data.validation.count(), 0.01 * static_cast<double>(data.validation.count()));
   }
 
   std::filesystem::path folder_ = std::filesystem::temp_directory_path() / fmt::format("lamina-guess-{}", getpid());
