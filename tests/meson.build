@@ -26,5 +26,5 @@ foreach name, sources : suites
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  test(name, program, depends: built_in_plugins + core_modules, workdir: meson.project_source_root(), timeout: 900)
+  test(name, program, depends: built_in_plugins + core_modules, workdir: meson.project_source_root(), timeout: 1800)
 endforeach

@@ -110,7 +110,13 @@ TEST_P(GpuPath, IsChosenAndCompilesForAnH100) {
   EXPECT_FALSE(compile({program.source, job.precision, 90}).image.empty());
 }
 
-TEST_P(GpuPath, IsChosenUnderPortableTraits) { EXPECT_TRUE(takes_path(GetParam(), {.portable = true})); }
+TEST_P(GpuPath, IsChosenAndCompilesUnderPortableTraits) {
+  const Job job = make_job(GetParam().job);
+  const Program program = make_program(job, {.portable = true}, true, job.batch_size);
+  EXPECT_TRUE(takes_path(GetParam(), {.portable = true}));
+  // An A100 has none of the instructions that these kernels must do without.
+  EXPECT_FALSE(compile({program.source, job.precision, 80}).image.empty());
+}
 
 INSTANTIATE_TEST_SUITE_P(Of, GpuPath, testing::ValuesIn(cases), [](const auto& info) { return info.param.name; });
 
