@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -22,6 +23,16 @@ DIGITS = CONFIGS / "data" / "digits.csv"
 def read_csv(path):
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
+
+
+def copy_of_program(folder):
+    """Copies the runner and the built-in plugins, laid out as in the build, and returns the new runner."""
+    plugins = (file for kind in ("layers", "losses", "optimizers") for file in BUILD.glob(f"{kind}/*.so"))
+    for file in (PROGRAM, *plugins):
+        copy = folder / file.relative_to(BUILD)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(file, copy)
+    return folder / PROGRAM.relative_to(BUILD)
 
 
 def stamp(path):

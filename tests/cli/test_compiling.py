@@ -1,13 +1,12 @@
 """How the GPU's kernels get compiled: by a program of their own, and for a large table while it is read."""
 
 import gzip
-import shutil
 import signal
 import subprocess
 
 import numpy as np
 import pytest
-from support import BUILD, PROGRAM
+from support import BUILD, copy_of_program
 
 WORKER = BUILD / "core" / "cuda" / "nvrtc_worker"
 CHECK = ["plugins", "check", BUILD / "losses" / "mse.so", "--device=cpu"]
@@ -26,16 +25,10 @@ pytestmark = pytest.mark.skipif(not WORKER.exists(), reason="This Lamina has no 
     ids=["absent", "killed", "cut-short", "no-library"],
 )
 def test_a_compiler_that_fails_is_named_and_leaves_nothing_in_the_cache(runner, script, message):
-    for file in (
-        PROGRAM,
-        *(file for kind in ("layers", "losses", "optimizers") for file in BUILD.glob(f"{kind}/*.so")),
-    ):
-        copy = runner.folder / file.relative_to(BUILD)
-        copy.parent.mkdir(exist_ok=True)
-        shutil.copy(file, copy)
+    program = copy_of_program(runner.folder)
     if script:
         runner.write(WORKER.relative_to(BUILD), f"#!/bin/sh\n{script}\n").chmod(0o755)
-    command = [runner.folder / PROGRAM.relative_to(BUILD), *CHECK]
+    command = [program, *CHECK]
     environment = runner.environment | {"LAMINA_CACHE": str(runner.folder / "cache")}
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 1 and message in result.stdout + result.stderr

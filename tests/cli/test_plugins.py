@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD, CONFIGS, DIGITS, PROGRAM, ROOT
+from support import BUILD, CONFIGS, DIGITS, ROOT, copy_of_program
 
 BUILT_IN = sorted(
     f"{source.parent.name}/{source.stem}"
@@ -266,11 +266,7 @@ def test_kernels_are_compiled_again_for_another_nvrtc(runner):
 
 
 def test_deleting_a_library_removes_its_type(runner):
-    for file in (PROGRAM, *BUILD.glob("layers/*.so"), *BUILD.glob("losses/*.so")):
-        copy = runner.folder / file.relative_to(BUILD)
-        copy.parent.mkdir(exist_ok=True)
-        shutil.copy(file, copy)
-    program = runner.folder / PROGRAM.relative_to(BUILD)
+    program = copy_of_program(runner.folder)
 
     def types():
         return {plugin["name"] for plugin in json.loads(run(program, "plugins", "--json"))["plugins"]}
