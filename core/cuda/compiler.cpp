@@ -106,7 +106,8 @@ const Nvrtc& loaded_nvrtc() {
   return nvrtc;
 }
 
-/// Each compilation takes some hundred MB, so one waits while as many run as its context has threads.
+/// Permission to run one compilation. Each takes a few hundred MB, so the constructor waits until fewer are running
+/// than the caller's context has threads.
 class Turn {
  public:
   Turn() {

@@ -52,7 +52,8 @@ Inference LoadedModel::run(const std::function<Part(const Preprocessing&)>& enco
   if (part.count() == 0) return {std::move(part), {}, {}};
   Predictions all = predict(0, *part.samples);
   if (file_->members.size() == 1 && file_->members.front().ensemble_weight == 1) {
-    // This is all that the mean would do, in far less time: it turns -0 into 0.
+    // The mean of one member is its own output, and skipping it saves several passes over a large table. Adding 0 turns
+    // -0 into 0, as the mean's sum does.
     for (double& output : all.outputs) output += 0.0;
   } else {
     EnsembleMean outputs(part.count()), losses(part.count());

@@ -56,10 +56,11 @@ class Setup {
   Registry registry;
 
  private:
+  /// Guesses the job from a large table's first rows, and starts to compile its kernels in the background.
   void start_compiling();
 
   DataNeeds needs_;
-  /// It is last, since it uses the device and the plugins until it ends.
+  /// It is declared last so that it is waited for first, while the device and the plugins that it uses still exist.
   std::future<void> compiling_;
 };
 

@@ -138,7 +138,7 @@ double Scaler::apply_curve(double x) const {
 void Scaler::apply(std::span<double> values) const {
   // At -O2, compilers vectorise only loops whose length is a known multiple of the vectors'.
   const std::size_t whole = knots.empty() && curve == Curve::smooth_clip ? values.size() / 8 * 8 : 0;
-  // The compiler knows that these copies are not among the values.
+  // Unlike the members, these copies cannot alias `values`, so the loop need not load them again after each store.
   const double centre = offset, spread = divisor;
   for (std::size_t i = 0; i < whole; ++i) values[i] = clipped_smoothly((values[i] - centre) / spread);
   for (double& value : values.subspan(whole)) value = apply(value);
