@@ -26,5 +26,18 @@ foreach name, sources : suites
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  test(name, program, depends: built_in_plugins + core_modules, workdir: meson.project_source_root(), timeout: 1800)
+  settings = {'depends': built_in_plugins + core_modules, 'workdir': meson.project_source_root(), 'timeout': 1800}
+  test(name, program, kwargs: settings)
+  if name == 'engine' and has_cuda
+    # Hopper would otherwise never run the kernels that all other GPUs use.
+    test(
+      'portable_kernels', program,
+      args: '--gtest_filter=*GpuPath.Matches*:*GpuPath.Predicts*:*GpuPlantedBug.Fails*',
+      env: {'LAMINA_PORTABLE': '1'},
+      # Two runs of one program at the same time would choose the same name for their reports.
+      is_parallel: false,
+      priority: -1,
+      kwargs: settings,
+    )
+  endif
 endforeach

@@ -184,17 +184,21 @@ class Sabotaged : public Device {
 
 class GpuPlantedBug : public testing::TestWithParam<PlantedBug> {};
 
+bool has_place(const PlantedBug& bug, const GpuTraits& traits) {
+  const Job job = make_job(named(bug.job).job);
+  return make_program(job, traits, true, job.batch_size).source.find(bug.from) != std::string::npos;
+}
+
 TEST_P(GpuPlantedBug, FailsTheComparison) {
   SKIP_WITHOUT_GPU();
+  // The next test shows that every bug has its place on an H100, so only those in Hopper's own kernels are skipped.
+  if (!has_place(GetParam(), traits_of_gpu(0))) GTEST_SKIP() << "the bug is in a kernel that only Hopper runs";
   const Case& c = named(GetParam().job).job;
   Sabotaged device(GetParam().from, GetParam().to);
   EXPECT_GT(distance(train(device, c, 1), train(cpu(), c, 1)), tolerance(c.precision));
 }
 
-TEST_P(GpuPlantedBug, HasItsPlaceInTheSource) {
-  const Job job = make_job(named(GetParam().job).job);
-  EXPECT_NE(make_program(job, {}, true, job.batch_size).source.find(GetParam().from), std::string::npos);
-}
+TEST_P(GpuPlantedBug, HasItsPlaceInTheSource) { EXPECT_TRUE(has_place(GetParam(), {})); }
 
 INSTANTIATE_TEST_SUITE_P(In, GpuPlantedBug, testing::ValuesIn(planted_bugs()),
                          [](const auto& info) { return info.param.name; });
